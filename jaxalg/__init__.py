@@ -1,0 +1,1 @@
+from jaxalg._backend import implementation

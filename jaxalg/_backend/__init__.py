@@ -1,0 +1,22 @@
+"""What every family shares: which implementation runs, and how kernels are launched.
+
+`cuda` and `bit_mma` import Pallas and are loaded only when a kernel is traced.
+"""
+
+from jaxalg._backend.choice import choose, implementation, target
+from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, loop
+from jaxalg._backend.transforms import jit, merge_batches, vary_like
+
+__all__ = [
+    "SERIAL",
+    "Ref",
+    "Threads",
+    "choose",
+    "divide",
+    "implementation",
+    "jit",
+    "loop",
+    "merge_batches",
+    "target",
+    "vary_like",
+]

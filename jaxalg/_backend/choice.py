@@ -1,0 +1,109 @@
+"""The choice between an operation's portable version and its GPU kernel."""
+
+import functools
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple, TypeVar
+
+import jax
+from jax import lax
+
+from jaxalg._backend.threads import SERIAL
+from jaxalg._backend.transforms import vary_like
+
+T = TypeVar("T")
+
+KERNELS_SUPPORTED = jax.__version_info__ >= (0, 11, 2)  # before it, kernels cannot write to refs
+
+
+class Target(NamedTuple):
+    """The GPU that kernels are traced for."""
+
+    capability: tuple[int, int]
+    sm_count: int
+
+
+H100 = Target((9, 0), 132)
+
+# Both are part of jit's cache key. Tests set `mode` to "serial" to run per-thread kernels on CPU,
+# and `assumed_target` to compile for a GPU that is not there.
+mode = jax.make_user_context("auto")
+assumed_target = jax.make_user_context(None)
+
+
+def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextManager[None]:
+    """Choose what runs inside a `with` block. The results are the same bits either way.
+
+    Args:
+        name: "auto", the default, runs kernels on GPUs that support them and portable code
+            elsewhere. "xla" runs portable code everywhere. "pallas" runs kernels, and raises
+            where none applies.
+
+    >>> import jaxalg
+    >>> with jaxalg.implementation("xla"):
+    ...     jaxalg.steenrod.Sq(2) * jaxalg.steenrod.Sq(2)
+    Sq(1, 1)
+    """
+    if name not in ("auto", "xla", "pallas"):
+        raise ValueError(f"implementation must be 'auto', 'xla' or 'pallas', not {name!r}")
+    return mode(name)
+
+
+@functools.cache
+def _local_gpu() -> Target | None:
+    from jax.extend.backend import backends
+
+    if "cuda" not in backends():
+        return None
+    device = jax.local_devices(backend="cuda")[0]
+    major, minor = device.compute_capability.split(".")
+    return Target((int(major), int(minor)), device.core_count)
+
+
+def target() -> Target:
+    """The first local GPU, or an H100 where there is none."""
+    return assumed_target.value or _local_gpu() or H100
+
+
+def obstacle(hopper_only: bool = False) -> str | None:
+    """Why a kernel cannot be traced for the target, if it cannot."""
+    capability = target().capability
+    if not KERNELS_SUPPORTED:
+        return f"kernels need JAX 0.11.2 or later, and so Python 3.12; this is {jax.__version__}"
+    if capability != (9, 0) if hopper_only else capability < (8, 0):
+        needed = "9.0" if hopper_only else "8.0 or later"
+        return f"this kernel needs compute capability {needed}; the GPU has {capability}"
+    return None
+
+
+def choose(
+    portable: Callable[..., T],
+    kernel: Callable[..., T],
+    *args: Any,
+    cooperative: bool = False,
+    hopper_only: bool = False,
+) -> T:
+    """`kernel(threads, *args)` on a GPU that can run it, and `portable(*args)` elsewhere.
+
+    A `cooperative` kernel's threads talk to each other, so it cannot run one thread at a time.
+    """
+    args = vary_like(args, args)
+
+    def run(f: Callable[..., T], *args: Any) -> T:
+        return vary_like(f(*args), args)
+
+    def on_gpu(*args: Any) -> T:
+        from jaxalg._backend.cuda import CUDA
+
+        return run(functools.partial(kernel, CUDA), *args)
+
+    reason = obstacle(hopper_only)
+    if mode.value == "pallas":
+        if reason:
+            raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")
+        return on_gpu(*args)
+    if mode.value == "serial" and not cooperative:
+        return run(functools.partial(kernel, SERIAL), *args)
+    if mode.value == "auto" and not reason and (assumed_target.value or _local_gpu()):
+        return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
+    return run(portable, *args)

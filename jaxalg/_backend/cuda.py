@@ -1,0 +1,159 @@
+"""The launcher on a GPU: one CUDA thread for each item, or one block."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import mosaic_gpu as plgpu
+
+from jaxalg._backend import ptx
+from jaxalg._backend.threads import Body, Index, Output, Ref, Threads, divide, launch
+
+WARP, WARPGROUP = 32, 128
+WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
+
+
+def _call(
+    blocks: int,
+    body: Body,
+    inputs: Sequence[jax.Array],
+    outputs: Sequence[Output],
+    *,
+    name: str,
+    auto_barriers: bool = False,
+    **options: Any,
+) -> Sequence[jax.Array]:
+    """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
+    fresh = [x for x in outputs if isinstance(x, jax.ShapeDtypeStruct)]
+    held = [None if isinstance(x, jax.ShapeDtypeStruct) else jax.new_ref(x) for x in outputs]
+
+    def kernel(*refs: Ref) -> None:
+        rest = iter(refs[len(inputs) :])
+        output_refs = [next(rest) if ref is None else ref for ref in held]
+        body(lax.axis_index("block"), *refs[: len(inputs)], *output_refs, *rest)
+
+    # An automatic barrier around each store would deadlock threads that have diverged.
+    parameters = plgpu.CompilerParams(
+        lowering_semantics=plgpu.LoweringSemantics.Lane,
+        unsafe_no_auto_barriers=not auto_barriers,
+    )
+    call = plgpu.kernel(
+        kernel,
+        out_type=fresh,
+        grid=(blocks,),
+        grid_names=("block",),
+        compiler_params=parameters,
+        kernel_name=f"jaxalg_{name}",
+        **options,
+    )
+    results = iter(call(*inputs))
+    return [next(results) if ref is None else jax.freeze(ref) for ref in held]
+
+
+def for_each_block(
+    count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output], **options: Any
+) -> Sequence[jax.Array]:
+    """`Threads.for_each` with a block, or a cluster, for each item. Options go to `plgpu.kernel`."""
+    return launch(functools.partial(_call, name=body.__name__, **options), count, body, inputs, outputs)
+
+
+def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
+    """The least int32 of a block. `scratch` has an entry per warp, and needs a barrier before reuse."""
+    warp, lane = divide(ptx.thread_index(), WARP)
+    least = ptx.warp_min(x)
+
+    @pl.when(lane == 0)
+    def _() -> None:
+        scratch[warp] = least
+
+    ptx.barrier()
+    return ptx.warp_min(scratch[divide(lane, scratch.shape[0])[1]])
+
+
+def _alignment(ref: Ref, count: int) -> int:
+    return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)
+
+
+class CudaThreads(Threads):
+    """Gives each item of a body its own thread."""
+
+    def for_each(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        def run(items: int, item_body: Body, *arrays: Any) -> Sequence[jax.Array]:
+            def block_body(block: jax.Array, *refs: Ref) -> None:
+                i = block * WARPGROUP + ptx.thread_index()
+                pl.when(i < items)(lambda: item_body(i, *refs))
+
+            return _call(pl.cdiv(items, WARPGROUP), block_body, *arrays, name=body.__name__)
+
+        return launch(run, count, body, inputs, outputs)
+
+    def for_each_row(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
+    ) -> jax.Array:
+        """Rows pass through shared memory, so that neighbouring threads write neighbouring entries."""
+        if width > WIDEST_STAGED_ROW:
+            return super().for_each_row(count, body, inputs, width, dtype)
+
+        def fill(i: jax.Array, *refs: Ref) -> None:
+            body(i, *refs[:-2], refs[-1])
+
+        def run(rows: int, row_body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+            def block_body(block: jax.Array, *refs: Ref) -> None:
+                *refs, staged = refs  # type: ignore[assignment]
+                first, thread = block * WARPGROUP, ptx.thread_index()
+                pl.when(first + thread < rows)(lambda: row_body(first + thread, *refs, staged.at[thread]))
+                ptx.barrier()
+                table = refs[-1].reshape(rows, width)
+                for step in range(width):
+                    row, column = divide(step * WARPGROUP + thread, width)
+                    copy = functools.partial(_copy, staged.at[row, column], table.at[first + row, column])
+                    pl.when(first + row < rows)(copy)
+
+            scratch = [plgpu.SMEM((WARPGROUP, width | 1), dtype)]  # an odd stride meets every bank
+            blocks = pl.cdiv(rows, WARPGROUP)
+            return _call(blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch)
+
+        return launch(run, count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
+
+    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
+        return ptx.load(ref.at[index], count, _alignment(ref, count))
+
+    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
+        ptx.store(ref.at[index], values, _alignment(ref, len(values)))
+
+    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
+        ptx.atomic_xor(ref.at[index], bits)
+
+    def fma(self, a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
+        return ptx.asm("fma.rn.f64 $0, $1, $2, $3;", [jnp.float64], a, b, c)[0]
+
+    def log2(self, x: jax.Array) -> jax.Array:
+        return ptx.asm("lg2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
+
+    def exp2(self, x: jax.Array) -> jax.Array:
+        return ptx.asm("ex2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
+
+    def add_wide_product(self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array) -> list[jax.Array]:
+        text = """{
+            .reg .u64 low, high;
+            mad.lo.cc.u64 low, $6, $7, $3;
+            madc.hi.cc.u64 high, $6, $7, $4;
+            addc.u64 $2, $5, 0;
+            mov.u64 $0, low;
+            mov.u64 $1, high;
+        }"""
+        return ptx.asm(text, [jnp.uint64] * 3, *total, a, b)
+
+
+def _copy(source: Ref, destination: Ref) -> None:
+    destination[...] = source[...]
+
+
+CUDA = CudaThreads()

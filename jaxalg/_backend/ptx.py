@@ -1,0 +1,122 @@
+"""Per-thread instructions that Pallas lacks, as functions of scalars and refs.
+
+Under lane semantics a Mosaic GPU scalar is one register per thread. Once the thread index enters
+a scalar, loads, stores, loops and branches act per thread. That is observed behaviour and no
+documented promise, which is why it stays inside this package.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.experimental.mosaic import gpu as mgpu
+from jax.experimental.mosaic.gpu import utils
+from jax.experimental.pallas import mosaic_gpu as plgpu
+from jaxlib.mlir import ir
+from jaxlib.mlir.dialects import gpu, llvm, vector
+
+from jaxalg._backend.threads import Ref
+
+SCALAR = plgpu.Layout.WG_SPLAT(())
+_REGISTER = {"int32": "r", "uint32": "r", "uint64": "l", "float32": "f", "float64": "d"}
+
+
+def scalar_types(dtypes: Sequence[Any]) -> list[plgpu.ShapeDtypeStruct]:
+    return [plgpu.ShapeDtypeStruct((), dtype, layout=SCALAR) for dtype in dtypes]
+
+
+def as_scalars(values: Sequence[ir.Value], dtypes: Sequence[Any]) -> list[mgpu.FragmentedArray]:
+    return [
+        mgpu.FragmentedArray.splat(value, (), is_signed=utils.is_signed(dtype))
+        for value, dtype in zip(values, dtypes, strict=True)
+    ]
+
+
+def _emit(
+    build: Callable[..., Sequence[ir.Value]],
+    results: Sequence[Any],
+    scalars: Sequence[jax.Array] = (),
+    refs: Sequence[Ref] = (),
+) -> list[jax.Array]:
+    """Splice in the MLIR that `build` makes from the refs' pointers and the scalars' registers."""
+
+    @plgpu.inline_mgpu(
+        arg_types=([plgpu.RefType()] * len(refs), [SCALAR] * len(scalars)),
+        return_type=scalar_types(results),
+    )
+    def splice(_: Any, refs: Any, scalars: Any) -> list[mgpu.FragmentedArray]:
+        values = build(*map(utils.memref_ptr, refs), *(x.registers.item() for x in scalars))
+        return as_scalars(values, results)
+
+    return splice(list(refs), list(scalars))
+
+
+def asm(text: str, results: Sequence[Any], *scalars: jax.Array, pure: bool = True) -> list[jax.Array]:
+    """Inline PTX, in which $0, $1, ... are the results and then the operands."""
+    constraints = ["=" + _REGISTER[jnp.dtype(dtype).name] for dtype in results]
+    constraints += [_REGISTER[x.dtype.name] for x in scalars]
+
+    def build(*operands: ir.Value) -> list[ir.Value]:
+        types = [utils.dtype_to_ir_type(dtype) for dtype in results]
+        result_type = types[0] if len(types) == 1 else llvm.StructType.get_literal(types)
+        result = llvm.inline_asm(result_type, operands, text, ",".join(constraints), has_side_effects=not pure)
+        if len(types) == 1:
+            return [result]
+        return [llvm.extractvalue(type_, result, [k]) for k, type_ in enumerate(types)]
+
+    return _emit(build, results, scalars)
+
+
+def thread_index() -> jax.Array:
+    """This thread's place in its block."""
+    return _emit(lambda: [utils.thread_idx()], [jnp.int32])[0]
+
+
+def barrier() -> None:
+    """Wait for every thread of the block, and see what they wrote."""
+
+    def build() -> list[ir.Value]:
+        gpu.barrier()
+        return []
+
+    _emit(build, [])
+
+
+def warp_min(x: jax.Array) -> jax.Array:
+    """The least int32 of a warp, all of whose threads must call this."""
+    return asm("redux.sync.min.s32 $0, $1, 0xffffffff;", [jnp.int32], x, pure=False)[0]
+
+
+def load(first: Ref, count: int, alignment: int) -> list[jax.Array]:
+    """The scalar that `first` refers to and its neighbours, in loads as wide as are aligned."""
+
+    def build(pointer: ir.Value) -> list[ir.Value]:
+        type_ = ir.VectorType.get((count,), utils.dtype_to_ir_type(first.dtype))
+        values = llvm.load(type_, pointer, alignment=alignment)
+        return [vector.extract(values, [], [k]) for k in range(count)]
+
+    return _emit(build, [first.dtype] * count, refs=[first])
+
+
+def store(first: Ref, values: Sequence[jax.Array], alignment: int) -> None:
+    """The converse of `load`."""
+
+    def build(pointer: ir.Value, *registers: ir.Value) -> list[ir.Value]:
+        type_ = ir.VectorType.get((len(registers),), registers[0].type)
+        llvm.store(vector.from_elements(type_, registers), pointer, alignment=alignment)
+        return []
+
+    _emit(build, [], values, [first])
+
+
+def atomic_xor(word: Ref, bits: jax.Array) -> None:
+    """Toggle bits of a 32-bit word in global memory."""
+
+    def build(pointer: ir.Value, bits: ir.Value) -> list[ir.Value]:
+        address = llvm.ptrtoint(ir.IntegerType.get_signless(64), pointer)
+        void = ir.Type.parse("!llvm.void")
+        llvm.inline_asm(void, [address, bits], "red.global.xor.b32 [$0], $1;", "l,r", has_side_effects=True)
+        return []
+
+    _emit(build, [], [bits], [word])

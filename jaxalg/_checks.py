@@ -1,0 +1,65 @@
+"""Checks of host input, made before JAX can narrow it."""
+
+import operator
+from typing import Any
+
+import jax
+import numpy as np
+
+
+def require_x64(what: str) -> None:
+    if not jax.config.jax_enable_x64:
+        raise ValueError(
+            f"{what} needs 64-bit numbers, which JAX would silently truncate. Call "
+            "jax.config.update('jax_enable_x64', True) at start-up, or set JAX_ENABLE_X64=1."
+        )
+
+
+def static_int(name: str, value: Any, low: int = 0, high: int | None = None) -> int:
+    """An integer that is known at trace time, from `low` to `high` inclusive."""
+    if isinstance(value, jax.core.Tracer):
+        raise TypeError(f"{name} must be known at trace time: close over it, or make it static")
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if number < low or (high is not None and number > high):
+        limits = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {limits}, not {number}")
+    return number
+
+
+def require_type(name: str, value: Any, expected: type, mend: str) -> None:
+    if not isinstance(value, expected):
+        raise TypeError(f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {mend}")
+
+
+def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
+    try:
+        return np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        listed = " and ".join(f"{shape} of {name}" for name, shape in shapes.items())
+        raise ValueError(f"the batch shapes {listed} do not broadcast") from None
+
+
+def integers(name: str, x: Any) -> jax.Array | np.ndarray:
+    """Integers or booleans as an array, with no value changed and a device array left in place.
+
+    Python integers come back as objects if no NumPy type holds them all.
+    """
+    if isinstance(x, jax.Array | np.ndarray | np.generic):
+        array = x if isinstance(x, jax.Array) else np.asarray(x)
+    elif any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
+        array = jax.numpy.asarray(x)
+    else:
+        array = np.array(x, object)  # NumPy itself would make floats of [-1, 2**63]
+    if array.dtype == object:
+        try:
+            exact = [int(v) if isinstance(v, np.bool_) else operator.index(v) for v in array.flat]
+        except TypeError:
+            raise TypeError(f"{name} must hold integers, in rows of equal length") from None
+        fits = all(-(2**63) <= v < 2**63 for v in exact)
+        return np.array(exact, np.int64 if fits else object).reshape(array.shape)
+    if array.dtype.kind not in "biu":
+        raise TypeError(f"{name} must hold integers, not {array.dtype}")
+    return array

@@ -1,0 +1,111 @@
+"""The matrix product."""
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Threads, choose, jit, loop, vary_like
+from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, unpack_bits
+from jaxalg._checks import broadcast_batches
+from jaxalg.gf2._matrix import BitMatrix, check_matrix
+
+STRIP = 64  # words of b's rows that are tabulated at a time, so that the tables stay in cache
+FEWEST_ROWS_FOR_BYTES = 128  # with fewer rows in a, a table of 256 sums does not repay its cost
+
+
+def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
+    """The product `a @ b` of shapes (..., m, k) and (..., k, n). Batch axes broadcast.
+
+    >>> from jaxalg.gf2 import pack
+    >>> matmul(pack([[1, 1], [0, 1]]), pack([[1, 0, 1], [1, 1, 1]]))
+    BitMatrix(shape=(2, 3))
+    010
+    111
+    """
+    check_matrix("a", a)
+    check_matrix("b", b)
+    if a.columns != b.shape[-2]:
+        raise ValueError(f"a has {a.columns} columns, so b must have as many rows, not {b.shape[-2]}")
+    broadcast_batches(a=a.shape[:-2], b=b.shape[:-2])
+    return BitMatrix(_matmul(a.words, b.words), b.columns)
+
+
+@jit()
+def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    return jnp.vectorize(product, signature="(m,v),(k,w)->(m,w)")(a, b)
+
+
+def product(a: jax.Array, b: jax.Array) -> jax.Array:
+    """a @ b, on words."""
+    shape = (a.shape[0], b.shape[1])
+    if a.size == 0 or b.size == 0:
+        return vary_like(jnp.zeros(shape, jnp.uint32), (a, b))
+
+    def portable(a: jax.Array, b: jax.Array) -> jax.Array:
+        return _add_product(jnp.zeros_like(a, shape=shape), a, b, jnp.int32(0))
+
+    def kernel(_: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
+        from jaxalg.gf2 import _matmul_gpu
+
+        return _matmul_gpu.add_product(jax.ShapeDtypeStruct(shape, jnp.uint32), a, b, jnp.int32(0))
+
+    return choose(portable, kernel, a, b, cooperative=True, hopper_only=True)
+
+
+def add_product(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
+    """c + a @ b in place, on words, where the rows of b are known to be zero before `first_word`."""
+
+    def kernel(_: Threads, *args: jax.Array) -> jax.Array:
+        from jaxalg.gf2 import _matmul_gpu
+
+        return _matmul_gpu.add_product(*args)
+
+    return choose(_add_product, kernel, c, a, b, first_word, cooperative=True, hopper_only=True)
+
+
+def _add_product(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
+    return lax.platform_dependent(c, a, b, first_word, cpu=_four_russians, default=_through_int8)
+
+
+def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array, _: jax.Array) -> jax.Array:
+    """For accelerators without one-bit tensor cores."""
+    depth = WORD * a.shape[1]
+    left = unpack_bits(a, depth).astype(jnp.int8)
+    right = unpack_bits(pad_to(b, depth, b.shape[1]), WORD * b.shape[1]).astype(jnp.int8)
+    return c ^ pack_bits(jnp.matmul(left, right, preferred_element_type=jnp.int32) & 1)
+
+
+def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
+    """Tabulate all sums of a few rows of b; then each few bits of a row of a select one sum."""
+    (rows, depth), words = a.shape, b.shape[1]
+    bits = 8 if rows >= FEWEST_ROWS_FOR_BYTES else 2
+    strips = ceil_div(words, STRIP)
+    width = ceil_div(words, strips)
+    groups = pad_to(b, WORD * depth, words).reshape(depth, WORD // bits, bits, words)
+    selectors = a.T
+
+    def add_strip(strip: jax.Array, c: jax.Array) -> jax.Array:
+        start = jnp.minimum(strip * width, words - width)
+        is_new = start + jnp.arange(width, dtype=jnp.int32) >= strip * width  # the last may overlap
+
+        def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
+            group = lax.dynamic_slice_in_dim(groups[k], start, width, axis=2)
+            for t, sums in enumerate(_subset_sums(jnp.where(is_new[None, None], group, 0))):
+                total ^= sums.at[selectors[k] >> t * bits & 2**bits - 1].get(mode="promise_in_bounds")
+            return total
+
+        total = loop(depth, add_word, lax.dynamic_slice_in_dim(c, start, width, axis=1))
+        return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
+
+    first_strip = jnp.where(first_word < words, first_word // width, strips)
+    return lax.fori_loop(first_strip, jnp.int32(strips), add_strip, c)
+
+
+def _subset_sums(rows: jax.Array) -> jax.Array:
+    """[t, s]: the sum of rows[t, i] over the bits i of s."""
+    tables, count, width = rows.shape
+    if count == 1:
+        return jnp.concatenate([jnp.zeros_like(rows), rows], axis=1)
+    low, high = _subset_sums(rows[:, : count // 2]), _subset_sums(rows[:, count // 2 :])
+    # Without the barrier XLA would fuse the table into each lookup, and so undo it.
+    return lax.optimization_barrier(high[:, :, None] ^ low[:, None]).reshape(tables, -1, width)
