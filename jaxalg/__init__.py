@@ -1,1 +1,17 @@
+"""Exact algebra as pure, jittable JAX functions, with the same bits on CPU and GPU.
+
+- `gf2`: bit matrices, their product and echelon form
+- `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
+- `stark`: the Goldilocks field, its cubic extension, and barycentric evaluation
+- `combinatorics`: combinations and tuples from their ranks
+- `lattice`: Babai's nearest plane
+
+`python -m jaxalg` takes a tour of them.
+"""
+
+from jaxalg import combinatorics, gf2, lattice, stark, steenrod, testing
 from jaxalg._backend import implementation
+
+__version__ = "0.1.0"
+
+__all__ = ["combinatorics", "gf2", "implementation", "lattice", "stark", "steenrod", "testing"]

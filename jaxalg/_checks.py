@@ -15,7 +15,7 @@ def require_x64(what: str) -> None:
         )
 
 
-def static_int(name: str, value: Any, low: int = 0, high: int | None = None) -> int:
+def static_int(name: str, value: Any, low: int | None = 0, high: int | None = None) -> int:
     """An integer that is known at trace time, from `low` to `high` inclusive."""
     if isinstance(value, jax.core.Tracer):
         raise TypeError(f"{name} must be known at trace time: close over it, or make it static")
@@ -23,10 +23,15 @@ def static_int(name: str, value: Any, low: int = 0, high: int | None = None) -> 
         number = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
-    if number < low or (high is not None and number > high):
+    if (low is not None and number < low) or (high is not None and number > high):
         limits = f"at least {low}" if high is None else f"from {low} to {high}"
         raise ValueError(f"{name} must be {limits}, not {number}")
     return number
+
+
+def is_concrete(x: Any) -> bool:
+    """Whether x holds values. A pytree's leaves may also be tracers, shapes or axes."""
+    return isinstance(x, jax.Array | np.ndarray) and not isinstance(x, jax.core.Tracer)
 
 
 def require_type(name: str, value: Any, expected: type, mend: str) -> None:
@@ -62,4 +67,23 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
         return np.array(exact, np.int64 if fits else object).reshape(array.shape)
     if array.dtype.kind not in "biu":
         raise TypeError(f"{name} must hold integers, not {array.dtype}")
+    return array
+
+
+def reals(name: str, x: Any) -> jax.Array | np.ndarray:
+    """Real numbers: a device array as it is, and host input as finite float64."""
+    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x)):
+        array = jax.numpy.asarray(x)
+    else:
+        array = np.asarray(x)
+    if array.dtype.kind in "cSUmM":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
+    if isinstance(array, jax.Array):
+        return array
+    try:
+        array = array.astype(np.float64, copy=False)
+    except OverflowError:
+        raise ValueError(f"{name} has entries too large for float64, let alone to be exact") from None
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array

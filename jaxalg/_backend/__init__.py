@@ -4,7 +4,7 @@
 """
 
 from jaxalg._backend.choice import choose, implementation, target
-from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, loop
+from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, literal, loop, wide_product
 from jaxalg._backend.transforms import jit, merge_batches, vary_like
 
 __all__ = [
@@ -15,8 +15,10 @@ __all__ = [
     "divide",
     "implementation",
     "jit",
+    "literal",
     "loop",
     "merge_batches",
     "target",
     "vary_like",
+    "wide_product",
 ]

@@ -129,7 +129,7 @@ class CudaThreads(Threads):
         ptx.store(ref.at[index], values, _alignment(ref, len(values)))
 
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
-        ptx.atomic_xor(ref.at[index], bits)
+        pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
 
     def fma(self, a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
         return ptx.asm("fma.rn.f64 $0, $1, $2, $3;", [jnp.float64], a, b, c)[0]

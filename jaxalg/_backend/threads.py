@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 
-from jaxalg._backend.transforms import vary_like
+from jaxalg._backend.transforms import as_one_cpu_kernel, vary_like
 
 T = TypeVar("T")
 Ref: TypeAlias = Any  # Pallas hands out several types, with no public name in common
@@ -29,6 +29,13 @@ def divide(x: jax.Array, y: jax.Array | int) -> tuple[jax.Array, jax.Array]:
     divisor = jnp.asarray(y, x.dtype)
     quotient = lax.div(x, divisor)
     return quotient, x - quotient * divisor
+
+
+def literal(value: int, dtype: Any) -> jax.Array:
+    """Kernels refuse uint64 literals of 2**63 or more, but take the same bits as an int64."""
+    if value < 2**63:
+        return jnp.asarray(value, dtype)
+    return lax.bitcast_convert_type(jnp.int64(value - 2**64), jnp.uint64)
 
 
 def loop(stop: jax.Array | int, body: Callable[[jax.Array, T], T], state: T) -> T:
@@ -133,13 +140,13 @@ class Threads:
         # Ones rather than zeros, so that a body that forgets to write an entry fails its tests.
         held = [jnp.ones(x.shape, x.dtype) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
         arrays = [*inputs, *held]
-        refs = [jax.new_ref(x) for x in vary_like(arrays, arrays)]
-        loop(count, lambda i, _: body(vary_like(i, arrays), *refs), None)
-        return [jax.freeze(ref) for ref in refs[len(inputs) :]]
 
-    def when(self, condition: jax.Array) -> Callable[[Callable[[], None]], None]:
-        """A decorator that runs a function at once if `condition` holds."""
-        return lambda f: lax.cond(condition, f, lambda: None)
+        from jax.experimental.pallas import run_state
+
+        def visit(refs: Sequence[Ref]) -> None:
+            loop(count, lambda i, _: body(vary_like(i, arrays), *refs), None)
+
+        return as_one_cpu_kernel(run_state(visit), vary_like(arrays, arrays))[len(inputs) :]
 
     def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
         """`count` neighbours along the last axis, from an index that is a multiple of `count`."""

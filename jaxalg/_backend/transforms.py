@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -48,3 +49,20 @@ def merge_batches(f: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
         return result.reshape(*batch, *result.shape[1:]), True
 
     return merged
+
+
+def as_one_cpu_kernel(f: Callable[[T], T], arrays: T) -> T:
+    """`f(arrays)`, for scalar loops that return all their arguments, compiled whole on CPU.
+
+    XLA does this by itself only for tiny loops. It runs larger ones an operation at a time, which
+    is some twenty times slower. XLA aborts if such a call has an unused argument, so barriers stop
+    it from folding constants in or dropping results.
+    """
+
+    def on_cpu(arrays: T) -> T:
+        opaque = lax.optimization_barrier(arrays)
+        results = jax.jit(lambda arrays: lax.optimization_barrier(f(arrays)))(opaque)
+        tagged = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
+        return lax.optimization_barrier(tagged)
+
+    return lax.platform_dependent(arrays, cpu=on_cpu, default=f)

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._bits import WORD, ceil_div, pack_bits, pack_host_bits, unpack_bits
-from jaxalg._checks import integers, require_type
+from jaxalg._checks import integers, is_concrete, require_type
 
 
 @jax.tree_util.register_dataclass
@@ -50,11 +50,10 @@ class BitMatrix:
         return ~(self == other) if isinstance(other, BitMatrix) else NotImplemented
 
     def __repr__(self) -> str:
-        if not hasattr(self.words, "shape"):  # JAX fills pytrees with axes and other objects
-            return f"BitMatrix({self.words!r}, {self.columns})"
+        if not is_concrete(self.words):
+            return f"BitMatrix({self.words!r}, columns={self.columns})"
         title = f"BitMatrix(shape={self.shape})"
-        concrete = isinstance(self.words, jax.Array) and not isinstance(self.words, jax.core.Tracer)
-        if not concrete or len(self.shape) != 2 or self.shape[0] > 32 or self.columns > 80:
+        if len(self.shape) != 2 or self.shape[0] > 32 or self.columns > 80:
             return title
         return "\n".join([title, *("".join(map(str, row)) for row in unpack(self).tolist())])
 

@@ -1,0 +1,1 @@
+"""Benchmarks of every family: `python -m benchmarks --help`."""

@@ -1,0 +1,60 @@
+"""Float64 sums of products that never round, so that no order, FMA or tensor core can matter.
+
+A vector is split into limbs, each on a power-of-two grid and short enough that products of
+limbs, and sums of them, fit in 53 bits. Only the few additions of those sums round, in a fixed
+order. The functions that take `xp` serve NumPy on the host and JAX on the device.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+LIMBS = 3  # hold a float64 in full
+
+
+def limb_bits(terms: int) -> int:
+    """How long limbs may be for `LIMBS` sums of `terms` products to be exact together."""
+    return (53 - (2 * max(terms, 1) - 1).bit_length()) // 2
+
+
+def power_above(x: Any, xp: Any = jnp) -> Any:
+    """The least power of two that exceeds x, for normal x > 0."""
+    return 2 * (xp.asarray(x).view(xp.int64) & 0x7FF << 52).view(xp.float64)
+
+
+def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]:
+    """Limbs that sum to nearly x, given a power of two above |x|. Limb k is on a grid of bound / 2**(bits (k + 1))."""
+    result = []
+    for k in range(1, limbs + 1):
+        unit = bound * 2.0 ** (-bits * k)
+        result.append(xp.round(x * (1 / unit)) * unit)
+        x = x - result[-1]
+    return result
+
+
+def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
+    """Add from the last to the first. The barrier keeps these roundings out of the products."""
+    *rest, total = lax.optimization_barrier(list(exact_sums))
+    for x in reversed(rest):
+        total = x + total
+    return total
+
+
+def matmul(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> jax.Array:
+    """The product of two split matrices, to as many limbs as `a` has."""
+    return add_in_order([sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(len(a))])
+
+
+def squared_norm(x: jax.Array) -> jax.Array:
+    """The sum of squares of each row, to the precision of a float64."""
+    largest = jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
+    a, b, c = split(x, power_above(largest), limb_bits(x.shape[-1]), LIMBS)
+    return add_in_order([jnp.sum(terms, axis=-1) for terms in (a * a, 2 * a * b, b * b + 2 * a * c)])
+
+
+def tidy(x: jax.Array) -> jax.Array:
+    """Devices differ on the sign of a zero sum and on subnormals, so both become +0."""
+    return jnp.where(jnp.abs(x) < jnp.finfo(jnp.float64).tiny, 0.0, x)

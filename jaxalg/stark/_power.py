@@ -1,0 +1,93 @@
+"""Powers and inverses, element by element."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._bits import ceil_div, pad_to
+from jaxalg.stark._arithmetic import P, Planes, adjugate_and_norm, multiply, times
+
+GROUP = 16  # elements that share one inversion
+
+
+def _power(a: Planes, exponent: int) -> Planes:
+    """Square and multiply, as one loop over the bits, for arrays or inside a kernel."""
+    if exponent == 0:
+        return tuple(jnp.full_like(x, k == 0) for k, x in enumerate(a))
+    if exponent.bit_count() == 1:
+        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x), a)
+
+    def step(i: jax.Array, x: Planes) -> Planes:
+        place = exponent.bit_length() - 2 - i
+        word = jnp.uint32(0)
+        for k in range(ceil_div(exponent.bit_length(), 32)):
+            word = lax.select(place >> 5 == k, jnp.uint32(exponent >> 32 * k & 2**32 - 1), word)
+        x = times(x, x)
+        return lax.cond(word >> (place & 31).astype(jnp.uint32) & 1 == 1, lambda: times(x, a), lambda: x)
+
+    return loop(exponent.bit_length() - 1, step, a)
+
+
+@jit("exponent")
+def power(a: Planes, exponent: int) -> Planes:
+    def kernel(threads: Threads, a: Planes) -> Planes:
+        def goldilocks_power(i: jax.Array, *refs: Ref) -> None:
+            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent)
+            for ref, x in zip(refs[len(a) :], result, strict=True):
+                ref[i] = x
+
+        shapes = [jax.ShapeDtypeStruct((x.size,), jnp.uint64) for x in a]
+        planes = threads.for_each(a[0].size, goldilocks_power, [x.ravel() for x in a], shapes)
+        return tuple(x.reshape(a[0].shape) for x in planes)
+
+    return choose(functools.partial(_power, exponent=exponent), kernel, a)
+
+
+@jit()
+def inverse(a: Planes) -> Planes:
+    """1 / a, and zero where a is zero."""
+    if len(a) == 3:
+        adjugate, norm = adjugate_and_norm(a)
+        return times(adjugate, inverse((norm,)))
+    (x,) = a
+    group = max(min(GROUP, x.size), 1)
+    columns = ceil_div(x.size, group)
+    # Ones stand in for zeros, which would wipe out their whole group.
+    table = pad_to(x.ravel(), group * columns).reshape(group, columns)
+    inverses = choose(_invert_columns, _invert_columns_by_threads, jnp.maximum(table, 1))
+    return (jnp.where(x == 0, 0, inverses.ravel()[: x.size].reshape(x.shape)),)
+
+
+def _invert_columns(table: jax.Array) -> jax.Array:
+    """Montgomery's trick: invert each column's product, and peel its factors off one by one."""
+    ones = jnp.ones_like(table[0])
+    product, before = lax.scan(lambda product, x: (multiply(product, x), product), ones, table)
+
+    def peel(inverse: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        x, before = row
+        return multiply(inverse, x), multiply(inverse, before)
+
+    return lax.scan(peel, _power((product,), P - 2)[0], (table, before), reverse=True)[1]
+
+
+def _invert_columns_by_threads(threads: Threads, table: jax.Array) -> jax.Array:
+    rows, columns = table.shape
+
+    def goldilocks_inverse(i: jax.Array, table: Ref, out: Ref) -> None:
+        def gather(row: jax.Array, product: jax.Array) -> jax.Array:
+            out[row, i] = product
+            return multiply(product, table[row, i])
+
+        def peel(step: jax.Array, inverse: jax.Array) -> jax.Array:
+            row = rows - 1 - step
+            out[row, i] = multiply(inverse, out[row, i])
+            return multiply(inverse, table[row, i])
+
+        product = loop(rows, gather, vary_like(jnp.uint64(1), i))
+        loop(rows, peel, _power((product,), P - 2)[0])
+
+    shape = jax.ShapeDtypeStruct(table.shape, jnp.uint64)
+    return threads.for_each(columns, goldilocks_inverse, [table], [shape])[0]

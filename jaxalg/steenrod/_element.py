@@ -1,0 +1,115 @@
+"""Homogeneous elements, as packed bits over the Milnor basis."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._bits import WORD, ceil_div
+from jaxalg._checks import broadcast_batches, is_concrete, require_type, static_int
+from jaxalg.steenrod._basis import MAX_DEGREE, Exponents, degree_of, dimension, exponents_at, index_of
+
+MOST_TERMS_SHOWN = 24
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Element:
+    """A homogeneous element of the Steenrod algebra, or a batch of them. `Sq` makes one.
+
+    Attributes:
+        bits: uint32[..., ceil(dimension / 32)]. The coefficient of `basis(degree)[i]` is bit i % 32
+            of word i // 32, as in a row of a `gf2.BitMatrix`, and the bits past the last are zero.
+        degree: from 0 to 511, and static under `jit`.
+    """
+
+    bits: jax.Array
+    degree: int = dataclasses.field(metadata={"static": True})
+
+    __array_ufunc__ = None  # NumPy must not treat this as one opaque element
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The batch axes."""
+        return self.bits.shape[:-1]
+
+    def terms(self) -> list[Exponents]:
+        """The exponents of the basis elements that are present, in order. This is a host step."""
+        check_element("the element", self)
+        if self.shape:
+            raise ValueError(f"terms() needs one element, not a batch of shape {self.shape}: index it first")
+        bits = np.unpackbits(np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little")
+        return list(exponents_at(self.degree, np.flatnonzero(bits)))
+
+    def __getitem__(self, index: Any) -> "Element":
+        """Index the batch axes."""
+        index = index if isinstance(index, tuple) else (index,)
+        return Element(self.bits[(*index, slice(None))], self.degree)
+
+    def __iter__(self) -> Any:
+        if not self.shape:
+            raise TypeError("one element is not a batch to iterate over: use .terms()")
+        return (Element(bits, self.degree) for bits in self.bits)
+
+    def __add__(self, other: "Element") -> "Element":
+        check_element("the left term", self)
+        check_element("the right term", other)
+        if self.degree != other.degree:
+            raise ValueError(f"the terms of a sum need one degree, not {self.degree} and {other.degree}")
+        broadcast_batches(left=self.shape, right=other.shape)
+        return Element(jnp.bitwise_xor(*jnp.broadcast_arrays(self.bits, other.bits)), self.degree)
+
+    def __mul__(self, other: "Element") -> "Element":
+        from jaxalg.steenrod._multiply import multiply
+
+        return multiply(self, other)
+
+    def __eq__(self, other: object) -> Any:
+        """Whether degrees and terms agree, for each member of the batch."""
+        if not isinstance(other, Element):
+            return NotImplemented
+        if self.degree != other.degree:
+            return jnp.zeros(broadcast_batches(left=self.shape, right=other.shape), bool)
+        return ~jnp.any((self + other).bits, axis=-1)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, Element) else NotImplemented
+
+    def __repr__(self) -> str:
+        if not is_concrete(self.bits) or self.shape:
+            return f"Element({self.bits!r}, degree={self.degree})"
+        terms = self.terms()
+        shown = [f"Sq({', '.join(map(str, r))})" for r in terms[:MOST_TERMS_SHOWN]]
+        if len(terms) > MOST_TERMS_SHOWN:
+            shown.append(f"... ({len(terms)} terms)")
+        return " + ".join(shown) or "0"
+
+
+def words_in(degree: int) -> int:
+    return ceil_div(dimension(degree), WORD)
+
+
+def check_element(name: str, a: Element) -> None:
+    require_type(name, a, Element, "build it with steenrod.Sq")
+    words = words_in(static_int(f"the degree of {name}", a.degree, 0, MAX_DEGREE))
+    if a.bits.dtype != jnp.uint32 or a.bits.shape[-1:] != (words,):
+        raise ValueError(
+            f"the bits of {name} must be uint32[..., {words}] in degree {a.degree}, "
+            f"not {a.bits.dtype}{list(a.bits.shape)}"
+        )
+
+
+def Sq(*r: int) -> Element:
+    """The Milnor basis element Sq(r1, r2, ...), of degree r1 + 3 r2 + 7 r3 + ...
+
+    >>> Sq(4, 2).degree
+    10
+    """
+    exponents = [static_int("an exponent of Sq", e) for e in r]
+    degree = static_int("the degree of Sq", degree_of(exponents), 0, MAX_DEGREE)
+    word, bit = divmod(index_of(exponents), WORD)
+    bits = np.zeros(words_in(degree), np.uint32)
+    bits[word] = 1 << bit
+    return Element(jnp.asarray(bits), degree)

@@ -1,0 +1,98 @@
+"""Products of elements, singly or many in one launch."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import SERIAL, Threads, choose, jit, merge_batches
+from jaxalg._bits import pad_to
+from jaxalg._checks import broadcast_batches
+from jaxalg.steenrod import _milnor
+from jaxalg.steenrod._basis import MAX_DEGREE
+from jaxalg.steenrod._element import Element, check_element, words_in
+
+
+def multiply(a: Element, b: Element) -> Element:
+    """The product `a * b`, by Milnor's formula. Batch axes broadcast, and share one launch.
+
+    The work follows the terms that are present, also under `jit`. The degrees may sum to 511.
+
+    >>> from jaxalg.steenrod import Sq
+    >>> multiply(Sq(4), Sq(4))
+    Sq(2, 2)
+
+    Reference: J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
+    """
+    return products([(a, b)])[0]
+
+
+def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
+    """`[a * b for a, b in pairs]` in one launch, for degrees that differ, which `vmap` cannot batch.
+
+    >>> from jaxalg.steenrod import Sq
+    >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
+    [0, Sq(2, 1)]
+    """
+    pairs = list(pairs)
+    shapes = [_batch_shape(a, b) for a, b in pairs]
+    if not pairs:
+        return []
+    sizes = [math.prod(shape) for shape in shapes]
+    degrees = np.repeat(np.array([(a.degree, b.degree) for a, b in pairs], np.int32), sizes, axis=0)
+    highest = max(a.degree + b.degree for a, b in pairs)
+    bits = _products(
+        _stack([a for a, _ in pairs], shapes),
+        _stack([b for _, b in pairs], shapes),
+        jnp.asarray(degrees),
+        _milnor.tables(_bucket(highest + 1, 64)),
+        _bucket(words_in(highest), 8),
+    )
+    starts = itertools.accumulate(sizes, initial=0)
+    return [
+        Element(_take(bits, start, (*shape, words_in(a.degree + b.degree))), a.degree + b.degree)
+        for (a, b), shape, start in zip(pairs, shapes, starts, strict=False)
+    ]
+
+
+def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
+    check_element("a", a)
+    check_element("b", b)
+    if a.degree + b.degree > MAX_DEGREE:
+        raise ValueError(f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}")
+    return broadcast_batches(a=a.shape, b=b.shape)
+
+
+def _bucket(size: int, least: int) -> int:
+    """Sizes round up to a power of two and degrees are data, so that many degrees share one compilation."""
+    return max(least, 1 << (size - 1).bit_length())
+
+
+def _stack(elements: list[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
+    words = _bucket(max(a.bits.shape[-1] for a in elements), 8)
+    return jnp.concatenate([_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)])
+
+
+@jit("shape", "words")
+def _as_rows(bits: jax.Array, shape: tuple[int, ...], words: int) -> jax.Array:
+    return jnp.broadcast_to(pad_to(bits, words), (*shape, words)).reshape(math.prod(shape), words)
+
+
+@jit("shape")
+def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
+    return jax.lax.dynamic_slice_in_dim(rows, start, math.prod(shape[:-1]))[:, : shape[-1]].reshape(shape)
+
+
+@jit("words")
+def _products(a: jax.Array, b: jax.Array, degrees: jax.Array, tables: _milnor.Tables, words: int) -> jax.Array:
+    def run(threads: Threads, spread: bool, a: jax.Array, b: jax.Array, degrees: jax.Array) -> jax.Array:
+        return merge_batches(functools.partial(_milnor.multiply, threads, spread, tables, words))(a, b, degrees)
+
+    def kernel(threads: Threads, *args: jax.Array) -> jax.Array:
+        return run(threads, True, *args)
+
+    return choose(functools.partial(run, SERIAL, False), kernel, a, b, degrees)

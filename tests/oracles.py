@@ -1,0 +1,108 @@
+"""Short and naive references in plain Python and NumPy. They share no code with the library."""
+
+import functools
+from fractions import Fraction
+
+import numpy as np
+
+P = 2**64 - 2**32 + 1
+
+
+def bit_product(a, b):
+    return (np.asarray(a, np.float32) @ np.asarray(b, np.float32) % 2).astype(np.uint8)
+
+
+def echelon_form(a):
+    a, pivots = np.array(a, np.uint8), []
+    for j in range(a.shape[1]):
+        r = len(pivots)
+        if (below := np.flatnonzero(a[r:, j])).size:
+            a[[r, r + below[0]]] = a[[r + below[0], r]]
+            others = np.flatnonzero(a[:, j])
+            a[others[others != r]] ^= a[r]
+            pivots.append(j)
+    return a, pivots
+
+
+def degree(r):
+    return sum(e * (2**k - 1) for k, e in enumerate(r, 1))
+
+
+@functools.cache
+def milnor_basis(d, length=9):
+    if length == 1:
+        return [(d,) if d else ()]
+    part = 2**length - 1
+    return [
+        (*r, *[0] * (length - 1 - len(r)), e) if e else r
+        for e in range(d // part + 1)
+        for r in milnor_basis(d - e * part, length - 1)
+    ]
+
+
+def as_integer(r):
+    return sum(e << 10 * k for k, e in enumerate(r))
+
+
+def milnor_coefficient(left, right, t):
+    """The coefficient of Sq(t) in a product, given its factors' sets of `as_integer` terms.
+
+    It is the pairing with the dual algebra's coproduct, which takes xi_k to the sum of
+    xi_(k-i)**(2**i) (x) xi_i, and in characteristic 2 acts on each bit of an exponent alone.
+    """
+
+    def xi(k, power):
+        return power << 10 * (k - 1) if k else 0
+
+    terms = [(0, 0)]
+    for k, e in enumerate(t, 1):
+        for power in (1 << b for b in range(9) if e >> b & 1):
+            terms = [(r + xi(k - i, power << i), s + xi(i, power)) for r, s in terms for i in range(k + 1)]
+    return sum(r in left and s in right for r, s in terms) % 2
+
+
+def milnor_product(left, right, d):
+    left, right = set(map(as_integer, left)), set(map(as_integer, right))
+    return [t for t in milnor_basis(d) if milnor_coefficient(left, right, t)]
+
+
+def cubic_product(a, b):
+    c = [sum(a[i] * b[k - i] for i in range(3) if 0 <= k - i < 3) for k in range(6)]
+    return [(c[k] + 2 * c[k + 3]) % P for k in range(3)]
+
+
+def cubic_power(a, exponent):
+    result = [1, 0, 0]
+    for bit in bin(exponent)[2:]:
+        result = cubic_product(result, result)
+        result = cubic_product(result, a) if bit == "1" else result
+    return result
+
+
+def horner(coefficients, z):
+    """For coefficients and a point in the cubic extension."""
+    value = [0, 0, 0]
+    for c in reversed(coefficients):
+        value = [(x + y) % P for x, y in zip(cubic_product(value, z), c, strict=True)]
+    return value
+
+
+def coset(n, offset):
+    root, points = pow(7, (P - 1) // n, P), [offset % P]
+    for _ in range(n - 1):
+        points.append(points[-1] * root % P)
+    return points
+
+
+def nearest_plane(basis, targets):
+    """Babai's coefficients in rational arithmetic, with ties to even."""
+    rational = np.vectorize(Fraction, otypes=[object])
+    basis, rest = rational(np.array(basis, object)), rational(np.array(targets, object))
+    stars = []
+    for row in basis:
+        stars.append(row - sum(row @ star / (star @ star) * star for star in stars))
+    coefficients = np.zeros((len(rest), len(basis)), object)
+    for j in reversed(range(len(basis))):
+        coefficients[:, j] = [round(y) for y in rest @ stars[j] / (stars[j] @ stars[j])]
+        rest = rest - np.outer(coefficients[:, j], basis[j])
+    return coefficients.tolist()
