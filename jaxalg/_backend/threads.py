@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 
-from jaxalg._backend.transforms import as_one_cpu_kernel, vary_like
+from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
 
 T = TypeVar("T")
 Ref: TypeAlias = Any  # Pallas hands out several types, with no public name in common
@@ -80,15 +80,16 @@ def launch(
         results = run(members * count, member_body, flat_inputs, flat_outputs)
         return [x.reshape(batch + shape) for x, shape in zip(results, shapes, strict=True)]
 
+    def once(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
+        if members * count == 0:
+            return [jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
+        if batch:
+            return all_members(inputs, held)
+        return run(count, body, inputs, [spec or x for spec, x in zip(specs, held, strict=True)])
+
     @custom_vmap
     def call(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
-        if members * count == 0:
-            results = [jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
-        elif batch:
-            results = all_members(inputs, held)
-        else:
-            results = run(count, body, inputs, [spec or x for spec, x in zip(specs, held, strict=True)])
-        return vary_like(list(results), (inputs, held))
+        return list(on_own_shard(once, inputs, held))
 
     @call.def_vmap
     def _(size: int, batched: Any, *arrays: Any) -> tuple[Sequence[jax.Array], list[bool]]:
@@ -139,14 +140,13 @@ class Threads:
     ) -> Sequence[jax.Array]:
         # Ones rather than zeros, so that a body that forgets to write an entry fails its tests.
         held = [jnp.ones(x.shape, x.dtype) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
-        arrays = [*inputs, *held]
 
         from jax.experimental.pallas import run_state
 
         def visit(refs: Sequence[Ref]) -> None:
-            loop(count, lambda i, _: body(vary_like(i, arrays), *refs), None)
+            loop(count, lambda i, _: body(i, *refs), None)
 
-        return as_one_cpu_kernel(run_state(visit), vary_like(arrays, arrays))[len(inputs) :]
+        return as_one_cpu_kernel(run_state(visit), [*inputs, *held])[len(inputs) :]
 
     def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
         """`count` neighbours along the last axis, from an index that is a multiple of `count`."""

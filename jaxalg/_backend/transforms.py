@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.core import jaxpr_as_fun
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -34,18 +35,31 @@ def vary_like(tree: T, others: Any) -> T:
     return jax.tree.map(vary, tree)
 
 
+def on_own_shard(f: Callable[..., T], *args: Any) -> T:
+    """`f(*args)` for `f` with no collectives, traced as if it were not under `shard_map`.
+
+    Its loops then need not track which values vary over the mesh, which inside kernels they cannot.
+    """
+    leaves = jax.tree.leaves(args)
+    if not any(map(_varying_axes, leaves)):
+        return f(*args)
+    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), args)
+    jaxpr, result = jax.make_jaxpr(jax.jit(f), return_shape=True)(*shapes)
+    return vary_like(jax.tree.structure(result).unflatten(jaxpr_as_fun(jaxpr)(*leaves)), args)
+
+
 def merge_batches(f: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    """For `f` that maps over the first axis of its arrays: let `vmap` lengthen that axis."""
+    """For `f(shared, *arrays)` that maps over the arrays' first axis: let `vmap` lengthen that axis."""
     merged = custom_vmap(f)
 
     @merged.def_vmap
-    def _(size: int, batched: Sequence[bool], *args: jax.Array) -> tuple[jax.Array, bool]:
+    def _(size: int, batched: Sequence[Any], shared: Any, *args: jax.Array) -> tuple[jax.Array, bool]:
         full = [
             x if has_axis else jnp.broadcast_to(x, (size, *x.shape))
-            for x, has_axis in zip(args, batched, strict=True)
+            for x, has_axis in zip(args, batched[1:], strict=True)
         ]
         batch = full[0].shape[:2]
-        result = merged(*(x.reshape(math.prod(batch), *x.shape[2:]) for x in full))
+        result = merged(shared, *(x.reshape(math.prod(batch), *x.shape[2:]) for x in full))
         return result.reshape(*batch, *result.shape[1:]), True
 
     return merged

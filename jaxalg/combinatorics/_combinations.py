@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import choose, jit, literal
+from jaxalg._backend import choose, jit, literal, loop
 from jaxalg._checks import static_int
 from jaxalg.combinatorics import _combinations_gpu
 from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, as_ranks, in_range, is_rank, rank_dtype
@@ -95,12 +95,20 @@ def _unrank(binomials: jax.Array, ranks: jax.Array, n: int, k: int) -> jax.Array
 def _search(binomials: jax.Array, ranks: jax.Array, *, n: int) -> jax.Array:
     """Counted from the end, a rank is the sum of C(n - 1 - item[i], k - i), and greed finds it."""
     k = binomials.shape[0]
-    size = math.comb(n, k)
+    size, steps = math.comb(n, k), (n - k).bit_length()
     valid = is_rank(ranks, size)
 
     def take(rest: jax.Array, j: jax.Array) -> tuple[jax.Array, jax.Array]:
-        gap = jnp.searchsorted(binomials[j], rest, side="right", method="scan_unrolled") - 1
-        return rest - binomials[j, gap], jnp.where(valid, n - 1 - j - gap, -1)
+        def at(gap: jax.Array) -> jax.Array:
+            return binomials[j].at[gap].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+        def halve(step: jax.Array, gap: jax.Array) -> jax.Array:
+            further = jnp.minimum(gap + (1 << steps - 1 - step), n - k)
+            return jnp.where(at(further) <= rest, further, gap)
+
+        # On CPU this is twice as fast as jnp.searchsorted.
+        gap = loop(steps, halve, jnp.zeros_like(rest, jnp.int32))
+        return rest - at(gap), jnp.where(valid, n - 1 - j - gap, -1)
 
     from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, ranks, 0).astype(binomials.dtype)
     return lax.scan(take, from_end, jnp.arange(k - 1, -1, -1, dtype=jnp.int32))[1].T

@@ -2,20 +2,22 @@
 
 import functools
 import itertools
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import choose, jit
+from jaxalg._backend import choose, jit, loop
 from jaxalg._checks import static_int
 from jaxalg.stark import _barycentric_gpu
-from jaxalg.stark._arithmetic import P, Planes, multiply, times_w, total
+from jaxalg.stark._arithmetic import P, Planes, add, multiply, times_w, total
 from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, from_planes, planes_of
 
 TWO_ADICITY = 32
 ROOT_OF_UNITY = 1753635133440165772  # of order 2**32
+CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
 
 def barycentric(evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int = 1) -> Goldilocks | Ext3:
@@ -93,8 +95,18 @@ def _lagrange_weights(n: int, z: FieldArray, offset: int) -> Goldilocks | Ext3:
 def _weighted_sums(values: jax.Array, weights: Planes, stride: int) -> Planes:
     """The sum over i of values[..., i * stride] * weights[i]."""
 
-    def portable(values: jax.Array, weights: Planes) -> Planes:
-        picked = values[..., ::stride]
-        return tuple(total(multiply(picked, jnp.broadcast_to(w, picked.shape))) for w in weights)
-
+    portable = functools.partial(_sums_by_chunks, stride=stride)
     return choose(portable, functools.partial(_barycentric_gpu.weighted_sums, stride=stride), values, weights)
+
+
+def _sums_by_chunks(values: jax.Array, weights: Planes, *, stride: int) -> Planes:
+    n, batch = weights[0].size, values.shape[:-1]
+    points = min(n, max(CHUNK >> math.prod(batch).bit_length(), 1))
+
+    def add_chunk(chunk: jax.Array, sums: Planes) -> Planes:
+        xs = values.reshape(*batch, n // points, points, stride)[..., chunk, :, 0]
+        ws = (jnp.broadcast_to(w.reshape(-1, points)[chunk], xs.shape) for w in weights)
+        return tuple(add(s, multiply(xs, w)) for s, w in zip(sums, ws, strict=True))
+
+    zeros = (jnp.zeros_like(values, shape=(*batch, points)),) * len(weights)
+    return tuple(map(total, loop(n // points, add_chunk, zeros)))

@@ -5,7 +5,7 @@ import math
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, Threads, divide, loop, vary_like
+from jaxalg._backend import Ref, Threads, divide, loop
 from jaxalg._bits import ceil_div
 from jaxalg.stark._arithmetic import Planes, fold, subtract, total
 
@@ -35,7 +35,7 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes, *, strid
             terms = [(x, w) for w in ws for x in xs]
             return [threads.add_wide_product(s, x, w) for s, (x, w) in zip(sums, terms, strict=True)]
 
-        zeros = vary_like([[jnp.uint64(0)] * 3] * (len(weights) * width), item)
+        zeros = [[jnp.uint64(0)] * 3] * (len(weights) * width)
         for k, (low, high, top) in enumerate(loop(points, add_point, zeros)):
             plane, column = divmod(k, width)
             # 2**128 is -2**32 modulo p.

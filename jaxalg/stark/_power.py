@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._backend import Ref, Threads, choose, jit, loop
 from jaxalg._bits import ceil_div, pad_to
 from jaxalg.stark._arithmetic import P, Planes, adjugate_and_norm, multiply, times
 
@@ -86,7 +86,7 @@ def _invert_columns_by_threads(threads: Threads, table: jax.Array) -> jax.Array:
             out[row, i] = multiply(inverse, out[row, i])
             return multiply(inverse, table[row, i])
 
-        product = loop(rows, gather, vary_like(jnp.uint64(1), i))
+        product = loop(rows, gather, jnp.uint64(1))
         loop(rows, peel, _power((product,), P - 2)[0])
 
     shape = jax.ShapeDtypeStruct(table.shape, jnp.uint64)

@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, divide, loop, vary_like
+from jaxalg._backend import Ref, Threads, divide, loop
 from jaxalg._bits import WORD, pack_host_bits
 from jaxalg.steenrod._basis import XI, partition_counts
 from jaxalg.steenrod._packed import GUARDS, Packed, add, exponent, highest_bit, list_terms
@@ -80,7 +80,7 @@ def _count_matrices(tables: Tables, r: Packed, right_degree: jax.Array) -> jax.A
     def times_row(row: jax.Array, count: jax.Array) -> jax.Array:
         return count * tables.binary[len(XI) - 1, _weight(r, row, right_degree)]
 
-    return loop(_length(tables), times_row, vary_like(jnp.int32(1), r))
+    return loop(_length(tables), times_row, jnp.int32(1))
 
 
 def _unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax.Array) -> _Matrix:
@@ -103,14 +103,14 @@ def _unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax
             level_next = level - (taken == 0).astype(jnp.int32)
             return level_next, digit - taken * without, weight - (taken << level), sums, own
 
-        start = vary_like((WORD - 1 - lax.clz(weight), digit, weight, sums, zero), rank)
+        start = (WORD - 1 - lax.clz(weight), digit, weight, sums, zero)
         _, _, ones, sums, own = lax.while_loop(lambda parts: parts[1] > 0, take_part, start)
         rest = exponent(r, row) - (weight - ones << is_first)
         own = add(own, row, rest * (1 - is_first))
         shared |= mask[0] & own[0] | mask[1] & own[1]
         return rank, _Matrix(sums, [mask[0] | own[0], mask[1] | own[1]], left + rest * is_first, shared)
 
-    empty = vary_like(_Matrix(zero, zero, jnp.int32(0), jnp.uint32(0)), rank)
+    empty = _Matrix(zero, zero, jnp.int32(0), jnp.uint32(0))
     return loop(_length(tables), fill_row, (rank, empty))[1]
 
 
@@ -152,7 +152,7 @@ def _length(tables: Tables) -> int:
 
 
 def multiply(
-    threads: Threads, spread: bool, tables: Tables, words: int, a: jax.Array, b: jax.Array, degrees: jax.Array
+    threads: Threads, spread: bool, words: int, tables: Tables, a: jax.Array, b: jax.Array, degrees: jax.Array
 ) -> jax.Array:
     """Row p of the result is a[p] b[p], for factors of `degrees[p]`, by one worker or `spread` over many."""
     count = a.shape[0]
@@ -185,7 +185,7 @@ def multiply(
                     passed |= _passes(term, matrix).astype(jnp.uint32) << (2 * k + half).astype(jnp.uint32)
                 return passed
 
-            passed = loop(WORD // 2, test_two, vary_like(jnp.uint32(0), item))
+            passed = loop(WORD // 2, test_two, jnp.uint32(0))
             absent = jnp.maximum(first + WORD - right_count, 0).astype(jnp.uint32)
 
             def toggle_one(passed: jax.Array) -> jax.Array:

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -89,10 +90,7 @@ def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
 
 @jit("words")
 def _products(a: jax.Array, b: jax.Array, degrees: jax.Array, tables: _milnor.Tables, words: int) -> jax.Array:
-    def run(threads: Threads, spread: bool, a: jax.Array, b: jax.Array, degrees: jax.Array) -> jax.Array:
-        return merge_batches(functools.partial(_milnor.multiply, threads, spread, tables, words))(a, b, degrees)
+    def run(threads: Threads, *args: Any, spread: bool = True) -> jax.Array:
+        return merge_batches(functools.partial(_milnor.multiply, threads, spread, words))(*args)
 
-    def kernel(threads: Threads, *args: jax.Array) -> jax.Array:
-        return run(threads, True, *args)
-
-    return choose(functools.partial(run, SERIAL, False), kernel, a, b, degrees)
+    return choose(functools.partial(run, SERIAL, spread=False), run, tables, a, b, degrees)

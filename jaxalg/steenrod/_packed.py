@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, divide, vary_like
+from jaxalg._backend import Ref, Threads, divide
 from jaxalg._bits import WORD
 from jaxalg.steenrod._basis import MAX_DEGREE, XI
 
@@ -64,7 +64,7 @@ def _unrank(dimensions: Ref, degree: jax.Array, index: jax.Array) -> Packed:
         return k - 1 + taken, index - taken * without, degree, add(packed, k, taken)
 
     start = jnp.int32(len(XI) - 1), index, degree, [jnp.uint32(0)] * 2
-    _, _, ones, packed = lax.while_loop(lambda s: s[0] > 0, take_part, vary_like(start, index))
+    _, _, ones, packed = lax.while_loop(lambda s: s[0] > 0, take_part, start)
     return add(packed, 0, ones)
 
 

@@ -1,0 +1,39 @@
+"""Settings for the tests and for the examples in docstrings and manuals."""
+
+import importlib.metadata
+import os
+
+import hypothesis
+import jax
+import pytest
+
+from jaxalg._backend import choice
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share one GPU
+jax.config.update("jax_num_cpu_devices", 2)  # for shard_map
+jax.config.update("jax_enable_x64", True)
+jax.config.update("jax_numpy_dtype_promotion", "strict")
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
+hypothesis.settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-compiler", action="store_true", help="never skip the tests marked 'compiler'"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    plugins = importlib.metadata.entry_points(group="jax_plugins")
+    has_compiler = choice.KERNELS_SUPPORTED and any("cuda" in plugin.name for plugin in plugins)
+    missing = {}
+    if jax.default_backend() != "gpu":
+        missing["gpu"] = "needs a GPU"
+    if not (has_compiler or config.getoption("--require-compiler")):
+        missing["compiler"] = "needs JAX 0.11.2 or later with its CUDA plugin"
+    for item in items:
+        for marker, reason in missing.items():
+            if item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.skip(reason=reason))

@@ -1,0 +1,52 @@
+import json
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxalg._backend import choice
+
+DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+BACKENDS = {
+    "portable": ("cpu", "xla"),
+    "serial": ("cpu", "serial"),  # the GPU's per-thread bodies, one item after another
+    "gpu": ("gpu", "auto"),
+    "gpu_portable": ("gpu", "xla"),
+}
+
+
+def pytest_generate_tests(metafunc):
+    """A test that uses `backend` runs on each in its module's BACKENDS, or on all."""
+    if "backend" in metafunc.fixturenames:
+        names = getattr(metafunc.module, "BACKENDS", BACKENDS)
+        marked = [pytest.param(x, marks=pytest.mark.gpu if "gpu" in x else ()) for x in names]
+        metafunc.parametrize("backend", marked, indirect=True, scope="class")
+
+
+@pytest.fixture(scope="class")
+def backend(request):
+    platform, mode = BACKENDS[request.param]
+    with jax.default_device(jax.devices(platform)[0]), choice.mode(mode):
+        yield request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def reference():
+    """Reads a file of reference answers, which the project does not ship."""
+
+    def read(name):
+        if not (path := DATA / name).exists():
+            pytest.skip("needs the reference data: see docs/development.md")
+        if path.suffix == ".json":
+            return json.loads(path.read_text())
+        with np.load(path) as arrays:
+            return dict(arrays)
+
+    return read

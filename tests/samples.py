@@ -1,0 +1,129 @@
+"""Every public name, with sample arguments for those that the contract covers."""
+
+import functools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg import combinatorics, gf2, lattice, stark, steenrod
+
+
+class Sample(NamedTuple):
+    """`f(*draw(rng))` uses the exports in `covers`, and on an H100 launches these kernels."""
+
+    covers: str
+    f: Callable
+    draw: Callable
+    kernels: str = ""
+    needs_x64: bool = False
+
+
+def bits(rng, *shape):
+    return rng.integers(0, 2, shape, np.uint8)
+
+
+def matrix(rng, *shape):
+    return gf2.pack(bits(rng, *shape))
+
+
+def element(rng, degree, *batch):
+    words = matrix(rng, *batch, 1, len(steenrod.basis(degree))).words
+    return steenrod.Element(words[..., 0, :], degree)
+
+
+def words64(rng, *shape):
+    return jnp.asarray(rng.integers(0, 2**64, shape, np.uint64))
+
+
+def _field_expression(x, y):
+    x, y = stark.Goldilocks(x), stark.Ext3(y)
+    return (x**5 - 1) / y + x
+
+
+def _babai_arguments(rng):
+    basis = rng.integers(-9, 10, (5, 6)) + 20 * np.eye(5, 6, dtype=int)
+    # Far targets and near ones, so that both the quick pass and the refinement decide some.
+    return lattice.prepare(basis), jnp.asarray(rng.normal(size=(3, 6)) * [[1e2], [1e12], [1e30]])
+
+
+SAMPLES = {
+    "pack": Sample("gf2.pack", gf2.pack, lambda rng: (jnp.asarray(bits(rng, 5, 37)),)),
+    "unpack": Sample("gf2.unpack", gf2.unpack, lambda rng: (matrix(rng, 5, 37),)),
+    "matmul": Sample(
+        "gf2.matmul gf2.BitMatrix",
+        gf2.matmul,
+        lambda rng: (matrix(rng, 37, 70), matrix(rng, 70, 45)),
+        "gf2_transpose gf2_matmul",
+    ),
+    "shallow_matmul": Sample(
+        "gf2.matmul",
+        gf2.matmul,
+        lambda rng: (matrix(rng, 5, 9), matrix(rng, 9, 45)),
+        "gf2_matmul_shallow",
+    ),
+    "rref": Sample(
+        "gf2.rref gf2.Echelon",
+        gf2.rref,
+        lambda rng: (matrix(rng, 21, 70),),
+        "gf2_pivots gf2_transpose gf2_matmul",
+    ),
+    "multiply": Sample(
+        "steenrod.multiply steenrod.Element",
+        steenrod.multiply,
+        lambda rng: (element(rng, 23), element(rng, 17)),
+        "milnor_terms milnor_product",
+    ),
+    "products": Sample(
+        "steenrod.products",
+        lambda a, b: steenrod.products([(a, b), (b, b)]),
+        lambda rng: (element(rng, 15), element(rng, 9)),
+        "milnor_terms milnor_product",
+    ),
+    "field": Sample(
+        "stark.Goldilocks stark.Ext3",
+        _field_expression,
+        lambda rng: (words64(rng, 19), words64(rng, 19, 3)),
+        "goldilocks_power goldilocks_inverse",
+        needs_x64=True,
+    ),
+    "barycentric": Sample(
+        "stark.barycentric",
+        functools.partial(stark.barycentric, stride=2),
+        lambda rng: (stark.Goldilocks(words64(rng, 3, 16)), stark.Goldilocks(words64(rng))),
+        "goldilocks_power goldilocks_inverse barycentric_sums",
+        needs_x64=True,
+    ),
+    "combinations": Sample(
+        "combinatorics.Combinations",
+        lambda space, ranks: (space.unrank(ranks), space.in_range(ranks)),
+        lambda rng: (combinatorics.Combinations(20, 4), rng.integers(-500, 5500, 131, np.int32)),
+        "unrank_combinations",
+    ),
+    "product": Sample(
+        "combinatorics.Product",
+        lambda space, ranks: (space.unrank(ranks), space.in_range(ranks)),
+        lambda rng: (
+            combinatorics.Product(rng.random(3, np.float32), 5),
+            rng.integers(-20, 260, 131, np.int32),
+        ),
+        "unrank_product",
+    ),
+    "babai": Sample(
+        "lattice.babai lattice.Nearest lattice.PreparedBasis",
+        lattice.babai,
+        _babai_arguments,
+        "babai",
+        needs_x64=True,
+    ),
+}
+
+# These take no device arrays, or decide shapes. Their families' tests cover them.
+HOST_STEPS = {
+    "implementation",
+    "testing.assert_backends_identical",
+    "steenrod.Sq",
+    "steenrod.basis",
+    "lattice.prepare",
+}

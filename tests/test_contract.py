@@ -1,0 +1,160 @@
+"""What every public array function promises. docs/contract.md states it."""
+
+import inspect
+import re
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import Mesh, PartitionSpec
+
+import jaxalg
+from jaxalg.testing import _assert_same_bits, assert_backends_identical
+from tests import compiler
+from tests.samples import HOST_STEPS, SAMPLES
+
+BACKENDS = "portable", "gpu"
+
+
+# One worker takes all tests of a sample, which share compilations.
+@pytest.fixture(params=[pytest.param(x, marks=pytest.mark.xdist_group(x)) for x in SAMPLES])
+def sample(request):
+    return SAMPLES[request.param]
+
+
+def draws(sample, count):
+    return [jax.device_put(sample.draw(np.random.default_rng(seed))) for seed in range(count)]
+
+
+def stack(trees, axis=0):
+    return jax.tree.map(lambda *leaves: np.stack(leaves, axis), *trees)
+
+
+def nested_vmap(sample):
+    """Three first arguments, along their last axis, against two of each other argument."""
+    members = draws(sample, 6)
+    if len(members[0]) == 1:
+        grid = [members[:3], members[3:]]
+        return jax.vmap(jax.vmap(sample.f, -1)), stack([stack(row, -1) for row in grid]), grid
+    firsts, others = [args[0] for args in members[:3]], [args[1:] for args in members[:2]]
+    rest = len(others[0])
+    f = jax.vmap(jax.vmap(sample.f, (-1, *[None] * rest)), (None, *[0] * rest))
+    return f, (stack(firsts, -1), *stack(others)), [[(x, *y) for x in firsts] for y in others]
+
+
+def sharded(f, devices, count):
+    """Shards the last of `count` arguments, and gives every device the others whole."""
+
+    def on_shard(*args):
+        result = f(*args[:-1], jax.tree.map(lambda x: x[0], args[-1]))
+        return jax.tree.map(lambda x: x[None], result)
+
+    specs = (*[PartitionSpec()] * (count - 1), PartitionSpec("x"))
+    return jax.shard_map(on_shard, mesh=Mesh(devices, "x"), in_specs=specs, out_specs=specs[-1])
+
+
+def test_every_export_is_listed():
+    exports = set()
+    for name in jaxalg.__all__:
+        value = getattr(jaxalg, name)
+        exports |= {f"{name}.{x}" for x in value.__all__} if inspect.ismodule(value) else {name}
+    assert exports == HOST_STEPS.union(*(sample.covers.split() for sample in SAMPLES.values()))
+
+
+def test_every_kernel_is_listed():
+    sources = "".join(path.read_text() for path in Path(jaxalg.__file__).parent.glob("[!_]*/*.py"))
+    launched = set(re.findall(r"for_each\w*\(\s*[^,]+,\s*(\w+),", sources))
+    assert launched == set().union(*(sample.kernels.split() for sample in SAMPLES.values()))
+
+
+def test_scan_under_jit_with_no_callback(sample, backend):
+    members = draws(sample, 2)
+    lowered = jax.jit(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs)).lower(stack(members))
+    assert "callback" not in lowered.as_text()
+    expected = stack([sample.f(*args) for args in members])
+    _assert_same_bits(lowered.compile()(stack(members)), expected)
+
+
+def test_nested_vmap(sample, backend):
+    f, args, grid = nested_vmap(sample)
+    expected = stack([stack([sample.f(*jax.device_put(x)) for x in row]) for row in grid])
+    _assert_same_bits(jax.jit(f)(*args), expected)
+
+
+def test_empty_vmap(sample, backend):
+    (args,) = draws(sample, 1)
+    nothing = jax.tree.map(lambda x: np.zeros((0, *x.shape), x.dtype), (args, sample.f(*args)))
+    _assert_same_bits(jax.jit(jax.vmap(sample.f))(*nothing[0]), nothing[1])
+
+
+def test_shard_map(sample, backend):
+    devices = jax.devices("gpu" if backend == "gpu" else "cpu")
+    members = draws(sample, len(devices))
+    shared, lasts = members[0][:-1], [args[-1] for args in members]
+    expected = stack([sample.f(*shared, x) for x in lasts])
+    f = sharded(sample.f, devices, len(shared) + 1)
+    _assert_same_bits(jax.jit(f)(*jax.device_get(shared), stack(lasts)), expected)
+
+
+def test_grad_passes_through(sample, backend):
+    """The arguments depend on t, though with no slope, so the result's slope is its last factor."""
+    (args,) = draws(sample, 1)
+
+    def checksum(result):
+        return sum(jnp.sum(x.astype(bool), dtype=jnp.float32) for x in jax.tree.leaves(result))
+
+    def loss(t):
+        return t * checksum(sample.f(*jax.tree.map(lambda x: x + (0 * t).astype(x.dtype), args)))
+
+    assert jax.grad(jax.jit(loss))(np.float32(2)) == checksum(sample.f(*args))
+
+
+def test_without_x64(sample, backend):
+    (args,) = draws(sample, 1)
+    expected = sample.f(*args)
+    with jax.enable_x64(False):
+        if sample.needs_x64:
+            with pytest.raises(ValueError, match="jax_enable_x64"):
+                sample.f(*args)
+        else:
+            _assert_same_bits(sample.f(*draws(sample, 1)[0]), expected)
+
+
+def test_reprs_survive_transformations(sample):
+    (args,) = draws(sample, 1)
+    shapes = jax.eval_shape(sample.f, *args)
+    for tree in (args, shapes, jax.tree.map(lambda _: 0, (args, shapes))):
+        assert "object at 0x" not in repr(tree)
+
+
+@pytest.mark.compiler
+def test_kernels_compile_for_hopper_and_run_once_under_vmap(sample):
+    f, args, _ = nested_vmap(sample)
+    single, batched = compiler.program(sample.f, *draws(sample, 1)[0]), compiler.program(f, *args)
+    assert set(compiler.kernels(single)) == set(sample.kernels.split())
+    assert compiler.kernels(batched) == compiler.kernels(single)
+    assert batched.count(" while(") <= single.count(" while(")
+
+
+@pytest.mark.compiler
+def test_kernels_trace_under_shard_map_and_without_x64(sample):
+    with jax.enable_x64(sample.needs_x64), jaxalg.implementation("pallas"):
+        members = draws(sample, 2)
+        f = sharded(sample.f, jax.devices("cpu"), len(members[0]))
+        traced = jax.jit(f).trace(*members[0][:-1], stack([args[-1] for args in members]))
+        assert all(f"jaxalg_{name}" in str(traced.jaxpr) for name in sample.kernels.split())
+
+
+@pytest.mark.gpu
+def test_same_bits_on_cpu_and_gpu(sample):
+    assert_backends_identical(sample.f, *draws(sample, 1)[0])
+    f, args, _ = nested_vmap(sample)
+    assert_backends_identical(f, *args)
+
+
+@pytest.mark.gpu
+def test_gpu_runs_the_kernels(sample):
+    program = jax.jit(sample.f).lower(*draws(sample, 1)[0]).compile().as_text()
+    assert set(compiler.kernels(program)) == set(sample.kernels.split())
