@@ -72,10 +72,11 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
 
 def reals(name: str, x: Any) -> jax.Array | np.ndarray:
     """Real numbers: a device array as it is, and host input as finite float64."""
-    if any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x)):
-        array = jax.numpy.asarray(x)
-    else:
-        array = np.asarray(x)
+    on_device = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
+    try:
+        array = jax.numpy.asarray(x) if on_device else np.asarray(x)
+    except ValueError:
+        raise TypeError(f"{name} must hold real numbers, in rows of equal length") from None
     if array.dtype.kind in "cSUmM":
         raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     if isinstance(array, jax.Array):

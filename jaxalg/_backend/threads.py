@@ -62,6 +62,9 @@ def launch(
     if members * count > MAX_ITEMS:
         raise ValueError(f"one call holds at most {MAX_ITEMS} items, not {members * count}: split the batch")
 
+    def with_specs(held: Sequence[Any]) -> list[Output]:
+        return [spec if x is None else x for spec, x in zip(specs, held, strict=True)]
+
     def all_members(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
         leading = [x.shape[: len(batch)] for x in inputs] + [batch] * len(outputs)
 
@@ -73,7 +76,7 @@ def launch(
         flat_inputs = [lax.collapse(x, 0, len(batch)) for x in inputs]
         flat_outputs = [
             jax.ShapeDtypeStruct((members, *shape), spec.dtype)
-            if spec
+            if spec is not None
             else jnp.broadcast_to(x, batch + shape).reshape(members, *shape)
             for spec, x, shape in zip(specs, held, shapes, strict=True)
         ]
@@ -85,7 +88,7 @@ def launch(
             return [jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
         if batch:
             return all_members(inputs, held)
-        return run(count, body, inputs, [spec or x for spec, x in zip(specs, held, strict=True)])
+        return run(count, body, inputs, with_specs(held))
 
     @custom_vmap
     def call(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
@@ -94,10 +97,10 @@ def launch(
     @call.def_vmap
     def _(size: int, batched: Any, *arrays: Any) -> tuple[Sequence[jax.Array], list[bool]]:
         inputs, held = jax.tree.map(lambda x, mapped: x if mapped else x[None], list(arrays), batched)
-        outputs = [spec or x for spec, x in zip(specs, held, strict=True)]
-        return launch(run, count, body, inputs, outputs, (size, *batch)), [True] * len(outputs)
+        results = launch(run, count, body, inputs, with_specs(held), (size, *batch))
+        return results, [True] * len(results)
 
-    return call(list(inputs), [None if spec else x for spec, x in zip(specs, outputs, strict=True)])
+    return call(list(inputs), [None if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs])
 
 
 def _place(member: jax.Array, batch: tuple[int, ...], own: tuple[int, ...]) -> jax.Array | int:

@@ -32,7 +32,8 @@ def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
 
 @jit()
 def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.vectorize(product, signature="(m,v),(k,w)->(m,w)")(a, b)
+    with jax.numpy_rank_promotion("allow"):  # batch axes broadcast, whatever the caller has set
+        return jnp.vectorize(product, signature="(m,v),(k,w)->(m,w)")(a, b)
 
 
 def product(a: jax.Array, b: jax.Array) -> jax.Array:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._bits import WORD, ceil_div, pack_bits, pack_host_bits, unpack_bits
-from jaxalg._checks import integers, is_concrete, require_type
+from jaxalg._checks import broadcast_batches, integers, is_concrete, require_type
 
 
 @jax.tree_util.register_dataclass
@@ -42,9 +42,10 @@ class BitMatrix:
         """Whether all entries agree, for each member of the batch."""
         if not isinstance(other, BitMatrix):
             return NotImplemented
+        batch = broadcast_batches(left=self.shape[:-2], right=other.shape[:-2])
         if self.shape[-2:] != other.shape[-2:]:
-            return jnp.bool_(False)
-        return jnp.all(self.words == other.words, axis=(-2, -1))
+            return jnp.zeros(batch, bool)
+        return jnp.equal(*jnp.broadcast_arrays(self.words, other.words)).all(axis=(-2, -1))
 
     def __ne__(self, other: object) -> Any:
         return ~(self == other) if isinstance(other, BitMatrix) else NotImplemented
