@@ -14,7 +14,9 @@ import jaxalg
 from benchmarks import combinatorics, gf2, lattice, stark, steenrod
 from benchmarks.timer import measure
 
-FAMILIES = {m.__name__.split(".")[-1]: m.cases for m in (gf2, steenrod, stark, combinatorics, lattice)}
+FAMILIES = {
+    m.__name__.split(".")[-1]: m.cases for m in (gf2, steenrod, stark, combinatorics, lattice)
+}
 ROW = "{:<46} {:>9} {:>21} {:>10} {:>11} {:>9} {:>8}"
 
 

@@ -22,7 +22,17 @@ def _combinations(order: str, ranks: np.ndarray, anchor: float | None) -> Case:
 
     name = f"Combinations(512, 6), 2^{ranks.size.bit_length() - 1} ranks, {order}"
     floor = ranks.size * (8 + 4 * k) / BYTES_PER_SECOND
-    return Case(name, Combinations.unrank, (Combinations(n, k), ranks), is_right, ranks.size, "items", floor, anchor, ANCHOR)
+    return Case(
+        name,
+        Combinations.unrank,
+        (Combinations(n, k), ranks),
+        is_right,
+        ranks.size,
+        "items",
+        floor,
+        anchor,
+        ANCHOR,
+    )
 
 
 def _product(repeat: int, anchor: float | None) -> Case:
@@ -36,7 +46,17 @@ def _product(repeat: int, anchor: float | None) -> Case:
 
     floor = ranks.size * (4 + 4 * repeat) / BYTES_PER_SECOND
     name = f"Product of 4 values, all 4^{repeat} ranks"
-    return Case(name, Product.unrank, (Product(values, repeat), ranks), is_right, ranks.size, "items", floor, anchor, ANCHOR)
+    return Case(
+        name,
+        Product.unrank,
+        (Product(values, repeat), ranks),
+        is_right,
+        ranks.size,
+        "items",
+        floor,
+        anchor,
+        ANCHOR,
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:

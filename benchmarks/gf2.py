@@ -34,7 +34,17 @@ def _product(n: int, rng: np.random.Generator) -> Case:
 
     args = gf2.BitMatrix(a, n), gf2.BitMatrix(b, n)
     floor = 2 * n**3 / BIT_OPS_PER_SECOND
-    return Case(f"gf2.matmul, n = {n}", gf2.matmul, args, is_right, 2 * n**3, "bit ops", floor, PRODUCT_ANCHORS.get(n), ANCHOR)
+    return Case(
+        f"gf2.matmul, n = {n}",
+        gf2.matmul,
+        args,
+        is_right,
+        2 * n**3,
+        "bit ops",
+        floor,
+        PRODUCT_ANCHORS.get(n),
+        ANCHOR,
+    )
 
 
 def _rref(n: int, rng: np.random.Generator) -> Case:
@@ -55,7 +65,17 @@ def _rref(n: int, rng: np.random.Generator) -> Case:
 
     work = 0.75 * n**3  # n / 2 pivots, each added to n rows of 3n / 4 unfinished columns on average
     name = f"gf2.rref, half rank, n = {n}"
-    return Case(name, gf2.rref, (gf2.BitMatrix(a, n),), is_right, work, "bit ops", work / BIT_OPS_PER_SECOND, RREF_ANCHORS.get(n), ANCHOR)
+    return Case(
+        name,
+        gf2.rref,
+        (gf2.BitMatrix(a, n),),
+        is_right,
+        work,
+        "bit ops",
+        work / BIT_OPS_PER_SECOND,
+        RREF_ANCHORS.get(n),
+        ANCHOR,
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:

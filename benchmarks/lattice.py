@@ -1,4 +1,4 @@
-"""Babai from raw targets with all outputs, and its recurrence alone, which is what the anchor does."""
+"""Babai from raw targets with all outputs, and its recurrence alone, as the anchor runs it."""
 
 from collections.abc import Iterator
 
@@ -29,7 +29,10 @@ def _cases(n: int, count: int, rng: np.random.Generator) -> Iterator[Case]:
     anchor, size = ANCHORS.get((n, count)), f"n = {n}, 2^{count.bit_length() - 1} targets"
 
     def floor(arrays: int, products: float) -> float:
-        return max(8 * arrays * n * count / BYTES_PER_SECOND, 2 * products * n * n * count / FLOAT64_OPS_PER_SECOND)
+        return max(
+            8 * arrays * n * count / BYTES_PER_SECOND,
+            2 * products * n * n * count / FLOAT64_OPS_PER_SECOND,
+        )
 
     def is_right(nearest: lattice.Nearest) -> bool:
         c = _recurrence(mu, y[sample])
@@ -42,10 +45,30 @@ def _cases(n: int, count: int, rng: np.random.Generator) -> Iterator[Case]:
         )
 
     args = lattice.prepare(basis), targets
-    yield Case(f"lattice.babai, {size}", lattice.babai, args, is_right, count, "targets", floor(4, 2.5), anchor, ANCHOR)
+    yield Case(
+        f"lattice.babai, {size}",
+        lattice.babai,
+        args,
+        is_right,
+        count,
+        "targets",
+        floor(4, 2.5),
+        anchor,
+        ANCHOR,
+    )
     on_grid = tuple(np.round(x * 2**30) / 2**30 for x in (mu, y))
     expected = _recurrence(on_grid[0], on_grid[1][sample])
-    yield Case(f"  its recurrence, {size}", nearest_plane, on_grid, lambda c: np.array_equal(c[sample], expected), count, "targets", floor(2, 0.5), anchor, ANCHOR)
+    yield Case(
+        f"  its recurrence, {size}",
+        nearest_plane,
+        on_grid,
+        lambda c: np.array_equal(c[sample], expected),
+        count,
+        "targets",
+        floor(2, 0.5),
+        anchor,
+        ANCHOR,
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:

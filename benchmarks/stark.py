@@ -13,9 +13,15 @@ from tests.oracles import P, coset, cubic_power
 def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     log_n, columns, stride = (20 if full else 16), 64, 2
-    n, shifts, z = 2**log_n, rng.integers(0, P, columns, np.uint64), rng.integers(0, P, 3, np.uint64).tolist()
+    n, shifts, z = (
+        2**log_n,
+        rng.integers(0, P, columns, np.uint64),
+        rng.integers(0, P, 3, np.uint64).tolist(),
+    )
     # Column c is (x + shifts[c])**(n - 1): dense, and known anywhere.
-    evals = (stark.Goldilocks(np.array(coset(n * stride, 3), np.uint64)) + shifts[:, None]) ** (n - 1)
+    evals = (stark.Goldilocks(np.array(coset(n * stride, 3), np.uint64)) + shifts[:, None]) ** (
+        n - 1
+    )
     expected = [cubic_power([z[0] + shift, *z[1:]], n - 1) for shift in shifts.tolist()]
     yield Case(
         f"stark.barycentric, 2^{log_n} x {columns}, stride {stride}",

@@ -17,7 +17,7 @@ OPS_PER_PAIR = 6  # to test pairs one by one, on two words
 
 
 def _admissible_counts(degree: int) -> dict[int, int]:
-    """How many admissible matrices each Sq(R) of a degree has: each bit of an antidiagonal belongs to one row or none."""
+    """Admissible matrices per Sq(R): each bit of an antidiagonal belongs to one row or none."""
     counts = collections.Counter({(0, 0): 1})
     for k, bit in np.ndindex(degree.bit_length() + 1, degree.bit_length()):
         for (d, r), count in list(counts.items()):
@@ -46,10 +46,14 @@ def _products(left: int, right: int, batch: int, rng: np.random.Generator) -> Ca
     name = f"steenrod.multiply, degrees {left} x {right}, batch {batch}"
     floor = pairs * OPS_PER_PAIR / INT32_OPS_PER_SECOND
     anchor = "sseq's rate on an H200, on sparse elements, by its author"
-    return Case(name, steenrod.multiply, args, is_right, pairs, "pairs", floor, pairs / ANCHOR_RATE, anchor)
+    return Case(
+        name, steenrod.multiply, args, is_right, pairs, "pairs", floor, pairs / ANCHOR_RATE, anchor
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
-    for shape in [(130, 70, 1), (130, 70, 64), (40, 30, 4096)] if full else [(100, 50, 1), (40, 30, 64)]:
+    for shape in (
+        [(130, 70, 1), (130, 70, 64), (40, 30, 4096)] if full else [(100, 50, 1), (40, 30, 64)]
+    ):
         yield _products(*shape, rng)

@@ -14,7 +14,9 @@ INT32_OPS_PER_SECOND = 132 * 64 * 1.98e9
 FLOAT64_OPS_PER_SECOND = 67e12
 
 SAMPLES = 7
-SAMPLE_SECONDS = 0.05  # calls are queued back to back for this long, so that no one waits on the host
+SAMPLE_SECONDS = (
+    0.05  # calls are queued back to back for this long, so that no one waits on the host
+)
 
 
 class Case(NamedTuple):
@@ -60,7 +62,9 @@ def measure(case: Case) -> dict[str, Any]:
         "fastest_seconds": min(samples),
         "slowest_seconds": max(samples),
         "compile_seconds": compile_seconds,
-        "peak_bytes": memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes,
+        "peak_bytes": memory.argument_size_in_bytes
+        + memory.output_size_in_bytes
+        + memory.temp_size_in_bytes,
         "unit": f"{case.unit}/s",
         "rate": case.work / seconds,
         "floor_seconds": case.floor_seconds,

@@ -36,7 +36,9 @@ def is_concrete(x: Any) -> bool:
 
 def require_type(name: str, value: Any, expected: type, mend: str) -> None:
     if not isinstance(value, expected):
-        raise TypeError(f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {mend}")
+        raise TypeError(
+            f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {mend}"
+        )
 
 
 def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
@@ -60,7 +62,8 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
         array = np.array(x, object)  # NumPy itself would make floats of [-1, 2**63]
     if array.dtype == object:
         try:
-            exact = [int(v) if isinstance(v, np.bool_) else operator.index(v) for v in array.flat]
+            items = array.ravel().tolist()
+            exact = [int(v) if isinstance(v, np.bool_) else operator.index(v) for v in items]
         except TypeError:
             raise TypeError(f"{name} must hold integers, in rows of equal length") from None
         fits = all(-(2**63) <= v < 2**63 for v in exact)
@@ -84,7 +87,9 @@ def reals(name: str, x: Any) -> jax.Array | np.ndarray:
     try:
         array = array.astype(np.float64, copy=False)
     except OverflowError:
-        raise ValueError(f"{name} has entries too large for float64, let alone to be exact") from None
+        raise ValueError(
+            f"{name} has entries too large for float64, let alone to be exact"
+        ) from None
     if not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array

@@ -1,6 +1,5 @@
 """Compiling down to a GPU's machine code, on a machine that need not have one."""
 
-import collections
 import functools
 import re
 from pathlib import Path
@@ -17,7 +16,9 @@ def device(capability=(9, 0)):
     if capability != (9, 0):
         config = re.sub(r"major: 9\s.*", "major: {} minor: {}".format(*capability), config)
         config = config.replace("feature_extension: ACCELERATED_FEATURES", "")
-    return topologies.get_topology_desc("", "cuda", target_config=config, topology="1x1x1").devices[0]
+    return topologies.get_topology_desc("", "cuda", target_config=config, topology="1x1x1").devices[
+        0
+    ]
 
 
 def program(f, *args, capability=(9, 0)):
@@ -26,9 +27,3 @@ def program(f, *args, capability=(9, 0)):
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), args)
     with choice.assumed_target(choice.H100._replace(capability=capability)):
         return jax.jit(f).lower(*shapes).compile().as_text()
-
-
-def kernels(text):
-    """How many times each kernel stands in a program."""
-    calls = (line for line in text.splitlines() if 'custom_call_target="mosaic_gpu' in line)
-    return collections.Counter(re.search(r"jaxalg_([a-z\d_]+)", line)[1] for line in calls)

@@ -1,6 +1,7 @@
 """Short and naive references in plain Python and NumPy. They share no code with the library."""
 
 import functools
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -57,13 +58,39 @@ def milnor_coefficient(left, right, t):
     terms = [(0, 0)]
     for k, e in enumerate(t, 1):
         for power in (1 << b for b in range(9) if e >> b & 1):
-            terms = [(r + xi(k - i, power << i), s + xi(i, power)) for r, s in terms for i in range(k + 1)]
+            terms = [
+                (r + xi(k - i, power << i), s + xi(i, power))
+                for r, s in terms
+                for i in range(k + 1)
+            ]
     return sum(r in left and s in right for r, s in terms) % 2
 
 
 def milnor_product(left, right, d):
     left, right = set(map(as_integer, left)), set(map(as_integer, right))
     return [t for t in milnor_basis(d) if milnor_coefficient(left, right, t)]
+
+
+def milnor_formula(r, s):
+    """Sq(r) Sq(s), matrix by matrix. Unlike `milnor_coefficient`, it is quick in high degrees."""
+    terms = set()
+
+    def fill(i, j, rest, columns, diagonals):
+        """Choose x[i, j], with `rest` left of row i, and `columns` left of s."""
+        if i > len(r):
+            if not any(c & d for c, d in zip(columns, diagonals, strict=False)):
+                t = [c | d for c, d in itertools.zip_longest(columns, diagonals, fillvalue=0)]
+                terms.symmetric_difference_update({tuple(np.trim_zeros(t, "b"))})
+            return
+        for x in range(min(rest >> j, columns[j - 1]) + 1) if j else [rest]:
+            if not x & diagonals[i + j - 1]:
+                now = [d | x * (k == i + j) for k, d in enumerate(diagonals, 1)]
+                left = [c - x * (k == j) for k, c in enumerate(columns, 1)]
+                place = (i, j - 1, rest - (x << j)) if j else (i + 1, len(s), (*r, 0)[i])
+                fill(*place, left, now)
+
+    fill(1, len(s), r[0], s, [0] * (len(r) + len(s)))
+    return terms
 
 
 def cubic_product(a, b):

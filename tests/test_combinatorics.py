@@ -19,7 +19,12 @@ def rank_of(item, n):
 
 
 def telling_ranks(rng, size):
-    edges = [2**k + e for k in (24, 31, 32, 53, 63) for e in (-1, 0, 1)] + [0, 1, size - 2, size - 1]
+    edges = [2**k + e for k in (24, 31, 32, 53, 63) for e in (-1, 0, 1)] + [
+        0,
+        1,
+        size - 2,
+        size - 1,
+    ]
     return [r % size for r in edges + rng.integers(0, 2**64, 200, np.uint64).tolist()]
 
 
@@ -80,7 +85,9 @@ def test_device_ranks_out_of_range_are_marked(dtype, strays, backend):
     subsets, tuples = Combinations(5, 2), Product([1.0, 2.0, 3.0], 2)
     assert subsets.unrank(ranks).tolist() == [[2, 4]] + [[-1, -1]] * 4
     np.testing.assert_array_equal(tuples.unrank(ranks), [[3.0, 3.0]] + [[np.nan] * 2] * 4)
-    assert subsets.in_range(ranks).tolist() == tuples.in_range(ranks).tolist() == [True] + [False] * 4
+    assert (
+        subsets.in_range(ranks).tolist() == tuples.in_range(ranks).tolist() == [True] + [False] * 4
+    )
 
 
 def test_ranks_of_any_shape(backend):
@@ -100,7 +107,11 @@ def test_large_spaces_need_x64():
     with jax.enable_x64(False):
         assert Product([0, 1], 31).unrank(2**31 - 1).all()
         assert Combinations(34, 17).unrank(math.comb(34, 17) - 1).tolist() == list(range(17, 34))
-        for call in (lambda: Combinations(512, 6), lambda: Product([0, 1], 32), lambda: Product([2**40], 1)):
+        for call in (
+            lambda: Combinations(512, 6),
+            lambda: Product([0, 1], 32),
+            lambda: Product([2**40], 1),
+        ):
             with pytest.raises(ValueError, match="jax_enable_x64"):
                 call()
 

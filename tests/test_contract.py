@@ -11,6 +11,7 @@ import pytest
 from jax.sharding import Mesh, PartitionSpec
 
 import jaxalg
+from jaxalg._backend import kernels_in
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import compiler
 from tests.samples import HOST_STEPS, SAMPLES
@@ -71,7 +72,9 @@ def test_every_kernel_is_listed():
 
 def test_scan_under_jit_with_no_callback(sample, backend):
     members = draws(sample, 2)
-    lowered = jax.jit(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs)).lower(stack(members))
+    lowered = jax.jit(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs)).lower(
+        stack(members)
+    )
     assert "callback" not in lowered.as_text()
     expected = stack([sample.f(*args) for args in members])
     _assert_same_bits(lowered.compile()(stack(members)), expected)
@@ -133,8 +136,8 @@ def test_reprs_survive_transformations(sample):
 def test_kernels_compile_for_hopper_and_run_once_under_vmap(sample):
     f, args, _ = nested_vmap(sample)
     single, batched = compiler.program(sample.f, *draws(sample, 1)[0]), compiler.program(f, *args)
-    assert set(compiler.kernels(single)) == set(sample.kernels.split())
-    assert compiler.kernels(batched) == compiler.kernels(single)
+    assert set(kernels_in(single)) == set(sample.kernels.split())
+    assert kernels_in(batched) == kernels_in(single)
     assert batched.count(" while(") <= single.count(" while(")
 
 
@@ -157,4 +160,4 @@ def test_same_bits_on_cpu_and_gpu(sample):
 @pytest.mark.gpu
 def test_gpu_runs_the_kernels(sample):
     program = jax.jit(sample.f).lower(*draws(sample, 1)[0]).compile().as_text()
-    assert set(compiler.kernels(program)) == set(sample.kernels.split())
+    assert set(kernels_in(program)) == set(sample.kernels.split())

@@ -162,7 +162,9 @@ def test_reference_projective_planes(q, reference, backend):
     n = plane["n"]
     points = (np.arange(n)[:, None] + plane["difference_set"]) % n
     words = np.zeros((n, -(-n // 32)), np.uint32)
-    np.bitwise_or.at(words, (np.arange(n)[:, None], points // 32), 1 << points.astype("uint32") % 32)
+    np.bitwise_or.at(
+        words, (np.arange(n)[:, None], points // 32), 1 << points.astype("uint32") % 32
+    )
     assert gf2.rref(gf2.BitMatrix(jnp.asarray(words), n)).rank == plane["rank"]
 
 

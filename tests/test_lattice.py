@@ -20,7 +20,9 @@ def assert_is_babai(basis, targets):
     nearest = jax.device_get(babai(prepare(basis), targets))
     assert nearest.ok.all()
     assert nearest.coefficients.tolist() == oracles.nearest_plane(basis.tolist(), targets.tolist())
-    vector = (nearest.coefficients.astype(object) @ np.vectorize(Fraction)(basis.tolist())).astype(float)
+    vector = (nearest.coefficients.astype(object) @ np.vectorize(Fraction)(basis.tolist())).astype(
+        float
+    )
     np.testing.assert_allclose(nearest.vector, vector, rtol=0 if basis.dtype.kind == "i" else 1e-13)
     np.testing.assert_array_equal(nearest.residual, targets - nearest.vector)
     np.testing.assert_allclose(nearest.squared_norm, (nearest.residual**2).sum(axis=1), rtol=1e-14)
@@ -30,7 +32,9 @@ def assert_is_babai(basis, targets):
 def test_targets_near_and_far(n, d, rng, backend):
     basis = reduced_basis(rng, n, d)
     distances = 10.0 ** np.repeat([-3, 2, 4, 7, 10, 13], 4)[:, None]
-    assert_is_babai(basis, rng.normal(size=(24, n)) @ basis / 200 * distances + rng.normal(size=(24, d)))
+    assert_is_babai(
+        basis, rng.normal(size=(24, n)) @ basis / 200 * distances + rng.normal(size=(24, d))
+    )
 
 
 class TestOneShape:
@@ -66,7 +70,9 @@ class TestOneShape:
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
 def test_real_bases(scale, rng, backend):
-    assert_is_babai((rng.normal(size=(5, 5)) + 3 * np.eye(5)) * scale, rng.normal(size=(50, 5)) * 1e3 * scale)
+    assert_is_babai(
+        (rng.normal(size=(5, 5)) + 3 * np.eye(5)) * scale, rng.normal(size=(50, 5)) * 1e3 * scale
+    )
 
 
 def test_targets_that_cannot_be_settled_are_flagged(backend):
@@ -137,7 +143,10 @@ def test_reference_cases(reference, backend):
         nearest = babai(prepare(case["basis"]), case["target"])
         assert nearest.ok == (max(case["target"]) < 2**52)
         if nearest.ok:
-            assert [nearest.coefficients.tolist(), nearest.vector.tolist()] == [case["coeffs"], case["vector"]]
+            assert [nearest.coefficients.tolist(), nearest.vector.tolist()] == [
+                case["coeffs"],
+                case["vector"],
+            ]
 
 
 @pytest.mark.gpu

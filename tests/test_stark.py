@@ -68,7 +68,9 @@ def test_inverses_with_zeros_among_them(count, rng, backend):
 @pytest.mark.parametrize("exponent", [0, 1, 64, 2**70 + 5, P - 1, -3])
 def test_powers(exponent, rng, backend):
     xs, y = [0, 1, *random_integers(rng, 3)], random_integers(rng, 3)
-    assert values(Goldilocks(xs) ** exponent) == [pow(x, exponent, P) if x else int(exponent == 0) for x in xs]
+    assert values(Goldilocks(xs) ** exponent) == [
+        pow(x, exponent, P) if x else int(exponent == 0) for x in xs
+    ]
     assert values(Ext3(y) ** exponent) == oracles.cubic_power(y, exponent % (P**3 - 1))
 
 
@@ -100,7 +102,9 @@ def evaluations(coefficients, n, offset):
         (256, 1, 3, 1, True, False),
     ],
 )
-def test_barycentric_equals_horner(n, stride, offset, columns, base_columns, base_point, rng, backend):
+def test_barycentric_equals_horner(
+    n, stride, offset, columns, base_columns, base_point, rng, backend
+):
     coefficients, z = np.array(random_integers(rng, columns, n, 3), object), random_integers(rng, 3)
     if base_columns:
         coefficients[..., 1:] = 0
@@ -131,7 +135,10 @@ def test_barycentric_on_the_coset_and_at_zero(rng, backend):
 
 
 def test_barycentric_of_no_columns(backend):
-    assert barycentric(Goldilocks(np.zeros((0, 4), int)), Ext3([1, 2, 3])).to_numpy().shape == (0, 3)
+    assert barycentric(Goldilocks(np.zeros((0, 4), int)), Ext3([1, 2, 3])).to_numpy().shape == (
+        0,
+        3,
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,7 +169,9 @@ def answers(reference):
 
 
 def test_reference_arithmetic(answers, backend):
-    a, b, total, difference, product = map(Goldilocks, zip(*exact(answers["field"]["rows"]), strict=True))
+    a, b, total, difference, product = map(
+        Goldilocks, zip(*exact(answers["field"]["rows"]), strict=True)
+    )
     assert ((a + b == total) & (a - b == difference) & (a * b == product)).all()
     a, b, product = map(Ext3, zip(*exact(answers["ext3"]["products"]), strict=True))
     assert (a * b == product).all()
@@ -170,7 +179,9 @@ def test_reference_arithmetic(answers, backend):
         x, inverse = zip(*exact(answers[section]["inverses"]), strict=True)
         assert values(field(x).inverse()) == list(inverse)
     zeros, carry = answers["issues"]["batch_inverse_zero"], answers["issues"]["double_carry"]
-    assert values(Goldilocks(exact(zeros["input"])).inverse()) == exact(zeros["out_if_zero_maps_to_zero"])
+    assert values(Goldilocks(exact(zeros["input"])).inverse()) == exact(
+        zeros["out_if_zero_maps_to_zero"]
+    )
     a = Goldilocks(int(carry["a"]))
     assert [values(a + a), values(-a)] == exact([carry["a_plus_a"], carry["zero_minus_a"]])
 
@@ -178,14 +189,18 @@ def test_reference_arithmetic(answers, backend):
 def test_reference_openings(answers, backend):
     known = answers["barycentric"]
     for case in exact(known["cases"]):
-        opened = barycentric(Goldilocks(exact(known["lde"])), Ext3(case["z"]), known["offset"], known["stride"])
+        opened = barycentric(
+            Goldilocks(exact(known["lde"])), Ext3(case["z"]), known["offset"], known["stride"]
+        )
         assert values(opened) == case["value"]
     for case in (answers["issues"]["z_on_domain"], answers["issues"]["z_zero"]):
         opened = barycentric(Goldilocks(exact(case["evals"])), int(case["z"]), case["offset"])
         assert values(opened) == case["value"]
     known = answers["composition"]
     parts, z = Ext3(exact(known["parts_lde"])), Ext3(exact(known["z"]))
-    assert values(barycentric(parts, z**3, stride=known["blowup"])) == exact(known["parts_at_z_pow_3"])
+    assert values(barycentric(parts, z**3, stride=known["blowup"])) == exact(
+        known["parts_at_z_pow_3"]
+    )
 
 
 @pytest.mark.gpu

@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import jax.numpy as jnp
@@ -42,19 +43,16 @@ def test_dense_products(degrees, rng, backend):
 
 @pytest.mark.parametrize(("left", "right"), [(300, 211), (480, 31), (20, 491)])
 def test_products_in_the_highest_degree(left, right, rng, backend):
-    """Each term found is checked, as far as 300 of them, and so are 300 others."""
-
     def few_terms(degree):
-        basis = [r for r in steenrod.basis(degree) if sum(r) < 40] + [(degree,)]
-        return [basis[i] for i in {-1, *rng.choice(len(basis) - 1, 12)}]
+        basis = [r for r in steenrod.basis(degree) if sum(r) < 20]
+        return [(degree,), *(basis[i] for i in rng.permutation(len(basis))[:6])]
 
     a, b = few_terms(left), few_terms(right)
-    found = (batch_of(left, [a]) * batch_of(right, [b]))[0].terms()
-    assert found
-    a, b = set(map(oracles.as_integer, a)), set(map(oracles.as_integer, b))
-    for pool in (found, steenrod.basis(511)):
-        for t in (pool[i] for i in rng.permutation(len(pool))[:300]):
-            assert oracles.milnor_coefficient(a, b, t) == (t in found)
+    expected = set()
+    for r, s in itertools.product(a, b):
+        expected ^= oracles.milnor_formula(r, s)
+    assert expected
+    assert set((batch_of(left, [a]) * batch_of(right, [b]))[0].terms()) == expected
 
 
 def test_squares_that_span_several_words(backend):
@@ -71,7 +69,11 @@ def test_associativity(rng, backend):
 
 
 def test_products_of_mixed_degrees_and_batches(rng, backend):
-    pairs = [(element(rng, 20, 2, 1), element(rng, 7, 3)), (Sq(), Sq(3)), (element(rng, 5, 0), Sq(2))]
+    pairs = [
+        (element(rng, 20, 2, 1), element(rng, 7, 3)),
+        (Sq(), Sq(3)),
+        (element(rng, 5, 0), Sq(2)),
+    ]
     grid, single, empty = steenrod.products(pairs)
     a, b = pairs[0]
     for i, j in np.ndindex(2, 3):
@@ -91,7 +93,10 @@ def test_matrix_counts_fit_32_bits():
     partitions = _milnor.tables(512).binary[-1].astype(object)
     most = partitions[np.arange(512) // 2]
     for part in (2**k - 1 for k in range(2, 10)):
-        most = [max(most[d - e * part] * partitions[e] for e in range(d // part + 1)) for d in range(512)]
+        most = [
+            max(most[d - e * part] * partitions[e] for e in range(d // part + 1))
+            for d in range(512)
+        ]
     assert max(most) < 2**31 - _milnor.MOST_WORKERS
 
 
@@ -100,7 +105,9 @@ def test_sums_equality_and_repr():
     assert repr(Sq(3) + Sq(3)) == "0"
     assert Sq(3) != Sq(0, 1)
     assert Sq(3) != Sq(4)
-    assert repr(batch_of(60, [steenrod.basis(60)])[0]).endswith(f"({len(steenrod.basis(60))} terms)")
+    assert repr(batch_of(60, [steenrod.basis(60)])[0]).endswith(
+        f"({len(steenrod.basis(60))} terms)"
+    )
 
 
 @pytest.mark.parametrize(
@@ -115,7 +122,11 @@ def test_sums_equality_and_repr():
         (lambda: Sq(1) * 3, TypeError, "steenrod.Sq"),
         (lambda: Sq(1)[None].terms(), ValueError, "index it first"),
         (lambda: list(Sq(1)), TypeError, "terms"),
-        (lambda: steenrod.Element(jnp.zeros(2, "uint32"), 3) * Sq(1), ValueError, r"uint32\[..., 1"),
+        (
+            lambda: steenrod.Element(jnp.zeros(2, "uint32"), 3) * Sq(1),
+            ValueError,
+            r"uint32\[..., 1",
+        ),
     ],
 )
 def test_errors(call, error, message):

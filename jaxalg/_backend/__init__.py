@@ -3,7 +3,7 @@
 `cuda` and `bit_mma` import Pallas and are loaded only when a kernel is traced.
 """
 
-from jaxalg._backend.choice import choose, implementation, target
+from jaxalg._backend.choice import choose, implementation, kernels_in, target
 from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, literal, loop, wide_product
 from jaxalg._backend.transforms import jit, merge_batches, vary_like
 
@@ -15,6 +15,7 @@ __all__ = [
     "divide",
     "implementation",
     "jit",
+    "kernels_in",
     "literal",
     "loop",
     "merge_batches",

@@ -20,7 +20,7 @@ _COUNTS = plgpu.ShapeDtypeStruct((ROWS, COLUMNS), jnp.int32, layout=plgpu.Layout
 
 def swizzled(words: int) -> tuple[Any, ...]:
     """The layout in shared memory of an operand that is 8, 16 or 32 words deep."""
-    return plgpu.TilingTransform((8, words)), plgpu.SwizzleTransform(4 * words)
+    return plgpu.TilingTransform((8, words)), plgpu.SwizzleTransform(4 * words)  # type: ignore[abstract]
 
 
 def zero_counts() -> jax.Array:
@@ -89,7 +89,9 @@ def parities(counts: jax.Array) -> list[tuple[jax.Array, jax.Array, list[jax.Arr
             word = mgpu.c(0, i32)
             for j, k in np.ndindex(16, 2):
                 count = registers[4 * (16 * half + j) + 2 * lower + k]
-                word = llvm.inline_asm(i32, [word, count], "shf.r.wrap.b32 $0, $1, $2, 1;", "=r,r,r")
+                word = llvm.inline_asm(
+                    i32, [word, count], "shf.r.wrap.b32 $0, $1, $2, 1;", "=r,r,r"
+                )
             words.append(word)
         return ptx.as_scalars(words, dtypes)
 

@@ -1,6 +1,8 @@
 """The choice between an operation's portable version and its GPU kernel."""
 
+import collections
 import functools
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
@@ -63,6 +65,12 @@ def _local_gpu() -> Target | None:
 def target() -> Target:
     """The first local GPU, or an H100 where there is none."""
     return assumed_target.value or _local_gpu() or H100
+
+
+def kernels_in(program: str) -> collections.Counter[str]:
+    """How many times each of our kernels stands in the text of a compiled program."""
+    pattern = r'custom_call_target="mosaic_gpu.*?jaxalg_([a-z\d_]+)'
+    return collections.Counter(re.findall(pattern, program))
 
 
 def obstacle(hopper_only: bool = False) -> str | None:

@@ -58,12 +58,14 @@ def _call(
 def for_each_block(
     count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output], **options: Any
 ) -> Sequence[jax.Array]:
-    """`Threads.for_each` with a block, or a cluster, for each item. Options go to `plgpu.kernel`."""
-    return launch(functools.partial(_call, name=body.__name__, **options), count, body, inputs, outputs)
+    """`Threads.for_each` with a block or cluster per item. Options go to `plgpu.kernel`."""
+    return launch(
+        functools.partial(_call, name=body.__name__, **options), count, body, inputs, outputs
+    )
 
 
 def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
-    """The least int32 of a block. `scratch` has an entry per warp, and needs a barrier before reuse."""
+    """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
     warp, lane = divide(ptx.thread_index(), WARP)
     least = ptx.warp_min(x)
 
@@ -97,7 +99,7 @@ class CudaThreads(Threads):
     def for_each_row(
         self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
     ) -> jax.Array:
-        """Rows pass through shared memory, so that neighbouring threads write neighbouring entries."""
+        """Rows pass through shared memory, so that the writes to global memory coalesce."""
         if width > WIDEST_STAGED_ROW:
             return super().for_each_row(count, body, inputs, width, dtype)
 
@@ -108,17 +110,23 @@ class CudaThreads(Threads):
             def block_body(block: jax.Array, *refs: Ref) -> None:
                 *refs, staged = refs  # type: ignore[assignment]
                 first, thread = block * WARPGROUP, ptx.thread_index()
-                pl.when(first + thread < rows)(lambda: row_body(first + thread, *refs, staged.at[thread]))
+                pl.when(first + thread < rows)(
+                    lambda: row_body(first + thread, *refs, staged.at[thread])
+                )
                 ptx.barrier()
                 table = refs[-1].reshape(rows, width)
                 for step in range(width):
                     row, column = divide(step * WARPGROUP + thread, width)
-                    copy = functools.partial(_copy, staged.at[row, column], table.at[first + row, column])
+                    copy = functools.partial(
+                        _copy, staged.at[row, column], table.at[first + row, column]
+                    )
                     pl.when(first + row < rows)(copy)
 
             scratch = [plgpu.SMEM((WARPGROUP, width | 1), dtype)]  # an odd stride meets every bank
             blocks = pl.cdiv(rows, WARPGROUP)
-            return _call(blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch)
+            return _call(
+                blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch
+            )
 
         return launch(run, count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
 
@@ -140,7 +148,9 @@ class CudaThreads(Threads):
     def exp2(self, x: jax.Array) -> jax.Array:
         return ptx.asm("ex2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
 
-    def add_wide_product(self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array) -> list[jax.Array]:
+    def add_wide_product(
+        self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
+    ) -> list[jax.Array]:
         text = """{
             .reg .u64 low, high;
             mad.lo.cc.u64 low, $6, $7, $3;

@@ -52,7 +52,9 @@ def _emit(
     return splice(list(refs), list(scalars))
 
 
-def asm(text: str, results: Sequence[Any], *scalars: jax.Array, pure: bool = True) -> list[jax.Array]:
+def asm(
+    text: str, results: Sequence[Any], *scalars: jax.Array, pure: bool = True
+) -> list[jax.Array]:
     """Inline PTX, in which $0, $1, ... are the results and then the operands."""
     constraints = ["=" + _REGISTER[jnp.dtype(dtype).name] for dtype in results]
     constraints += [_REGISTER[x.dtype.name] for x in scalars]
@@ -60,7 +62,9 @@ def asm(text: str, results: Sequence[Any], *scalars: jax.Array, pure: bool = Tru
     def build(*operands: ir.Value) -> list[ir.Value]:
         types = [utils.dtype_to_ir_type(dtype) for dtype in results]
         result_type = types[0] if len(types) == 1 else llvm.StructType.get_literal(types)
-        result = llvm.inline_asm(result_type, operands, text, ",".join(constraints), has_side_effects=not pure)
+        result = llvm.inline_asm(
+            result_type, operands, text, ",".join(constraints), has_side_effects=not pure
+        )
         if len(types) == 1:
             return [result]
         return [llvm.extractvalue(type_, result, [k]) for k, type_ in enumerate(types)]
@@ -116,7 +120,9 @@ def atomic_xor(word: Ref, bits: jax.Array) -> None:
     def build(pointer: ir.Value, bits: ir.Value) -> list[ir.Value]:
         address = llvm.ptrtoint(ir.IntegerType.get_signless(64), pointer)
         void = ir.Type.parse("!llvm.void")
-        llvm.inline_asm(void, [address, bits], "red.global.xor.b32 [$0], $1;", "l,r", has_side_effects=True)
+        llvm.inline_asm(
+            void, [address, bits], "red.global.xor.b32 [$0], $1;", "l,r", has_side_effects=True
+        )
         return []
 
     _emit(build, [], [bits], [word])

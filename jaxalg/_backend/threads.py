@@ -56,13 +56,17 @@ def launch(
     `batch` holds the sizes of the `vmap`s met so far. Each array has one leading axis for each,
     of length 1 where it is not mapped, so that shared inputs are never copied.
     """
-    shapes = [x.shape if isinstance(x, jax.ShapeDtypeStruct) else x.shape[len(batch) :] for x in outputs]
+    shapes = [
+        x.shape if isinstance(x, jax.ShapeDtypeStruct) else x.shape[len(batch) :] for x in outputs
+    ]
     specs = [x if isinstance(x, jax.ShapeDtypeStruct) else None for x in outputs]
     members = math.prod(batch)
     if members * count > MAX_ITEMS:
-        raise ValueError(f"one call holds at most {MAX_ITEMS} items, not {members * count}: split the batch")
+        raise ValueError(
+            f"one call holds at most {MAX_ITEMS} items, not {members * count}: split the batch"
+        )
 
-    def with_specs(held: Sequence[Any]) -> list[Output]:
+    def with_specs(held: Sequence[Any]) -> list[Any]:
         return [spec if x is None else x for spec, x in zip(specs, held, strict=True)]
 
     def all_members(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
@@ -70,7 +74,9 @@ def launch(
 
         def member_body(item: jax.Array, *refs: Ref) -> None:
             member, item = divide(item, count)
-            views = [ref.at[_place(member, batch, own)] for ref, own in zip(refs, leading, strict=False)]
+            views = [
+                ref.at[_place(member, batch, own)] for ref, own in zip(refs, leading, strict=False)
+            ]
             body(item, *views, *refs[len(views) :])
 
         flat_inputs = [lax.collapse(x, 0, len(batch)) for x in inputs]
@@ -85,7 +91,9 @@ def launch(
 
     def once(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
         if members * count == 0:
-            return [jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)]
+            return [
+                jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)
+            ]
         if batch:
             return all_members(inputs, held)
         return run(count, body, inputs, with_specs(held))
@@ -96,7 +104,9 @@ def launch(
 
     @call.def_vmap
     def _(size: int, batched: Any, *arrays: Any) -> tuple[Sequence[jax.Array], list[bool]]:
-        inputs, held = jax.tree.map(lambda x, mapped: x if mapped else x[None], list(arrays), batched)
+        inputs, held = jax.tree.map(
+            lambda x, mapped: x if mapped else x[None], list(arrays), batched
+        )
         results = launch(run, count, body, inputs, with_specs(held), (size, *batch))
         return results, [True] * len(results)
 
@@ -142,7 +152,10 @@ class Threads:
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:
         # Ones rather than zeros, so that a body that forgets to write an entry fails its tests.
-        held = [jnp.ones(x.shape, x.dtype) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
+        held = [
+            jnp.ones(x.shape, x.dtype) if isinstance(x, jax.ShapeDtypeStruct) else x
+            for x in outputs
+        ]
 
         from jax.experimental.pallas import run_state
 
@@ -176,7 +189,9 @@ class Threads:
         """A float32 estimate, which differs between devices."""
         return jnp.exp2(x)
 
-    def add_wide_product(self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array) -> list[jax.Array]:
+    def add_wide_product(
+        self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
+    ) -> list[jax.Array]:
         """total + a * b, where `total` is three uint64 words, lowest first."""
         low, high = wide_product(a, b)
         first = total[0] + low

@@ -17,7 +17,7 @@ T = TypeVar("T")
 
 def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """`jax.jit` with the named arguments static, keeping the signature for type checkers."""
-    return lambda f: cast(Callable[P, T], jax.jit(f, static_argnames=static))
+    return lambda f: cast(Any, jax.jit(f, static_argnames=static))
 
 
 def _varying_axes(x: Any) -> frozenset[Any]:
@@ -45,15 +45,18 @@ def on_own_shard(f: Callable[..., T], *args: Any) -> T:
         return f(*args)
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), args)
     jaxpr, result = jax.make_jaxpr(jax.jit(f), return_shape=True)(*shapes)
-    return vary_like(jax.tree.structure(result).unflatten(jaxpr_as_fun(jaxpr)(*leaves)), args)
+    results = jax.tree.unflatten(jax.tree.structure(result), jaxpr_as_fun(jaxpr)(*leaves))
+    return vary_like(results, args)
 
 
 def merge_batches(f: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    """For `f(shared, *arrays)` that maps over the arrays' first axis: let `vmap` lengthen that axis."""
+    """Let `vmap` lengthen the arrays' first axis, which `f(shared, *arrays)` maps over."""
     merged = custom_vmap(f)
 
     @merged.def_vmap
-    def _(size: int, batched: Sequence[Any], shared: Any, *args: jax.Array) -> tuple[jax.Array, bool]:
+    def _(
+        size: int, batched: Sequence[Any], shared: Any, *args: jax.Array
+    ) -> tuple[jax.Array, bool]:
         full = [
             x if has_axis else jnp.broadcast_to(x, (size, *x.shape))
             for x, has_axis in zip(args, batched[1:], strict=True)

@@ -12,7 +12,14 @@ from jax import lax
 from jaxalg._backend import choose, jit, literal, loop
 from jaxalg._checks import static_int
 from jaxalg.combinatorics import _combinations_gpu
-from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, as_ranks, in_range, is_rank, rank_dtype
+from jaxalg.combinatorics._ranks import (
+    MAX_LENGTH,
+    MAX_SIZE,
+    as_ranks,
+    in_range,
+    is_rank,
+    rank_dtype,
+)
 
 
 @jax.tree_util.register_pytree_node_class
@@ -110,5 +117,7 @@ def _search(binomials: jax.Array, ranks: jax.Array, *, n: int) -> jax.Array:
         gap = loop(steps, halve, jnp.zeros_like(rest, jnp.int32))
         return rest - at(gap), jnp.where(valid, n - 1 - j - gap, -1)
 
-    from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, ranks, 0).astype(binomials.dtype)
+    from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, ranks, 0).astype(
+        binomials.dtype
+    )
     return lax.scan(take, from_end, jnp.arange(k - 1, -1, -1, dtype=jnp.int32))[1].T

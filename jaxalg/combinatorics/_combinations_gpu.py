@@ -18,7 +18,9 @@ def unrank(threads: Threads, binomials: jax.Array, ranks: jax.Array, *, n: int) 
     j = np.arange(1, min(k, 64) + 1)
     roots = np.stack([1 / j, np.cumsum(np.log2(j)) / j], axis=1).astype(np.float32)
 
-    def unrank_combinations(i: jax.Array, binomials: Ref, roots: Ref, ranks: Ref, item: Ref) -> None:
+    def unrank_combinations(
+        i: jax.Array, binomials: Ref, roots: Ref, ranks: Ref, item: Ref
+    ) -> None:
         rank = ranks[i]
         valid = is_rank(rank, size)
 
@@ -40,7 +42,9 @@ def unrank(threads: Threads, binomials: jax.Array, ranks: jax.Array, *, n: int) 
             item[place] = jnp.where(valid, n - 1 - row - gap, -1)
             return rest - below
 
-        from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, rank, 0).astype(binomials.dtype)
+        from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, rank, 0).astype(
+            binomials.dtype
+        )
         item[k - 1] = jnp.where(valid, n - 1 - loop(k - 1, take, from_end).astype(jnp.int32), -1)
 
     inputs = [binomials, jnp.asarray(roots), ranks]

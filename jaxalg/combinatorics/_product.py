@@ -10,7 +10,14 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, divide, jit, loop
 from jaxalg._checks import is_concrete, require_x64, static_int
-from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, as_ranks, in_range, is_rank, rank_dtype
+from jaxalg.combinatorics._ranks import (
+    MAX_LENGTH,
+    MAX_SIZE,
+    as_ranks,
+    in_range,
+    is_rank,
+    rank_dtype,
+)
 
 
 @jax.tree_util.register_pytree_node_class
@@ -28,7 +35,9 @@ class Product:
     def __init__(self, values: Any, repeat: int) -> None:
         self._values, self._repeat = _as_values(values), static_int("repeat", repeat, 0, MAX_LENGTH)
         if (self._values.size > 1 and self._repeat > 64) or self.size > MAX_SIZE:
-            raise ValueError(f"{self._values.size}**{repeat} is more than 2**64 items: lower repeat")
+            raise ValueError(
+                f"{self._values.size}**{repeat} is more than 2**64 items: lower repeat"
+            )
         rank_dtype(self.size)
 
     @property
@@ -58,7 +67,11 @@ class Product:
         return in_range(ranks, self.size)
 
     def __repr__(self) -> str:
-        shown = np.array2string(np.asarray(self._values), separator=", ") if is_concrete(self._values) else self._values
+        shown = (
+            np.array2string(np.asarray(self._values), separator=", ")
+            if is_concrete(self._values)
+            else self._values
+        )
         return f"Product({shown}, repeat={self._repeat})"
 
     def tree_flatten(self) -> tuple[tuple[jax.Array], int]:
@@ -71,18 +84,26 @@ class Product:
         return space
 
 
+def _host_values(values: Any) -> np.ndarray:
+    host = np.asarray(values)
+    # NumPy makes floats of some lists of integers, such as [-1, 2**63 + 1].
+    pairs = zip(host.tolist(), values, strict=True) if isinstance(values, list | tuple) else ()
+    if host.dtype.kind not in "biufc" or any(x != y and y == y for x, y in pairs if host.ndim == 1):
+        raise TypeError("values must be numbers that one dtype holds exactly: pass their indices")
+    narrow = jax.dtypes.canonicalize_dtype(host.dtype)
+    if host.dtype.kind in "iu" and not np.array_equal(host.astype(narrow), host):
+        require_x64("a value of more than 32 bits")
+    return host
+
+
 def _as_values(values: Any) -> jax.Array:
     if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
-        host = np.asarray(values)
-        is_list = not isinstance(values, np.ndarray)
-        if host.dtype.kind not in "biufc" or (is_list and host.ndim == 1 and host.tolist() != list(values) and not np.isnan(host).any()):
-            raise TypeError("values must be numbers that one array type holds exactly: pass their indices instead")
-        if host.dtype.kind in "iu" and not np.array_equal(host.astype(jax.dtypes.canonicalize_dtype(host.dtype)), host):
-            require_x64("a value of more than 32 bits")
-        values = host
+        values = _host_values(values)
     array = jnp.asarray(values)
     if array.ndim != 1 or array.size > MAX_LENGTH:
-        raise ValueError(f"values must be a flat list of at most 2**24 numbers, not of shape {array.shape}")
+        raise ValueError(
+            f"values must be a flat list of at most 2**24 numbers, not of shape {array.shape}"
+        )
     return array
 
 
@@ -116,14 +137,20 @@ def _digits(table: jax.Array, ranks: jax.Array, *, repeat: int) -> jax.Array:
         rest, digit = divide(rest, base)
         return rest, jnp.where(valid, digit.astype(jnp.int32), base)
 
-    digits = lax.scan(last_digit, ranks.astype(rank_dtype(base**repeat)), length=repeat, reverse=True)[1]
+    digits = lax.scan(
+        last_digit, ranks.astype(rank_dtype(base**repeat)), length=repeat, reverse=True
+    )[1]
     return table[digits.T]
 
 
-def _digits_by_threads(threads: Threads, table: jax.Array, ranks: jax.Array, *, repeat: int) -> jax.Array:
+def _digits_by_threads(
+    threads: Threads, table: jax.Array, ranks: jax.Array, *, repeat: int
+) -> jax.Array:
     base = table.size - 1
     if table.dtype.kind in "bc":  # kernels hold neither booleans nor complex numbers
-        return table[_digits_by_threads(threads, jnp.arange(base + 1, dtype=jnp.int32), ranks, repeat=repeat)]
+        return table[
+            _digits_by_threads(threads, jnp.arange(base + 1, dtype=jnp.int32), ranks, repeat=repeat)
+        ]
 
     def unrank_product(i: jax.Array, table: Ref, ranks: Ref, item: Ref) -> None:
         rank = ranks[i]

@@ -25,7 +25,9 @@ def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
     check_matrix("a", a)
     check_matrix("b", b)
     if a.columns != b.shape[-2]:
-        raise ValueError(f"a has {a.columns} columns, so b must have as many rows, not {b.shape[-2]}")
+        raise ValueError(
+            f"a has {a.columns} columns, so b must have as many rows, not {b.shape[-2]}"
+        )
     broadcast_batches(a=a.shape[:-2], b=b.shape[:-2])
     return BitMatrix(_matmul(a.words, b.words), b.columns)
 
@@ -54,7 +56,7 @@ def product(a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 def add_product(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
-    """c + a @ b in place, on words, where the rows of b are known to be zero before `first_word`."""
+    """c + a @ b in place, on words, where the rows of b are zero before `first_word`."""
 
     def kernel(_: Threads, *args: jax.Array) -> jax.Array:
         from jaxalg.gf2 import _matmul_gpu
@@ -92,7 +94,9 @@ def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Arr
         def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
             group = lax.dynamic_slice_in_dim(groups[k], start, width, axis=2)
             for t, sums in enumerate(_subset_sums(jnp.where(is_new[None, None], group, 0))):
-                total ^= sums.at[selectors[k] >> t * bits & 2**bits - 1].get(mode="promise_in_bounds")
+                total ^= sums.at[selectors[k] >> t * bits & 2**bits - 1].get(
+                    mode="promise_in_bounds"
+                )
             return total
 
         total = loop(depth, add_word, lax.dynamic_slice_in_dim(c, start, width, axis=1))

@@ -63,7 +63,9 @@ def _columns_as_rows(b: jax.Array) -> jax.Array:
         # 64 neighbouring threads take 8 x 8 blocks, and so read and write whole 32-byte sectors.
         down, across = divide(item >> 6, words // 8)
         k, word = 8 * down + (item & 7), 8 * across + (item >> 3 & 7)
-        for bit, column in enumerate(_transpose_block([b[WORD * k + i, word] for i in range(WORD)])):
+        for bit, column in enumerate(
+            _transpose_block([b[WORD * k + i, word] for i in range(WORD)])
+        ):
             out[bit_mma.row_of_column(word, bit), k] = column
 
     shape = jax.ShapeDtypeStruct((WORD * words, depth), jnp.uint32)
@@ -78,7 +80,7 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) 
     clusters = min(down * across, target().sm_count // CLUSTER)
 
     def pipeline(compute: Callable[..., None]) -> Any:
-        def add_step(_: Any, a: Ref, b: Ref, counts: jax.Array) -> jax.Array:
+        def add_step(_: Any, a: Ref, b: Ref, counts: jax.Array) -> Any:
             own_rows = pl.ds(lax.axis_index("warpgroup") * bit_mma.ROWS, bit_mma.ROWS)
             return bit_mma.add_popcounts(counts, a.at[own_rows], b)
 
@@ -91,7 +93,10 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) 
         return plgpu.emit_pipeline_warp_specialized(
             add_step,
             grid=(depth // step,),
-            in_specs=[spec((BLOCK_ROWS, step)), spec((bit_mma.COLUMNS, step), collective_axes=("cta",))],
+            in_specs=[
+                spec((BLOCK_ROWS, step)),
+                spec((bit_mma.COLUMNS, step), collective_axes=("cta",)),
+            ],
             memory_registers=40,
             wg_axis="warpgroup",
             num_compute_wgs=WARPGROUPS,
@@ -123,14 +128,19 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) 
                     for k, bits in enumerate(pair):
                         write(out, own_top + row, j * TILE_WORDS + word + k, bits)
 
-            operands = a.at[pl.ds(top, BLOCK_ROWS)], bt.at[pl.ds(j * bit_mma.COLUMNS, bit_mma.COLUMNS)]
+            operands = (
+                a.at[pl.ds(top, BLOCK_ROWS)],
+                bt.at[pl.ds(j * bit_mma.COLUMNS, bit_mma.COLUMNS)],
+            )
             pipeline(compute)(*operands, allocations=buffers)
 
         def sweep(buffers: Any) -> None:
             turns = divide(down * columns + clusters - 1 - cluster, clusters)[0]
             loop(turns, lambda turn, _: one_tile(buffers, turn), None)
 
-        pl.run_scoped(sweep, pipeline(lambda _: None).get_allocations(a, bt), collective_axes="warpgroup")
+        pl.run_scoped(
+            sweep, pipeline(lambda _: None).get_allocations(a, bt), collective_axes="warpgroup"
+        )
 
     bt = _columns_as_rows(pad_to(b, WORD * depth, across * TILE_WORDS))
     return for_each_block(

@@ -79,7 +79,9 @@ def pack(entries: Any) -> BitMatrix:
     """
     array = integers("entries", entries)
     if array.ndim < 2:
-        raise ValueError(f"entries must have shape (..., rows, columns), not {array.shape}: add an axis")
+        raise ValueError(
+            f"entries must have shape (..., rows, columns), not {array.shape}: add an axis"
+        )
     if isinstance(array, jax.Array):
         return BitMatrix(_pack_parities(array), array.shape[-1])
     parities = array if array.dtype == bool else (array & 1).astype(np.uint8, copy=False)

@@ -49,7 +49,9 @@ def rref(a: BitMatrix) -> Echelon:
 def _rref(a: BitMatrix) -> Echelon:
     words, pivots = jnp.vectorize(_eliminate, signature="(m,w)->(m,w),(m)")(a.words)
     pivots = pivots[..., : min(a.shape[-2:])]
-    return Echelon(BitMatrix(words, a.columns), jnp.sum(pivots >= 0, axis=-1, dtype=jnp.int32), pivots)
+    return Echelon(
+        BitMatrix(words, a.columns), jnp.sum(pivots >= 0, axis=-1, dtype=jnp.int32), pivots
+    )
 
 
 def _eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
@@ -62,7 +64,9 @@ def _eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     width = min(PANEL, words)
     columns = jnp.arange(WORD * width, dtype=jnp.int32)
 
-    def clear_panel(step: jax.Array, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+    def clear_panel(
+        step: jax.Array, state: tuple[jax.Array, jax.Array]
+    ) -> tuple[jax.Array, jax.Array]:
         a, pivots = state
         # The last panel may overlap the one before, where unused rows are zero by now.
         start = jnp.minimum(step * width, words - width)
@@ -118,7 +122,9 @@ def _find_pivots_in_rounds(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
 
     def one_round(state: State) -> State:
         sources, basis, unspanned = state
-        chosen = jnp.flatnonzero(unspanned, size=min(rows, size + WORD), fill_value=rows).astype(jnp.int32)
+        chosen = jnp.flatnonzero(unspanned, size=min(rows, size + WORD), fill_value=rows).astype(
+            jnp.int32
+        )
         # To the right of each row, its tag: the sources that have been added to it.
         fresh = pad_to(panel.at[chosen].get(mode="fill", fill_value=0), 2 * width)
 
@@ -138,6 +144,12 @@ def _find_pivots_in_rounds(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
         sources, basis, _ = loop(size, clear_column, (sources, basis, fresh))
         return sources, basis, jnp.any(panel != product(panel, basis[:, :width]), axis=1)
 
-    start = jnp.full(size, rows, jnp.int32), jnp.zeros((size, 2 * width), jnp.uint32), panel.any(axis=1)
-    sources, basis, _ = lax.while_loop(lambda state: state[2].any(), one_round, vary_like(start, panel))
+    start = (
+        jnp.full(size, rows, jnp.int32),
+        jnp.zeros((size, 2 * width), jnp.uint32),
+        panel.any(axis=1),
+    )
+    sources, basis, _ = lax.while_loop(
+        lambda state: state[2].any(), one_round, vary_like(start, panel)
+    )
     return sources, basis[:, width:]

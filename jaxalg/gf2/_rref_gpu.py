@@ -15,8 +15,10 @@ from jaxalg._bits import WORD, round_up
 Row = list[jax.Array]  # a row of the panel and then its tag, the sources added to it, in registers
 
 
-def _add_if_set(row: Row, basis: Ref, word: int, bit: jax.Array, allowed: jax.Array | bool = True) -> Row:
-    """Clear one column of `row` with the basis row that begins there, which is zero if none does."""
+def _add_if_set(
+    row: Row, basis: Ref, word: int, bit: jax.Array, allowed: jax.Array | bool = True
+) -> Row:
+    """Clear one column of `row` with the basis row that begins there, if there is one."""
     is_set = (row[word] >> bit.astype(jnp.uint32) & 1) == 1
     mask = jnp.where(is_set & allowed, jnp.uint32(2**WORD - 1), jnp.uint32(0))
     pivot = CUDA.load(basis, (WORD * word + bit, 0), len(row))
@@ -35,13 +37,21 @@ def _reduce(row: Row, basis: Ref, after: jax.Array | int) -> Row:
 
 
 def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """See `_rref._find_pivots`. The rows stream past, one to a thread, until they span the panel."""
+    """See `_rref._find_pivots`. Rows stream past, one to a thread, until they span the panel."""
     rows, width = panel.shape
     size = WORD * width
     threads = round_up(size, WARPGROUP)
     nobody = WORD * threads
 
-    def gf2_pivots(_: jax.Array, panel: Ref, span: Ref, sources: Ref, transform: Ref, basis: Ref, votes: Ref) -> None:
+    def gf2_pivots(
+        block: jax.Array,
+        panel: Ref,
+        span: Ref,
+        sources: Ref,
+        transform: Ref,
+        basis: Ref,
+        votes: Ref,
+    ) -> None:
         thread = ptx.thread_index()
         zeros = [jnp.uint32(0)] * width
 
@@ -52,12 +62,16 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
 
         ptx.barrier()
 
-        def take_pivots(word: int, index: jax.Array, rank: jax.Array, row: Row) -> tuple[jax.Array, Row]:
-            """Until no thread has a bit in this word, the first with the lowest bit adds a pivot."""
+        def take_pivots(
+            word: int, index: jax.Array, rank: jax.Array, row: Row
+        ) -> tuple[jax.Array, Row]:
+            """While any row has a bit in this word, the first with the lowest adds a pivot."""
 
             def vote(row: Row) -> jax.Array:
                 lowest = WORD - 1 - lax.clz(row[word] & ~row[word] + 1).astype(jnp.int32)
-                return block_min(jnp.where(row[word] != 0, lowest * threads + thread, nobody), votes)
+                return block_min(
+                    jnp.where(row[word] != 0, lowest * threads + thread, nobody), votes
+                )
 
             def take(state: tuple[jax.Array, jax.Array, Row]) -> tuple[jax.Array, jax.Array, Row]:
                 choice, rank, row = state
@@ -74,7 +88,9 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
                 row = _add_if_set(row, basis, word, bit)
                 return vote(row), rank + 1, row
 
-            _, rank, row = lax.while_loop(lambda state: state[0] < nobody, take, (vote(row), rank, row))
+            _, rank, row = lax.while_loop(
+                lambda state: state[0] < nobody, take, (vote(row), rank, row)
+            )
             ptx.barrier()
             return rank, row
 
@@ -98,13 +114,18 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
             CUDA.store(transform, (thread, 0), row[width:])
 
     index, nonzero = jnp.arange(rows, dtype=jnp.int32), panel.any(axis=1)
-    span = jnp.stack([jnp.min(jnp.where(nonzero, index, rows)), jnp.max(jnp.where(nonzero, index + 1, 0))])
+    span = jnp.stack(
+        [jnp.min(jnp.where(nonzero, index, rows)), jnp.max(jnp.where(nonzero, index + 1, 0))]
+    )
     sources, transform = for_each_block(
         1,
         gf2_pivots,
         [panel, span],
         [jax.ShapeDtypeStruct((size,), jnp.int32), jax.ShapeDtypeStruct((size, width), jnp.uint32)],
-        scratch_types=[plgpu.SMEM((size, 2 * width), jnp.uint32), plgpu.SMEM((threads // WARP,), jnp.int32)],
+        scratch_types=[
+            plgpu.SMEM((size, 2 * width), jnp.uint32),
+            plgpu.SMEM((threads // WARP,), jnp.int32),
+        ],
         num_threads=threads // WARPGROUP,
         thread_name="warpgroup",
     )

@@ -1,4 +1,4 @@
-"""Babai's nearest plane from raw targets: a quick pass, a check, and more passes for the few that fail it.
+"""Babai's nearest plane: a quick pass, a check, and more passes for the few targets that fail it.
 
 A result is Babai's exactly if each Gram-Schmidt coordinate of its residual lies within a half.
 That test is accurate, since the residual is small, however far the target was.
@@ -60,7 +60,10 @@ def babai(prepared: PreparedBasis, targets: Any) -> Nearest:
         raise ValueError("prepared holds a batch of bases: map over it with vmap")
     array = reals("targets", targets)
     if array.shape[-1:] != prepared.shape[1:]:
-        raise ValueError(f"targets must have shape (..., {prepared.shape[1]}) like the basis rows, not {array.shape}")
+        raise ValueError(
+            f"targets must have shape (..., {prepared.shape[1]}) like the basis rows, "
+            f"not {array.shape}"
+        )
     return _babai(prepared, array)
 
 
@@ -69,7 +72,9 @@ def _babai(prepared: PreparedBasis, targets: Any) -> Nearest:
     batch = targets.shape[:-1]
     if targets.dtype.itemsize < 8 and jnp.issubdtype(targets.dtype, jnp.floating):
         # Only some devices flush subnormals as they widen them.
-        targets = jnp.where(jnp.abs(targets) < jnp.finfo(jnp.float32).tiny.astype(targets.dtype), 0, targets)
+        targets = jnp.where(
+            jnp.abs(targets) < jnp.finfo(jnp.float32).tiny.astype(targets.dtype), 0, targets
+        )
     targets = targets.astype(jnp.float64).reshape(math.prod(batch), prepared.shape[1])
     coefficients, vector, ok = _solve(*lax.stop_gradient((prepared, targets)))
     residual, squared_norm = _measure(targets, vector, ok)
@@ -104,7 +109,7 @@ def _vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
 
 
 def _coordinates(p: PreparedBasis, x: jax.Array, limbs: int) -> tuple[jax.Array, jax.Array]:
-    """The Gram-Schmidt coordinates of x, and for each a power of two that its error is relative to."""
+    """The Gram-Schmidt coordinates of x, and the powers of two that scale their errors."""
     bound = _exact.power_above(jnp.maximum(_largest(x), p._radius / 2))
     pieces = _exact.split(x, bound, _exact.limb_bits(x.shape[1]), limbs)
     return _exact.matmul(pieces, list(p._projection)), bound * p._sensitivity[None]
@@ -121,7 +126,9 @@ def _solve(p: PreparedBasis, targets: jax.Array) -> tuple[jax.Array, jax.Array, 
 
     y, _ = _coordinates(p, targets, QUICK_LIMBS)
     c = nearest_plane(p._mu, _on_grid(p, y))
-    exact = _within(y, p._largest_step) & _within(c, jnp.minimum(p._largest_step, p._largest_coefficient))
+    exact = _within(y, p._largest_step) & _within(
+        c, jnp.minimum(p._largest_step, p._largest_coefficient)
+    )
     c = jnp.where(exact, c, 0.0)
     vector = _vector(p, c)
     y, scale = _coordinates(p, targets - vector, QUICK_LIMBS)
@@ -132,7 +139,9 @@ def _solve(p: PreparedBasis, targets: jax.Array) -> tuple[jax.Array, jax.Array, 
 
     def refine_some(state: State) -> State:
         c, vector, ok, pending = state
-        rows = jnp.flatnonzero(pending, size=max(ceil_div(count, 16), min(count, 256)), fill_value=count)
+        rows = jnp.flatnonzero(
+            pending, size=max(ceil_div(count, 16), min(count, 256)), fill_value=count
+        )
         found = _refine(p, *(x.at[rows].get(mode="fill", fill_value=0) for x in (targets, c)))
         updates = zip(state, (*found, False), strict=True)
         c, vector, ok, pending = (x.at[rows].set(new, mode="drop") for x, new in updates)
@@ -165,7 +174,9 @@ class _Progress(NamedTuple):
     passes: jax.Array
 
 
-def _refine(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
+def _refine(
+    p: PreparedBasis, targets: jax.Array, c: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
     """Correct the coefficients from their residual until none has to move."""
 
     def one_pass(state: _Progress) -> _Progress:
@@ -191,7 +202,11 @@ def _refine(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> tuple[jax.Arr
 
     column = c[:, :1]
     start = _Progress(
-        c, jnp.full_like(column, p._largest_step / 2), jnp.ones_like(column, bool), jnp.zeros_like(column, bool), jnp.int32(0)
+        c,
+        jnp.full_like(column, p._largest_step / 2),
+        jnp.ones_like(column, bool),
+        jnp.zeros_like(column, bool),
+        jnp.int32(0),
     )
     c, _, _, ok, _ = lax.while_loop(unfinished, one_pass, vary_like(start, (p, targets)))
     c = jnp.where(ok, c, 0.0)

@@ -26,7 +26,10 @@ def power_above(x: Any, xp: Any = jnp) -> Any:
 
 
 def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]:
-    """Limbs that sum to nearly x, given a power of two above |x|. Limb k is on a grid of bound / 2**(bits (k + 1))."""
+    """Limbs that sum to nearly x, given a power of two above |x|.
+
+    Limb k is on a grid of bound / 2**(bits (k + 1)).
+    """
     result = []
     for k in range(1, limbs + 1):
         unit = bound * 2.0 ** (-bits * k)
@@ -45,14 +48,20 @@ def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
 
 def matmul(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> jax.Array:
     """The product of two split matrices, to as many limbs as `a` has."""
-    return add_in_order([sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(len(a))])
+    return add_in_order(
+        [sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(len(a))]
+    )
 
 
 def squared_norm(x: jax.Array) -> jax.Array:
     """The sum of squares of each row, to the precision of a float64."""
-    largest = jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
+    largest = jnp.max(
+        jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400
+    )  # keeps products normal
     a, b, c = split(x, power_above(largest), limb_bits(x.shape[-1]), LIMBS)
-    return add_in_order([jnp.sum(terms, axis=-1) for terms in (a * a, 2 * a * b, b * b + 2 * a * c)])
+    return add_in_order(
+        [jnp.sum(terms, axis=-1) for terms in (a * a, 2 * a * b, b * b + 2 * a * c)]
+    )
 
 
 def tidy(x: jax.Array) -> jax.Array:

@@ -12,9 +12,9 @@ BLOCK = 16
 
 
 def nearest_plane(mu: jax.Array, y: jax.Array) -> jax.Array:
-    """c[:, j] = round(y[:, j] - c @ mu[:, j]) from the last j down, for strictly lower triangular mu.
+    """c[:, j] = round(y[:, j] - c @ mu[:, j]) from the last j down.
 
-    The caller keeps mu and y on a grid on which these sums are exact.
+    The caller keeps mu strictly lower triangular, and mu and y on a grid on which sums are exact.
     """
     return choose(_by_blocks, _nearest_plane_gpu.nearest_plane, mu, y)
 
@@ -35,6 +35,8 @@ def _by_blocks(mu: jax.Array, y: jax.Array) -> jax.Array:
             j = BLOCK - 1 - step
             return found.at[j].set(jnp.round(rest[j] - corner[j] @ found))
 
-        return lax.dynamic_update_slice_in_dim(c, loop(BLOCK, one_row, jnp.zeros_like(rest)), start, axis=0)
+        return lax.dynamic_update_slice_in_dim(
+            c, loop(BLOCK, one_row, jnp.zeros_like(rest)), start, axis=0
+        )
 
     return loop(size // BLOCK, one_block, jnp.zeros_like(y))[:n].T

@@ -41,4 +41,6 @@ def nearest_plane(threads: Threads, mu: jax.Array, y: jax.Array) -> jax.Array:
         loop(size // block, one_block, None)
 
     shape = jax.ShapeDtypeStruct((count, size), jnp.float64)
-    return threads.for_each(count, babai, [pad_to(-mu, size, size), pad_to(y, size)], [shape])[0][:, :n]
+    return threads.for_each(count, babai, [pad_to(-mu, size, size), pad_to(y, size)], [shape])[0][
+        :, :n
+    ]

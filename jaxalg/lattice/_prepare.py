@@ -44,7 +44,7 @@ class PreparedBasis:
 def prepare(basis: Any) -> PreparedBasis:
     """Orthogonalize the rows of an integer or real basis of shape (n, d), with n <= d <= 4096.
 
-    This is a host step. Reduce the basis first: Babai's answer is only as near as the basis is good.
+    This is a host step. Reduce the basis first: the answer is only as near as the basis is good.
 
     >>> prepare([[2, 0, 1], [1, 3, 0]])
     PreparedBasis(shape=(2, 3))
@@ -72,7 +72,9 @@ def prepare(basis: Any) -> PreparedBasis:
 
 def _as_basis(basis: Any) -> np.ndarray:
     if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(basis)):
-        raise TypeError("prepare is a host step: call it outside jit and vmap, and pass its result in")
+        raise TypeError(
+            "prepare is a host step: call it outside jit and vmap, and pass its result in"
+        )
     b = np.asarray(reals("basis", basis), np.float64)
     if b.ndim != 2 or not 0 < b.shape[0] <= b.shape[1] <= MAX_DIMENSION:
         raise ValueError(
@@ -81,9 +83,13 @@ def _as_basis(basis: Any) -> np.ndarray:
         )
     sizes = np.abs(reals("basis", b)).max(axis=1)
     if sizes.max() >= LARGEST:
-        raise ValueError("basis has entries of 2**52 or more, too large to be exact: reduce it first")
+        raise ValueError(
+            "basis has entries of 2**52 or more, too large to be exact: reduce it first"
+        )
     if sizes.min() < SMALLEST_ROW:
-        raise ValueError(f"row {sizes.argmin()} of basis is zero or under 2**-100, so the rows count as dependent")
+        raise ValueError(
+            f"row {sizes.argmin()} of basis is zero or under 2**-100, so the rows are dependent"
+        )
     return b
 
 
@@ -116,7 +122,10 @@ def _orthogonalize(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     independence = np.abs(np.diag(upper)) / np.linalg.norm(b, axis=1)
     if independence.min() < 2.0**-44:
         row = np.argmax(independence < 2.0**-44)
-        raise ValueError(f"the rows of basis are dependent, or too nearly so: row {row} lies in the span of earlier ones")
+        raise ValueError(
+            "the rows of basis are dependent, or too nearly so: "
+            f"row {row} lies in the span of earlier ones"
+        )
     for _ in range(6):
         product = _accurate_product(b, q)
         turn = np.zeros((d, d))
@@ -128,7 +137,9 @@ def _orthogonalize(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         q = q + q @ step
         if error < 2.0**-40:
             return q[:, :n], np.tril(product + product @ step)[:, :n]
-    raise ValueError("the rows of basis are dependent, or too ill-conditioned for float64: reduce it first")
+    raise ValueError(
+        "the rows of basis are dependent, or too ill-conditioned for float64: reduce it first"
+    )
 
 
 def _choose_grid(mu: np.ndarray) -> tuple[float, float]:

@@ -20,8 +20,10 @@ ROOT_OF_UNITY = 1753635133440165772  # of order 2**32
 CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
 
-def barycentric(evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int = 1) -> Goldilocks | Ext3:
-    """f(z), for each polynomial f of degree under n with f(offset * omega**i) = evals[..., i * stride].
+def barycentric(
+    evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int = 1
+) -> Goldilocks | Ext3:
+    """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
 
     With x_i = offset * omega**i, where omega is the n-th root of unity,
 
@@ -42,7 +44,9 @@ def barycentric(evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int =
     Goldilocks(42)
     """
     if not isinstance(evals, FieldArray):
-        raise TypeError(f"evals must be a Goldilocks or an Ext3, not {type(evals).__name__}: wrap it in one")
+        raise TypeError(
+            f"evals must be a Goldilocks or an Ext3, not {type(evals).__name__}: wrap it in one"
+        )
     point = from_planes(planes_of("z", z))
     if point.shape:
         raise ValueError(
@@ -66,10 +70,14 @@ def barycentric(evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int =
 @jit("offset", "stride")
 def _barycentric(evals: FieldArray, z: FieldArray, offset: int, stride: int) -> Goldilocks | Ext3:
     weights = planes_of("weights", _lagrange_weights(evals.shape[-1] // stride, z, offset))
-    sums = [from_planes(_weighted_sums(plane, weights, stride)) for plane in planes_of("evals", evals)]
+    sums = [
+        from_planes(_weighted_sums(plane, weights, stride)) for plane in planes_of("evals", evals)
+    ]
     if len(sums) == 1:
         return sums[0]
-    return functools.reduce(lambda high, low: from_planes(times_w(planes_of("sum", Ext3(high)))) + low, sums[::-1])
+    return functools.reduce(
+        lambda high, low: from_planes(times_w(planes_of("sum", Ext3(high)))) + low, sums[::-1]
+    )
 
 
 def _powers(first: int, ratio: int, count: int) -> np.ndarray:
@@ -80,7 +88,10 @@ def _powers(first: int, ratio: int, count: int) -> np.ndarray:
 def _coset(n: int, offset: int) -> Goldilocks | Ext3:
     """offset * omega**i, from two tables of about sqrt(n) entries."""
     omega, inner = pow(ROOT_OF_UNITY, 2**TWO_ADICITY // n, P), 1 << n.bit_length() // 2
-    tables = _powers(offset, pow(omega, inner, P), n // inner)[:, None], _powers(1, omega, inner)[None]
+    tables = (
+        _powers(offset, pow(omega, inner, P), n // inner)[:, None],
+        _powers(1, omega, inner)[None],
+    )
     # The barrier keeps XLA from folding the whole coset into a constant.
     return from_planes((multiply(*jax.lax.optimization_barrier(tables)).ravel(),))
 
@@ -96,7 +107,9 @@ def _weighted_sums(values: jax.Array, weights: Planes, stride: int) -> Planes:
     """The sum over i of values[..., i * stride] * weights[i]."""
 
     portable = functools.partial(_sums_by_chunks, stride=stride)
-    return choose(portable, functools.partial(_barycentric_gpu.weighted_sums, stride=stride), values, weights)
+    return choose(
+        portable, functools.partial(_barycentric_gpu.weighted_sums, stride=stride), values, weights
+    )
 
 
 def _sums_by_chunks(values: jax.Array, weights: Planes, *, stride: int) -> Planes:

@@ -33,13 +33,17 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes, *, strid
             xs = [values[column, segment, step, lane, 0] for column in own]
             ws = [w[segment, step, lane] for w in weights]
             terms = [(x, w) for w in ws for x in xs]
-            return [threads.add_wide_product(s, x, w) for s, (x, w) in zip(sums, terms, strict=True)]
+            return [
+                threads.add_wide_product(s, x, w) for s, (x, w) in zip(sums, terms, strict=True)
+            ]
 
         zeros = [[jnp.uint64(0)] * 3] * (len(weights) * width)
         for k, (low, high, top) in enumerate(loop(points, add_point, zeros)):
             plane, column = divmod(k, width)
             # 2**128 is -2**32 modulo p.
-            out[plane, group * width + column, segment * lanes + lane] = subtract(fold(low, high), top << 32)
+            out[plane, group * width + column, segment * lanes + lane] = subtract(
+                fold(low, high), top << 32
+            )
 
     tiled = (segments, points, lanes)
     inputs = [values.reshape(columns, *tiled, stride), *(w.reshape(tiled) for w in weights)]

@@ -165,7 +165,9 @@ def planes_of(name: str, x: Any) -> Planes:
 def _residues(name: str, x: Any) -> jax.Array:
     require_x64("jaxalg.stark")
     if isinstance(x, FieldArray):
-        raise TypeError(f"{name} is an Ext3, which is not in the base field: take a plane of .to_jax()")
+        raise TypeError(
+            f"{name} is an Ext3, which is not in the base field: take a plane of .to_jax()"
+        )
     array = integers(name, x)
     return _reduce(np.array(array % P, np.uint64) if array.dtype == object else array)
 
@@ -196,5 +198,7 @@ def _combine(f: Callable[[Planes, Planes], Planes], left: Any, right: Any) -> Go
 
 
 @jit("f", "shape")
-def _apply(f: Callable[[Planes, Planes], Planes], shape: tuple[int, ...], a: Planes, b: Planes) -> Planes:
+def _apply(
+    f: Callable[[Planes, Planes], Planes], shape: tuple[int, ...], a: Planes, b: Planes
+) -> Planes:
     return f(*jax.tree.map(lambda x: jnp.broadcast_to(x, shape), (a, b)))

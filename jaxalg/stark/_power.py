@@ -26,7 +26,9 @@ def _power(a: Planes, exponent: int) -> Planes:
         for k in range(ceil_div(exponent.bit_length(), 32)):
             word = lax.select(place >> 5 == k, jnp.uint32(exponent >> 32 * k & 2**32 - 1), word)
         x = times(x, x)
-        return lax.cond(word >> (place & 31).astype(jnp.uint32) & 1 == 1, lambda: times(x, a), lambda: x)
+        return lax.cond(
+            word >> (place & 31).astype(jnp.uint32) & 1 == 1, lambda: times(x, a), lambda: x
+        )
 
     return loop(exponent.bit_length() - 1, step, a)
 

@@ -56,7 +56,9 @@ def exponents_at(degree: int, indices: np.ndarray) -> Iterator[Exponents]:
             exponents[later, k] += 1
     exponents[:, 0] = left
     lengths = np.max((exponents > 0) * np.arange(1, len(XI) + 1)[None], axis=1)
-    return (tuple(r[:length]) for r, length in zip(exponents.tolist(), lengths.tolist(), strict=True))
+    return (
+        tuple(r[:length]) for r, length in zip(exponents.tolist(), lengths.tolist(), strict=True)
+    )
 
 
 def basis(degree: int) -> list[Exponents]:

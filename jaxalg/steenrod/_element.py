@@ -9,7 +9,14 @@ import numpy as np
 
 from jaxalg._bits import WORD, ceil_div
 from jaxalg._checks import broadcast_batches, is_concrete, require_type, static_int
-from jaxalg.steenrod._basis import MAX_DEGREE, Exponents, degree_of, dimension, exponents_at, index_of
+from jaxalg.steenrod._basis import (
+    MAX_DEGREE,
+    Exponents,
+    degree_of,
+    dimension,
+    exponents_at,
+    index_of,
+)
 
 MOST_TERMS_SHOWN = 24
 
@@ -39,8 +46,12 @@ class Element:
         """The exponents of the basis elements that are present, in order. This is a host step."""
         check_element("the element", self)
         if self.shape:
-            raise ValueError(f"terms() needs one element, not a batch of shape {self.shape}: index it first")
-        bits = np.unpackbits(np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little")
+            raise ValueError(
+                f"terms() needs one element, not a batch of shape {self.shape}: index it first"
+            )
+        bits = np.unpackbits(
+            np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little"
+        )
         return list(exponents_at(self.degree, np.flatnonzero(bits)))
 
     def __getitem__(self, index: Any) -> "Element":
@@ -57,7 +68,9 @@ class Element:
         check_element("the left term", self)
         check_element("the right term", other)
         if self.degree != other.degree:
-            raise ValueError(f"the terms of a sum need one degree, not {self.degree} and {other.degree}")
+            raise ValueError(
+                f"the terms of a sum need one degree, not {self.degree} and {other.degree}"
+            )
         broadcast_batches(left=self.shape, right=other.shape)
         return Element(jnp.bitwise_xor(*jnp.broadcast_arrays(self.bits, other.bits)), self.degree)
 

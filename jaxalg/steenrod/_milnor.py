@@ -108,7 +108,9 @@ def _unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax
         rest = exponent(r, row) - (weight - ones << is_first)
         own = add(own, row, rest * (1 - is_first))
         shared |= mask[0] & own[0] | mask[1] & own[1]
-        return rank, _Matrix(sums, [mask[0] | own[0], mask[1] | own[1]], left + rest * is_first, shared)
+        return rank, _Matrix(
+            sums, [mask[0] | own[0], mask[1] | own[1]], left + rest * is_first, shared
+        )
 
     empty = _Matrix(zero, zero, jnp.int32(0), jnp.uint32(0))
     return loop(_length(tables), fill_row, (rank, empty))[1]
@@ -116,16 +118,27 @@ def _unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax
 
 def _subtract(term: Packed, matrix: _Matrix) -> Packed:
     """S - c, with the guard bit set above each exponent that went negative."""
-    return [((s | guard) - c) ^ guard for s, c, guard in zip(term, matrix.sums, GUARDS, strict=True)]
+    return [
+        ((s | guard) - c) ^ guard for s, c, guard in zip(term, matrix.sums, GUARDS, strict=True)
+    ]
 
 
 def _passes(term: Packed, matrix: _Matrix) -> jax.Array:
-    low, high = (x & (m | guard) for x, m, guard in zip(_subtract(term, matrix), matrix.mask, GUARDS, strict=True))
+    low, high = (
+        x & (m | guard)
+        for x, m, guard in zip(_subtract(term, matrix), matrix.mask, GUARDS, strict=True)
+    )
     return low | high == 0
 
 
 def _toggle(
-    threads: Threads, tables: Tables, degree: jax.Array, term: Packed, matrix: _Matrix, out: Ref, copy: jax.Array
+    threads: Threads,
+    tables: Tables,
+    degree: jax.Array,
+    term: Packed,
+    matrix: _Matrix,
+    out: Ref,
+    copy: jax.Array,
 ) -> None:
     """Add what a passing term gives, over every choice of x[1, 1]."""
     t = [x | m for x, m in zip(_subtract(term, matrix), matrix.mask, strict=True)]
@@ -152,9 +165,15 @@ def _length(tables: Tables) -> int:
 
 
 def multiply(
-    threads: Threads, spread: bool, words: int, tables: Tables, a: jax.Array, b: jax.Array, degrees: jax.Array
+    threads: Threads,
+    spread: bool,
+    words: int,
+    tables: Tables,
+    a: jax.Array,
+    b: jax.Array,
+    degrees: jax.Array,
 ) -> jax.Array:
-    """Row p of the result is a[p] b[p], for factors of `degrees[p]`, by one worker or `spread` over many."""
+    """Row p is a[p] b[p], for factors of `degrees[p]`, by one worker or `spread` over many."""
     count = a.shape[0]
     workers = 1
     if spread:
@@ -182,7 +201,9 @@ def multiply(
             def test_two(k: jax.Array, passed: jax.Array) -> jax.Array:
                 terms = threads.load(rights, (p, 2 * first + 4 * k), 4)
                 for half, term in enumerate((terms[:2], terms[2:])):
-                    passed |= _passes(term, matrix).astype(jnp.uint32) << (2 * k + half).astype(jnp.uint32)
+                    passed |= _passes(term, matrix).astype(jnp.uint32) << (2 * k + half).astype(
+                        jnp.uint32
+                    )
                 return passed
 
             passed = loop(WORD // 2, test_two, jnp.uint32(0))
@@ -190,7 +211,15 @@ def multiply(
 
             def toggle_one(passed: jax.Array) -> jax.Array:
                 k, passed = highest_bit(passed)
-                _toggle(threads, tables, degree, threads.load(rights, (p, 2 * (first + k)), 2), matrix, out, copy)
+                _toggle(
+                    threads,
+                    tables,
+                    degree,
+                    threads.load(rights, (p, 2 * (first + k)), 2),
+                    matrix,
+                    out,
+                    copy,
+                )
                 return passed
 
             lax.while_loop(lambda passed: passed != 0, toggle_one, passed << absent >> absent)
@@ -211,7 +240,9 @@ def multiply(
     lists = [list_terms(threads, x, degrees[:, k], tables.dimensions) for k, x in enumerate((a, b))]
     # One spare word takes the empty upper part of a shifted last word.
     zeros = jnp.zeros_like(a, shape=(count * copies, words + 1))
-    (out,) = threads.for_each(count * workers, milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros])
+    (out,) = threads.for_each(
+        count * workers, milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros]
+    )
     return jnp.bitwise_xor.reduce(out.reshape(count, copies, words + 1)[..., :words], axis=1)
 
 

@@ -33,7 +33,7 @@ def multiply(a: Element, b: Element) -> Element:
 
 
 def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
-    """`[a * b for a, b in pairs]` in one launch, for degrees that differ, which `vmap` cannot batch.
+    """`[a * b for a, b in pairs]` in one launch, also for degrees that differ, unlike `vmap`.
 
     >>> from jaxalg.steenrod import Sq
     >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
@@ -64,18 +64,22 @@ def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
     check_element("a", a)
     check_element("b", b)
     if a.degree + b.degree > MAX_DEGREE:
-        raise ValueError(f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}")
+        raise ValueError(
+            f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}"
+        )
     return broadcast_batches(a=a.shape, b=b.shape)
 
 
 def _bucket(size: int, least: int) -> int:
-    """Sizes round up to a power of two and degrees are data, so that many degrees share one compilation."""
+    """Sizes round up and degrees are data, so that many degrees share one compilation."""
     return max(least, 1 << (size - 1).bit_length())
 
 
 def _stack(elements: list[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
     words = _bucket(max(a.bits.shape[-1] for a in elements), 8)
-    return jnp.concatenate([_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)])
+    return jnp.concatenate(
+        [_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)]
+    )
 
 
 @jit("shape", "words")
@@ -85,11 +89,15 @@ def _as_rows(bits: jax.Array, shape: tuple[int, ...], words: int) -> jax.Array:
 
 @jit("shape")
 def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
-    return jax.lax.dynamic_slice_in_dim(rows, start, math.prod(shape[:-1]))[:, : shape[-1]].reshape(shape)
+    return jax.lax.dynamic_slice_in_dim(rows, start, math.prod(shape[:-1]))[:, : shape[-1]].reshape(
+        shape
+    )
 
 
 @jit("words")
-def _products(a: jax.Array, b: jax.Array, degrees: jax.Array, tables: _milnor.Tables, words: int) -> jax.Array:
+def _products(
+    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: _milnor.Tables, words: int
+) -> jax.Array:
     def run(threads: Threads, *args: Any, spread: bool = True) -> jax.Array:
         return merge_batches(functools.partial(_milnor.multiply, threads, spread, words))(*args)
 

@@ -68,7 +68,9 @@ def _unrank(dimensions: Ref, degree: jax.Array, index: jax.Array) -> Packed:
     return add(packed, 0, ones)
 
 
-def list_terms(threads: Threads, bits: jax.Array, degrees: jax.Array, dimensions: jax.Array) -> TermLists:
+def list_terms(
+    threads: Threads, bits: jax.Array, degrees: jax.Array, dimensions: jax.Array
+) -> TermLists:
     """The terms of each row of `bits`."""
     elements, words = bits.shape
     # Stray bits past the dimension would be unranked to negative degrees.
@@ -76,17 +78,23 @@ def list_terms(threads: Threads, bits: jax.Array, degrees: jax.Array, dimensions
     bits &= ~(jnp.uint32(2**WORD - 1) << jnp.clip(valid, 0, WORD).astype(jnp.uint32))
     ends = jnp.cumsum(lax.population_count(bits).astype(jnp.int32), axis=1, dtype=jnp.int32)
 
-    def milnor_terms(item: jax.Array, bits: Ref, ends: Ref, degrees: Ref, dimensions: Ref, terms: Ref) -> None:
+    def milnor_terms(
+        item: jax.Array, bits: Ref, ends: Ref, degrees: Ref, dimensions: Ref, terms: Ref
+    ) -> None:
         p, word = divide(item, words)
 
         def write_term(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             left, end = state
             bit, left = highest_bit(left)
-            threads.store(terms, (p, 2 * end - 2), _unrank(dimensions, degrees[p], WORD * word + bit))
+            threads.store(
+                terms, (p, 2 * end - 2), _unrank(dimensions, degrees[p], WORD * word + bit)
+            )
             return left, end - 1
 
         lax.while_loop(lambda s: s[0] != 0, write_term, (bits[p, word], ends[p, word]))
 
     shape = jax.ShapeDtypeStruct((elements, 2 * WORD * words), jnp.uint32)
-    (terms,) = threads.for_each(elements * words, milnor_terms, [bits, ends, degrees, dimensions], [shape])
+    (terms,) = threads.for_each(
+        elements * words, milnor_terms, [bits, ends, degrees, dimensions], [shape]
+    )
     return TermLists(terms, ends[:, -1])

@@ -1,0 +1,48 @@
+"""Take a tour: run each algorithm on JAX's default device, and check it against a known result."""
+
+import argparse
+import sys
+import time
+import timeit
+from collections.abc import Iterable
+
+import jax
+
+import jaxalg
+from jaxalg._backend import kernels_in
+from jaxalg._tour import Stop, stops
+
+
+def _visit(stop: Stop) -> bool:
+    args = jax.device_put(stop.args)
+    start = time.perf_counter()
+    compiled = jax.jit(stop.f).lower(*args).compile()
+    compiling = time.perf_counter() - start
+    result = compiled(*args)
+    holds = bool(stop.holds(jax.device_get(result)))
+    running = min(timeit.repeat(lambda: jax.block_until_ready(compiled(*args)), number=1, repeat=3))
+    kernels = ", ".join(kernels_in(compiled.as_text() or ""))
+    print(f"{'ok' if holds else 'WRONG':<6}{stop.name:<21}{stop.claim}")
+    print(
+        f"{'':<27}{running * 1e3:.2f} ms on {jax.tree.leaves(result)[0].device}, "
+        f"compiled in {compiling:.1f} s; {f'Pallas: {kernels}' if kernels else 'portable XLA'}",
+        flush=True,
+    )
+    return holds
+
+
+def tour(route: Iterable[Stop]) -> None:
+    print(f"jaxalg {jaxalg.__version__}, JAX {jax.__version__}, {jax.devices()[0].device_kind}\n")
+    if wrong := [stop.name for stop in route if not _visit(stop)]:
+        sys.exit(f"\nWrong results from {', '.join(wrong)}.")
+    print("\nEvery result is right.")
+
+
+def main() -> None:
+    argparse.ArgumentParser(prog="python -m jaxalg", description=__doc__).parse_args()
+    jax.config.update("jax_enable_x64", True)
+    tour(stops())
+
+
+if __name__ == "__main__":
+    main()

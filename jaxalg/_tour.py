@@ -1,0 +1,120 @@
+"""The stops of the tour: real inputs, each with a result that is known without jaxalg."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxalg import combinatorics, gf2, lattice, stark, steenrod
+
+
+class Stop(NamedTuple):
+    """`claim` says what is known of `f(*args)`, and `holds` checks it on the host."""
+
+    name: str
+    claim: str
+    f: Callable[..., Any]
+    args: tuple[Any, ...]
+    holds: Callable[[Any], Any]
+
+
+def _projective_plane() -> np.ndarray:
+    """Which points lie on which lines of PG(2, 64). Both are triples up to scale."""
+    powers = [1]
+    while len(powers) < 63:  # of x in GF(2)[x] / (x**6 + x + 1)
+        powers.append(powers[-1] << 1 ^ (0b1000011 if powers[-1] & 32 else 0))
+    times = np.zeros((64, 64), np.uint8)
+    times[np.ix_(powers, powers)] = np.take(powers, np.add.outer(range(63), range(63)), mode="wrap")
+    affine = [(1, y, z) for y in range(64) for z in range(64)]
+    triples = np.array([*affine, *((0, 1, z) for z in range(64)), (0, 0, 1)])
+    return np.bitwise_xor.reduce([times[np.ix_(x, x)] for x in triples.T]) == 0
+
+
+def _bit_matrices() -> Iterator[Stop]:
+    incidence = _projective_plane()
+    lines, points = gf2.pack(incidence), gf2.pack(incidence.T)
+    yield Stop(
+        "gf2.matmul",
+        "the 4,161 lines of PG(2, 64) meet in odd numbers of points",
+        gf2.matmul,
+        (lines, points),
+        lambda meetings: gf2.unpack(meetings).all(),
+    )
+    yield Stop(
+        "gf2.rref",
+        "their incidence matrix has 2-rank 3^6 + 1 = 730",
+        gf2.rref,
+        (lines,),
+        lambda echelon: echelon.rank == 730,
+    )
+
+
+def _adem_relations() -> Iterator[Stop]:
+    n = 48
+
+    def holds(products: list[steenrod.Element]) -> bool:
+        terms = [set(product.terms()) for product in products]
+        for b in range(n // 3 + 1, n):
+            a, total = n - b, set(terms[b])
+            for c in range(a // 2 + 1):
+                total ^= terms[c] if math.comb(b - c - 1, a - 2 * c) % 2 else set()
+            if total:
+                return False
+        return terms[0] == {(n,)}
+
+    pairs = [(steenrod.Sq(n - c), steenrod.Sq(c)) for c in range(n)]
+    claim = f"the Adem relations of degree {n} hold"
+    yield Stop("steenrod.products", claim, steenrod.products, (pairs,), holds)
+
+
+def _opening() -> Iterator[Stop]:
+    p, n, rng = 2**64 - 2**32 + 1, 1024, np.random.default_rng(0)
+    *coefficients, z = rng.integers(0, p, n + 1, np.uint64).tolist()
+    omega = pow(7, (p - 1) // n, p)
+    points = np.array([3 * pow(omega, i, p) for i in range(n)] + [z], object)
+    values = np.zeros_like(points)
+    for c in coefficients:
+        values = (values * points + c) % p
+    yield Stop(
+        "stark.barycentric",
+        f"a polynomial of degree {n - 1:,}, opened, equals Horner's value",
+        stark.barycentric,
+        (stark.Goldilocks(values[:n]), stark.Goldilocks(z)),
+        lambda opened: opened.to_numpy().item() == values[n],
+    )
+
+
+def _unranking() -> Iterator[Stop]:
+    hands = combinatorics.Combinations(52, 5)
+    expected = np.fromiter(itertools.combinations(range(52), 5), np.dtype((np.int8, 5)))
+    yield Stop(
+        "Combinations.unrank",
+        f"all {len(expected):,} poker hands come in itertools' order",
+        combinatorics.Combinations.unrank,
+        (hands, np.arange(hands.size, dtype=np.uint32)),
+        lambda items: np.array_equal(items, expected),
+    )
+
+
+def _planted_points() -> Iterator[Stop]:
+    n, count, rng = 64, 10_000, np.random.default_rng(0)
+    basis = rng.integers(-99, 100, (n, n))
+    planted = rng.integers(-(10**6), 10**6, (count, n))
+    # Babai's theorem: noise under half the least Gram-Schmidt length is always removed.
+    radius = 0.49 * np.abs(np.linalg.qr(basis.T, mode="r").diagonal()).min()
+    noise = rng.normal(size=(count, n))
+    noise *= radius / np.linalg.norm(noise, axis=1, keepdims=True)
+    yield Stop(
+        "lattice.babai",
+        f"{count:,} planted lattice points in dimension {n} come back",
+        lattice.babai,
+        (lattice.prepare(basis), planted @ basis + noise),
+        lambda nearest: np.array_equal(nearest.coefficients, planted),
+    )
+
+
+def stops() -> Iterator[Stop]:
+    for family in (_bit_matrices, _adem_relations, _opening, _unranking, _planted_points):
+        yield from family()

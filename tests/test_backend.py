@@ -1,0 +1,141 @@
+import subprocess
+import sys
+import unittest
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxalg
+from jaxalg import testing
+from jaxalg._backend import SERIAL, choice, choose, kernels_in, threads
+from tests import compiler
+from tests.samples import SAMPLES
+
+BACKENDS = "serial", "gpu"
+needs_kernels = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
+
+
+def scatter_squares(start, x, places):
+    """Toggles start[places[i]] by x[i]**2, and lists the squares."""
+
+    def kernel(threads, start, x, places):
+        def body(i, x, places, toggled, squares):
+            squares[i] = x[i] * x[i]
+            threads.xor_into(toggled, (places[i],), squares[i])
+
+        outputs = [start, jax.ShapeDtypeStruct(x.shape, x.dtype)]
+        return threads.for_each(x.size, body, [x, places], outputs)
+
+    return choose(lambda *args: kernel(SERIAL, *args), kernel, start, x, places)
+
+
+@pytest.mark.parametrize("count", [0, 1, 129])
+@pytest.mark.parametrize("in_axes", [(0, None, None), (None, 0, 0)])
+def test_the_launcher_under_vmap(count, in_axes, rng, backend):
+    args = [rng.integers(0, 5, (3, n), np.uint32) for n in (5, count, count)]
+    args = [x if axis == 0 else x[0] for x, axis in zip(args, in_axes, strict=True)]
+    toggled, squares = jax.jit(jax.vmap(scatter_squares, in_axes))(*args)
+    start, x, places = (np.array(np.broadcast_to(x, (3, x.shape[-1]))) for x in args)
+    np.bitwise_xor.at(start, (np.arange(3)[:, None], places), x * x)
+    np.testing.assert_array_equal(toggled, start)
+    np.testing.assert_array_equal(squares, x * x)
+
+
+def test_the_launcher_with_constant_repeated_and_unused_arrays(backend):
+    def f(x):
+        zeros = jnp.zeros(3, jnp.uint32)
+        return scatter_squares(x, x, x)[0], scatter_squares(zeros, zeros + 2, zeros)[1]
+
+    assert [y.tolist() for y in jax.jit(f)(np.uint32([2, 0, 1]))] == [[2, 1, 5], [4, 4, 4]]
+
+
+def test_too_many_items_are_refused():
+    with pytest.raises(ValueError, match="split the batch"):
+        SERIAL.for_each(threads.MAX_ITEMS + 1, None, [], [])
+
+
+def test_an_unknown_implementation_is_refused():
+    with pytest.raises(ValueError, match="'auto', 'xla' or 'pallas'"):
+        jaxalg.implementation("triton")
+
+
+def test_pallas_raises_on_a_cpu(rng):
+    sample = SAMPLES["combinations"]
+    with jax.default_device(jax.devices("cpu")[0]):
+        args = jax.device_put(sample.draw(rng))
+        sample.f(*args)  # the cached program must not serve the next call
+        with jaxalg.implementation("pallas"), pytest.raises(ValueError, match="'auto'"):
+            sample.f(*args)
+
+
+@needs_kernels
+def test_pallas_raises_on_the_wrong_gpu(rng):
+    sample, ampere = SAMPLES["matmul"], choice.Target((8, 0), 108)
+    with (
+        choice.assumed_target(ampere),
+        jaxalg.implementation("pallas"),
+        pytest.raises(ValueError, match=r"capability 9\.0"),
+    ):
+        jax.eval_shape(sample.f, *sample.draw(rng))
+
+
+@pytest.mark.compiler
+def test_xla_keeps_kernels_out(rng):
+    sample = SAMPLES["combinations"]
+    assert kernels_in(compiler.program(sample.f, *sample.draw(rng)))
+    with jaxalg.implementation("xla"):
+        assert not kernels_in(compiler.program(sample.f, *sample.draw(rng)))
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize("capability", [(8, 0), (10, 0), (12, 0)])
+@pytest.mark.parametrize("name", ["rref", "combinations"])
+def test_other_gpus_get_the_kernels_that_need_no_hopper(name, capability, rng):
+    sample = SAMPLES[name]
+    program = compiler.program(sample.f, *sample.draw(rng), capability=capability)
+    assert set(kernels_in(program)) == set(sample.kernels.split()) - {"gf2_matmul", "gf2_transpose"}
+
+
+def test_importing_sets_nothing_and_loads_no_kernels():
+    script = """
+import sys, jax, jaxalg
+assert not jax.config.jax_enable_x64
+assert not {"jax.experimental.pallas", "jax.experimental.mosaic", "chex"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("a", "b"),
+    [
+        (0.0, -0.0),
+        (1.0, np.nextafter(1.0, 2)),
+        (np.int32(1), np.uint32(1)),
+        (np.float32(0), np.uint32(0)),
+        (np.zeros(2), np.zeros((1, 2))),
+        ((1, 2), [1, 2]),
+        (1j, complex(-0.0, 1)),
+    ],
+)
+def test_comparison_sees_every_difference(a, b):
+    a, b = jax.tree.map(np.asarray, (a, b))
+    testing._assert_same_bits((a, np.float32("nan")), (a, np.float32("nan")))
+    with pytest.raises(AssertionError):
+        testing._assert_same_bits(a, b)
+
+
+@pytest.mark.skipif(jax.default_backend() == "gpu", reason="needs a machine with no GPU")
+def test_comparing_backends_skips_without_a_gpu():
+    with pytest.raises(unittest.SkipTest, match="needs a GPU"):
+        testing.assert_backends_identical(jnp.negative, 1)
+
+
+@pytest.mark.gpu
+def test_comparing_backends_can_fail():
+    def f(x):
+        return jax.lax.platform_dependent(x, cpu=lambda x: x, default=lambda x: -x)
+
+    with pytest.raises(AssertionError):
+        testing.assert_backends_identical(f, 0.0)
