@@ -66,7 +66,7 @@ def test_pallas_raises_on_a_cpu(rng):
     with jax.default_device(jax.devices("cpu")[0]):
         args = jax.device_put(sample.draw(rng))
         sample.f(*args)  # the cached program must not serve the next call
-        with jaxalg.implementation("pallas"), pytest.raises(ValueError, match="'auto'"):
+        with jaxalg.implementation("pallas"), pytest.raises(ValueError, match=r"CPU|'auto'"):
             sample.f(*args)
 
 

@@ -92,7 +92,8 @@ def launch(
     def once(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
         if members * count == 0:
             return [
-                jnp.zeros(batch + shape, x.dtype) for x, shape in zip(outputs, shapes, strict=True)
+                jnp.broadcast_to(jnp.zeros((), spec.dtype) if x is None else x, batch + shape)
+                for x, spec, shape in zip(held, outputs, shapes, strict=True)
             ]
         if batch:
             return all_members(inputs, held)
