@@ -52,7 +52,10 @@ def measure(case: Case) -> dict[str, Any]:
     compile_seconds = time.perf_counter() - start
     if not case.is_right(jax.device_get(compiled(*args))):
         raise SystemExit(f"{case.name}: the result is wrong")
-    calls = max(1, round(SAMPLE_SECONDS / _seconds_per_call(compiled, args, 1)))
+    _seconds_per_call(compiled, args, 1)  # the device has idled during the check
+    calls = 1
+    while calls * _seconds_per_call(compiled, args, calls) < SAMPLE_SECONDS:
+        calls *= 2
     samples = [_seconds_per_call(compiled, args, calls) for _ in range(SAMPLES)]
     seconds, memory = statistics.median(samples), compiled.memory_analysis()
     assert memory is not None
@@ -61,6 +64,7 @@ def measure(case: Case) -> dict[str, Any]:
         "seconds": seconds,
         "fastest_seconds": min(samples),
         "slowest_seconds": max(samples),
+        "calls_per_sample": calls,
         "compile_seconds": compile_seconds,
         "peak_bytes": memory.argument_size_in_bytes
         + memory.output_size_in_bytes

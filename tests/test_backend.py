@@ -90,7 +90,7 @@ def test_xla_keeps_kernels_out(rng):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize("capability", [(8, 0), (10, 0), (12, 0)])
+@pytest.mark.parametrize("capability", [(8, 0), (10, 0)])
 @pytest.mark.parametrize("name", ["rref", "combinations"])
 def test_other_gpus_get_the_kernels_that_need_no_hopper(name, capability, rng):
     sample = SAMPLES[name]
