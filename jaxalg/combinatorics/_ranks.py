@@ -28,10 +28,10 @@ def _integer_ranks(ranks: Any) -> jax.Array | np.ndarray:
 
 
 def as_ranks(ranks: Any, size: int) -> jax.Array:
-    """Device ranks as they are. Host ranks must be in range, and come back unsigned."""
+    """Ranks of 32 or 64 bits, which kernels can take. Those on the host must be in range."""
     array, dtype = _integer_ranks(ranks), rank_dtype(size)
     if isinstance(array, jax.Array):
-        return array
+        return array.astype(jnp.int32) if array.dtype.itemsize < 4 else array
     for extreme in (int(array.min()), int(array.max())) if array.size else ():
         if not 0 <= extreme < size:
             raise ValueError(f"ranks must be at least 0 and under the size, {size}, not {extreme}")
