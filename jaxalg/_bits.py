@@ -41,3 +41,23 @@ def unpack_bits(words: jax.Array, count: int) -> jax.Array:
     places = jax.lax.broadcasted_iota(jnp.uint32, (*words.shape, WORD), words.ndim)
     bits = (words[..., None] >> places & 1).astype(jnp.uint8)
     return bits.reshape(*words.shape[:-1], WORD * words.shape[-1])[..., :count]
+
+
+def clear_padding(words: jax.Array, count: int) -> jax.Array:
+    """Zero the bits of the last word from `count` on."""
+    if count % WORD == 0:
+        return words
+    is_last = jax.lax.broadcasted_iota(jnp.int32, words.shape, words.ndim - 1) == count // WORD
+    return jnp.where(is_last, words & (1 << count % WORD) - 1, words)
+
+
+def shift_up(words: jax.Array, places: int) -> jax.Array:
+    """Move bit j to j + places, for places under 32."""
+    before = jnp.roll(pad_to(words, words.shape[-1] + 1), 1, axis=-1)[..., :-1]
+    return words << places | before >> WORD - places if places else words
+
+
+def shift_down(words: jax.Array, places: int) -> jax.Array:
+    """Move bit j to j - places, for places under 32."""
+    after = pad_to(words[..., 1:], words.shape[-1])
+    return words >> places | after << WORD - places if places else words

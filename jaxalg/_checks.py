@@ -69,7 +69,7 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
         fits = all(-(2**63) <= v < 2**63 for v in exact)
         return np.array(exact, np.int64 if fits else object).reshape(array.shape)
     if array.dtype.kind not in "biu":
-        raise TypeError(f"{name} must hold integers, not {array.dtype}")
+        raise TypeError(f"{name} must hold integers, not {array.dtype}: convert with .astype(int)")
     return array
 
 

@@ -15,7 +15,7 @@ from jaxalg._backend import choice
 def device(capability):
     config = Path(__file__).with_name("h100.txtpb").read_text()
     config = re.sub("major: 9", "major: {} minor: {}".format(*capability), config)
-    if capability < (9, 0):
+    if capability != (9, 0):
         config = config.replace("feature_extension: ACCELERATED_FEATURES", "")
     topology = topologies.get_topology_desc("", "cuda", target_config=config, topology="1x1x1")
     return topology.devices[0]

@@ -5,7 +5,7 @@
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, target
 from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, literal, loop, wide_product
-from jaxalg._backend.transforms import jit, merge_batches, vary_like
+from jaxalg._backend.transforms import jit, merge_batches, vary_like, vectorize
 
 __all__ = [
     "SERIAL",
@@ -21,5 +21,6 @@ __all__ = [
     "merge_batches",
     "target",
     "vary_like",
+    "vectorize",
     "wide_product",
 ]

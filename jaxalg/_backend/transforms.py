@@ -20,6 +20,12 @@ def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     return lambda f: cast(Any, jax.jit(f, static_argnames=static))
 
 
+def vectorize(f: Callable[..., Any], signature: str) -> Callable[..., Any]:
+    """`jnp.vectorize`, whose batch axes broadcast also where the caller forbids rank promotion."""
+
+    return jax.numpy_rank_promotion("allow")(jnp.vectorize(f, signature=signature))
+
+
 def _varying_axes(x: Any) -> frozenset[Any]:
     return jax.typeof(x).manual_axis_type.varying
 

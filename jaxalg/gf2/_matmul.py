@@ -1,10 +1,12 @@
 """The matrix product."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Threads, choose, jit, loop, vary_like
+from jaxalg._backend import Threads, choose, jit, loop, vary_like, vectorize
 from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
@@ -22,20 +24,44 @@ def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
     010
     111
     """
+    _check_factors(a, b)
+    return BitMatrix(_matmul(a.words, b.words), b.columns)
+
+
+def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:
+    """`c + a @ b` in one pass, and in place where `jit` may reuse c. Batch axes broadcast.
+
+    >>> from jaxalg.gf2 import eye, pack
+    >>> addmul(eye(2), pack([[1], [1]]), pack([[1, 0]]))
+    BitMatrix(shape=(2, 2))
+    00
+    11
+    """
+    check_matrix("c", c)
+    _check_factors(a, b, c=c.shape[:-2])
+    if c.shape[-2:] != (shape := (a.shape[-2], b.columns)):
+        raise ValueError(f"c must have the shape of a @ b, {shape}, not {c.shape[-2:]}")
+    return BitMatrix(_addmul(c.words, a.words, b.words), b.columns)
+
+
+def _check_factors(a: BitMatrix, b: BitMatrix, **other_batches: tuple[int, ...]) -> None:
     check_matrix("a", a)
     check_matrix("b", b)
     if a.columns != b.shape[-2]:
         raise ValueError(
             f"a has {a.columns} columns, so b must have as many rows, not {b.shape[-2]}"
         )
-    broadcast_batches(a=a.shape[:-2], b=b.shape[:-2])
-    return BitMatrix(_matmul(a.words, b.words), b.columns)
+    broadcast_batches(a=a.shape[:-2], b=b.shape[:-2], **other_batches)
 
 
 @jit()
 def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
-    with jax.numpy_rank_promotion("allow"):  # batch axes broadcast, whatever the caller has set
-        return jnp.vectorize(product, signature="(m,v),(k,w)->(m,w)")(a, b)
+    return vectorize(product, "(m,v),(k,w)->(m,w)")(a, b)
+
+
+@jit()
+def _addmul(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
+    return vectorize(add_product, "(m,w),(m,v),(k,w)->(m,w)")(c, a, b)
 
 
 def product(a: jax.Array, b: jax.Array) -> jax.Array:
@@ -44,30 +70,36 @@ def product(a: jax.Array, b: jax.Array) -> jax.Array:
     if a.size == 0 or b.size == 0:
         return vary_like(jnp.zeros(shape, jnp.uint32), (a, b))
 
-    def portable(a: jax.Array, b: jax.Array) -> jax.Array:
-        return _add_product(jnp.zeros_like(a, shape=shape), a, b, jnp.int32(0))
+    def portable(a: jax.Array, *args: jax.Array) -> jax.Array:
+        return _add_product(jnp.zeros_like(a, shape=shape), a, *args)
 
-    def kernel(_: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
-        from jaxalg.gf2 import _matmul_gpu
+    def kernel(threads: Threads, *args: jax.Array) -> jax.Array:
+        return _on_tensor_cores(threads, jax.ShapeDtypeStruct(shape, jnp.uint32), *args)
 
-        return _matmul_gpu.add_product(jax.ShapeDtypeStruct(shape, jnp.uint32), a, b, jnp.int32(0))
-
-    return choose(portable, kernel, a, b, cooperative=True, hopper_only=True)
-
-
-def add_product(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
-    """c + a @ b in place, on words, where the rows of b are zero before `first_word`."""
-
-    def kernel(_: Threads, *args: jax.Array) -> jax.Array:
-        from jaxalg.gf2 import _matmul_gpu
-
-        return _matmul_gpu.add_product(*args)
-
-    return choose(_add_product, kernel, c, a, b, first_word, cooperative=True, hopper_only=True)
+    corner = jnp.zeros(2, jnp.int32)
+    return choose(portable, kernel, a, b, corner, cooperative=True, hopper_only=True)
 
 
-def _add_product(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
-    return lax.platform_dependent(c, a, b, first_word, cpu=_four_russians, default=_through_int8)
+def add_product(
+    c: jax.Array, a: jax.Array, b: jax.Array, top: jax.Array | int = 0, left: jax.Array | int = 0
+) -> jax.Array:
+    """c + a @ b in place, on words. It may skip the rows before `top` and words before `left`."""
+    if a.size == 0 or b.size == 0:
+        return c
+    corner = jnp.stack([jnp.int32(top), jnp.int32(left)])
+    return choose(
+        _add_product, _on_tensor_cores, c, a, b, corner, cooperative=True, hopper_only=True
+    )
+
+
+def _on_tensor_cores(_: Threads, *args: Any) -> jax.Array:
+    from jaxalg.gf2 import _matmul_gpu
+
+    return _matmul_gpu.add_product(*args)
+
+
+def _add_product(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
+    return lax.platform_dependent(c, a, b, corner, cpu=_four_russians, default=_through_int8)
 
 
 def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array, _: jax.Array) -> jax.Array:
@@ -78,7 +110,7 @@ def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array, _: jax.Array) -> jax
     return c ^ pack_bits(jnp.matmul(left, right, preferred_element_type=jnp.int32) & 1)
 
 
-def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
+def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
     """Tabulate all sums of a few rows of b; then each few bits of a row of a select one sum."""
     (rows, depth), words = a.shape, b.shape[1]
     bits = 8 if rows >= FEWEST_ROWS_FOR_BYTES else 2
@@ -102,8 +134,7 @@ def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, first_word: jax.Arr
         total = loop(depth, add_word, lax.dynamic_slice_in_dim(c, start, width, axis=1))
         return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
 
-    first_strip = jnp.where(first_word < words, first_word // width, strips)
-    return lax.fori_loop(first_strip, jnp.int32(strips), add_strip, c)
+    return lax.fori_loop(corner[1] // width, jnp.int32(strips), add_strip, c)
 
 
 def _subset_sums(rows: jax.Array) -> jax.Array:

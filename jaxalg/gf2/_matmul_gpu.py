@@ -14,6 +14,7 @@ from jaxalg._backend import Ref, bit_mma, divide, loop, target
 from jaxalg._backend.cuda import CUDA, for_each_block
 from jaxalg._backend.threads import Output
 from jaxalg._bits import WORD, ceil_div, pad_to, round_up
+from jaxalg.gf2._transpose import by_threads
 
 WARPGROUPS, CLUSTER = 2, 2  # they share a tile of b, and each has its own rows of a
 BLOCK_ROWS = WARPGROUPS * bit_mma.ROWS
@@ -23,11 +24,11 @@ BAND = 8  # rows of tiles that are swept together, so that their part of a stays
 SHALLOW = 64  # up to this many columns in a, padding it to a tile costs more than the product
 
 
-def add_product(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
-    """c + a @ b, skipping words before `first_word`; or just a @ b, where c is only a shape."""
+def add_product(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
+    """c + a @ b, skipping tiles before `corner`; or just a @ b, where c is only a shape."""
     if b.shape[0] <= SHALLOW:
         return _word_by_word(c, a, b)
-    return _tile_by_tile(c, a, b, first_word)
+    return _tile_by_tile(c, a, b, corner)
 
 
 def _word_by_word(c: Output, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -45,34 +46,7 @@ def _word_by_word(c: Output, a: jax.Array, b: jax.Array) -> jax.Array:
     return CUDA.for_each(a.shape[0] * words, gf2_matmul_shallow, [a, b], [c])[0]
 
 
-def _transpose_block(rows: list[jax.Array]) -> list[jax.Array]:
-    """Transpose 32 x 32 bits by swapping ever smaller off-diagonal blocks."""
-    for size in (16, 8, 4, 2, 1):
-        low_halves = (2**WORD - 1) // (2**size + 1)
-        for i in (i for i in range(WORD) if not i & size):
-            difference = (rows[i] >> size ^ rows[i + size]) & low_halves
-            rows[i], rows[i + size] = rows[i] ^ difference << size, rows[i + size] ^ difference
-    return rows
-
-
-def _columns_as_rows(b: jax.Array) -> jax.Array:
-    """The transpose of b, whose sides are multiples of 256, in the order that `bit_mma` wants."""
-    depth, words = b.shape[0] // WORD, b.shape[1]
-
-    def gf2_transpose(item: jax.Array, b: Ref, out: Ref) -> None:
-        # 64 neighbouring threads take 8 x 8 blocks, and so read and write whole 32-byte sectors.
-        down, across = divide(item >> 6, words // 8)
-        k, word = 8 * down + (item & 7), 8 * across + (item >> 3 & 7)
-        for bit, column in enumerate(
-            _transpose_block([b[WORD * k + i, word] for i in range(WORD)])
-        ):
-            out[bit_mma.row_of_column(word, bit), k] = column
-
-    shape = jax.ShapeDtypeStruct((WORD * words, depth), jnp.uint32)
-    return CUDA.for_each(depth * words, gf2_transpose, [b], [shape])[0]
-
-
-def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) -> jax.Array:
+def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
     rows, words = c.shape
     step = next((w for w in (8, 16) if a.shape[1] <= w), 32)  # words of depth in a pipeline stage
     depth = round_up(a.shape[1], step)
@@ -112,15 +86,15 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) 
             else:
                 CUDA.xor_into(out, (row, word), bits)
 
-    def gf2_matmul(cluster: jax.Array, a: Ref, bt: Ref, first_word: Ref, out: Ref) -> None:
-        skipped = divide(first_word[0], TILE_WORDS)[0]
-        columns = jnp.where(first_word[0] < words, across - skipped, 0)
+    def gf2_matmul(cluster: jax.Array, a: Ref, bt: Ref, corner: Ref, out: Ref) -> None:
+        above, before = divide(corner[0], TILE_ROWS)[0], divide(corner[1], TILE_WORDS)[0]
+        lines, columns = down - above, across - before
 
         def one_tile(buffers: Any, turn: jax.Array) -> None:
             band, place = divide(cluster + turn * clusters, BAND * columns)
-            j, i = divide(place, jnp.minimum(BAND, down - band * BAND))
-            top = (band * BAND + i) * TILE_ROWS + lax.axis_index("cta") * BLOCK_ROWS
-            j += skipped
+            j, i = divide(place, jnp.minimum(BAND, lines - band * BAND))
+            top = (above + band * BAND + i) * TILE_ROWS + lax.axis_index("cta") * BLOCK_ROWS
+            j += before
 
             def compute(run: Callable[[jax.Array], jax.Array]) -> None:
                 own_top = top + lax.axis_index("warpgroup") * bit_mma.ROWS
@@ -135,18 +109,18 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, first_word: jax.Array) 
             pipeline(compute)(*operands, allocations=buffers)
 
         def sweep(buffers: Any) -> None:
-            turns = divide(down * columns + clusters - 1 - cluster, clusters)[0]
+            turns = divide(lines * columns + clusters - 1 - cluster, clusters)[0]
             loop(turns, lambda turn, _: one_tile(buffers, turn), None)
 
         pl.run_scoped(
             sweep, pipeline(lambda _: None).get_allocations(a, bt), collective_axes="warpgroup"
         )
 
-    bt = _columns_as_rows(pad_to(b, WORD * depth, across * TILE_WORDS))
+    bt = by_threads(CUDA, pad_to(b, WORD * depth, across * TILE_WORDS), bit_mma.row_of_column)
     return for_each_block(
         clusters,
         gf2_matmul,
-        [pad_to(a, down * TILE_ROWS, depth), bt, first_word[None]],
+        [pad_to(a, down * TILE_ROWS, depth), bt, corner],
         [c],
         cluster=(CLUSTER,),
         cluster_names=("cta",),

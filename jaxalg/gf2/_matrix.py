@@ -1,21 +1,22 @@
-"""The packed matrix, and conversion to and from one entry per element."""
+"""The packed matrix and its operators."""
 
 import dataclasses
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from jaxalg._backend import jit
-from jaxalg._bits import WORD, ceil_div, pack_bits, pack_host_bits, unpack_bits
-from jaxalg._checks import broadcast_batches, integers, is_concrete, require_type
+from jaxalg import gf2  # for the operators, which live with their operations
+from jaxalg._bits import WORD, ceil_div
+from jaxalg._checks import broadcast_batches, is_concrete, require_type
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class BitMatrix:
     """A matrix over GF(2), or a batch of them. `pack` makes one.
+
+    It has `+`, `-`, `&`, `@`, `==`, `.T` and indexing. Batch axes broadcast.
 
     Attributes:
         words: uint32[..., rows, ceil(columns / 32)]. Column j is bit j % 32 of word j // 32, and
@@ -33,19 +34,42 @@ class BitMatrix:
         """(..., rows, columns)."""
         return (*self.words.shape[:-1], self.columns)
 
-    def __matmul__(self, other: "BitMatrix") -> "BitMatrix":
-        from jaxalg.gf2._matmul import matmul
+    @property
+    def T(self) -> "BitMatrix":
+        """The transpose of each member of the batch."""
+        return gf2.transpose(self)
 
-        return matmul(self, other)
+    def __add__(self, other: "BitMatrix") -> "BitMatrix":
+        return BitMatrix(jnp.bitwise_xor(*_aligned(self, other)), self.columns)
+
+    __sub__ = __add__
+
+    def __and__(self, other: "BitMatrix") -> "BitMatrix":
+        """The product entry by entry. A factor with one row masks every row of the other."""
+        return BitMatrix(jnp.bitwise_and(*_aligned(self, other, stretch_rows=True)), self.columns)
+
+    def __matmul__(self, other: Any) -> Any:
+        return gf2.matvec(self, other) if is_vector(other) else gf2.matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return gf2.vecmat(other, self) if is_vector(other) else gf2.matmul(other, self)
+
+    def __getitem__(self, index: Any) -> Any:
+        """Like NumPy's. An integer for the row or column leaves no matrix, but uint8 entries."""
+        from jaxalg.gf2._index import select
+
+        return select(self, index)
+
+    def __len__(self) -> int:
+        return self.shape[0]
 
     def __eq__(self, other: object) -> Any:
         """Whether all entries agree, for each member of the batch."""
         if not isinstance(other, BitMatrix):
             return NotImplemented
-        batch = broadcast_batches(left=self.shape[:-2], right=other.shape[:-2])
         if self.shape[-2:] != other.shape[-2:]:
-            return jnp.zeros(batch, bool)
-        return jnp.equal(*jnp.broadcast_arrays(self.words, other.words)).all(axis=(-2, -1))
+            return jnp.zeros(broadcast_batches(left=self.shape[:-2], right=other.shape[:-2]), bool)
+        return jnp.equal(*_aligned(self, other)).all(axis=(-2, -1))
 
     def __ne__(self, other: object) -> Any:
         return ~(self == other) if isinstance(other, BitMatrix) else NotImplemented
@@ -54,9 +78,16 @@ class BitMatrix:
         if not is_concrete(self.words):
             return f"BitMatrix({self.words!r}, columns={self.columns})"
         title = f"BitMatrix(shape={self.shape})"
-        if len(self.shape) != 2 or self.shape[0] > 32 or self.columns > 80:
+        if len(self.shape) != 2 or not (0 < self.shape[0] <= 32 and 0 < self.columns <= 80):
             return title
-        return "\n".join([title, *("".join(map(str, row)) for row in unpack(self).tolist())])
+        return "\n".join([title, *("".join(map(str, row)) for row in gf2.unpack(self).tolist())])
+
+
+def is_vector(x: Any) -> bool:
+    """Whether x is meant as one vector. More axes could mean a matrix or a batch of vectors."""
+    if isinstance(x, list | tuple):
+        return not x or (not isinstance(x[0], list | tuple) and jnp.ndim(x[0]) == 0)
+    return getattr(x, "ndim", None) == 1
 
 
 def check_matrix(name: str, a: BitMatrix) -> None:
@@ -69,38 +100,11 @@ def check_matrix(name: str, a: BitMatrix) -> None:
         )
 
 
-def pack(entries: Any) -> BitMatrix:
-    """Pack integers or booleans of shape (..., rows, columns), each taken modulo 2.
-
-    >>> pack([[1, 0, 1], [2, 3, -1]])
-    BitMatrix(shape=(2, 3))
-    101
-    011
-    """
-    array = integers("entries", entries)
-    if array.ndim < 2:
-        raise ValueError(
-            f"entries must have shape (..., rows, columns), not {array.shape}: add an axis"
-        )
-    if isinstance(array, jax.Array):
-        return BitMatrix(_pack_parities(array), array.shape[-1])
-    parities = array if array.dtype == bool else (array & 1).astype(np.uint8, copy=False)
-    return BitMatrix(jnp.asarray(pack_host_bits(parities)), array.shape[-1])
-
-
-@jit()
-def _pack_parities(entries: jax.Array) -> jax.Array:
-    return pack_bits(entries.astype(jnp.uint8) & 1)
-
-
-def unpack(a: BitMatrix) -> jax.Array:
-    """The entries of `a`, as uint8[..., rows, columns].
-
-    >>> unpack(pack([[True, False]]))
-    Array([[1, 0]], dtype=uint8)
-    """
-    check_matrix("a", a)
-    return _unpack(a.words, a.columns)
-
-
-_unpack = jit("count")(unpack_bits)
+def _aligned(a: BitMatrix, b: BitMatrix, stretch_rows: bool = False) -> list[jax.Array]:
+    check_matrix("the left operand", a)
+    check_matrix("the right operand", b)
+    rows = {a.shape[-2], b.shape[-2]} - ({1} if stretch_rows else set())
+    if a.columns != b.columns or len(rows) > 1:
+        raise ValueError(f"the operands need one shape, not {a.shape[-2:]} and {b.shape[-2:]}")
+    broadcast_batches(left=a.shape[:-2], right=b.shape[:-2])
+    return list(jnp.broadcast_arrays(a.words, b.words))

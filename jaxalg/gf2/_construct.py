@@ -1,0 +1,67 @@
+"""Matrices made from nothing."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import jit
+from jaxalg._bits import WORD, ceil_div, clear_padding
+from jaxalg._checks import static_int
+from jaxalg.gf2._matrix import BitMatrix
+
+
+def _packed_shape(shape: Sequence[int]) -> tuple[tuple[int, ...], int]:
+    if not isinstance(shape, Sequence) or len(shape) < 2:
+        raise ValueError(f"shape must be (..., rows, columns), not {shape!r}")
+    *leading, columns = (static_int("each size in shape", size) for size in shape)
+    return (*leading, ceil_div(columns, WORD)), columns
+
+
+def zeros(shape: Sequence[int]) -> BitMatrix:
+    """The zero matrix of shape (..., rows, columns).
+
+    >>> zeros((1, 3))
+    BitMatrix(shape=(1, 3))
+    000
+    """
+    packed, columns = _packed_shape(shape)
+    return BitMatrix(jnp.zeros(packed, jnp.uint32), columns)
+
+
+def eye(rows: int, columns: int | None = None) -> BitMatrix:
+    """Ones on the diagonal. It is square unless `columns` is given.
+
+    >>> eye(2, 3)
+    BitMatrix(shape=(2, 3))
+    100
+    010
+    """
+    rows = static_int("rows", rows)
+    return _eye(rows, rows if columns is None else static_int("columns", columns))
+
+
+@jit("rows", "columns")
+def _eye(rows: int, columns: int) -> BitMatrix:
+    words = unit_rows(jnp.arange(rows, dtype=jnp.int32), ceil_div(columns, WORD))
+    return BitMatrix(clear_padding(words, columns), columns)
+
+
+def unit_rows(columns: jax.Array, words: int) -> jax.Array:
+    """Row i has its one in `columns[i]`, and is zero where that is -1."""
+    column, word = columns[:, None], jnp.arange(words, dtype=jnp.int32)[None]
+    return jnp.where(column >> 5 == word, jnp.uint32(1) << (column & 31).astype(jnp.uint32), 0)
+
+
+def random(key: jax.Array, shape: Sequence[int]) -> BitMatrix:
+    """A uniformly random matrix of shape (..., rows, columns), from a key of `jax.random`.
+
+    >>> random(jax.random.key(0), (5, 100, 200))
+    BitMatrix(shape=(5, 100, 200))
+    """
+    return _random(key, *_packed_shape(shape))
+
+
+@jit("packed", "columns")
+def _random(key: jax.Array, packed: tuple[int, ...], columns: int) -> BitMatrix:
+    return BitMatrix(clear_padding(jax.random.bits(key, packed, jnp.uint32), columns), columns)

@@ -1,0 +1,130 @@
+"""Gauss-Jordan elimination, a panel of columns at a time. No row moves until the end.
+
+A panel's elimination is a `Plan`, which one product applies to the whole matrix. Wide panels, which
+keep that product from waiting on memory, are planned by the same steps on narrow ones.
+"""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Threads, choose, loop, vary_like
+from jaxalg._bits import WORD, ceil_div
+from jaxalg.gf2._construct import unit_rows
+from jaxalg.gf2._matmul import add_product, product
+from jaxalg.gf2._pivots import find_pivots
+from jaxalg.gf2._select import places_in, rows_at
+
+NARROW = 8  # words of a panel whose pivots are found directly
+WIDEST = 128  # words of a panel on a GPU
+PARTS = 8  # temporaries cover one such part of the matrix at a time
+
+
+class Plan(NamedTuple):
+    """`panel + mixing @ panel[sources]` is reduced, and its row `sources[j]` begins in column j.
+
+    `sources[j]` is -1 where column j has no pivot.
+    """
+
+    sources: jax.Array
+    mixing: jax.Array
+
+
+def eliminate(a: jax.Array, limit: int) -> tuple[jax.Array, jax.Array]:
+    """The words of a matrix, reduced in the first `limit` at least, and each row's pivot or -1."""
+    return _choose(a, limit, only_pivots=False)
+
+
+def count_pivots(a: jax.Array) -> jax.Array:
+    return jnp.sum(_choose(a, a.shape[1], only_pivots=True)[1] >= 0, dtype=jnp.int32)
+
+
+def _choose(a: jax.Array, limit: int, only_pivots: bool) -> tuple[jax.Array, jax.Array]:
+    rows, words = a.shape
+    if rows * limit == 0:
+        return a, jnp.full_like(a, -1, jnp.int32, shape=rows)
+    by_panels = functools.partial(_by_panels, limit=limit, only_pivots=only_pivots)
+    narrow = min(NARROW, limit, ceil_div(rows, WORD))
+
+    def kernel(_: Threads, a: jax.Array) -> tuple[jax.Array, jax.Array]:
+        from jaxalg.gf2 import _eliminate_gpu
+
+        if _eliminate_gpu.fits_a_block(rows, words):
+            return _eliminate_gpu.eliminate(a)
+        part = min(rows // WORD, limit) // PARTS
+        return by_panels(a, width=max(narrow, min(WIDEST, part - part % (4 * NARROW))))
+
+    return choose(functools.partial(by_panels, width=narrow), kernel, a, cooperative=True)
+
+
+def _by_panels(
+    a: jax.Array, *, width: int, limit: int, only_pivots: bool
+) -> tuple[jax.Array, jax.Array]:
+    rows, words = a.shape
+    State = tuple[jax.Array, jax.Array, jax.Array]
+
+    def next_word(a: jax.Array, pivots: jax.Array) -> jax.Array:
+        """The first in which a row that has no pivot yet is nonzero."""
+        live = jnp.bitwise_or.reduce(jnp.where(pivots[:, None] < 0, a, 0), axis=0) != 0
+        return jnp.min(jnp.where(live, jnp.arange(words, dtype=jnp.int32), words))
+
+    def clear_panel(state: State) -> State:
+        a, pivots, start = state
+        start = jnp.minimum(start, words - width)
+        sources, mixing = _plan(lax.dynamic_slice_in_dim(a, start, width, axis=1), pivots < 0)
+        columns = WORD * start + jnp.arange(sources.size, dtype=jnp.int32)
+        pivots = pivots.at[sources].set(columns, mode="drop", wrap_negative_indices=False)
+        top = lax.argmax(pivots < 0, 0, jnp.int32) if only_pivots else 0
+        a = add_product(a, mixing, rows_at(a, sources), top, start)
+        return a, pivots, next_word(a, pivots)
+
+    start = vary_like((a, jnp.full(rows, -1, jnp.int32), jnp.int32(0)), a)
+    a, pivots, _ = lax.while_loop(lambda state: state[2] < limit, clear_panel, start)
+    if only_pivots:
+        return a, pivots
+    # As an unsigned number, -1 sorts last.
+    keys, order = lax.sort_key_val(pivots.astype(jnp.uint32), jnp.arange(rows, dtype=jnp.int32))
+    return _permute_in_place(a, order), keys.astype(jnp.int32)
+
+
+def _plan(panel: jax.Array, free: jax.Array) -> Plan:
+    """Only `free` rows become sources."""
+    rows, width = panel.shape
+    if width <= NARROW:
+        sources, transform = find_pivots(jnp.where(free[:, None], panel, 0))
+        # Adding panel @ reduced clears the pivot columns, and with them the source rows.
+        # One more term in each source row leaves its reduced row there instead.
+        return Plan(sources, product(panel ^ unit_rows(places_in(sources, rows), width), transform))
+
+    def extend(step: jax.Array, plan: Plan) -> Plan:
+        """The mixing takes the place of the finished columns, as in an inversion in place."""
+        sources, work = plan
+        start = step * NARROW
+        narrow = lax.dynamic_slice_in_dim(work, start, NARROW, axis=1)
+        found, mixing = _plan(narrow, free & (places_in(sources, rows) < 0))
+        work = add_product(work, mixing, rows_at(work, found))
+        return Plan(
+            lax.dynamic_update_slice_in_dim(sources, found, WORD * start, axis=0),
+            lax.dynamic_update_slice_in_dim(work, mixing, start, axis=1),
+        )
+
+    nothing = jnp.full_like(panel, -1, jnp.int32, shape=WORD * width)
+    return loop(width // NARROW, extend, Plan(nothing, panel))
+
+
+def _permute_in_place(a: jax.Array, order: jax.Array) -> jax.Array:
+    """`a[order]` a strip at a time, without room for a second matrix."""
+    words = a.shape[1]
+    width = ceil_div(words, PARTS)
+
+    def permute(step: jax.Array, a: jax.Array) -> jax.Array:
+        start = jnp.minimum(step * width, words - width)
+        is_new = start + jnp.arange(width, dtype=jnp.int32) >= step * width  # the last may overlap
+        strip = lax.optimization_barrier(lax.dynamic_slice_in_dim(a, start, width, axis=1))
+        strip = jnp.where(is_new[None], strip[order], strip)
+        return lax.dynamic_update_slice_in_dim(a, strip, start, axis=1)
+
+    return loop(ceil_div(words, width), permute, a)

@@ -1,0 +1,99 @@
+"""NumPy's indexing, for bit matrices."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import jit
+from jaxalg._bits import WORD, ceil_div, clear_padding, shift_down
+from jaxalg._checks import integers, is_concrete
+from jaxalg.gf2._convert import unpack
+from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._select import take_columns, take_rows
+
+
+def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
+    """`a[index]`, with a slice or an integer for each axis, or for one of them a list or a mask."""
+    check_matrix("the matrix", a)
+    keys = [
+        _as_key(key, size)
+        for key, size in zip(_one_per_axis(index, len(a.shape)), a.shape, strict=True)
+    ]
+    if sum(not isinstance(key, slice) and key.ndim for key in keys) > 1:
+        raise TypeError("only one axis may have a list or a mask: write a[rows][:, columns]")
+    *batch, rows, columns = keys
+    words = a.words
+    for axis, key in reversed(list(enumerate(batch))):
+        words = _along(words, axis, key)
+    a = BitMatrix(words, a.columns)
+    a = (
+        BitMatrix(words[..., rows, :], a.columns)
+        if isinstance(rows, slice)
+        else take_rows(a, rows.ravel())
+    )
+    a = (
+        _slice_columns(a, columns)
+        if isinstance(columns, slice)
+        else take_columns(a, columns.ravel())
+    )
+    dropped = [axis for axis in (-2, -1) if getattr(keys[axis], "ndim", 1) == 0]
+    return unpack(a).squeeze(dropped) if dropped else a
+
+
+def _along(words: jax.Array, axis: int, key: Any) -> jax.Array:
+    index = (*[slice(None)] * axis, key)
+    return jnp.asarray(words).at[index].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+
+
+def _one_per_axis(index: Any, axes: int) -> tuple[Any, ...]:
+    keys = index if isinstance(index, tuple) else (index,)
+    dots = next((i for i, key in enumerate(keys) if key is ...), len(keys))
+    before, after = keys[:dots], keys[dots + 1 :]
+    if len(before + after) > axes:
+        raise IndexError(f"{len(before + after)} indices are too many for {axes} axes")
+    return (*before, *[slice(None)] * (axes - len(before + after)), *after)
+
+
+def _as_key(key: Any, size: int) -> Any:
+    """A slice, or int32 indices with no more than one axis, counted from the start."""
+    if isinstance(key, slice):
+        return key
+    array = integers("an index that is no slice", key)
+    if array.ndim > 1:
+        raise TypeError(f"an index must be flat, not of shape {array.shape}: see gf2.take_rows")
+    if array.dtype == bool:
+        if not is_concrete(array):
+            raise TypeError("a traced mask leaves the shape unknown: clear entries with & instead")
+        if array.shape != (size,):
+            raise IndexError(f"a mask for this axis needs shape ({size},), not {array.shape}")
+        return np.flatnonzero(array)
+    if isinstance(array, jax.Array):
+        return _from_start(array, size)
+    if (strays := array[(array < -size) | (array >= size)]).size:
+        raise IndexError(f"index {strays[0]} is out of range for an axis of size {size}")
+    return np.asarray(array.astype(np.int32) % max(size, 1))
+
+
+@jit("size")
+def _from_start(indices: jax.Array, size: int) -> jax.Array:
+    wide = indices.astype(jnp.int32) if indices.dtype.itemsize < 4 else indices
+    least = -size - 1 if jnp.issubdtype(wide.dtype, jnp.signedinteger) else 0
+    narrow = jnp.clip(wide, least, size).astype(jnp.int32)
+    return jnp.where(narrow < 0, narrow + size, narrow)
+
+
+def _slice_columns(a: BitMatrix, key: slice) -> BitMatrix:
+    columns = range(a.columns)[key]
+    if columns == range(a.columns):
+        return a
+    if columns.step != 1:
+        return take_columns(a, np.arange(columns.start, columns.stop, columns.step))
+    return _run_of_columns(a.words, columns.start, len(columns))
+
+
+@jit("start", "count")
+def _run_of_columns(words: jax.Array, start: int, count: int) -> BitMatrix:
+    shifted = shift_down(words[..., start // WORD :], start % WORD)
+    return BitMatrix(clear_padding(shifted[..., : ceil_div(count, WORD)], count), count)

@@ -1,0 +1,123 @@
+"""Linear systems, inverses and determinants."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import jit
+from jaxalg._bits import pad_to, unpack_bits
+from jaxalg._checks import broadcast_batches
+from jaxalg.gf2._construct import eye
+from jaxalg.gf2._matrix import BitMatrix, check_matrix, is_vector
+from jaxalg.gf2._rref import Echelon, rank, reduce_beside
+from jaxalg.gf2._select import rows_by_pivot
+from jaxalg.gf2._vectors import as_row
+
+
+class Solution(NamedTuple):
+    """The result of `solve`.
+
+    Attributes:
+        x: a matrix of shape (..., n, k), or uint8[..., n] for one right side. Its free variables
+            are zero, and so is all of it for a right side that is not consistent.
+        consistent: bool[..., k], or bool[...] for one right side: whether `a @ x` equals it.
+    """
+
+    x: Any
+    consistent: jax.Array
+
+
+class Inverse(NamedTuple):
+    """The result of `inv`. `matrix` is zero where `invertible`, which is bool[...], is false."""
+
+    matrix: BitMatrix
+    invertible: jax.Array
+
+
+def solve(a: BitMatrix | Echelon, b: Any) -> Solution:
+    """Solve `a @ x = b`, for `a` of any shape (..., m, n) and any rank. Batch axes broadcast.
+
+    Args:
+        a: a matrix, or its `rref(a, transform=True)`, which makes each later call one product.
+        b: a matrix of shape (..., m, k) whose columns are right sides, or one vector of length m.
+
+    >>> from jaxalg.gf2 import pack
+    >>> a = pack([[1, 1], [0, 1], [1, 0]])
+    >>> solve(a, [1, 1, 0]).x.tolist()
+    [0, 1]
+    >>> solve(a, pack([[1, 1], [1, 1], [0, 1]])).consistent.tolist()
+    [True, False]
+    """
+    matrix = a.matrix if isinstance(a, Echelon) else a
+    check_matrix("a", matrix)
+    if isinstance(a, Echelon) and a.transform is None:
+        raise ValueError("a has no transform to reuse: make it with rref(a, transform=True)")
+    if is_vector(b):
+        return _solve_one(a, as_row("b", b, matrix.shape[-2], ()))
+    check_matrix("b", b)
+    if b.shape[-2] != matrix.shape[-2]:
+        raise ValueError(
+            f"a has {matrix.shape[-2]} rows, so b must have as many, not {b.shape[-2]}"
+        )
+    broadcast_batches(a=matrix.shape[:-2], b=b.shape[:-2])
+    return _solve(a, b)
+
+
+@jit()
+def _solve_one(a: BitMatrix | Echelon, b: BitMatrix) -> Solution:
+    x, consistent = _solve(a, b.T)
+    return Solution(x.words[..., 0].astype(jnp.uint8), consistent[..., 0])
+
+
+@jit()
+def _solve(a: BitMatrix | Echelon, b: BitMatrix) -> Solution:
+    if isinstance(a, Echelon):
+        matrix, pivots, y = a.matrix, a.pivots, a.transform @ b
+    else:
+        matrix, pivots, y = reduce_beside(a, b, whole=False)
+    pivots = jnp.broadcast_to(pivots, y.shape[:-2] + pivots.shape[-1:])
+    # A right side is consistent if it is zero in each row where the matrix is.
+    has_pivot = pad_to(pivots >= 0, y.shape[-2])[..., None]
+    solvable = ~jnp.bitwise_or.reduce(jnp.where(has_pivot, 0, y.words), axis=-2)
+    x = rows_by_pivot(y, pivots, matrix.columns).words & solvable[..., None, :]
+    return Solution(BitMatrix(x, b.columns), unpack_bits(solvable, b.columns) == 1)
+
+
+def _check_square(a: BitMatrix, mend: str) -> None:
+    check_matrix("a", a)
+    if a.shape[-2] != a.columns:
+        raise ValueError(f"a must be square, not of shape {a.shape[-2:]}: {mend}")
+
+
+def inv(a: BitMatrix) -> Inverse:
+    """The inverse of a square matrix, if it has one.
+
+    >>> from jaxalg.gf2 import pack
+    >>> inv(pack([[1, 1], [1, 0]])).matrix
+    BitMatrix(shape=(2, 2))
+    01
+    11
+    """
+    _check_square(a, "gf2.solve takes any shape")
+    return _inv(a)
+
+
+@jit()
+def _inv(a: BitMatrix) -> Inverse:
+    x, consistent = _solve(a, eye(a.columns))
+    invertible = consistent.all(axis=-1)
+    return Inverse(
+        BitMatrix(jnp.where(invertible[..., None, None], x.words, 0), a.columns), invertible
+    )
+
+
+def det(a: BitMatrix) -> jax.Array:
+    """The determinant of a square matrix, as uint8[...].
+
+    >>> from jaxalg.gf2 import pack
+    >>> int(det(pack([[1, 1], [1, 1]])))
+    0
+    """
+    _check_square(a, "gf2.rank takes any shape")
+    return (rank(a) == a.columns).astype(jnp.uint8)

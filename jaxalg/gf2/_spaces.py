@@ -1,0 +1,78 @@
+"""The subspaces of a matrix, each by its one basis in reduced row echelon form."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import jit, vectorize
+from jaxalg.gf2._construct import eye
+from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._rref import rref
+from jaxalg.gf2._select import rows_by_pivot, take_rows
+
+
+class Subspace(NamedTuple):
+    """A space of vectors. Equal spaces have equal bases, but for the amount of padding.
+
+    Attributes:
+        basis: its first `dimension` rows, which are in reduced row echelon form, and then zeros.
+        dimension: int32[...].
+    """
+
+    basis: BitMatrix
+    dimension: jax.Array
+
+
+def row_space(a: BitMatrix) -> Subspace:
+    """The span of the rows of `a`, with a basis of shape (..., min(m, n), n).
+
+    >>> from jaxalg.gf2 import pack
+    >>> row_space(pack([[1, 1], [0, 0], [1, 1]])).basis
+    BitMatrix(shape=(2, 2))
+    11
+    00
+    """
+    echelon = rref(a)
+    return Subspace(echelon.matrix[..., : min(a.shape[-2:]), :], echelon.rank)
+
+
+def null_space(a: BitMatrix) -> Subspace:
+    """The vectors x with `a @ x = 0`, as the rows of a basis of shape (..., n, n).
+
+    >>> from jaxalg.gf2 import pack
+    >>> space = null_space(pack([[1, 1, 0], [0, 1, 1]]))
+    >>> space.basis[: space.dimension]
+    BitMatrix(shape=(1, 3))
+    111
+    """
+    check_matrix("a", a)
+    return _left_null_space(a.T)
+
+
+def left_null_space(a: BitMatrix) -> Subspace:
+    """The vectors x with `x @ a = 0`, as the rows of a basis of shape (..., m, m).
+
+    >>> from jaxalg.gf2 import pack
+    >>> space = left_null_space(pack([[1, 0], [0, 1], [1, 0]]))
+    >>> space.basis[: space.dimension]
+    BitMatrix(shape=(1, 3))
+    101
+    """
+    check_matrix("a", a)
+    return _left_null_space(a)
+
+
+@jit()
+def _left_null_space(a: BitMatrix) -> Subspace:
+    """The textbook's null vectors end in their free variable. Reversed, they begin with it."""
+    m = a.shape[-2]
+    echelon = rref(a[..., ::-1, :].T)
+    square = rows_by_pivot(echelon.matrix, echelon.pivots, m) + eye(m)
+    vectors = square[..., ::-1, :].T[..., ::-1, :]  # zero for each variable that is not free
+
+    def nonzero_rows(words: jax.Array) -> jax.Array:
+        return jnp.flatnonzero(words.any(axis=1), size=m, fill_value=-1)
+
+    order = vectorize(nonzero_rows, "(m,w)->(m)")(vectors.words)
+    return Subspace(take_rows(vectors, order), m - echelon.rank)
