@@ -2,13 +2,6 @@
 
 import ctypes
 import ctypes.util
-import statistics
-import time
-from collections.abc import Callable
-
-import numpy as np
-
-from benchmarks.timer import SAMPLES
 
 LIBRARY = ctypes.util.find_library("m4ri")
 

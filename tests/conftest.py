@@ -18,9 +18,9 @@ BACKENDS = {
 
 
 def pytest_generate_tests(metafunc):
-    """A test that uses `backend` runs on each in its module's BACKENDS, or on all."""
+    """A test that uses `backend` runs on each in its class's or module's BACKENDS, or on all."""
     if "backend" in metafunc.fixturenames:
-        names = getattr(metafunc.module, "BACKENDS", BACKENDS)
+        names = getattr(metafunc.cls, "BACKENDS", getattr(metafunc.module, "BACKENDS", BACKENDS))
         marked = [pytest.param(x, marks=pytest.mark.gpu if "gpu" in x else ()) for x in names]
         metafunc.parametrize("backend", marked, indirect=True, scope="class")
 

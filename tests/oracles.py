@@ -5,6 +5,7 @@ import itertools
 from fractions import Fraction
 
 import numpy as np
+import scipy.sparse
 
 P = 2**64 - 2**32 + 1
 
@@ -23,6 +24,33 @@ def echelon_form(a):
             a[others[others != r]] ^= a[r]
             pivots.append(j)
     return a, pivots
+
+
+def left_null_space(a):
+    both, pivots = echelon_form(np.hstack([a, np.eye(len(a))]))
+    return both[sum(j < a.shape[1] for j in pivots) :, a.shape[1] :]
+
+
+def is_reduced(words, pivots):
+    """Whether packed rows are in reduced row echelon form, with these pivots and then -1."""
+    rank = np.count_nonzero(pivots >= 0)
+    rows, (word, place) = words[:rank], np.divmod(pivots[:rank], 32)
+    bit, all_pivots = np.uint32(1) << place.astype(np.uint32), np.zeros_like(words[0])
+    np.bitwise_or.at(all_pivots, word, bit)
+    return (
+        (np.diff(pivots[:rank], prepend=-1) > 0).all()
+        and not words[rank:].any()
+        and ((rows != 0).argmax(axis=1) == word).all()
+        and (rows[np.arange(rank), word] & (bit | bit - 1) == bit).all()
+        and (np.bitwise_count(rows & all_pivots).sum(axis=1) == 1).all()
+    )
+
+
+def circulant(offsets, n):
+    """The sparse matrix whose row i has its ones at i + offsets, modulo n."""
+    columns = (np.arange(n)[:, None] + offsets) % n
+    starts = np.arange(n + 1) * len(offsets)
+    return scipy.sparse.csr_array((np.ones(columns.size, bool), columns.ravel(), starts))
 
 
 def degree(r):

@@ -49,25 +49,62 @@ def _babai_arguments(rng):
 
 
 SAMPLES = {
-    "pack": Sample("gf2.pack", gf2.pack, lambda rng: (jnp.asarray(bits(rng, 5, 37)),)),
-    "unpack": Sample("gf2.unpack", gf2.unpack, lambda rng: (matrix(rng, 5, 37),)),
+    "convert": Sample(
+        "gf2.pack gf2.unpack gf2.from_bytes gf2.to_bytes",
+        lambda x: gf2.unpack(gf2.from_bytes(gf2.to_bytes(gf2.pack(x), "big"), 35)),
+        lambda rng: (jnp.asarray(bits(rng, 5, 37)),),
+    ),
+    "construct": Sample(
+        "gf2.zeros gf2.eye gf2.random",
+        lambda key: gf2.random(key, (5, 37)) + gf2.eye(5, 37) + gf2.zeros((5, 37)),
+        lambda rng: (rng.integers(0, 2**32, 2, np.uint32),),
+    ),
+    "rearrange": Sample(
+        "gf2.transpose gf2.take_rows gf2.take_columns gf2.concatenate",
+        lambda a, i: gf2.concatenate([a.T[:, 1:], gf2.take_columns(gf2.take_rows(a, i), i[:3])], 1),
+        lambda rng: (matrix(rng, 35, 37), rng.integers(-3, 40, 37, np.int32)),
+        "gf2_transpose",
+    ),
+    "vectors": Sample(
+        "gf2.matvec gf2.vecmat gf2.row_weights",
+        lambda a, x: ((a @ x) @ a, gf2.row_weights(a)),
+        lambda rng: (matrix(rng, 5, 37), bits(rng, 37)),
+    ),
     "matmul": Sample(
         "gf2.matmul gf2.BitMatrix",
         gf2.matmul,
         lambda rng: (matrix(rng, 37, 70), matrix(rng, 70, 45)),
         "gf2_transpose gf2_matmul",
     ),
-    "shallow_matmul": Sample(
-        "gf2.matmul",
-        gf2.matmul,
-        lambda rng: (matrix(rng, 5, 9), matrix(rng, 9, 45)),
+    "addmul": Sample(
+        "gf2.addmul",
+        gf2.addmul,
+        lambda rng: (matrix(rng, 5, 45), matrix(rng, 5, 9), matrix(rng, 9, 45)),
         "gf2_matmul_shallow",
     ),
     "rref": Sample(
         "gf2.rref gf2.Echelon",
         gf2.rref,
-        lambda rng: (matrix(rng, 21, 70),),
+        lambda rng: (matrix(rng, 2100, 70),),
         "gf2_pivots gf2_transpose gf2_matmul",
+    ),
+    "spaces": Sample(
+        "gf2.row_space gf2.null_space gf2.left_null_space gf2.Subspace",
+        lambda a: (gf2.row_space(a), gf2.null_space(a), gf2.left_null_space(a)),
+        lambda rng: (matrix(rng, 9, 9),),
+        "gf2_eliminate gf2_transpose",
+    ),
+    "solve": Sample(
+        "gf2.solve gf2.Solution",
+        lambda a, b: gf2.solve(gf2.rref(a, transform=True), b),
+        lambda rng: (matrix(rng, 9, 8), matrix(rng, 9, 5)),
+        "gf2_eliminate gf2_matmul_shallow",
+    ),
+    "inv": Sample(
+        "gf2.inv gf2.Inverse gf2.det gf2.rank",
+        lambda a: (gf2.inv(a), gf2.det(a)),
+        lambda rng: (matrix(rng, 3, 3),),
+        "gf2_eliminate",
     ),
     "multiply": Sample(
         "steenrod.multiply steenrod.Element",

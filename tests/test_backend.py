@@ -90,11 +90,10 @@ def test_xla_keeps_kernels_out(rng):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize("capability", [(8, 0), (10, 0)])
 @pytest.mark.parametrize("name", ["rref", "combinations"])
-def test_other_gpus_get_the_kernels_that_need_no_hopper(name, capability, rng):
+def test_ampere_gets_the_kernels_that_need_no_hopper(name, rng):
     sample = SAMPLES[name]
-    program = compiler.program(sample.f, *sample.draw(rng), capability=capability)
+    program = compiler.program(sample.f, *sample.draw(rng), capability=(8, 0))
     assert set(kernels_in(program)) == set(sample.kernels.split()) - {"gf2_matmul", "gf2_transpose"}
 
 

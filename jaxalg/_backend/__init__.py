@@ -4,7 +4,16 @@
 """
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, target
-from jaxalg._backend.threads import SERIAL, Ref, Threads, divide, literal, loop, wide_product
+from jaxalg._backend.threads import (
+    SERIAL,
+    Ref,
+    Threads,
+    compiled_whole,
+    divide,
+    literal,
+    loop,
+    wide_product,
+)
 from jaxalg._backend.transforms import jit, merge_batches, vary_like, vectorize
 
 __all__ = [
@@ -12,6 +21,7 @@ __all__ = [
     "Ref",
     "Threads",
     "choose",
+    "compiled_whole",
     "divide",
     "implementation",
     "jit",

@@ -4,6 +4,7 @@
 a GPU thread. A body reads its inputs and writes its outputs through refs, with scalar indices.
 """
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeVar
@@ -212,3 +213,24 @@ def wide_product(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
 
 
 SERIAL = Threads()
+
+
+def compiled_whole(f: Callable[[jax.Array], T], x: jax.Array) -> T:
+    """`f(x)` for a loop over small integer arrays, which a CPU then runs as one native function.
+
+    Under `vmap` a CPU takes the members in turn, so that each stays in cache.
+    """
+
+    def on_cpu(x: jax.Array) -> T:
+        shapes, structure = jax.tree.flatten(
+            jax.eval_shape(f, jax.ShapeDtypeStruct(x.shape, x.dtype))
+        )
+
+        def body(_: jax.Array, x: Ref, *outputs: Ref) -> None:
+            for ref, result in zip(outputs, jax.tree.leaves(f(x[...])), strict=True):
+                ref[...] += result  # overwriting would leave an argument unused
+
+        zeros = [jnp.zeros_like(x, shape.dtype, shape.shape) for shape in shapes]
+        return jax.tree.unflatten(structure, SERIAL.for_each(1, body, [x], zeros))
+
+    return lax.platform_dependent(x, cpu=on_cpu, default=functools.partial(on_own_shard, f))

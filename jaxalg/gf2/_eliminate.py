@@ -17,6 +17,7 @@ from jaxalg.gf2._construct import unit_rows
 from jaxalg.gf2._matmul import add_product, product
 from jaxalg.gf2._pivots import find_pivots
 from jaxalg.gf2._select import places_in, rows_at
+from jaxalg.gf2._small import eliminate_small, is_small
 
 NARROW = 8  # words of a panel whose pivots are found directly
 WIDEST = 128  # words of a panel on a GPU
@@ -46,14 +47,12 @@ def _choose(a: jax.Array, limit: int, only_pivots: bool) -> tuple[jax.Array, jax
     rows, words = a.shape
     if rows * limit == 0:
         return a, jnp.full_like(a, -1, jnp.int32, shape=rows)
+    if is_small(rows, words):
+        return eliminate_small(a)
     by_panels = functools.partial(_by_panels, limit=limit, only_pivots=only_pivots)
     narrow = min(NARROW, limit, ceil_div(rows, WORD))
 
     def kernel(_: Threads, a: jax.Array) -> tuple[jax.Array, jax.Array]:
-        from jaxalg.gf2 import _eliminate_gpu
-
-        if _eliminate_gpu.fits_a_block(rows, words):
-            return _eliminate_gpu.eliminate(a)
         part = min(rows // WORD, limit) // PARTS
         return by_panels(a, width=max(narrow, min(WIDEST, part - part % (4 * NARROW))))
 
@@ -78,8 +77,10 @@ def _by_panels(
         columns = WORD * start + jnp.arange(sources.size, dtype=jnp.int32)
         pivots = pivots.at[sources].set(columns, mode="drop", wrap_negative_indices=False)
         top = lax.argmax(pivots < 0, 0, jnp.int32) if only_pivots else 0
-        a = add_product(a, mixing, rows_at(a, sources), top, start)
-        return a, pivots, next_word(a, pivots)
+        found = jnp.any(sources >= 0)
+        a = add_product(a, mixing, rows_at(a, sources), top, jnp.where(found, start, words))
+        # After an empty panel, one look at the whole matrix skips all empty ones that follow.
+        return a, pivots, lax.cond(found, lambda *_: start + width, next_word, a, pivots)
 
     start = vary_like((a, jnp.full(rows, -1, jnp.int32), jnp.int32(0)), a)
     a, pivots, _ = lax.while_loop(lambda state: state[2] < limit, clear_panel, start)

@@ -12,7 +12,7 @@ from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
 STRIP = 64  # words of b's rows that are tabulated at a time, so that the tables stay in cache
-FEWEST_ROWS_FOR_BYTES = 128  # with fewer rows in a, a table of 256 sums does not repay its cost
+FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
 def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
@@ -113,25 +113,32 @@ def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array, _: jax.Array) -> jax
 def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
     """Tabulate all sums of a few rows of b; then each few bits of a row of a select one sum."""
     (rows, depth), words = a.shape, b.shape[1]
-    bits = 8 if rows >= FEWEST_ROWS_FOR_BYTES else 2
+    bits = 4 if rows < FEW_ROWS else 7
+    tables = ceil_div(WORD, bits)
     strips = ceil_div(words, STRIP)
     width = ceil_div(words, strips)
-    groups = pad_to(b, WORD * depth, words).reshape(depth, WORD // bits, bits, words)
-    selectors = a.T
+    groups, selectors = pad_to(b, WORD * depth, words).reshape(depth, WORD, words), a.T
 
     def add_strip(strip: jax.Array, c: jax.Array) -> jax.Array:
         start = jnp.minimum(strip * width, words - width)
-        is_new = start + jnp.arange(width, dtype=jnp.int32) >= strip * width  # the last may overlap
 
         def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
-            group = lax.dynamic_slice_in_dim(groups[k], start, width, axis=2)
-            for t, sums in enumerate(_subset_sums(jnp.where(is_new[None, None], group, 0))):
-                total ^= sums.at[selectors[k] >> t * bits & 2**bits - 1].get(
-                    mode="promise_in_bounds"
+            group = lax.dynamic_slice_in_dim(groups[k], start, width, axis=1)
+            sums = _subset_sums(pad_to(group, tables * bits, width).reshape(tables, bits, width))
+            for t in range(tables):
+                entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
+                total ^= (
+                    sums.reshape(-1, width)
+                    .at[entry]
+                    .get(mode="promise_in_bounds", wrap_negative_indices=False)
                 )
             return total
 
-        total = loop(depth, add_word, lax.dynamic_slice_in_dim(c, start, width, axis=1))
+        total = loop(depth, add_word, jnp.zeros_like(c, shape=(rows, width)))
+        is_new = start + jnp.arange(width, dtype=jnp.int32) >= strip * width  # the last may overlap
+        total = lax.dynamic_slice_in_dim(c, start, width, axis=1) ^ jnp.where(
+            is_new[None], total, 0
+        )
         return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
 
     return lax.fori_loop(corner[1] // width, jnp.int32(strips), add_strip, c)

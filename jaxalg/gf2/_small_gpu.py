@@ -12,19 +12,11 @@ from jaxalg._bits import WORD, round_up
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
-MOST_WORDS = 64
-REGISTERS = 2**15  # half of a block's, for the matrix
-
 State = tuple[jax.Array, jax.Array, Row]  # the rank, this row's final place or -1, and the row
 
 
-def fits_a_block(rows: int, words: int) -> bool:
-    threads = round_up(rows, WARPGROUP)
-    return threads <= block.MOST_THREADS and words <= min(MOST_WORDS, REGISTERS // threads)
-
-
 def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """See `_eliminate.eliminate`."""
+    """See `_small.eliminate_small`."""
     rows, words = a.shape
     threads = round_up(rows, WARPGROUP)
 

@@ -1,0 +1,71 @@
+import jax
+import numpy as np
+import pytest
+
+from jaxalg import gf2
+from jaxalg.gf2 import _matmul
+from jaxalg.testing import assert_backends_identical
+from tests import oracles
+from tests.gf2.checks import assert_holds
+from tests.samples import bits
+
+BACKENDS = "portable", "gpu", "gpu_portable"
+
+
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [
+        (0, 3, 4), (2, 0, 3), (3, 4, 0), (1, 1, 1), (33, 64, 31), (5, 65, 257),
+        (256, 256, 256), (257, 513, 33), (130, 1100, 2100), (2400, 300, 600),
+    ],
+)  # fmt: skip
+def test_matmul(m, k, n, rng, backend):
+    a, b = bits(rng, m, k), bits(rng, k, n)
+    assert_holds(gf2.pack(a) @ gf2.pack(b), oracles.bit_product(a, b))
+
+
+@pytest.mark.parametrize("k", [0, 9, 70])
+def test_addmul_broadcasts(k, rng, backend):
+    c, a, b = bits(rng, 9, 40), bits(rng, 2, 1, 9, k), bits(rng, 3, k, 40)
+    assert_holds(gf2.addmul(*map(gf2.pack, (c, a, b))), c ^ oracles.bit_product(a, b))
+
+
+def test_product_for_other_accelerators(rng):
+    a, b, c = bits(rng, 9, 70), bits(rng, 70, 40), bits(rng, 9, 40)
+    words = _matmul._through_int8(*(gf2.pack(x).words for x in (c, a, b)), 0)
+    assert_holds(gf2.BitMatrix(words, 40), c ^ oracles.bit_product(a, b))
+
+
+@pytest.mark.parametrize(("m", "n"), [(0, 3), (3, 0), (33, 70)])
+def test_vectors(m, n, rng, backend):
+    a, xs, ys = bits(rng, m, n), bits(rng, 2, n), bits(rng, 2, m)
+    packed, right, left = gf2.pack(a), oracles.bit_product(xs, a.T), oracles.bit_product(ys, a)
+    np.testing.assert_array_equal(gf2.matvec(packed, xs), right, strict=True)
+    np.testing.assert_array_equal(gf2.vecmat(ys, packed), left, strict=True)
+    for convert in (np.array, np.ndarray.tolist, jax.device_put):
+        np.testing.assert_array_equal(packed @ convert(xs[0]), right[0])
+        np.testing.assert_array_equal(convert(ys[0]) @ packed, left[0])
+    np.testing.assert_array_equal(gf2.row_weights(packed), a.sum(1, np.int32), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda a: a @ np.ones((3, 2), int), TypeError, "b must be of type BitMatrix"),
+        (lambda a: [[1, 0]] @ a, TypeError, "a must be of type BitMatrix"),
+        (lambda a: a @ a, ValueError, "a has 3 columns"),
+        (lambda a: gf2.zeros((2, 2, 3)) @ gf2.zeros((3, 3, 2)), ValueError, "do not broadcast"),
+        (lambda a: gf2.addmul(a, a, a.T), ValueError, r"shape of a @ b, \(2, 2\)"),
+        (lambda a: a @ [1, 0], ValueError, r"x must have shape \(..., 3\)"),
+        (lambda a: [1, 0, 1] @ a, ValueError, r"x must have shape \(..., 2\)"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call(gf2.zeros((2, 3)))
+
+
+@pytest.mark.gpu
+def test_large_products_agree_with_the_cpu(rng):
+    a, b = gf2.pack(bits(rng, 5000, 4100)), gf2.pack(bits(rng, 4100, 9000))
+    assert_backends_identical(lambda a, b: (a @ b, b.T), a, b)
