@@ -21,6 +21,7 @@ ROW = "{:<46} {:>9} {:>21} {:>10} {:>11} {:>9} {:>8}"
 
 
 def _row(result: dict[str, Any]) -> str:
+    peers = (f"\n  {name:<44} {s * 1e3:9.3f}" for name, s in result["peer_seconds"].items())
     return ROW.format(
         result["name"],
         f"{result['seconds'] * 1e3:.3f}",
@@ -29,7 +30,7 @@ def _row(result: dict[str, Any]) -> str:
         f"{result['floor_rate']:.3g}",
         f"{result['compile_seconds']:.1f}",
         f"{result['peak_bytes'] / 1e6:.0f}",
-    )
+    ) + "".join(peers)
 
 
 def main() -> None:

@@ -22,7 +22,8 @@ SAMPLE_SECONDS = (
 class Case(NamedTuple):
     """`f(*args)` does `work` of some unit, and `is_right` judges its result.
 
-    The anchor is someone else's rate for this shape, where they published one.
+    The anchor is someone else's rate for this shape, where they published one. `peers(*args)` times
+    other software on this machine.
     """
 
     name: str
@@ -34,6 +35,7 @@ class Case(NamedTuple):
     floor_seconds: float
     anchor_seconds: float | None = None
     anchor: str | None = None
+    peers: Callable[..., dict[str, float]] = lambda *_: {}
 
 
 def _seconds_per_call(f: Callable[..., Any], args: tuple[Any, ...], calls: int) -> float:
@@ -73,6 +75,7 @@ def measure(case: Case) -> dict[str, Any]:
         "rate": case.work / seconds,
         "floor_seconds": case.floor_seconds,
         "floor_rate": case.work / case.floor_seconds,
+        "peer_seconds": case.peers(*args),
         "anchor": case.anchor,
         "anchor_seconds": case.anchor_seconds,
         "anchor_rate": case.work / case.anchor_seconds if case.anchor_seconds else None,

@@ -66,6 +66,8 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
             exact = [int(v) if isinstance(v, np.bool_) else operator.index(v) for v in items]
         except TypeError:
             raise TypeError(f"{name} must hold integers, in rows of equal length") from None
+        if items and all(isinstance(v, bool | np.bool_) for v in items):
+            return array.astype(bool)
         fits = all(-(2**63) <= v < 2**63 for v in exact)
         return np.array(exact, np.int64 if fits else object).reshape(array.shape)
     if array.dtype.kind not in "biu":
