@@ -1,5 +1,6 @@
 """Compiling down to a GPU's machine code, on a machine that need not have one."""
 
+import contextlib
 import functools
 import re
 from pathlib import Path
@@ -21,6 +22,20 @@ def device(capability):
     return topology.devices[0]
 
 
+@contextlib.contextmanager
+def checking_signs():
+    """Mosaic tracks signs apart from dtypes, and some of its rules let the two disagree."""
+    from jax._src.pallas.mosaic_gpu import lowering
+
+    def checked(x, dtype, ensure=lowering._ensure_fa):
+        x = ensure(x, dtype)
+        assert x.is_signed == lowering.mgpu_utils.is_signed(dtype), f"a {dtype} has the wrong sign"
+        return x
+
+    with mock.patch.object(lowering, "_ensure_fa", checked):
+        yield
+
+
 def program(f, *args, capability=(9, 0)):
     """The optimized HLO of `f`, whose kernels have all been through ptxas."""
     sharding = jax.sharding.SingleDeviceSharding(device(capability))
@@ -29,5 +44,6 @@ def program(f, *args, capability=(9, 0)):
         choice.assumed_target(choice.H100._replace(capability=capability)),
         # Mosaic asks the default device, and takes a CPU for a Hopper.
         mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=capability),
+        checking_signs(),
     ):
         return jax.jit(f).lower(*shapes).compile().as_text()

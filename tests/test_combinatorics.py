@@ -6,8 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from jaxalg._backend import kernels_in
 from jaxalg.combinatorics import Combinations, Product
 from jaxalg.testing import assert_backends_identical
+from tests import compiler
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -154,3 +156,13 @@ def test_reference_items(reference, backend):
 def test_many_ranks_agree_with_the_cpu(n, k, rng):
     ranks = rng.integers(0, math.comb(n, k), 2**20 + 1, np.uint64)
     assert_backends_identical(Combinations.unrank, Combinations(n, k), ranks)
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize("dtype", ["int8", "int64", "uint64"])
+def test_kernels_compile_for_sizes_past_63_bits(dtype):
+    def f(subsets, tuples, ranks):
+        return subsets.unrank(ranks), tuples.unrank(ranks)
+
+    args = Combinations(67, 33), Product([0, 1, 2], 40), np.zeros(1, dtype)
+    assert len(kernels_in(compiler.program(f, *args))) == 2

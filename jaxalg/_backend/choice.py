@@ -111,7 +111,9 @@ def choose(
             raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")
         return on_gpu(*args)
     if mode.value == "serial" and not cooperative:
-        return run(functools.partial(kernel, SERIAL), *args)
+        serial = functools.partial(run, functools.partial(kernel, SERIAL))
+        # Never taken, the other branch must still agree in its types, as it must on a GPU.
+        return lax.platform_dependent(*args, cpu=serial, default=functools.partial(run, portable))
     if mode.value == "auto" and not reason and (assumed_target.value or _local_gpu()):
         return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
     return run(portable, *args)

@@ -33,10 +33,10 @@ def divide(x: jax.Array, y: jax.Array | int) -> tuple[jax.Array, jax.Array]:
 
 
 def literal(value: int, dtype: Any) -> jax.Array:
-    """Kernels refuse uint64 literals of 2**63 or more, but take the same bits as an int64."""
+    """Kernels refuse uint64 literals of 2**63 or more, and a bitcast int64 would stay signed."""
     if value < 2**63:
         return jnp.asarray(value, dtype)
-    return lax.bitcast_convert_type(jnp.int64(value - 2**64), jnp.uint64)
+    return jnp.uint64(value >> 1) << 1 | value & 1
 
 
 def loop(stop: jax.Array | int, body: Callable[[jax.Array, T], T], state: T) -> T:

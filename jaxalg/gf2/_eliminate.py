@@ -19,8 +19,10 @@ from jaxalg.gf2._pivots import find_pivots
 from jaxalg.gf2._select import places_in, rows_at
 from jaxalg.gf2._small import eliminate_small, is_small
 
-NARROW = 8  # words of a panel whose pivots are found directly
-WIDEST = 128  # words of a panel on a GPU
+# Panel widths, in words.
+PORTABLE = 4
+NARROW = 8  # the most whose pivots are found directly
+WIDEST = 128
 PARTS = 8  # temporaries cover one such part of the matrix at a time
 
 
@@ -56,7 +58,9 @@ def _choose(a: jax.Array, limit: int, only_pivots: bool) -> tuple[jax.Array, jax
         part = min(rows // WORD, limit) // PARTS
         return by_panels(a, width=max(narrow, min(WIDEST, part - part % (4 * NARROW))))
 
-    return choose(functools.partial(by_panels, width=narrow), kernel, a, cooperative=True)
+    return choose(
+        functools.partial(by_panels, width=min(narrow, PORTABLE)), kernel, a, cooperative=True
+    )
 
 
 def _by_panels(

@@ -11,7 +11,9 @@ from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
-STRIP = 64  # words of b's rows that are tabulated at a time, so that the tables stay in cache
+# Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
+# out and back, which only a deep product repays.
+STRIP, SHALLOW_STRIP = 64, 256
 FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
@@ -115,32 +117,33 @@ def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) 
     (rows, depth), words = a.shape, b.shape[1]
     bits = 4 if rows < FEW_ROWS else 7
     tables = ceil_div(WORD, bits)
-    strips = ceil_div(words, STRIP)
+    strips = ceil_div(words, STRIP if depth > 8 else SHALLOW_STRIP)
     width = ceil_div(words, strips)
-    groups, selectors = pad_to(b, WORD * depth, words).reshape(depth, WORD, words), a.T
+    selectors = a.T
+
+    def add_to(total: jax.Array, b: jax.Array) -> jax.Array:
+        groups = pad_to(
+            pad_to(b, WORD * depth, width).reshape(depth, WORD, width), tables * bits, width
+        )
+
+        def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
+            sums = _subset_sums(groups[k].reshape(tables, bits, width)).reshape(-1, width)
+            for t in range(tables):
+                entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
+                total ^= sums.at[entry].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            return total
+
+        return loop(jnp.where(corner[1] < words, depth, 0), add_word, total)
 
     def add_strip(strip: jax.Array, c: jax.Array) -> jax.Array:
         start = jnp.minimum(strip * width, words - width)
-
-        def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
-            group = lax.dynamic_slice_in_dim(groups[k], start, width, axis=1)
-            sums = _subset_sums(pad_to(group, tables * bits, width).reshape(tables, bits, width))
-            for t in range(tables):
-                entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
-                total ^= (
-                    sums.reshape(-1, width)
-                    .at[entry]
-                    .get(mode="promise_in_bounds", wrap_negative_indices=False)
-                )
-            return total
-
-        total = loop(depth, add_word, jnp.zeros_like(c, shape=(rows, width)))
         is_new = start + jnp.arange(width, dtype=jnp.int32) >= strip * width  # the last may overlap
-        total = lax.dynamic_slice_in_dim(c, start, width, axis=1) ^ jnp.where(
-            is_new[None], total, 0
-        )
+        total, rows = (lax.dynamic_slice_in_dim(x, start, width, axis=1) for x in (c, b))
+        total = add_to(total, jnp.where(is_new[None], rows, 0))
         return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
 
+    if strips == 1:
+        return add_to(c, b)
     return lax.fori_loop(corner[1] // width, jnp.int32(strips), add_strip, c)
 
 

@@ -9,8 +9,8 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from jaxalg._backend import Ref, divide, jit, loop, ptx
-from jaxalg._backend.cuda import CUDA, WARPGROUP, for_each_block
-from jaxalg._bits import WORD, ceil_div, round_up
+from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block
+from jaxalg._bits import WORD, ceil_div, pad_to, round_up
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
@@ -28,7 +28,8 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
     # Each block has as many rows as the final has sources, so that one kernel serves both.
     blocks = math.isqrt(ceil_div(rows, size) - 1) + 1
     shares = jnp.arange(blocks * blocks * size, dtype=jnp.int32).reshape(blocks, -1)
-    sources, transforms = heats = _span(panel, shares, jnp.ones(blocks, bool))
+    nonzero = pad_to(panel, shares.size, panel.shape[1]).reshape(blocks, -1)
+    sources, transforms = heats = _span(panel, shares, nonzero.any(axis=1))
     complete = (sources >= 0).all(axis=1)
     finalists = jnp.broadcast_to(sources.reshape(1, -1), shares.shape)
     final = _span(panel, finalists, (jnp.arange(blocks) == 0) & ~complete.any())
@@ -65,6 +66,9 @@ def _span(
 
         ptx.barrier()
 
+        def vote(row: Row) -> jax.Array:
+            return block_min(block.ballot(row[0], thread), box)
+
         def turn(row: Row) -> Row:
             return block.turn(row[:width]) + block.turn(row[width:])
 
@@ -90,9 +94,9 @@ def _span(
                     state: tuple[jax.Array, jax.Array, Row],
                 ) -> tuple[jax.Array, jax.Array, Row]:
                     choice, rank, row = state
-                    bit, won = block.outcome(choice)
+                    bit, winner = block.outcome(choice)
 
-                    @pl.when(won)
+                    @pl.when(thread == winner)
                     def _() -> None:
                         unit = jnp.uint32(1) << bit.astype(jnp.uint32)
                         tagged = [*row[:width], row[width] | unit, *row[width + 1 :]]
@@ -102,10 +106,10 @@ def _span(
 
                     ptx.barrier()
                     row = clear(word, bit, row)
-                    return block.vote(row[0], box), rank + 1, row
+                    return vote(row), rank + 1, row
 
                 rank, row = state[0], clear_known(word, state[1])
-                voted = block.vote(row[0], box), rank, row
+                voted = vote(row), rank, row
                 _, rank, row = lax.while_loop(lambda s: s[0] < block.NOBODY, take_pivot, voted)
                 ptx.barrier()
                 return rank, turn(row)

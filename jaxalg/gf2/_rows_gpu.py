@@ -1,4 +1,4 @@
-"""What the elimination kernels share: a block whose threads each hold a row in registers.
+"""What the elimination kernels share: a block whose threads hold rows in registers.
 
 Registers cannot be indexed, so rows turn by a word whenever one is finished, and the loops always
 work on word 0.
@@ -9,13 +9,13 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import Ref, divide, ptx
-from jaxalg._backend.cuda import CUDA, WARP, block_min
+from jaxalg._backend import Ref
+from jaxalg._backend.cuda import CUDA, WARP
 from jaxalg._bits import WORD
 
 Row = list[jax.Array]
-MOST_THREADS = 1024
-NOBODY = WORD * MOST_THREADS
+MOST_ROWS = 1024
+NOBODY = WORD * MOST_ROWS
 
 
 def load_row(matrix: Ref, index: jax.Array) -> Row:
@@ -48,15 +48,11 @@ def ballot_box(threads: int) -> Ref:
     return plgpu.SMEM((threads // WARP,), jnp.int32)
 
 
-def vote(word: jax.Array, box: Ref) -> jax.Array:
-    """For the lowest bit of any thread's word, and the first thread that has it. See `outcome`.
-
-    It is `NOBODY` or more if all words are zero.
-    """
-    return block_min(lowest_bit(word) * MOST_THREADS + ptx.thread_index(), box)
+def ballot(word: jax.Array, row: jax.Array) -> jax.Array:
+    """The least ballot is the first row with the lowest bit. Zero words give `NOBODY` or more."""
+    return lowest_bit(word) * MOST_ROWS + row
 
 
-def outcome(choice: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The bit, and whether this thread won."""
-    bit, winner = divide(choice.astype(jnp.uint32), MOST_THREADS)
-    return bit.astype(jnp.int32), winner.astype(jnp.int32) == ptx.thread_index()
+def outcome(least: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The bit and the row of a ballot."""
+    return least >> MOST_ROWS.bit_length() - 1, least & MOST_ROWS - 1

@@ -12,7 +12,7 @@ from jaxalg.gf2._select import rows_at
 
 
 def is_small(rows: int, words: int) -> bool:
-    """Whether a GPU's block can hold it: a row to a thread, in half of the registers."""
+    """Whether a GPU's block can hold it in half of its registers."""
     threads = round_up(rows, 128)
     return threads <= 1024 and words <= 64 and threads * words <= 2**15
 

@@ -1,5 +1,7 @@
 """Gauss-Jordan elimination of a small matrix, inside one block. Under `vmap`, a block for each."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from jax import lax
@@ -7,61 +9,77 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from jaxalg._backend import Ref, loop, ptx
-from jaxalg._backend.cuda import CUDA, WARPGROUP, for_each_block
-from jaxalg._bits import WORD, round_up
+from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block
+from jaxalg._bits import WORD, ceil_div, round_up
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
-State = tuple[jax.Array, jax.Array, Row]  # the rank, this row's final place or -1, and the row
+State = tuple[jax.Array, list[jax.Array], list[Row]]  # the rank, final places or -1, and the rows
 
 
 def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     """See `_small.eliminate_small`."""
-    rows, words = a.shape
-    threads = round_up(rows, WARPGROUP)
+    count, words = a.shape
+    # Two rows to a thread halve the cost of the votes, where registers allow.
+    share = 2 if count > WARPGROUP and words <= 32 else 1
+    threads = round_up(ceil_div(count, share), WARPGROUP)
 
     def gf2_eliminate(
         item: jax.Array, a: Ref, out: Ref, pivots: Ref, shared: Ref, box: Ref
     ) -> None:
-        thread = ptx.thread_index()
+        own = [ptx.thread_index() + k * threads for k in range(share)]
 
         def with_vote(state: State) -> tuple[jax.Array, State]:
-            _, place, row = state
-            return block.vote(jnp.where(place < 0, row[0], 0), box), state
+            _, places, rows = state
+            ballots = (
+                block.ballot(jnp.where(place < 0, row[0], 0), i)
+                for i, place, row in zip(own, places, rows, strict=True)
+            )
+            return block_min(functools.reduce(jnp.minimum, ballots), box), state
 
         def clear_word(word: jax.Array, state: State) -> State:
             def take_pivot(voted: tuple[jax.Array, State]) -> tuple[jax.Array, State]:
-                choice, (rank, place, row) = voted
-                bit, won = block.outcome(choice)
+                least, (rank, places, rows) = voted
+                bit, winner = block.outcome(least)
 
-                @pl.when(won)
-                def _() -> None:
+                def announce(row: Row) -> None:
                     CUDA.store(shared, (0,), row)
                     pivots[rank] = WORD * word + bit
 
+                for i, row in zip(own, rows, strict=True):
+                    pl.when(i == winner)(functools.partial(announce, row))
                 ptx.barrier()
-                row = block.add_if_set(row, bit, CUDA.load(shared, (0,), words), ~won)
-                return with_vote((rank + 1, jnp.where(won, rank, place), row))
+                pivot = CUDA.load(shared, (0,), words)
+                rows = [
+                    block.add_if_set(row, bit, pivot, i != winner)
+                    for i, row in zip(own, rows, strict=True)
+                ]
+                places = [
+                    jnp.where(i == winner, rank, place)
+                    for i, place in zip(own, places, strict=True)
+                ]
+                return with_vote((rank + 1, places, rows))
 
             voted = lax.while_loop(lambda s: s[0] < block.NOBODY, take_pivot, with_vote(state))
             ptx.barrier()
-            rank, place, row = voted[1]
-            return rank, place, block.turn(row)
+            rank, places, rows = voted[1]
+            return rank, places, [block.turn(row) for row in rows]
 
-        start = jnp.int32(0), jnp.int32(-1), block.load_row(a, thread)
-        rank, place, row = loop(words, clear_word, start)
-        pl.when(place >= 0)(lambda: CUDA.store(out, (place, 0), row))
+        def write_zero_row(i: jax.Array) -> None:
+            CUDA.store(out, (i, 0), [jnp.uint32(0)] * words)
+            pivots[i] = jnp.int32(-1)
 
-        @pl.when((rank <= thread) & (thread < rows))
-        def _() -> None:
-            CUDA.store(out, (thread, 0), [jnp.uint32(0)] * words)
-            pivots[thread] = jnp.int32(-1)
+        start = jnp.int32(0), [jnp.int32(-1)] * share, [block.load_row(a, i) for i in own]
+        rank, places, rows = loop(words, clear_word, start)
+        for i, place, row in zip(own, places, rows, strict=True):
+            pl.when(place >= 0)(functools.partial(CUDA.store, out, (place, 0), row))
+            pl.when((rank <= i) & (i < count))(functools.partial(write_zero_row, i))
 
     out, pivots = for_each_block(
         1,
         gf2_eliminate,
         [a],
-        [jax.ShapeDtypeStruct(a.shape, jnp.uint32), jax.ShapeDtypeStruct((rows,), jnp.int32)],
+        [jax.ShapeDtypeStruct(a.shape, jnp.uint32), jax.ShapeDtypeStruct((count,), jnp.int32)],
         scratch_types=[plgpu.SMEM((words,), jnp.uint32), block.ballot_box(threads)],
         num_threads=threads // WARPGROUP,
         thread_name="warpgroup",

@@ -31,10 +31,12 @@ def transpose(a: BitMatrix) -> BitMatrix:
 @jit()
 def _transpose(a: BitMatrix) -> BitMatrix:
     def one(words: jax.Array) -> jax.Array:
-        rows = ceil_div(words.shape[0], WORD)
-        return choose(_by_swaps, by_threads, pad_to(words, WORD * rows, words.shape[1]))[
-            : a.columns, :rows
-        ]
+        depth = ceil_div(words.shape[0], WORD)
+
+        def kernel(threads: Threads, words: jax.Array) -> jax.Array:
+            return by_threads(threads, words)[: WORD * words.shape[1], :depth]
+
+        return choose(_by_swaps, kernel, pad_to(words, WORD * depth, words.shape[1]))[: a.columns]
 
     return BitMatrix(vectorize(one, "(m,w)->(n,v)")(a.words), a.shape[-2])
 
