@@ -165,4 +165,4 @@ def test_kernels_compile_for_sizes_past_63_bits(dtype):
         return subsets.unrank(ranks), tuples.unrank(ranks)
 
     args = Combinations(67, 33), Product([0, 1, 2], 40), np.zeros(1, dtype)
-    assert len(kernels_in(compiler.program(f, *args))) == 2
+    assert set(kernels_in(compiler.program(f, *args))) == {"unrank_combinations", "unrank_product"}

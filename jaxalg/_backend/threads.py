@@ -145,6 +145,7 @@ class Threads:
     ) -> jax.Array:
         """Build a table of `count` rows, where `body(i, *input_refs, row_ref)` fills row i."""
 
+        @functools.wraps(body)  # kernels take their names from their bodies
         def fill(i: jax.Array, *refs: Ref) -> None:
             body(i, *refs[:-1], refs[-1].at[i])
 
