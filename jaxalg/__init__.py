@@ -1,6 +1,6 @@
 """Exact algebra as pure, jittable JAX functions, with the same bits on CPU and GPU.
 
-- `gf2`: bit matrices, their product and echelon form
+- `gf2`: linear algebra on bit matrices
 - `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
 - `stark`: the Goldilocks field, its cubic extension, and barycentric evaluation
 - `combinatorics`: combinations and tuples from their ranks
