@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxalg import gf2  # for the operators, which live with their operations
 from jaxalg._bits import WORD, ceil_div
@@ -27,7 +28,7 @@ class BitMatrix:
     words: jax.Array
     columns: int = dataclasses.field(metadata={"static": True})
 
-    __array_ufunc__ = None  # NumPy must not treat this as one opaque element
+    __array_ufunc__ = None  # so that NumPy arrays leave mixed arithmetic to us
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -62,6 +63,10 @@ class BitMatrix:
 
     def __len__(self) -> int:
         return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """The entries, which NumPy would otherwise fetch by indexing, a row at a time."""
+        return np.array(gf2.unpack(self), dtype)
 
     def __eq__(self, other: object) -> Any:
         """Whether all entries agree, for each member of the batch."""

@@ -20,6 +20,7 @@ def test_pack_and_unpack(shape, rng, backend):
     for packed in (gf2.pack(entries), gf2.pack(jnp.asarray(entries)), gf2.pack(entries == 1)):
         assert_holds(packed, entries)
         np.testing.assert_array_equal(gf2.unpack(packed), entries, strict=True)
+    np.testing.assert_array_equal(np.asarray(packed), entries, strict=True)
 
 
 def test_column_j_is_bit_j():
