@@ -67,12 +67,7 @@ def for_each_block(
 def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
     """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
     warp, lane = divide(ptx.thread_index(), WARP)
-    least = ptx.warp_min(x)
-
-    @pl.when(lane == 0)
-    def _() -> None:
-        scratch[warp] = least
-
+    scratch[warp] = ptx.warp_min(x)  # by every lane: a branch here makes ptxas copy all registers
     ptx.barrier()
     return ptx.warp_min(scratch[divide(lane, scratch.shape[0])[1]])
 

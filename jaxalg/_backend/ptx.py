@@ -92,6 +92,11 @@ def warp_min(x: jax.Array) -> jax.Array:
     return asm("redux.sync.min.s32 $0, $1, 0xffffffff;", [jnp.int32], x, pure=False)[0]
 
 
+def xor_masked(x: jax.Array, y: jax.Array, mask: jax.Array) -> jax.Array:
+    """x ^ y & mask as one instruction. Left to itself, the compiler makes it two."""
+    return asm("lop3.b32 $0, $1, $2, $3, 0x78;", [jnp.uint32], x, y, mask)[0]
+
+
 def load(first: Ref, count: int, alignment: int) -> list[jax.Array]:
     """The scalar that `first` refers to and its neighbours, in loads as wide as are aligned."""
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import Ref
+from jaxalg._backend import Ref, ptx
 from jaxalg._backend.cuda import CUDA, WARP
 from jaxalg._bits import WORD
 
@@ -22,8 +22,7 @@ def load_row(matrix: Ref, index: jax.Array) -> Row:
     """Zero for an index out of range."""
     rows, words = matrix.shape
     safe = jnp.clip(index, 0, rows - 1)
-    keep = _mask(safe == index)
-    return [x & keep for x in CUDA.load(matrix, (safe, 0), words)]
+    return [jnp.where(safe == index, x, 0) for x in CUDA.load(matrix, (safe, 0), words)]
 
 
 def turn(row: Row) -> Row:
@@ -36,12 +35,9 @@ def lowest_bit(word: jax.Array) -> jax.Array:
 
 
 def add_if_set(row: Row, bit: jax.Array, pivot: Row, allowed: jax.Array | bool = True) -> Row:
-    mask = _mask((row[0] >> bit.astype(jnp.uint32) & 1 == 1) & allowed)
-    return [x ^ y & mask for x, y in zip(row, pivot, strict=True)]
-
-
-def _mask(condition: jax.Array) -> jax.Array:
-    return lax.select(condition, jnp.uint32(2**WORD - 1), jnp.uint32(0))
+    is_set = row[0] >> bit.astype(jnp.uint32) & 1 == 1
+    mask = lax.select(is_set & allowed, jnp.uint32(2**WORD - 1), jnp.uint32(0))
+    return [ptx.xor_masked(x, y, mask) for x, y in zip(row, pivot, strict=True)]
 
 
 def ballot_box(threads: int) -> Ref:
