@@ -38,7 +38,7 @@ def checking_signs():
 
 def program(f, *args, capability=(9, 0)):
     """The optimized HLO of `f`, whose kernels have all been through ptxas."""
-    sharding = jax.sharding.SingleDeviceSharding(device(capability))
+    sharding = jax.sharding.make_single_device_sharding(device(capability))
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), args)
     with (
         choice.assumed_target(choice.H100._replace(capability=capability)),

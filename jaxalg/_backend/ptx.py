@@ -5,6 +5,7 @@ a scalar, loads, stores, loops and branches act per thread. That is observed beh
 documented promise, which is why it stays inside this package.
 """
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -20,6 +21,9 @@ from jaxalg._backend.threads import Ref
 
 SCALAR = plgpu.Layout.WG_SPLAT(())
 _REGISTER = {"int32": "r", "uint32": "r", "uint64": "l", "float32": "f", "float64": "d"}
+_WRITABLE = _READ_ONLY = plgpu.RefType()
+if hasattr(_WRITABLE, "write"):  # a JAX that can tell refuses kernels that may write to an input
+    _READ_ONLY = dataclasses.replace(_WRITABLE, write=False)  # type: ignore[call-arg, unused-ignore]
 
 
 def scalar_types(dtypes: Sequence[Any]) -> list[plgpu.ShapeDtypeStruct]:
@@ -38,11 +42,12 @@ def _emit(
     results: Sequence[Any],
     scalars: Sequence[jax.Array] = (),
     refs: Sequence[Ref] = (),
+    ref_type: Any = _WRITABLE,
 ) -> list[jax.Array]:
     """Splice in the MLIR that `build` makes from the refs' pointers and the scalars' registers."""
 
     @plgpu.inline_mgpu(
-        arg_types=([plgpu.RefType()] * len(refs), [SCALAR] * len(scalars)),
+        arg_types=([ref_type] * len(refs), [SCALAR] * len(scalars)),
         return_type=scalar_types(results),
     )
     def splice(_: Any, refs: Any, scalars: Any) -> list[mgpu.FragmentedArray]:
@@ -105,7 +110,7 @@ def load(first: Ref, count: int, alignment: int) -> list[jax.Array]:
         values = llvm.load(type_, pointer, alignment=alignment)
         return [vector.extract(values, [], [k]) for k in range(count)]
 
-    return _emit(build, [first.dtype] * count, refs=[first])
+    return _emit(build, [first.dtype] * count, refs=[first], ref_type=_READ_ONLY)
 
 
 def store(first: Ref, values: Sequence[jax.Array], alignment: int) -> None:

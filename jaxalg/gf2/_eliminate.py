@@ -14,7 +14,7 @@ from jax import lax
 from jaxalg._backend import Threads, choose, loop, vary_like
 from jaxalg._bits import WORD, ceil_div
 from jaxalg.gf2._construct import unit_rows
-from jaxalg.gf2._matmul import add_product, product
+from jaxalg.gf2._matmul import add_product, product, strip_of
 from jaxalg.gf2._pivots import find_pivots
 from jaxalg.gf2._select import places_in, rows_at
 from jaxalg.gf2._small import eliminate_small, is_small
@@ -126,10 +126,9 @@ def _permute_in_place(a: jax.Array, order: jax.Array) -> jax.Array:
     width = ceil_div(words, PARTS)
 
     def permute(step: jax.Array, a: jax.Array) -> jax.Array:
-        start = jnp.minimum(step * width, words - width)
-        is_new = start + jnp.arange(width, dtype=jnp.int32) >= step * width  # the last may overlap
+        start, is_new = strip_of(words, width, step)
         strip = lax.optimization_barrier(lax.dynamic_slice_in_dim(a, start, width, axis=1))
-        strip = jnp.where(is_new[None], strip[order], strip)
+        strip = jnp.where(is_new, strip[order], strip)
         return lax.dynamic_update_slice_in_dim(a, strip, start, axis=1)
 
     return loop(ceil_div(words, width), permute, a)

@@ -1,5 +1,7 @@
 """The matrix product."""
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -14,6 +16,7 @@ from jaxalg.gf2._matrix import BitMatrix, check_matrix
 # Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
 # out and back, which only a deep product repays.
 STRIP, SHALLOW_STRIP = 64, 256
+SHALLOW = 8  # words in a row of a
 FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
@@ -101,50 +104,69 @@ def _on_tensor_cores(_: Threads, *args: Any) -> jax.Array:
 
 
 def _add_product(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
-    return lax.platform_dependent(c, a, b, corner, cpu=_four_russians, default=_through_int8)
+    cached = STRIP if a.shape[1] > SHALLOW else SHALLOW_STRIP
+    # A strip's sums, at 32 bits for each, then take no more room than c.
+    affordable = max(STRIP, b.shape[1] // WORD)
+    return lax.platform_dependent(
+        c,
+        a,
+        pad_to(b, WORD * a.shape[1], b.shape[1]),
+        corner[1],
+        cpu=functools.partial(_by_strips, _four_russians, cached),
+        default=functools.partial(_by_strips, _through_int8, affordable),
+    )
 
 
-def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array, _: jax.Array) -> jax.Array:
+def _by_strips(
+    add: Callable[..., jax.Array],
+    widest: int,
+    c: jax.Array,
+    a: jax.Array,
+    b: jax.Array,
+    left: jax.Array,
+) -> jax.Array:
+    words = b.shape[1]
+    strips = ceil_div(words, widest)
+    width = ceil_div(words, strips)
+    if strips == 1:
+        return add(c, a, b)
+
+    def add_strip(strip: jax.Array, c: jax.Array) -> jax.Array:
+        start, is_new = strip_of(words, width, strip)
+        total, rows = (lax.dynamic_slice_in_dim(x, start, width, axis=1) for x in (c, b))
+        total = add(total, a, jnp.where(is_new, rows, 0))
+        return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
+
+    return lax.fori_loop(left // width, jnp.int32(strips), add_strip, c)
+
+
+def strip_of(words: int, width: int, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Where a strip starts, and a row that says which words are new: the last may overlap."""
+    start = jnp.minimum(index * width, words - width)
+    return start, start + jnp.arange(width, dtype=jnp.int32)[None] >= index * width
+
+
+def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     """For accelerators without one-bit tensor cores."""
-    depth = WORD * a.shape[1]
-    left = unpack_bits(a, depth).astype(jnp.int8)
-    right = unpack_bits(pad_to(b, depth, b.shape[1]), WORD * b.shape[1]).astype(jnp.int8)
+    left, right = (unpack_bits(x, WORD * x.shape[1]).astype(jnp.int8) for x in (a, b))
     return c ^ pack_bits(jnp.matmul(left, right, preferred_element_type=jnp.int32) & 1)
 
 
-def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
+def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     """Tabulate all sums of a few rows of b; then each few bits of a row of a select one sum."""
     (rows, depth), words = a.shape, b.shape[1]
     bits = 4 if rows < FEW_ROWS else 7
     tables = ceil_div(WORD, bits)
-    strips = ceil_div(words, STRIP if depth > 8 else SHALLOW_STRIP)
-    width = ceil_div(words, strips)
-    selectors = a.T
+    selectors, groups = a.T, pad_to(b.reshape(depth, WORD, words), tables * bits, words)
 
-    def add_to(total: jax.Array, b: jax.Array) -> jax.Array:
-        groups = pad_to(
-            pad_to(b, WORD * depth, width).reshape(depth, WORD, width), tables * bits, width
-        )
+    def add_word(k: jax.Array, c: jax.Array) -> jax.Array:
+        sums = _subset_sums(groups[k].reshape(tables, bits, words)).reshape(-1, words)
+        for t in range(tables):
+            entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
+            c ^= sums.at[entry].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        return c
 
-        def add_word(k: jax.Array, total: jax.Array) -> jax.Array:
-            sums = _subset_sums(groups[k].reshape(tables, bits, width)).reshape(-1, width)
-            for t in range(tables):
-                entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
-                total ^= sums.at[entry].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            return total
-
-        return loop(jnp.where(corner[1] < words, depth, 0), add_word, total)
-
-    def add_strip(strip: jax.Array, c: jax.Array) -> jax.Array:
-        start = jnp.minimum(strip * width, words - width)
-        is_new = start + jnp.arange(width, dtype=jnp.int32) >= strip * width  # the last may overlap
-        total, rows = (lax.dynamic_slice_in_dim(x, start, width, axis=1) for x in (c, b))
-        total = add_to(total, jnp.where(is_new[None], rows, 0))
-        return lax.dynamic_update_slice_in_dim(c, total, start, axis=1)
-
-    if strips == 1:
-        return add_to(c, b)
-    return lax.fori_loop(corner[1] // width, jnp.int32(strips), add_strip, c)
+    return loop(depth, add_word, c)
 
 
 def _subset_sums(rows: jax.Array) -> jax.Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit, vectorize
-from jaxalg._bits import WORD, ceil_div, pad_to, shift_up
+from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, shift_up
 from jaxalg._checks import broadcast_batches, integers, static_int
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
@@ -56,18 +56,30 @@ def _as_indices(indices: Any, size: int, batch: tuple[int, ...]) -> jax.Array | 
     return array.astype(np.int32)
 
 
+def _as_int32(indices: jax.Array, size: int) -> jax.Array:
+    """With none brought into range by the loss of its high bits."""
+    wide = indices.dtype.itemsize > 4
+    return (jnp.clip(indices.astype(jnp.int64), -1, size) if wide else indices).astype(jnp.int32)
+
+
 @jit()
 def _take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
-    if indices.dtype.itemsize > 4:  # a gather would drop the high bits
-        indices = jnp.clip(indices.astype(jnp.int64), -1, a.shape[-2])
-    return BitMatrix(
-        vectorize(rows_at, "(m,w),(k)->(k,w)")(a.words, indices.astype(jnp.int32)), a.columns
-    )
+    take = vectorize(rows_at, "(m,w),(k)->(k,w)")
+    return BitMatrix(take(a.words, _as_int32(indices, a.shape[-2])), a.columns)
 
 
 @jit()
 def _take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
-    return _take_rows(a.T, indices).T
+    if indices.shape[-1] > a.words.shape[-1]:
+        return _take_rows(a.T, indices).T
+
+    def bit_by_bit(words: jax.Array, indices: jax.Array) -> jax.Array:
+        """So few columns cost less than a transposition."""
+        places = (indices & 31).astype(jnp.uint32)[:, None]
+        return pack_bits((rows_at(words.T, indices >> 5) >> places & 1).T)
+
+    take = vectorize(bit_by_bit, "(m,w),(k)->(m,v)")
+    return BitMatrix(take(a.words, _as_int32(indices, a.columns)), indices.shape[-1])
 
 
 def rows_at(words: jax.Array, indices: jax.Array) -> jax.Array:

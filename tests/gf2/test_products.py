@@ -31,9 +31,10 @@ def test_addmul_broadcasts(k, rng, backend):
 
 
 def test_product_for_other_accelerators(rng):
-    a, b, c = bits(rng, 9, 70), bits(rng, 70, 40), bits(rng, 9, 40)
-    words = _matmul._through_int8(*(gf2.pack(x).words for x in (c, a, b)), 0)
-    assert_holds(gf2.BitMatrix(words, 40), c ^ oracles.bit_product(a, b))
+    a, b, c = bits(rng, 9, 64), bits(rng, 64, 140), bits(rng, 9, 140)
+    args = (gf2.pack(x).words for x in (c, a, b))
+    words = _matmul._by_strips(_matmul._through_int8, 2, *args, np.int32(0))
+    assert_holds(gf2.BitMatrix(words, 140), c ^ oracles.bit_product(a, b))
 
 
 @pytest.mark.parametrize(("m", "n"), [(0, 3), (3, 0), (33, 70)])

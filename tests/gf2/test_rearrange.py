@@ -42,12 +42,15 @@ def test_device_indices_out_of_range_give_zeros(dtype, strays, backend):
     a, indices = gf2.pack([[1], [1]]), jnp.asarray(np.array([1, 2, *strays], dtype))
     assert_holds(gf2.take_rows(a, indices), [[1], [0], [0], [0]])
     assert_holds(a[indices], [[1], [0], [0], [0]])
+    wide = gf2.pack([[1] * 120])
+    assert_holds(gf2.take_columns(wide, indices), [[1, 1, 0, 0]])
 
 
 s_ = np.s_
 KEYS = [
     s_[1], s_[-1, 2], s_[1, 2, -3], s_[..., 40], s_[:, 1:4], s_[::-1, ::-2, ::-3], s_[..., 31:65],
     s_[..., 32:], s_[..., 5:5], s_[..., 60:900], s_[[1, 1, 0]], s_[:, [-1, 0]], s_[:, []],
+    s_[..., []],
     s_[..., [69, 0, 33]],
     s_[..., np.arange(70) % 3 == 0], s_[[False, True], ..., 1:], (),
 ]  # fmt: skip
