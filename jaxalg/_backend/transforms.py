@@ -22,7 +22,6 @@ def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
 def vectorize(f: Callable[..., Any], signature: str) -> Callable[..., Any]:
     """`jnp.vectorize`, whose batch axes broadcast also where the caller forbids rank promotion."""
-
     return jax.numpy_rank_promotion("allow")(jnp.vectorize(f, signature=signature))
 
 

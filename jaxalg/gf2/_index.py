@@ -11,7 +11,7 @@ from jaxalg._bits import WORD, ceil_div, clear_padding, shift_down
 from jaxalg._checks import integers, is_concrete
 from jaxalg.gf2._convert import unpack
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
-from jaxalg.gf2._select import take_columns, take_rows
+from jaxalg.gf2._select import as_int32, take_columns, take_rows
 
 
 def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
@@ -78,9 +78,7 @@ def _as_key(key: Any, size: int) -> Any:
 
 @jit("size")
 def _from_start(indices: jax.Array, size: int) -> jax.Array:
-    wide = indices.astype(jnp.int32) if indices.dtype.itemsize < 4 else indices
-    least = -size - 1 if jnp.issubdtype(wide.dtype, jnp.signedinteger) else 0
-    narrow = jnp.clip(wide, least, size).astype(jnp.int32)
+    narrow = as_int32(indices, size)
     return jnp.where(narrow < 0, narrow + size, narrow)
 
 

@@ -56,16 +56,17 @@ def _as_indices(indices: Any, size: int, batch: tuple[int, ...]) -> jax.Array | 
     return array.astype(np.int32)
 
 
-def _as_int32(indices: jax.Array, size: int) -> jax.Array:
-    """With none brought into range by the loss of its high bits."""
-    wide = indices.dtype.itemsize > 4
-    return (jnp.clip(indices.astype(jnp.int64), -1, size) if wide else indices).astype(jnp.int32)
+def as_int32(indices: jax.Array, size: int) -> jax.Array:
+    """Those beyond `size` in either direction stay so, and do not lose their high bits."""
+    wide = indices.astype(jnp.int32) if indices.dtype.itemsize < 4 else indices
+    least = -size - 1 if jnp.issubdtype(wide.dtype, jnp.signedinteger) else 0
+    return jnp.clip(wide, least, size).astype(jnp.int32)
 
 
 @jit()
 def _take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
     take = vectorize(rows_at, "(m,w),(k)->(k,w)")
-    return BitMatrix(take(a.words, _as_int32(indices, a.shape[-2])), a.columns)
+    return BitMatrix(take(a.words, as_int32(indices, a.shape[-2])), a.columns)
 
 
 @jit()
@@ -79,7 +80,7 @@ def _take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
         return pack_bits((rows_at(words.T, indices >> 5) >> places & 1).T)
 
     take = vectorize(bit_by_bit, "(m,w),(k)->(m,v)")
-    return BitMatrix(take(a.words, _as_int32(indices, a.columns)), indices.shape[-1])
+    return BitMatrix(take(a.words, as_int32(indices, a.columns)), indices.shape[-1])
 
 
 def rows_at(words: jax.Array, indices: jax.Array) -> jax.Array:
