@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxalg import gf2, steenrod
-from jaxalg.steenrod import Sq, _milnor
+from jaxalg.steenrod import Sq, _matrices, _milnor
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.samples import element
@@ -90,7 +90,7 @@ def test_stray_padding_bits_are_ignored(backend):
 
 def test_matrix_counts_fit_32_bits():
     """A bound on `_count_matrices` over every left term, by the most that each degree allows."""
-    partitions = _milnor.tables(512).binary[-1].astype(object)
+    partitions = _matrices.tables(512).binary[-1].astype(object)
     most = partitions[np.arange(512) // 2]
     for part in (2**k - 1 for k in range(2, 10)):
         most = [

@@ -3,7 +3,7 @@
 `cuda` and `bit_mma` import Pallas and are loaded only when a kernel is traced.
 """
 
-from jaxalg._backend.choice import choose, implementation, kernels_in, target
+from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
 from jaxalg._backend.threads import (
     SERIAL,
     Ref,
@@ -15,11 +15,13 @@ from jaxalg._backend.threads import (
     wide_product,
 )
 from jaxalg._backend.transforms import jit, merge_batches, vary_like, vectorize
+from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
     "SERIAL",
     "Ref",
     "Threads",
+    "Warp",
     "choose",
     "compiled_whole",
     "divide",
@@ -29,8 +31,11 @@ __all__ = [
     "literal",
     "loop",
     "merge_batches",
+    "place_for_warps",
+    "stride",
     "target",
     "vary_like",
     "vectorize",
+    "when",
     "wide_product",
 ]

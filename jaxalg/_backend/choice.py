@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import jax
 from jax import lax
 
-from jaxalg._backend.threads import SERIAL
+from jaxalg._backend.threads import SERIAL, Threads
 from jaxalg._backend.transforms import vary_like
 
 T = TypeVar("T")
@@ -82,6 +82,19 @@ def obstacle(hopper_only: bool = False) -> str | None:
         needed = "9.0" if hopper_only else "8.0 or later"
         return f"this kernel needs compute capability {needed}; the GPU has {capability}"
     return None
+
+
+def place_for_warps() -> tuple[Threads, jax.Device]:
+    """Where a host loop runs bodies that have no other version: by kernels, or else on the CPU."""
+    (device,) = jax.device_put(0).devices()
+    reason = obstacle() if device.platform == "gpu" else f"the default device is {device}"
+    if reason and mode.value == "pallas":
+        raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")
+    if reason or mode.value == "xla":
+        return SERIAL, jax.local_devices(backend="cpu")[0]
+    from jaxalg._backend.cuda import CUDA
+
+    return CUDA, device
 
 
 def choose(

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -12,7 +12,9 @@ from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from jaxalg._backend import ptx
+from jaxalg._backend.choice import target
 from jaxalg._backend.threads import Body, Index, Output, Ref, Threads, divide, launch
+from jaxalg._backend.warps import Warp
 
 WARP, WARPGROUP = 32, 128
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
@@ -67,13 +69,46 @@ def for_each_block(
 def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
     """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
     warp, lane = divide(ptx.thread_index(), WARP)
-    scratch[warp] = ptx.warp_min(x)  # by every lane: a branch here makes ptxas copy all registers
+    # Every lane writes: a branch here makes ptxas copy all registers.
+    scratch[warp] = ptx.warp_reduce("min.s32", x)
     ptx.barrier()
-    return ptx.warp_min(scratch[divide(lane, scratch.shape[0])[1]])
+    return ptx.warp_reduce("min.s32", scratch[divide(lane, scratch.shape[0])[1]])
 
 
 def _alignment(ref: Ref, count: int) -> int:
     return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)
+
+
+class CudaWarp(Warp):
+    lanes = WARP
+
+    def __init__(self, block: jax.Array, blocks: int, per_block: int) -> None:
+        self.block, self.blocks, self.per_block = block, blocks, per_block
+        self.index, self.lane = divide(ptx.thread_index(), WARP)
+
+    def once(self, body: Callable[[], None]) -> None:
+        pl.when(self.lane == 0)(body)
+
+    def max(self, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce("max.s32", x)
+
+    def xor(self, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce("xor.b32", x)
+
+    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
+        def visit(lanes: jax.Array) -> jax.Array:
+            lane = WARP - 1 - lax.clz(lanes)
+            body(jax.tree.map(lambda x: ptx.from_lane(x, lane), tree))
+            return lanes ^ jnp.uint32(1) << lane
+
+        lanes = self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
+        lax.while_loop(lambda lanes: lanes != 0, visit, lanes)
+
+    def sync(self) -> None:
+        ptx.warp_barrier()
+
+    def sync_block(self) -> None:
+        ptx.barrier()
 
 
 class CudaThreads(Threads):
@@ -124,6 +159,23 @@ class CudaThreads(Threads):
             )
 
         return launch(run, count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
+
+    def for_warps(
+        self,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        large_blocks: bool = False,
+    ) -> Sequence[jax.Array]:
+        # Small blocks are several times more than fit at once, since items differ in their work.
+        warpgroups, blocks_per_sm = (8, 1) if large_blocks else (1, 32)
+        blocks = blocks_per_sm * target().sm_count
+
+        def block_body(block: jax.Array, *refs: Ref) -> None:
+            body(CudaWarp(block, blocks, warpgroups * WARPGROUP // WARP), *refs)
+
+        shape: dict[str, Any] = {"num_threads": warpgroups, "thread_name": "warpgroup"}
+        return _call(blocks, block_body, inputs, outputs, name=body.__name__, **shape)
 
     def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
         return ptx.load(ref.at[index], count, _alignment(ref, count))

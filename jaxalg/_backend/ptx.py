@@ -92,9 +92,25 @@ def barrier() -> None:
     _emit(build, [])
 
 
-def warp_min(x: jax.Array) -> jax.Array:
-    """The least int32 of a warp, all of whose threads must call this."""
-    return asm("redux.sync.min.s32 $0, $1, 0xffffffff;", [jnp.int32], x, pure=False)[0]
+def warp_barrier() -> None:
+    """The same for a warp."""
+
+    def build() -> list[ir.Value]:
+        void = ir.Type.parse("!llvm.void")
+        llvm.inline_asm(void, [], "bar.warp.sync 0xffffffff;", "~{memory}", has_side_effects=True)
+        return []
+
+    _emit(build, [])
+
+
+def warp_reduce(operation: str, x: jax.Array) -> jax.Array:
+    """An operation such as "min.s32" over a warp, all of whose threads must call this."""
+    return asm(f"redux.sync.{operation} $0, $1, 0xffffffff;", [x.dtype], x, pure=False)[0]
+
+
+def from_lane(x: jax.Array, lane: jax.Array) -> jax.Array:
+    """Another thread's x. All of the warp must call this."""
+    return asm("shfl.sync.idx.b32 $0, $1, $2, 31, 0xffffffff;", [x.dtype], x, lane, pure=False)[0]
 
 
 def xor_masked(x: jax.Array, y: jax.Array, mask: jax.Array) -> jax.Array:

@@ -15,6 +15,7 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 
 from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
+from jaxalg._backend.warps import Warp
 
 T = TypeVar("T")
 Ref: TypeAlias = Any  # Pallas hands out several types, with no public name in common
@@ -150,6 +151,16 @@ class Threads:
             body(i, *refs[:-1], refs[-1].at[i])
 
         return self.for_each(count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
+
+    def for_warps(
+        self,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        large_blocks: bool = False,
+    ) -> Sequence[jax.Array]:
+        """Call `body(warp, *input_refs, *output_refs)` on enough warps to fill the device."""
+        return self._run(1, lambda _, *refs: body(Warp(), *refs), inputs, outputs)
 
     def _run(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]

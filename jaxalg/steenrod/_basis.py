@@ -28,7 +28,23 @@ def partition_counts(parts: tuple[int, ...]) -> np.ndarray:
 
 
 def dimension(degree: int) -> int:
-    return int(partition_counts(XI)[-1, degree])
+    """The number of basis elements of a degree.
+
+    >>> dimension(100)
+    1189
+    """
+    return int(partition_counts(XI)[-1, static_int("degree", degree, 0, MAX_DEGREE)])
+
+
+def index(r: Sequence[int]) -> int:
+    """The place of Sq(*r) in the basis of its degree.
+
+    >>> index((4, 2))
+    2
+    """
+    exponents = [static_int("an exponent of Sq", e) for e in r]
+    static_int("the degree of Sq", degree_of(exponents), 0, MAX_DEGREE)
+    return index_of(exponents)
 
 
 def degree_of(exponents: Sequence[int]) -> int:
@@ -43,7 +59,7 @@ def index_of(exponents: Sequence[int]) -> int:
     return index
 
 
-def exponents_at(degree: int, indices: np.ndarray) -> Iterator[Exponents]:
+def exponents_at(degree: int, indices: np.ndarray) -> list[Exponents]:
     """The inverse of `index_of`, without trailing zeros."""
     counts = partition_counts(XI)
     exponents = np.zeros((len(indices), len(XI)), np.int32)
@@ -55,10 +71,13 @@ def exponents_at(degree: int, indices: np.ndarray) -> Iterator[Exponents]:
             left[later] -= XI[k]
             exponents[later, k] += 1
     exponents[:, 0] = left
+    return trimmed(exponents)
+
+
+def trimmed(exponents: np.ndarray) -> list[Exponents]:
+    """Rows of 9 exponents as tuples without trailing zeros."""
     lengths = np.max((exponents > 0) * np.arange(1, len(XI) + 1)[None], axis=1)
-    return (
-        tuple(r[:length]) for r, length in zip(exponents.tolist(), lengths.tolist(), strict=True)
-    )
+    return [tuple(r[:n]) for r, n in zip(exponents.tolist(), lengths.tolist(), strict=True)]
 
 
 def basis(degree: int) -> list[Exponents]:
@@ -70,4 +89,4 @@ def basis(degree: int) -> list[Exponents]:
     [(10,), (7, 1), (4, 2), (1, 3), (3, 0, 1), (0, 1, 1)]
     """
     degree = static_int("degree", degree, 0, MAX_DEGREE)
-    return list(exponents_at(degree, np.arange(dimension(degree))))
+    return exponents_at(degree, np.arange(dimension(degree)))

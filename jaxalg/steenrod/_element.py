@@ -15,7 +15,7 @@ from jaxalg.steenrod._basis import (
     degree_of,
     dimension,
     exponents_at,
-    index_of,
+    index,
 )
 
 MOST_TERMS_SHOWN = 24
@@ -52,12 +52,12 @@ class Element:
         bits = np.unpackbits(
             np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little"
         )
-        return list(exponents_at(self.degree, np.flatnonzero(bits)))
+        return exponents_at(self.degree, np.flatnonzero(bits))
 
-    def __getitem__(self, index: Any) -> "Element":
+    def __getitem__(self, key: Any) -> "Element":
         """Index the batch axes."""
-        index = index if isinstance(index, tuple) else (index,)
-        return Element(self.bits[(*index, slice(None))], self.degree)
+        key = key if isinstance(key, tuple) else (key,)
+        return Element(self.bits[(*key, slice(None))], self.degree)
 
     def __iter__(self) -> Any:
         if not self.shape:
@@ -120,9 +120,17 @@ def Sq(*r: int) -> Element:
     >>> Sq(4, 2).degree
     10
     """
-    exponents = [static_int("an exponent of Sq", e) for e in r]
-    degree = static_int("the degree of Sq", degree_of(exponents), 0, MAX_DEGREE)
-    word, bit = divmod(index_of(exponents), WORD)
-    bits = np.zeros(words_in(degree), np.uint32)
-    bits[word] = 1 << bit
-    return Element(jnp.asarray(bits), degree)
+    return from_integer(1 << index(r), degree_of([int(e) for e in r]))
+
+
+def to_words(integer: int, words: int) -> np.ndarray:
+    return np.frombuffer(integer.to_bytes(4 * words, "little"), "<u4")
+
+
+def to_integer(words: jax.Array | np.ndarray) -> int:
+    return int.from_bytes(np.asarray(words, "<u4").tobytes(), "little")
+
+
+def from_integer(integer: int, degree: int) -> Element:
+    """Host steps hold an element as one integer, whose bit i is the coefficient of element i."""
+    return Element(jnp.asarray(to_words(integer, words_in(degree))), degree)

@@ -16,6 +16,7 @@ from jaxalg._checks import broadcast_batches
 from jaxalg.steenrod import _milnor
 from jaxalg.steenrod._basis import MAX_DEGREE
 from jaxalg.steenrod._element import Element, check_element, words_in
+from jaxalg.steenrod._matrices import Tables, tables
 
 
 def multiply(a: Element, b: Element) -> Element:
@@ -50,7 +51,7 @@ def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
         _stack([a for a, _ in pairs], shapes),
         _stack([b for _, b in pairs], shapes),
         jnp.asarray(degrees),
-        _milnor.tables(_bucket(highest + 1, 64)),
+        tables(_bucket(highest + 1, 64)),
         _bucket(words_in(highest), 8),
     )
     starts = itertools.accumulate(sizes, initial=0)
@@ -96,7 +97,7 @@ def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
 
 @jit("words")
 def _products(
-    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: _milnor.Tables, words: int
+    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: Tables, words: int
 ) -> jax.Array:
     def run(threads: Threads, *args: Any, spread: bool = True) -> jax.Array:
         return merge_batches(functools.partial(_milnor.multiply, threads, spread, words))(*args)

@@ -1,0 +1,104 @@
+"""Maps between free modules, as the host keeps them."""
+
+import bisect
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxalg._bits import WORD
+from jaxalg.steenrod._basis import MAX_DEGREE, XI
+from jaxalg.steenrod._packed import pack_exponents
+from jaxalg.steenrod._subalgebra import Subalgebra
+from jaxalg.steenrod._window import UNBOUNDED, Window, counts
+
+
+@dataclasses.dataclass(eq=False)
+class FreeMap:
+    """Generator k goes to the vector `values[k]` in degree `degrees[k]`, and these ascend.
+
+    A vector has the runs of the target's generators in order, and may stop after any generator.
+    """
+
+    target: "FreeMap | None"  # a map from the target, which knows its generators' degrees
+    degrees: list[int] = dataclasses.field(default_factory=list)
+    values: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    def below(self, degree: int) -> int:
+        """The number of generators."""
+        return bisect.bisect_left(self.degrees, degree)
+
+    def at(self, degree: int) -> range:
+        return range(self.below(degree), self.below(degree + 1))
+
+    def operation_degrees(self, degree: int, count: int) -> np.ndarray:
+        """What takes each of the first `count` generators to a degree."""
+        return degree - np.array(self.degrees[:count], np.int32)
+
+
+def starts_of(sizes: np.ndarray | Sequence[int]) -> np.ndarray:
+    """Where each part begins, and last where the whole ends."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=starts[1:])
+    return starts
+
+
+class Runs:
+    """The runs of an algebra, tabulated as far as they are asked for."""
+
+    def __init__(self, algebra: Subalgebra) -> None:
+        _, second, *rest = algebra._window.high
+        bits = WORD.bit_length() - 1
+        self.window = Window((0, bits, *(0 for _ in rest)), (UNBOUNDED, max(second, bits), *rest))
+        self._starts = starts_of(self.window.dimensions)
+        self._exponents = np.zeros((0, len(XI)), np.int32)
+        self._packed = pack_exponents(self._exponents)
+
+    def offsets(self, degrees: np.ndarray) -> np.ndarray:
+        """Where each generator's words start in a vector, given its operations' degree."""
+        return starts_of(self.window.dimensions[degrees])
+
+    def _look_up(self, degrees: np.ndarray, words: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The generator of each word of a vector, and its row in the tables."""
+        offsets = self.offsets(degrees)
+        generators = np.searchsorted(offsets, words, side="right") - 1
+        rows = self._starts[degrees[generators]] + words - offsets[generators]
+        if rows.size and rows.max() >= len(self._packed):
+            known = np.searchsorted(self._starts, len(self._packed))
+            more = range(known, min(degrees[0] + 16, MAX_DEGREE) + 1)
+            self._exponents = np.concatenate([self._exponents, *map(self.window.exponents, more)])
+            self._packed = pack_exponents(self._exponents)
+        return generators, rows
+
+    def nonzero(self, degrees: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        """A vector's `Run` records."""
+        words = np.flatnonzero(vector)
+        generators, rows = self._look_up(degrees, words)
+        lines = np.empty((len(words), 4), np.int32)
+        lines[:, :2], lines[:, 3] = self._packed[rows], generators
+        lines[:, 2] = vector[words].view(np.int32)
+        return lines
+
+    def terms(self, degrees: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The generator and the 9 exponents of each term of a vector."""
+        words, bits = np.divmod(np.flatnonzero(np.unpackbits(vector.view(np.uint8), bitorder="little")), WORD)
+        generators, rows = self._look_up(degrees, words)
+        exponents = self._exponents[rows]
+        exponents[:, :2] += np.outer(bits, [-3, 1]).astype(np.int32)
+        return generators, exponents
+
+    def vector(self, degrees: np.ndarray, generators: np.ndarray, r: np.ndarray) -> np.ndarray:
+        """The converse of `terms`."""
+        offsets, bits = self.offsets(degrees), r[:, 1] % WORD
+        partial = np.cumsum(r * np.array(XI), axis=1)
+        before = partial[:, :-1].copy()
+        before[:, 0] += 3 * bits
+        table, k = counts(self.window)[1], np.arange(1, len(XI))[None]
+        words = offsets[generators] + (table[k, partial[:, 1:]] - table[k, before]).sum(axis=1)
+        vector = np.zeros(offsets[-1], np.uint32)
+        np.bitwise_xor.at(vector, words, (1 << bits.astype(np.int64)).astype(np.uint32))
+        return vector
+
+
+runs_of = functools.cache(Runs)
