@@ -1,4 +1,4 @@
-"""Products of random elements, in which half of all terms are present.
+"""Products of dense elements, in which half of all terms are present, and of sparse ones.
 
 A pair is one admissible matrix of a left term with one right term, as the anchor counts them.
 """
@@ -28,11 +28,11 @@ def _admissible_counts(degree: int) -> dict[int, int]:
     return {r: count for (d, r), count in counts.items() if d == degree}
 
 
-def _products(left: int, right: int, batch: int, rng: np.random.Generator) -> Case:
-    a, b = (rng.random((batch, len(milnor_basis(d)))) < 0.5 for d in (left, right))
+def _products(left: int, right: int, a: np.ndarray, b: np.ndarray, kind: str) -> Case:
+    """The rows of a and b say which terms are present."""
     keys = [np.array([as_integer(r) for r in milnor_basis(d)], object) for d in (left, right)]
-    counts = _admissible_counts(left)
-    pairs = int((a @ np.array([counts[r] for r in keys[0]])) @ b.sum(axis=1))
+    counts, batch, rng = _admissible_counts(left), len(a), np.random.default_rng(1)
+    pairs = int((a @ np.array([counts[r] for r in keys[0]], float)) @ b.sum(axis=1))
 
     def is_right(product: steenrod.Element) -> bool:
         basis = milnor_basis(left + right)
@@ -43,7 +43,7 @@ def _products(left: int, right: int, batch: int, rng: np.random.Generator) -> Ca
         return True
 
     args = steenrod.Element(gf2.pack(a).words, left), steenrod.Element(gf2.pack(b).words, right)
-    name = f"steenrod.multiply, degrees {left} x {right}, batch {batch}"
+    name = f"multiply, {left} x {right}, {kind}, batch {batch}"
     floor = pairs * OPS_PER_PAIR / INT32_OPS_PER_SECOND
     anchor = "sseq's rate on an H200, on sparse elements, by its author"
     return Case(
@@ -51,9 +51,24 @@ def _products(left: int, right: int, batch: int, rng: np.random.Generator) -> Ca
     )
 
 
+def _dense(left: int, right: int, batch: int, rng: np.random.Generator) -> Case:
+    a, b = (rng.random((batch, len(milnor_basis(d)))) < 0.5 for d in (left, right))
+    return _products(left, right, a, b, "dense")
+
+
+def _sparse(left: int, right: int, batch: int, rng: np.random.Generator) -> Case:
+    """The anchor's shape: one term with about 20,000 admissible matrices, times five terms."""
+    counts = _admissible_counts(left)
+    matrices = np.array([counts[as_integer(r)] for r in milnor_basis(left)])
+    a, b = np.zeros((batch, len(matrices)), bool), np.zeros((batch, len(milnor_basis(right))), bool)
+    a[np.arange(batch), rng.choice(np.flatnonzero(abs(matrices - 20_000) < 3000), batch)] = True
+    b[:, :5] = True
+    return _products(left, right, a, rng.permuted(b, axis=1), "1 x 5 terms")
+
+
 def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
-    for shape in (
-        [(130, 70, 1), (130, 70, 64), (40, 30, 4096)] if full else [(100, 50, 1), (40, 30, 64)]
-    ):
-        yield _products(*shape, rng)
+    shapes = [(130, 70, 1), (130, 70, 64), (40, 30, 4096)] if full else [(100, 50, 1), (40, 30, 64)]
+    for shape in shapes:
+        yield _dense(*shape, rng)
+    yield _sparse(150, 70, 24_000 if full else 256, rng)

@@ -2,6 +2,7 @@
 
 - `gf2`: linear algebra on bit matrices
 - `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
+- `ext`: its modules, their minimal resolutions, and Adams charts
 - `stark`: the Goldilocks field, its cubic extension, and barycentric evaluation
 - `combinatorics`: combinations and tuples from their ranks
 - `lattice`: Babai's nearest plane
@@ -9,9 +10,18 @@
 `python -m jaxalg` takes a tour of them.
 """
 
-from jaxalg import combinatorics, gf2, lattice, stark, steenrod, testing
+from jaxalg import combinatorics, ext, gf2, lattice, stark, steenrod, testing
 from jaxalg._backend import implementation
 
 __version__ = "0.1.0"
 
-__all__ = ["combinatorics", "gf2", "implementation", "lattice", "stark", "steenrod", "testing"]
+__all__ = [
+    "combinatorics",
+    "ext",
+    "gf2",
+    "implementation",
+    "lattice",
+    "stark",
+    "steenrod",
+    "testing",
+]

@@ -4,13 +4,14 @@ import argparse
 import sys
 import time
 import timeit
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import jax
 
 import jaxalg
 from jaxalg._backend import kernels_in
 from jaxalg._tour import Stop, stops
+from jaxalg.ext import _command
 
 
 def _visit(stop: Stop) -> bool:
@@ -38,10 +39,17 @@ def tour(route: Iterable[Stop]) -> None:
     print("\nEvery result is right.")
 
 
-def main() -> None:
-    argparse.ArgumentParser(prog="python -m jaxalg", description=__doc__).parse_args()
-    jax.config.update("jax_enable_x64", True)
-    tour(stops())
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m jaxalg", description=__doc__)
+    commands = parser.add_subparsers(dest="command", title="instead of the tour")
+    summary = "resolve a module, and print the dimensions of its Ext"
+    _command.configure(commands.add_parser("ext", help=summary, description=summary))
+    options = parser.parse_args(arguments)
+    if options.command == "ext":
+        _command.run(options)
+    else:
+        jax.config.update("jax_enable_x64", True)
+        tour(stops())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,6 @@
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from jaxalg._backend import Ref, Warp, when
 from jaxalg._bits import WORD
@@ -62,7 +61,9 @@ def ext_gather(
             reader.threads.xor_into(matrices, side, is_set * unit(column))
 
         when(row >= 0, gather)
-        reader.threads.xor_into(matrices, side, unit(column) * (column == task.seed).astype(jnp.uint32))
+        reader.threads.xor_into(
+            matrices, side, unit(column) * (column == task.seed).astype(jnp.uint32)
+        )
 
     warp.by_threads(start, stop, one_column)
 
@@ -133,7 +134,7 @@ def _add_to_dx(
     warp: Warp, reader: Reader, equation: Equation, r: Packed, value: jax.Array, vectors: Ref
 ) -> None:
     def add_run(generator: jax.Array, first: Packed, bits: jax.Array) -> None:
-        word = reader.index(equation.dx_space, RUNS, generator, first)
+        word = reader.rank(equation.dx_space, RUNS, generator, first)
         reader.threads.xor_into(vectors, (equation.dx + word,), bits)
 
     act(warp, reader, r, value, [jnp.uint32(0)] * 2, add_run)

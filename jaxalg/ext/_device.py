@@ -22,6 +22,8 @@ from jaxalg.steenrod._matrices import Tables
 
 Fixed = tuple[jax.Array, Tables, Windows]
 
+BYTES_PER_LINE = 22  # of matrices, with their share of the other arrays
+
 
 class Full(MemoryError):
     """The memory at hand does not hold a step."""
@@ -79,7 +81,9 @@ def correct(
         matrices, vectors = state
         scalars = [tasks, *fixed[0][bounds + level, :2]]
         (matrices,) = _launch(threads, ext_gather, fixed, scalars, [pivots, vectors], [matrices])
-        return matrices, *_launch(threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors])
+        return matrices, *_launch(
+            threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors]
+        )
 
     return loop(levels, one_level, (matrices, vectors))
 

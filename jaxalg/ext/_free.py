@@ -11,7 +11,9 @@ from jaxalg._bits import WORD
 from jaxalg.steenrod._basis import MAX_DEGREE, XI
 from jaxalg.steenrod._packed import pack_exponents
 from jaxalg.steenrod._subalgebra import Subalgebra
-from jaxalg.steenrod._window import UNBOUNDED, Window, counts
+from jaxalg.steenrod._window import UNBOUNDED, Window
+
+ALONG = np.array([-3, 1] + [0] * (len(XI) - 2))  # from one bit of a run to the next
 
 
 @dataclasses.dataclass(eq=False)
@@ -48,7 +50,8 @@ class Runs:
     """The runs of an algebra, tabulated as far as they are asked for."""
 
     def __init__(self, algebra: Subalgebra) -> None:
-        _, second, *rest = algebra._window.high
+        self._basis = algebra._window
+        _, second, *rest = self._basis.high
         bits = WORD.bit_length() - 1
         self.window = Window((0, bits, *(0 for _ in rest)), (UNBOUNDED, max(second, bits), *rest))
         self._starts = starts_of(self.window.dimensions)
@@ -82,20 +85,25 @@ class Runs:
 
     def terms(self, degrees: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The generator and the 9 exponents of each term of a vector."""
-        words, bits = np.divmod(np.flatnonzero(np.unpackbits(vector.view(np.uint8), bitorder="little")), WORD)
+        words, bits = np.divmod(
+            np.flatnonzero(np.unpackbits(vector.view(np.uint8), bitorder="little")), WORD
+        )
         generators, rows = self._look_up(degrees, words)
-        exponents = self._exponents[rows]
-        exponents[:, :2] += np.outer(bits, [-3, 1]).astype(np.int32)
-        return generators, exponents
+        return generators, self._exponents[rows] + np.outer(bits, ALONG)
+
+    def is_vector(self, degrees: np.ndarray, vector: np.ndarray) -> bool:
+        """Whether all its bits stand for basis elements. Each run's are neighbours."""
+        words = np.flatnonzero(vector)
+        _, rows = self._look_up(degrees, words)
+        present = vector[words]
+        ends = (np.frexp(x)[1] - 1 for x in (present, present & -present))
+        first = self._exponents[rows]
+        return all(self._basis.holds(first + np.outer(bits, ALONG)).all() for bits in ends)
 
     def vector(self, degrees: np.ndarray, generators: np.ndarray, r: np.ndarray) -> np.ndarray:
         """The converse of `terms`."""
         offsets, bits = self.offsets(degrees), r[:, 1] % WORD
-        partial = np.cumsum(r * np.array(XI), axis=1)
-        before = partial[:, :-1].copy()
-        before[:, 0] += 3 * bits
-        table, k = counts(self.window)[1], np.arange(1, len(XI))[None]
-        words = offsets[generators] + (table[k, partial[:, 1:]] - table[k, before]).sum(axis=1)
+        words = offsets[generators] + self.window.indices(r - np.outer(bits, ALONG))
         vector = np.zeros(offsets[-1], np.uint32)
         np.bitwise_xor.at(vector, words, (1 << bits.astype(np.int64)).astype(np.uint32))
         return vector

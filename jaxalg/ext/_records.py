@@ -87,7 +87,7 @@ class Equation(NamedTuple):
 
 
 class Task(NamedTuple):
-    """An entry of a list of columns: those of the block that solves one signature of an equation."""
+    """An entry of a list of columns: those of the block for one signature of an equation."""
 
     first: Any
     block: Any
@@ -149,7 +149,7 @@ class Reader(NamedTuple):
         r = unrank(dimensions, generator.degree, index - generator.first, steps)
         return k, r, generator.value
 
-    def index(self, space: jax.Array, window: Any, generator: jax.Array, r: Packed) -> jax.Array:
+    def rank(self, space: jax.Array, window: Any, generator: jax.Array, r: Packed) -> jax.Array:
         """The converse of `element`."""
         own = self.read(Generator, space + 1 + generator)
         State = tuple[jax.Array, jax.Array, jax.Array]
@@ -161,14 +161,16 @@ class Reader(NamedTuple):
             return k + 1, higher, index + counts[window, k, higher] - counts[window, k, degree]
 
         start = jnp.int32(1), exponent(r, 0), own.first
-        return lax.while_loop(lambda s: (s[1] < own.degree) & (s[0] < len(XI)), count_before, start)[2]
+        return lax.while_loop(
+            lambda s: (s[1] < own.degree) & (s[0] < len(XI)), count_before, start
+        )[2]
 
     def place(
         self, space: jax.Array, generator: jax.Array, r: Packed
     ) -> tuple[jax.Array, jax.Array]:
         """The word and the bit of a basis element in a vector."""
         bit = exponent(r, 1) & WORD - 1
-        return self.index(space, RUNS, generator, along_run(r, -bit)), bit
+        return self.rank(space, RUNS, generator, along_run(r, -bit)), bit
 
 
 def along_run(r: Packed, bits: jax.Array) -> Packed:

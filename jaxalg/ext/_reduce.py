@@ -43,7 +43,7 @@ def ext_build(warp: Warp, reader: Reader, columns: jax.Array, matrices: Ref) -> 
                 t = along_run(first, bit)
 
                 def toggle() -> None:
-                    row = reader.index(block.target, window, generator, t)
+                    row = reader.rank(block.target, window, generator, t)
                     word = word_in_row(block.matrix + row * block.lines, column)
                     reader.threads.xor_into(matrices, word, unit(column))
 
@@ -104,7 +104,9 @@ def ext_panel(
                 chosen = warp.max(has_bit.astype(jnp.int32)).astype(jnp.uint32) * unit(step)
                 _add_rows(warp, threads, block, top + k, top, chosen, matrices)
 
-            stride(warp.index, height * (column >= 0).astype(jnp.int32), warp.per_block, clear, None)
+            stride(
+                warp.index, height * (column >= 0).astype(jnp.int32), warp.per_block, clear, None
+            )
 
         loop(height, one_step, None)
 
@@ -120,7 +122,7 @@ def ext_update(
     pivots: Ref,
     matrices: Ref,
 ) -> None:
-    """A warp for each of the first `count` rows of a list of blocks adds the reduced panel to it."""
+    """A warp for each of the first `count` rows of a list adds the reduced panel to it."""
     top = panel * PANEL
 
     def one_row(item: jax.Array) -> None:
@@ -131,7 +133,9 @@ def ext_update(
         def look(k: jax.Array, chosen: jax.Array) -> jax.Array:
             column = pivots[block.pivots + top + k] - 1
             word = matrices[word_in_row(start, jnp.maximum(column, 0))]
-            return chosen | unit(k) * ((word & unit(column) != 0) & (column >= 0)).astype(jnp.uint32)
+            return chosen | unit(k) * ((word & unit(column) != 0) & (column >= 0)).astype(
+                jnp.uint32
+            )
 
         def update() -> None:
             height = jnp.minimum(PANEL, block.rows - top)

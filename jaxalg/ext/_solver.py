@@ -29,12 +29,12 @@ from jaxalg.steenrod._window import counts
 
 
 class Piece(NamedTuple):
-    """A differential in one degree, on the first `count` generators and on signature zero."""
+    """A differential in one degree, on the first `generators` and on signature zero."""
 
     d: FreeMap
     degree: int
     profile: int
-    count: int
+    generators: int
 
 
 class Problem(NamedTuple):
@@ -43,7 +43,7 @@ class Problem(NamedTuple):
     d: FreeMap
     degree: int
     profile: int
-    count: int  # of the generators that x may use
+    generators: int  # how many of them x may use
     seed: int = -1  # its index in signature zero
     image: tuple[FreeMap, FreeMap, int] | None = None  # f, and the map and generator of the vector
 
@@ -65,7 +65,7 @@ class Solver:
         steps = 2 ** np.array([window.low for window in windows], np.int32)
         arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
         degrees = 256 if highest_degree < 256 else 512
-        self._memory = _device.Memory(lines, tables(degrees), Windows(*arrays))
+        self._memory = _device.Memory(lines, tables(degrees), Windows._make(arrays))
         self._values: dict[FreeMap, list[int]] = {}
         self._spaces: dict[tuple[FreeMap, int, int, int], _Space] = {}
         self._blocks: dict[Piece, tuple[int, Block]] = {}
@@ -85,7 +85,7 @@ class Solver:
         if not problems:
             return []
         memory = self._memory
-        spaces = [self._spaces_of(p.d, p.degree, RUNS, p.count) for p in problems]
+        spaces = [self._spaces_of(p.d, p.degree, RUNS, p.generators) for p in problems]
         starts = starts_of([space.size for pair in spaces for space in pair])
         first = memory.reserve("vectors", starts[-1])
         x_spaces, dx_spaces = np.array(spaces)[..., 0].T
@@ -130,7 +130,7 @@ class Solver:
         return self._space(d, degree, window, count), target
 
     def _place(self, piece: Piece) -> tuple[int, Block]:
-        source, target = self._spaces_of(piece.d, piece.degree, 1 + piece.profile, piece.count)
+        source, target = self._spaces_of(piece.d, piece.degree, 1 + piece.profile, piece.generators)
         rows, columns, lines = target.size, source.size, ceil_div(source.size, LINE_BITS)
         matrix = self._memory.reserve("matrices", (rows + 1) * lines)
         pivots = self._memory.reserve("pivots", rows + columns)
@@ -141,13 +141,17 @@ class Solver:
         starts = starts_of(sizes)
         if starts[-1] >= 2**31 - 2**24:  # item numbers are int32, and warps step past the last
             raise _device.Full("its work does not fit one list")
-        return self._memory.write(Header(len(sizes), starts[-1]), entries._replace(first=starts[:-1]))
+        return self._memory.write(
+            Header(len(sizes), starts[-1]), entries._replace(first=starts[:-1])
+        )
 
     def _reduced(self, pieces: Sequence[Piece]) -> list[tuple[int, Block]]:
         new = {p: self._place(p) for p in dict.fromkeys(pieces) if p not in self._blocks}
         self._blocks |= new
         # The tallest come first, so that those which still have a panel are a prefix.
-        work = sorted(((b.rows, b.columns, at) for at, b in new.values() if b.rows * b.columns), reverse=True)
+        work = sorted(
+            ((b.rows, b.columns, at) for at, b in new.values() if b.rows * b.columns), reverse=True
+        )
         if work:
             memory, (rows, columns, addresses) = self._memory, np.array(work).T
             lists = [self._list(Share(0, addresses), sizes) for sizes in (columns, rows)]
@@ -195,7 +199,13 @@ class Solver:
         sides = starts_of(-(-sizes // LINE_BITS))
         sides = self._memory.reserve("matrices", sides[-1]) + sides[:-1]
         low, high = packed[order].T
-        tasks = Task(0, addresses[rungs[order]], equations[owners[order]], sides, low, high, seeds[order])
+        tasks = Task(
+            0, addresses[rungs[order]], equations[owners[order]], sides, low, high, seeds[order]
+        )
         bounds = starts_of(sizes)[starts_of(np.bincount(levels))]
-        plan = self._list(tasks, sizes), len(bounds) - 1, self._memory.write(Share(bounds[:-1], bounds[1:]))
+        plan = (
+            self._list(tasks, sizes),
+            len(bounds) - 1,
+            self._memory.write(Share(bounds[:-1], bounds[1:])),
+        )
         return np.array(plan, np.int32)

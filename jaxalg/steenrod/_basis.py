@@ -5,7 +5,7 @@ sorted by their reversed exponents, so an index is a sum of counts of partitions
 """
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 

@@ -44,11 +44,7 @@ class Element:
 
     def terms(self) -> list[Exponents]:
         """The exponents of the basis elements that are present, in order. This is a host step."""
-        check_element("the element", self)
-        if self.shape:
-            raise ValueError(
-                f"terms() needs one element, not a batch of shape {self.shape}: index it first"
-            )
+        check_single("terms()", self)
         bits = np.unpackbits(
             np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little"
         )
@@ -93,11 +89,30 @@ class Element:
     def __repr__(self) -> str:
         if not is_concrete(self.bits) or self.shape:
             return f"Element({self.bits!r}, degree={self.degree})"
+        return self._written("Sq({})", "... ({} terms)")
+
+    def _repr_latex_(self) -> str | None:
+        """How a notebook shows it."""
+        if not is_concrete(self.bits) or self.shape:
+            return None
+        return "$" + self._written(r"\mathrm{{Sq}}({})", r"\dots\ ({} \text{{ terms}})") + "$"
+
+    def __str__(self) -> str:
+        """All the terms, as `parse` reads them."""
+        if not is_concrete(self.bits) or self.shape:
+            return repr(self)
+        return " + ".join(map(written, self.terms())) or "0"
+
+    def _written(self, term: str, more: str) -> str:
         terms = self.terms()
-        shown = [f"Sq({', '.join(map(str, r))})" for r in terms[:MOST_TERMS_SHOWN]]
+        shown = [written(r, term) for r in terms[:MOST_TERMS_SHOWN]]
         if len(terms) > MOST_TERMS_SHOWN:
-            shown.append(f"... ({len(terms)} terms)")
+            shown.append(more.format(len(terms)))
         return " + ".join(shown) or "0"
+
+
+def written(r: Exponents, form: str = "Sq({})") -> str:
+    return form.format(", ".join(map(str, r)))
 
 
 def words_in(degree: int) -> int:
@@ -111,6 +126,14 @@ def check_element(name: str, a: Element) -> None:
         raise ValueError(
             f"the bits of {name} must be uint32[..., {words}] in degree {a.degree}, "
             f"not {a.bits.dtype}{list(a.bits.shape)}"
+        )
+
+
+def check_single(caller: str, a: Element) -> None:
+    check_element("the element", a)
+    if a.shape:
+        raise ValueError(
+            f"{caller} needs one element, not a batch of shape {a.shape}: index it first"
         )
 
 

@@ -122,5 +122,3 @@ def subtract(term: Packed, matrix: Matrix) -> Packed:
     return [
         ((s | guard) - c) ^ guard for s, c, guard in zip(term, matrix.sums, GUARDS, strict=True)
     ]
-
-

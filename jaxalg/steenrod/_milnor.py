@@ -1,18 +1,16 @@
 """Milnor's product, as one per-thread body that serves both CPU and GPU."""
 
 import functools
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, divide, loop
-from jaxalg._bits import WORD, pack_host_bits
-from jaxalg.steenrod._basis import XI, partition_counts
+from jaxalg._bits import WORD
+from jaxalg.steenrod._basis import XI
 from jaxalg.steenrod._matrices import Matrix, Tables, count_matrices, subtract, unrank_matrix
-from jaxalg.steenrod._packed import GUARDS, Packed, add, exponent, highest_bit, list_terms
+from jaxalg.steenrod._packed import GUARDS, Packed, exponent, highest_bit, list_terms
 
 WARP = 32
 MOST_WORKERS = 2**21  # several times what a GPU holds at once, since terms differ in their work

@@ -47,12 +47,12 @@ def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
     sizes = [math.prod(shape) for shape in shapes]
     degrees = np.repeat(np.array([(a.degree, b.degree) for a, b in pairs], np.int32), sizes, axis=0)
     highest = max(a.degree + b.degree for a, b in pairs)
-    bits = _products(
+    bits = multiply_rows(
         _stack([a for a, _ in pairs], shapes),
         _stack([b for _, b in pairs], shapes),
         jnp.asarray(degrees),
-        tables(_bucket(highest + 1, 64)),
-        _bucket(words_in(highest), 8),
+        tables(bucket(highest + 1, 64)),
+        bucket(words_in(highest), 8),
     )
     starts = itertools.accumulate(sizes, initial=0)
     return [
@@ -71,13 +71,13 @@ def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
     return broadcast_batches(a=a.shape, b=b.shape)
 
 
-def _bucket(size: int, least: int) -> int:
+def bucket(size: int, least: int) -> int:
     """Sizes round up and degrees are data, so that many degrees share one compilation."""
     return max(least, 1 << (size - 1).bit_length())
 
 
 def _stack(elements: list[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
-    words = _bucket(max(a.bits.shape[-1] for a in elements), 8)
+    words = bucket(max(a.bits.shape[-1] for a in elements), 8)
     return jnp.concatenate(
         [_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)]
     )
@@ -96,7 +96,7 @@ def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
 
 
 @jit("words")
-def _products(
+def multiply_rows(
     a: jax.Array, b: jax.Array, degrees: jax.Array, tables: Tables, words: int
 ) -> jax.Array:
     def run(threads: Threads, *args: Any, spread: bool = True) -> jax.Array:

@@ -47,7 +47,10 @@ def add(packed: Packed, k: jax.Array | int, count: jax.Array) -> Packed:
     """Raise exponent k by `count`."""
     if isinstance(k, int):
         word, place = FIELDS[k]
-        return [x + (count.astype(jnp.uint32) << place) if i == word else x for i, x in enumerate(packed)]
+        return [
+            x + (count.astype(jnp.uint32) << place) if i == word else x
+            for i, x in enumerate(packed)
+        ]
     is_low, shift = _field(k)
     step = count.astype(jnp.uint32) << shift
     low_step = step * is_low.astype(jnp.uint32)

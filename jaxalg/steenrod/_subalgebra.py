@@ -2,14 +2,15 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterable
-
-import numpy as np
 
 from jaxalg._checks import static_int
 from jaxalg.steenrod._basis import MAX_DEGREE, XI, Exponents, degree_of, trimmed
-from jaxalg.steenrod._element import Element, Sq, check_element
+from jaxalg.steenrod._element import Element, check_element
 from jaxalg.steenrod._window import UNBOUNDED, Window
+
+LONGEST = 64
 
 
 @dataclasses.dataclass(frozen=True, init=False, eq=False)
@@ -18,6 +19,7 @@ class Subalgebra:
 
     Exponents past the end of the profile are zero if it is `truncated`, and unbounded if not.
 
+    >>> from jaxalg.steenrod import Sq
     >>> a1 = Subalgebra([2, 1])
     >>> a1, a1.basis(3), Sq(4) in a1
     (A(1), [(3,), (0, 1)], False)
@@ -30,28 +32,46 @@ class Subalgebra:
         if not isinstance(profile, Iterable):
             raise TypeError(f"a profile is a list such as [2, 1], not {profile!r}")
         entries = tuple(static_int("an entry of a profile", p) for p in profile)
-        if len(entries) > MAX_DEGREE:
-            raise ValueError(f"a profile has at most {MAX_DEGREE} entries, not {len(entries)}")
+        if len(entries) > LONGEST:
+            raise ValueError(f"a profile has at most {LONGEST} entries, not {len(entries)}")
         object.__setattr__(self, "profile", entries)
         object.__setattr__(self, "truncated", bool(truncated))
-        p = [None, *entries, *[0 if truncated else np.inf] * len(entries)]
-        for i, j in np.ndindex(len(entries) + 1, len(entries) + 1):
-            if i and j and p[i + j] < min(p[i] - j, p[j]):
+        for i, j in itertools.product(range(1, len(entries) + 1), repeat=2):
+            least = min(entries[i - 1] - j, entries[j - 1])
+            if (*entries, *[0 if truncated else least] * (i + j))[i + j - 1] < least:
                 raise ValueError(
                     f"the profile {list(entries)} is not closed under products: its entry {i + j} "
-                    f"must be at least {min(p[i] - j, p[j])}"
+                    f"must be at least {least}"
                 )
 
     @functools.cached_property
     def _window(self) -> Window:
         rest = (0 if self.truncated else UNBOUNDED,) * len(XI)
-        high = (min(p, UNBOUNDED) for p in (self.profile + rest)[: len(XI)])
+        high = (min(p, UNBOUNDED - k) for k, p in enumerate((self.profile + rest)[: len(XI)]))
         return Window((0,) * len(XI), tuple(high))
 
     @property
     def top_degree(self) -> int | None:
         """The highest degree of an element, or None if there is no highest."""
         return degree_of([2**p - 1 for p in self.profile]) if self.truncated else None
+
+    def generators(self) -> list[Exponents]:
+        """The fewest basis elements that generate it through degree 511, by degree.
+
+        They are the P^s_t, with 2**s as exponent t, that are no commutator of two others in it.
+        """
+        return list(self._generators)
+
+    @functools.cached_property
+    def _generators(self) -> list[Exponents]:
+        p = (0, *self._window.high)
+        found = [
+            (0,) * (t - 1) + (2**s,)
+            for t in range(1, len(p))
+            for s in range(p[t])
+            if not any(s + i < p[t - i] and s < p[i] for i in range(1, t))
+        ]
+        return sorted((r for r in found if degree_of(r) <= MAX_DEGREE), key=degree_of)
 
     def basis(self, degree: int) -> list[Exponents]:
         """The part of `steenrod.basis(degree)` that lies in it."""
@@ -62,7 +82,16 @@ class Subalgebra:
 
     def __contains__(self, a: Element) -> bool:
         check_element("the element", a)
-        return set(a.terms()) <= set(self.basis(a.degree))
+        return all(map(self._holds, a.terms()))
+
+    def _holds(self, r: Exponents) -> bool:
+        return all(x < 2**p for x, p in zip(r, self._window.high, strict=False))
+
+    def __le__(self, other: "Subalgebra") -> bool:
+        """Whether it lies in another."""
+        if not isinstance(other, Subalgebra):
+            return NotImplemented
+        return all(p <= q for p, q in zip(self._window.high, other._window.high, strict=True))
 
     def __eq__(self, other: object) -> bool:
         """Whether they agree through degree 511."""
@@ -74,7 +103,7 @@ class Subalgebra:
     def __repr__(self) -> str:
         if self == WHOLE:
             return "A()"
-        if self.truncated and self.profile == tuple(range(self.profile[0], 0, -1) if self.profile else [0]):
+        if self.truncated and self.profile[::-1] == (1, *range(2, len(self.profile) + 1)):
             return f"A({len(self.profile) - 1})"
         return f"Subalgebra({list(self.profile)}{'' if self.truncated else ', truncated=False'})"
 

@@ -29,7 +29,16 @@ class Window(NamedTuple):
             turn = np.arange(len(rows)) - np.repeat(np.cumsum(choices) - choices, choices)
             rows[:, k] = turn << self.low[k]
             rows[:, 0] -= rows[:, k] * XI[k]
-        return rows[rows[:, 0] & ~(2 ** self.high[0] - 2 ** self.low[0]) == 0]
+        return rows[self.holds(rows)]
+
+    def indices(self, exponents: np.ndarray) -> np.ndarray:
+        """The converse of `exponents`, for any degrees and leading axes."""
+        degrees = np.cumsum(exponents * np.array(XI), axis=-1)
+        table, k = counts(self)[1], np.arange(1, len(XI))
+        return (table[k, degrees[..., 1:]] - table[k, degrees[..., :-1]]).sum(axis=-1)
+
+    def holds(self, exponents: np.ndarray) -> np.ndarray:
+        return ~(exponents & ~(2 ** np.array(self.high) - 2 ** np.array(self.low))).any(axis=-1)
 
     @property
     def dimensions(self) -> np.ndarray:

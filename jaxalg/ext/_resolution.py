@@ -1,0 +1,290 @@
+"""Minimal resolutions, and what they say about Ext."""
+
+import collections
+import functools
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxalg._checks import require_type, static_int
+from jaxalg.ext import _checkpoint
+from jaxalg.ext._chart import draw
+from jaxalg.ext._checkpoint import State
+from jaxalg.ext._class import Class
+from jaxalg.ext._free import FreeMap, runs_of
+from jaxalg.ext._module import Module
+from jaxalg.ext._profiles import PROFILES, Profile, largest_within
+from jaxalg.ext._span import to_integers
+from jaxalg.ext._step import new_generators, profile_at
+from jaxalg.ext._workspace import Workspace
+from jaxalg.ext._yoneda import coefficients_of, lift
+from jaxalg.steenrod._basis import MAX_DEGREE, dimension
+from jaxalg.steenrod._element import Element, from_integer
+from jaxalg.steenrod._subalgebra import WHOLE
+
+FilePath = str | os.PathLike[str]
+
+MOST_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
+HIGHEST_FILTRATION = 1000
+LONG_RUN = 5.0  # seconds
+
+
+class Resolution:
+    """A minimal free resolution over a range of bidegrees. `resolve` and `load` make one.
+
+    A bidegree is a stem and a filtration s, and its internal degree is their sum. Ext has a basis
+    that is dual to the generators, and asking about it outside the range is an error.
+    """
+
+    def __init__(self, state: State) -> None:
+        require_type("state", state, State, "make a Resolution with ext.resolve or ext.load")
+        self._state, self._d, self._reach = state, state.d, state.reach
+
+    @property
+    def module(self) -> Module:
+        return self._state.module
+
+    @property
+    def max_profile(self) -> Profile:
+        """The largest profile that Nassau's algorithm may use."""
+        return self._state.max_profile
+
+    def __repr__(self) -> str:
+        stems = " to ".join(map(str, sorted({self._reach[-1], self._reach[0]})))
+        return (
+            f"<Resolution of {self.module.name} over {self.module.algebra} through stem {stems} "
+            f"and filtration {len(self._d) - 1}: {sum(len(d.degrees) for d in self._d)} generators>"
+        )
+
+    def extend(
+        self,
+        stem: int,
+        filtration: int | None = None,
+        *,
+        checkpoint: FilePath | None = None,
+        checkpoint_seconds: float = 60.0,
+        progress: bool = True,
+    ) -> "Resolution":
+        """Add what is missing of a range, in place, and return this resolution. See `resolve`."""
+        from tqdm import tqdm
+
+        module, d, reach = self.module, self._d, self._reach
+        stem, filtration = checked_range(module, stem, filtration)
+        path = None if checkpoint is None else Path(checkpoint)
+        if path and path.exists():
+            _check_same(path, _checkpoint.read(path), self._state)
+        while len(d) <= filtration:
+            d.append(FreeMap(d[-1] if d else None))
+            reach.append(module.bottom - 1)
+        missing = collections.defaultdict(list)
+        for s in range(filtration + 1):
+            for t in range(reach[s] + s + 1, stem + s + 1):
+                missing[t].append(s)
+
+        if path:
+            self.save(path)  # a path that cannot be written fails before the work
+        saved, workspace = time.monotonic(), self._workspace(stem)
+        step = functools.partial(new_generators, module, d, PROFILES.index(self.max_profile))
+        options: dict[str, Any] = {"unit": "degree", "delay": LONG_RUN, "leave": False}
+        for t in tqdm(sorted(missing), "Resolving", disable=not progress, **options):
+            for s, values in workspace.run(functools.partial(step, t, missing[t])).items():
+                # Counted from below t, in case an interrupt once fell between these lines.
+                d[s].values[d[s].below(t) :] = values
+                d[s].degrees[d[s].below(t) :] = [t] * len(values)
+                reach[s] = t - s
+            if path and time.monotonic() - saved >= checkpoint_seconds:
+                self.save(path)
+                saved = time.monotonic()
+        if path and missing:
+            self.save(path)
+        return self
+
+    def _workspace(self, stem: int) -> Workspace:
+        return Workspace(self.module.algebra, stem - self.module.bottom + 2)
+
+    def save(self, path: FilePath) -> None:
+        """Write it to a file for `load`. Whenever the process dies, the old or the new is whole."""
+        _checkpoint.write(Path(path), self._state)
+
+    def is_computed(self, stem: int, s: int) -> bool:
+        """Whether Ext is known in a bidegree, as it is below the bottom cell."""
+        stem, s = static_int("stem", stem, None), static_int("s", s)
+        return stem < self.module.bottom or (s < len(self._reach) and stem <= self._reach[s])
+
+    def _generators(self, stem: int, s: int) -> range:
+        if not self.is_computed(stem, s):
+            raise ValueError(
+                f"stem {stem} in filtration {s} is not computed: call .extend({stem}, {s}) first"
+            )
+        return self._d[s].at(stem + s) if s < len(self._d) else range(0)
+
+    def dimension(self, stem: int, s: int) -> int:
+        return len(self._generators(stem, s))
+
+    def dimensions(self) -> dict[tuple[int, int], int]:
+        """The nonzero dimensions in the computed range, by (stem, s), in order."""
+        found = collections.Counter((t - s, s) for s, d in enumerate(self._d) for t in d.degrees)
+        return dict(sorted(found.items()))
+
+    def basis(self, stem: int, s: int) -> list[Class]:
+        """The class that is dual to each generator of a bidegree."""
+        return [
+            Class(self, stem, s, tuple(row)) for row in np.eye(self.dimension(stem, s), dtype=int)
+        ]
+
+    def differential(
+        self, stem: int, s: int, index: int = 0
+    ) -> dict[tuple[int, int, int], Element]:
+        """The differential of a generator: its nonzero operation on each (stem, s - 1, index)."""
+        generators = self._generators(stem, s)
+        if not 0 <= static_int("index", index, None) < len(generators):
+            raise ValueError(f"({stem}, {s}) has {len(generators)} generators, so no index {index}")
+        if s == 0:
+            return {}
+        target, t = self._d[s - 1], stem + s
+        degrees = target.operation_degrees(t, target.below(t))
+        owners, r = runs_of(self.module.algebra).terms(
+            degrees, self._d[s].values[generators[index]]
+        )
+        places, parts = WHOLE._window.indices(r), {}
+        for k in np.unique(owners).tolist():
+            n = int(degrees[k])
+            bits = np.bincount(places[owners == k], minlength=dimension(n))
+            key = t - n - (s - 1), s - 1, k - target.below(t - n)
+            parts[key] = from_integer(to_integers(bits[None])[0], n)
+        return parts
+
+    def h_products(self, i: int, stem: int, s: int) -> np.ndarray:
+        """Row k holds the coefficients of h_i times class k of a bidegree."""
+        n = 2 ** static_int("i", i, 0, MAX_DEGREE.bit_length() - 1)
+        if not self.module.algebra._holds((n,)):
+            raise ValueError(f"there is no h_{i} over {self.module.algebra}, which lacks Sq({n})")
+        shape = self.dimension(stem, s), self.dimension(stem + n - 1, s + 1)
+        if 0 in shape:
+            return np.zeros(shape, np.uint8)
+        return coefficients_of(self.module.algebra, self._d[s + 1], stem + s + n, stem + s)
+
+    @property
+    def _is_unit(self) -> bool:
+        return self.module.bottom == self.module.top == 0 and self.module.dimension(0) == 1
+
+    def h(self, i: int) -> Class:
+        """The class h_i of a sphere, in stem 2**i - 1."""
+        if not self._is_unit:
+            raise ValueError(
+                "h_i is a class of the sphere: resolve ext.sphere(), or use h_products"
+            )
+        (coefficients,) = self.h_products(i, 0, 0)
+        return Class(self, 2**i - 1, 1, tuple(coefficients))
+
+    def product(self, a: Class, b: Class) -> Class:
+        """`a * b`: the Yoneda product of a class of the sphere and a class of this resolution."""
+        for name, x in ("a", a), ("b", b):
+            require_type(name, x, Class, "take it from Resolution.basis")
+        unit, algebra = a.resolution, self.module.algebra
+        if b.resolution is not self or not unit._is_unit or unit.module.algebra != algebra:
+            raise ValueError(
+                f"a must be a class of the sphere over {algebra}, and b one of this resolution"
+            )
+        stem, s = a.stem + b.stem, a.s + b.s
+        if not (size := self.dimension(stem, s)) or not a or not b:
+            return Class(self, stem, s, (0,) * size)
+        if unit is self and a.s > b.s:
+            a, b = b, a  # the product commutes, and the shorter chain costs less
+        profile = functools.partial(profile_at, unit.module, PROFILES.index(unit.max_profile))
+        source, target = self._d[b.s : s + 1], unit._d[: a.s + 1]
+        f = lift(
+            self._workspace(stem), source, b.stem + b.s, b.coefficients, target, profile, a.stem
+        )
+        matrix = coefficients_of(algebra, f, a.stem + a.s, a.stem + a.s)
+        return Class(self, stem, s, tuple(np.array(a.coefficients) @ matrix % 2))
+
+    def chart(
+        self,
+        ax: Any = None,
+        *,
+        stems: tuple[int, int] | None = None,
+        filtration: int | None = None,
+    ) -> Any:
+        """Draw the Adams chart with matplotlib, and return its Axes.
+
+        Each class is a dot, and lines show h0, h1 and h2. The chart holds the computed range, or
+        the `stems` from a first to a last and the filtrations up to one.
+        """
+        first, last = (self.module.bottom, self._reach[0]) if stems is None else stems
+        last = static_int("the last stem", last, None, self._reach[0])
+        first = static_int("the first stem", first, last - MOST_STEMS, last)
+        top = len(self._d) - 1
+        if filtration is not None:
+            top = static_int("filtration", filtration, 0, top)
+        return draw(self, range(first, last + 1), top, ax)
+
+
+def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[int, int]:
+    stem = static_int("stem", stem, module.bottom, module.bottom + MOST_STEMS)
+    if filtration is None:
+        filtration = (stem - module.bottom) // 2 + 4  # above this, a sphere has only its h0 tower
+    return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)
+
+
+def _check_same(path: Path, saved: State, wanted: State) -> None:
+    if saved.module != wanted.module:
+        raise ValueError(f"{path} resolves another module: {saved.module}, not {wanted.module}")
+    if saved.max_profile != wanted.max_profile:
+        raise ValueError(
+            f"{path} was made with max_profile={saved.max_profile}, not {wanted.max_profile}"
+        )
+
+
+def resolve(
+    module: Module,
+    stem: int,
+    filtration: int | None = None,
+    *,
+    max_profile: Iterable[int] | None = None,
+    checkpoint: FilePath | None = None,
+    checkpoint_seconds: float = 60.0,
+    progress: bool = True,
+) -> Resolution:
+    """The minimal resolution of a module through a stem and a filtration. This is a host step.
+
+    Args:
+        filtration: by default a little over half the number of stems.
+        max_profile: the largest subalgebra that Nassau's algorithm may use, such as (2, 1). With
+            () it is the ordinary algorithm. This changes the differentials, but not Ext.
+        checkpoint: a file to resume from if it exists, and to save to at the end and each
+            `checkpoint_seconds`. All that it holds is kept, also beyond the range asked for.
+        progress: whether a long run shows a bar.
+
+    >>> from jaxalg.ext import sphere
+    >>> resolve(sphere(), stem=3, filtration=2).dimensions()
+    {(0, 0): 1, (0, 1): 1, (0, 2): 1, (1, 1): 1, (2, 2): 1, (3, 1): 1, (3, 2): 1}
+
+    Reference: C. Nassau, Computing a minimal resolution over the Steenrod algebra (2019).
+    """
+    require_type("module", module, Module, "build it with ext.sphere or ext.load_module")
+    if not isinstance(max_profile, Iterable | None):
+        raise TypeError(f"max_profile must be a tuple such as (2, 1), not {max_profile!r}")
+    cap = PROFILES[-1] if max_profile is None else max_profile
+    cap = tuple(static_int("an entry of max_profile", p) for p in cap)
+    state = State(module, PROFILES[largest_within(cap)], [], [])
+    if checkpoint is not None and (path := Path(checkpoint)).exists():
+        saved = _checkpoint.read(path)
+        _check_same(path, saved, state)
+        state = saved._replace(module=module)
+    return Resolution(state).extend(
+        stem,
+        filtration,
+        checkpoint=checkpoint,
+        checkpoint_seconds=checkpoint_seconds,
+        progress=progress,
+    )
+
+
+def load(path: FilePath) -> Resolution:
+    """A resolution that `Resolution.save` or a checkpoint wrote. A damaged file is refused."""
+    return Resolution(_checkpoint.read(Path(path)))

@@ -1,0 +1,86 @@
+"""One internal degree of a minimal resolution, for many filtrations at once.
+
+New generators stand for the elements of a kernel, in reduced echelon form, that begin where no
+element of the image does. Both are found on signature zero, and the rest is corrected after.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from jaxalg.ext._free import FreeMap, runs_of
+from jaxalg.ext._module import Module
+from jaxalg.ext._profiles import largest_valid
+from jaxalg.ext._solver import Piece, Problem, Solver
+from jaxalg.ext._span import Span, ones, to_integers
+from jaxalg.steenrod._subalgebra import WHOLE
+
+
+def profile_at(module: Module, limit: int, s: int, t: int) -> int:
+    """The profile decides the differentials, so it depends on nothing else."""
+    if s < 2 or module.top is None or module.algebra != WHOLE:
+        return 0
+    return largest_valid(s, t - module.top, limit)
+
+
+def new_generators(
+    module: Module, d: list[FreeMap], limit: int, t: int, filtrations: Sequence[int], solver: Solver
+) -> dict[int, list[np.ndarray]]:
+    """Their differentials, by filtration. In filtration zero, each is a place in the module."""
+    found: dict[int, list[np.ndarray]] = {s: [] for s in filtrations}
+    if 0 in found and module._may_need_generators(t):
+        missed = ~_Cover(module, d[0], t).span.pivots & (1 << module.dimension(t)) - 1
+        found[0] = [np.array([i], np.uint32) for i in ones(missed)]
+    if 1 in found and module._may_need_relations(t):
+        ((image, _),) = solver.pivots([Piece(d[1], t, 0, d[1].below(t))])
+        found[1] = _Cover(module, d[0], t).kernel(image)
+
+    pieces = {
+        s: [Piece(d[k], t, profile_at(module, limit, s, t), d[k].below(t)) for k in (s - 1, s)]
+        for s in filtrations
+        if s >= 2 and d[s - 1].below(t)
+    }
+    pivots = solver.pivots([piece for pair in pieces.values() for piece in pair])
+    problems = [
+        (s, Problem(*pieces[s][0], seed))
+        for s, (_, kernel), (image, _) in zip(pieces, pivots[::2], pivots[1::2], strict=True)
+        for seed in np.flatnonzero(kernel & ~image).tolist()
+    ]
+    for (s, _), x in zip(problems, solver.solve([p for _, p in problems]), strict=True):
+        found[s].append(x)
+    return found
+
+
+class _Cover:
+    """The map onto the module in degree t, from the generators below it."""
+
+    def __init__(self, module: Module, d: FreeMap, t: int) -> None:
+        self._algebra, self._degrees = module.algebra, d.operation_degrees(t, d.below(t))
+        self._width = module.dimension(t)
+        self._rows = [
+            row
+            for n, (cell,) in zip(self._degrees.tolist(), d.values, strict=False)
+            for row in to_integers(module._action(n, t - n)[:, cell])
+        ]
+        self.span, self._sources = Span(self._width), list[int]()
+        for i in reversed(range(len(self._rows))):
+            if self.span.add(self._rows[i] | 1 << self._width + len(self._sources)):
+                self._sources.append(i)
+
+    def kernel(self, image: np.ndarray) -> list[np.ndarray]:
+        """The vectors of its reduced echelon form that begin outside `image`."""
+        begins = ~image
+        begins[self._sources] = False
+        if not begins.any():
+            return []
+        bases = [self._algebra._window.exponents(n) for n in self._degrees]
+        exponents = np.concatenate(bases)
+        generators = np.repeat(np.arange(len(bases)), [len(basis) for basis in bases])
+        vectors = []
+        for i in np.flatnonzero(begins).tolist():
+            others = ones(self.span.reduce(self._rows[i]) >> self._width)
+            terms = [i, *(self._sources[k] for k in others)]
+            vectors.append(
+                runs_of(self._algebra).vector(self._degrees, generators[terms], exponents[terms])
+            )
+        return vectors

@@ -1,0 +1,116 @@
+"""The coproduct and the antipode, through the dual algebra of polynomials in the xi_k."""
+
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxalg._backend import jit
+from jaxalg._bits import pack_bits, unpack_bits
+from jaxalg._checks import static_int
+from jaxalg.gf2 import BitMatrix
+from jaxalg.steenrod._basis import XI, Exponents, dimension, partition_counts, trimmed
+from jaxalg.steenrod._element import Element, check_element, check_single
+from jaxalg.steenrod._packed import Packed, exponent, pack_exponents, unrank
+
+
+def _basis(degree: int) -> Packed:
+    one = functools.partial(unrank, jnp.asarray(partition_counts(XI)), jnp.int32(degree))
+    return jax.vmap(one)(jnp.arange(dimension(degree), dtype=jnp.int32))
+
+
+def _coefficients(bits: jax.Array, r: Packed, degree: int) -> jax.Array:
+    """Those of the basis elements r, given an element's unpacked bits."""
+    counts, below = jnp.asarray(partition_counts(XI)), exponent(r, 0)
+    index = jnp.zeros_like(below)
+    for k in range(1, sum(xi <= degree for xi in XI)):
+        above = below + exponent(r, k) * XI[k]
+        index, below = index + counts[k][above] - counts[k][below], above
+    return bits[..., index]
+
+
+def coproduct(a: Element, left: int) -> BitMatrix:
+    """The part of the coproduct whose left factors have degree `left`.
+
+    Entry (i, j) is the coefficient of `basis(left)[i]` tensor `basis(a.degree - left)[j]`.
+
+    >>> from jaxalg.steenrod import Sq
+    >>> coproduct(Sq(3, 1), 3)
+    BitMatrix(shape=(2, 2))
+    01
+    10
+    """
+    check_element("a", a)
+    return _coproduct(a, static_int("left", left, 0, a.degree))
+
+
+@jit("left")
+def _coproduct(a: Element, left: int) -> BitMatrix:
+    sums = [
+        x[:, None] + y[None] for x, y in zip(_basis(left), _basis(a.degree - left), strict=True)
+    ]
+    entries = _coefficients(unpack_bits(a.bits, dimension(a.degree)), sums, a.degree)
+    return BitMatrix(pack_bits(entries), entries.shape[-1])
+
+
+def coproduct_terms(a: Element) -> list[tuple[Exponents, Exponents]]:
+    """The whole coproduct, as the exponents of each term's two factors. This is a host step.
+
+    >>> from jaxalg.steenrod import Sq
+    >>> coproduct_terms(Sq(2))
+    [((), (2,)), ((1,), (1,)), ((2,), ())]
+    """
+    check_single("coproduct_terms", a)
+    pairs: list[tuple[Exponents, Exponents]] = []
+    for r in a.terms():
+        whole = np.array((r + (0,) * len(XI))[: len(XI)])
+        lefts = np.indices(tuple(whole + 1)).reshape(len(XI), -1).T
+        pairs += zip(trimmed(lefts), trimmed(whole - lefts), strict=True)
+    return pairs
+
+
+def antipode(a: Element) -> Element:
+    """The conjugate of `a`. Batch axes are kept.
+
+    >>> from jaxalg.steenrod import Sq
+    >>> antipode(Sq(3))
+    Sq(3) + Sq(0, 1)
+    """
+    check_element("a", a)
+    return _antipode(a)
+
+
+@jit()
+def _antipode(a: Element) -> Element:
+    basis = _basis(a.degree)
+
+    def substitute(bits: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
+        power, monomial = step
+        has_power = basis[0] & power[0] | basis[1] & power[1] != 0
+        traded = [jnp.where(has_power, r - power[k] + monomial[k], r) for k, r in enumerate(basis)]
+        mask = jnp.broadcast_to(has_power.astype(jnp.uint8), bits.shape)
+        return bits ^ _coefficients(bits, traded, a.degree) & mask, None
+
+    steps = jnp.asarray(_steps(a.degree))
+    bits, _ = lax.scan(substitute, unpack_bits(a.bits, dimension(a.degree)), steps)
+    return Element(pack_bits(bits), a.degree)
+
+
+def _steps(degree: int) -> np.ndarray:
+    """Pairs of a power xi_k**2**b, and the same power of another monomial of xi_k's conjugate.
+
+    Conjugation adds those monomials to xi_k one by one, and each such substitution acts on the
+    bits of xi_k's exponent one by one. There is a monomial for each way to cut k into pieces.
+    """
+    steps = []
+    for k, xi in reversed(list(enumerate(XI, 1))):
+        for cuts in itertools.chain(*(itertools.combinations(range(1, k), n) for n in range(1, k))):
+            pair = np.zeros((2, len(XI)), int)
+            pair[0, k - 1] = 1
+            for start, stop in itertools.pairwise((0, *cuts, k)):
+                pair[1, stop - start - 1] += 2**start
+            steps += [pair << b for b in range((degree // xi).bit_length())]
+    return pack_exponents(np.reshape(steps, (-1, 2, len(XI)))).astype(np.uint32)
