@@ -39,11 +39,15 @@ def rng():
 
 @pytest.fixture
 def reference():
-    """Reads a file of reference answers, which the project does not ship."""
+    """Reads a file of reference answers, which the project does not ship, or finds a folder."""
 
     def read(name):
         if not (path := DATA / name).exists():
             pytest.skip("needs the reference data: see docs/development.md")
+        if path.is_dir():
+            return path
+        if path.suffix == ".txt":
+            return path.read_text().splitlines()
         if path.suffix == ".json":
             return json.loads(path.read_text())
         with np.load(path) as arrays:

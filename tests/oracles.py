@@ -121,6 +121,59 @@ def milnor_formula(r, s):
     return terms
 
 
+def sphere_resolution(stems, filtrations, profile_at):
+    """Nassau's algorithm, a signature at a time. d[s] lists (degree, set of (generator, R))."""
+    d = [[(0, set())]] + [[] for _ in range(filtrations)]
+    product = functools.cache(lambda r, s: milnor_formula(r, s) if r and s else {r or s})
+
+    def apply(s, terms):
+        image = set()
+        for g, r in terms:
+            for h, x in d[s][g][1]:
+                image ^= {(h, y) for y in product(r, x)}
+        return image
+
+    def basis(s, t, p, q):
+        elements = [(g, r) for g, (u, _) in enumerate(d[s]) if u < t for r in milnor_basis(t - u)]
+        return [
+            (g, r)
+            for g, r in elements
+            if all(x % 2**k == y for x, k, y in zip((*r, 0, 0, 0, 0), p, q, strict=False))
+        ]
+
+    def reduced(s, t, p, q):
+        """The rows of the echelon form of [D | I], as pairs of lists of terms."""
+        sources, targets = basis(s, t, p, q), basis(s - 1, t, p, q) if s else []
+        images = [apply(s, [x]) for x in sources]
+        rows = [
+            [y in image for y in targets] + [x == y for y in sources]
+            for x, image in zip(sources, images, strict=True)
+        ]
+        matrix = echelon_form(np.array(rows, np.uint8))[0] if rows else []
+        return [
+            (
+                [*itertools.compress(targets, row)],
+                [*itertools.compress(sources, row[len(targets) :])],
+            )
+            for row in matrix
+        ]
+
+    for t, s in np.ndindex(stems + filtrations + 1, filtrations + 1):
+        if s and 0 <= t - s <= stems:
+            p = profile_at(s, t)
+            zero, *later = (q[::-1] for q in np.ndindex(*(2**k for k in reversed(p))))
+            hit = {image[0] for image, _ in reduced(s, t, p, zero) if image}
+            new = [
+                set(x) for image, x in reduced(s - 1, t, p, zero) if not image and x[0] not in hit
+            ]
+            for q, x in itertools.product(later, new):
+                dx = apply(s - 1, x)
+                for image, y in reduced(s - 1, t, p, q):
+                    x ^= set(y) if image and image[0] in dx else set()
+            d[s] += [(t, x) for x in new]
+    return d
+
+
 def cubic_product(a, b):
     c = [sum(a[i] * b[k - i] for i in range(3) if 0 <= k - i < 3) for k in range(6)]
     return [(c[k] + 2 * c[k + 3]) % P for k in range(3)]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg import combinatorics, gf2, lattice, stark, steenrod
+from jaxalg import combinatorics, ext, gf2, lattice, stark, steenrod
 
 
 class Sample(NamedTuple):
@@ -118,6 +118,17 @@ SAMPLES = {
         lambda rng: (element(rng, 15), element(rng, 9)),
         "milnor_terms milnor_product",
     ),
+    "hopf": Sample(
+        "steenrod.antipode steenrod.coproduct",
+        lambda a: steenrod.coproduct(steenrod.antipode(a), 3),
+        lambda rng: (element(rng, 6),),
+    ),
+    "regular": Sample(
+        "steenrod.left_matrix steenrod.right_matrix",
+        lambda a: steenrod.left_matrix(a, 7) + steenrod.right_matrix(a, 7),
+        lambda rng: (element(rng, 10),),
+        "milnor_terms milnor_product",
+    ),
     "field": Sample(
         "stark.Goldilocks stark.Ext3",
         _field_expression,
@@ -160,7 +171,9 @@ SAMPLES = {
 HOST_STEPS = {
     "implementation",
     "testing.assert_backends_identical",
-    "steenrod.Sq",
-    "steenrod.basis",
+    *(f"steenrod.{name}" for name in ("Sq", "basis", "dimension", "index", "parse", "A")),
+    *(f"steenrod.{name}" for name in ("Subalgebra", "coproduct_terms", "admissible_basis")),
+    *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),
+    *(f"ext.{name}" for name in ext.__all__),
     "lattice.prepare",
 }

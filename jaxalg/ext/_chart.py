@@ -92,6 +92,6 @@ def draw(resolution: "Resolution", stems: range, top: int, ax: Any) -> Any:
             bbox_to_anchor=(1, 1),
             ncols=3,
             frameon=False,
-            borderpad=0,
+            borderpad=0.2, borderaxespad=0,
         )
     return ax

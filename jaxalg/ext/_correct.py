@@ -1,27 +1,33 @@
 """Kernels that clear some signatures of dx, by adding to x what the reduced blocks say."""
 
+import functools
+import operator
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
+from jax import lax
 
-from jaxalg._backend import Ref, Warp, when
+from jaxalg._backend import Ref, Threads, Warp, loop, when
 from jaxalg._bits import WORD
 from jaxalg.ext._action import act
 from jaxalg.ext._records import (
     LINE,
     RUNS,
     Block,
-    Equation,
     Generator,
     Header,
+    Image,
     Reader,
     Run,
+    System,
     Task,
     along_run,
     packed,
     unit,
     word_in_row,
 )
-from jaxalg.steenrod._packed import Packed
+from jaxalg.steenrod._packed import Packed, highest_bit
 
 
 def _task_of(
@@ -47,23 +53,29 @@ def ext_gather(
     vectors: Ref,
     matrices: Ref,
 ) -> None:
-    """A thread for each column writes down the bit of dx in the row of its pivot."""
+    """A thread for each column writes down the bit of each dx in the row of its pivot."""
 
     def one_column(item: jax.Array) -> None:
         task, block, column, row = _task_of(reader, tasks, item, pivots)
-        side = word_in_row(task.side, column)
+        system = reader.read(System, task.system)
+
+        def write(bit_of: Callable[[jax.Array], jax.Array]) -> None:
+            def one_member(member: jax.Array, _: None) -> None:
+                side = word_in_row(task.sides + member * block.lines, column)
+                reader.threads.xor_into(
+                    matrices, side, unit(column) * bit_of(member).astype(jnp.uint32)
+                )
+
+            loop(system.members, one_member, None)
 
         def gather() -> None:
-            equation = reader.read(Equation, task.equation)
             generator, t, _ = reader.element(block.target, row)
-            word, bit = reader.place(equation.dx_space, generator, _signed(task, t))
-            is_set = vectors[equation.dx + word] >> bit.astype(jnp.uint32) & 1
-            reader.threads.xor_into(matrices, side, is_set * unit(column))
+            word, bit = reader.place(system.dx_space, generator, _signed(task, t))
+            write(lambda m: vectors[system.dx + word * system.members + m] & unit(bit) != 0)
 
         when(row >= 0, gather)
-        reader.threads.xor_into(
-            matrices, side, unit(column) * (column == task.seed).astype(jnp.uint32)
-        )
+        is_free = (row < 0) & (task.low | task.high == 0)
+        when(is_free, lambda: write(lambda m: reader.records[system.seeds + m, 0] == column))
 
     warp.by_threads(start, stop, one_column)
 
@@ -78,63 +90,83 @@ def ext_correct(
     matrices: Ref,
     vectors: Ref,
 ) -> None:
-    """A warp for each column decides whether it joins x, and if so adds its image to dx."""
+    """A warp for each column decides which x it joins, and adds its image to their dx."""
     threads = reader.threads
 
     def one_column(item: jax.Array) -> None:
         task, block, column, row = _task_of(reader, tasks, item, pivots)
+        system = reader.read(System, task.system)
 
-        def overlap(line: jax.Array, total: jax.Array) -> jax.Array:
-            starts = block.matrix + row * block.lines, task.side
-            words, sides = (threads.load(matrices, (x + line, 0), LINE) for x in starts)
-            for word, side in zip(words, sides, strict=True):
-                total ^= word & side
-            return total
+        def decide(member: jax.Array, chosen: jax.Array) -> jax.Array:
+            side = task.sides + member * block.lines
 
-        lines = block.lines * (row >= 0).astype(jnp.int32)
-        total = warp.xor(warp.by_lanes(lines, overlap, jnp.uint32(0)))
-        total ^= matrices[word_in_row(task.side, column)] & unit(column)
-        for half in (16, 8, 4, 2, 1):
-            total ^= total >> half
+            def overlap(line: jax.Array, total: jax.Array) -> jax.Array:
+                starts = block.matrix + row * block.lines, side
+                lines = (threads.load(matrices, (x + line, 0), LINE) for x in starts)
+                return functools.reduce(operator.xor, map(operator.and_, *lines), total)
+
+            lines = block.lines * (row >= 0).astype(jnp.int32)
+            total = warp.xor(warp.by_lanes(lines, overlap, jnp.uint32(0)))
+            total ^= matrices[word_in_row(side, column)] & unit(column)
+            for half in (16, 8, 4, 2, 1):
+                total ^= total >> half
+            return chosen | unit(member) * (total & 1)
 
         def join() -> None:
-            equation = reader.read(Equation, task.equation)
             generator, r, value = reader.element(block.source, column)
-            word, bit = reader.place(equation.x_space, generator, r := _signed(task, r))
-            warp.once(lambda: threads.xor_into(vectors, (equation.x + word,), unit(bit)))
-            _add_to_dx(warp, reader, equation, r, value, vectors)
+            word, bit = reader.place(system.x_space, generator, r := _signed(task, r))
+            first = system.x + word * system.members
+            warp.once(lambda: _toggle(threads, vectors, first, chosen, unit(bit)))
+            _add_to_dx(warp, reader, system, chosen, r, value, vectors)
 
-        when(total & 1 == 1, join)
+        chosen = loop(system.members, decide, jnp.uint32(0))
+        when(chosen != 0, join)
 
     warp.by_warps(start, stop, one_column)
 
 
-def ext_apply(warp: Warp, reader: Reader, sums: jax.Array, vectors: Ref) -> None:
-    """A warp for each bit of some vectors adds its image under a map to an equation's dx.
-
-    A task's `block` is here the space that holds the map's values, and its `side` the vector.
-    """
+def ext_apply(warp: Warp, reader: Reader, images: jax.Array, vectors: Ref) -> None:
+    """A warp for each bit of some vectors adds its image under a map to a dx."""
 
     def one_bit(item: jax.Array) -> None:
-        task, _ = reader.find(Task, sums, item)
-        place = item - task.first
-        run, bit = reader.read(Run, task.side + 1 + (place >> 5)), place & WORD - 1
+        image, _ = reader.find(Image, images, item)
+        place = item - image.first
+        run, bit = reader.read(Run, image.value + 1 + (place >> 5)), place & WORD - 1
 
         def add_image() -> None:
-            value = reader.read(Generator, task.block + 1 + run.generator).value
-            equation = reader.read(Equation, task.equation)
-            _add_to_dx(warp, reader, equation, along_run(packed(run), bit), value, vectors)
+            value = reader.read(Generator, image.map + 1 + run.generator).value
+            system, r = reader.read(System, image.system), along_run(packed(run), bit)
+            _add_to_dx(warp, reader, system, unit(image.member), r, value, vectors)
 
         when(run.bits.astype(jnp.uint32) & unit(bit) != 0, add_image)
 
-    warp.by_warps(0, reader.read(Header, sums).items, one_bit)
+    warp.by_warps(0, reader.read(Header, images).items, one_bit)
 
 
 def _add_to_dx(
-    warp: Warp, reader: Reader, equation: Equation, r: Packed, value: jax.Array, vectors: Ref
+    warp: Warp,
+    reader: Reader,
+    system: System,
+    chosen: jax.Array,
+    r: Packed,
+    value: jax.Array,
+    vectors: Ref,
 ) -> None:
     def add_run(generator: jax.Array, first: Packed, bits: jax.Array) -> None:
-        word = reader.rank(equation.dx_space, RUNS, generator, first)
-        reader.threads.xor_into(vectors, (equation.dx + word,), bits)
+        word = reader.rank(system.dx_space, RUNS, generator, first)
+        _toggle(reader.threads, vectors, system.dx + word * system.members, chosen, bits)
 
     act(warp, reader, r, value, [jnp.uint32(0)] * 2, add_run)
+
+
+def _toggle(
+    threads: Threads, vectors: Ref, first: jax.Array, chosen: jax.Array, bits: jax.Array
+) -> None:
+    """The same bits, for each chosen member."""
+
+    def one_member(chosen: jax.Array) -> jax.Array:
+        member, others = highest_bit(chosen)
+        threads.xor_into(vectors, (first + member,), bits)
+        return others
+
+    lax.while_loop(lambda chosen: chosen != 0, one_member, chosen)

@@ -77,25 +77,40 @@ class Share(NamedTuple):
     block: Any
 
 
-class Equation(NamedTuple):
-    """A vector x, and what is left of dx, with the spaces of their runs."""
+class System(NamedTuple):
+    """Up to 32 equations in one bidegree, which share their products.
+
+    Each has a vector x and what is left of dx. Word w of member m is at `x + w * members + m`. At
+    `seeds + m` is a column without a pivot that its x is to contain, or -1.
+    """
 
     x: Any
     x_space: Any
     dx: Any
     dx_space: Any
+    members: Any
+    seeds: Any
 
 
 class Task(NamedTuple):
-    """An entry of a list of columns: those of the block for one signature of an equation."""
+    """An entry of a list of columns: those of the block for one signature of a system."""
 
     first: Any
     block: Any
-    equation: Any
-    side: Any  # where its right side is gathered
+    system: Any
+    sides: Any  # where the right sides are gathered, as a row for each member
     low: Any  # these two are the packed signature
     high: Any
-    seed: Any  # a column without a pivot that x is to contain, or -1
+
+
+class Image(NamedTuple):
+    """An entry of a list of bits: those of a `Value`, whose image is to start a member's dx."""
+
+    first: Any
+    value: Any
+    map: Any  # a space that has its values
+    system: Any
+    member: Any
 
 
 def lines_of(kind: Any) -> int:

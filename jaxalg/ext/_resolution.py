@@ -76,10 +76,8 @@ class Resolution:
         stem, filtration = checked_range(module, stem, filtration)
         path = None if checkpoint is None else Path(checkpoint)
         if path and path.exists():
-            _check_same(path, _checkpoint.read(path), self._state)
-        while len(d) <= filtration:
-            d.append(FreeMap(d[-1] if d else None))
-            reach.append(module.bottom - 1)
+            self._absorb(path)
+        self._begin(filtration)
         missing = collections.defaultdict(list)
         for s in range(filtration + 1):
             for t in range(reach[s] + s + 1, stem + s + 1):
@@ -89,7 +87,12 @@ class Resolution:
             self.save(path)  # a path that cannot be written fails before the work
         saved, workspace = time.monotonic(), self._workspace(stem)
         step = functools.partial(new_generators, module, d, PROFILES.index(self.max_profile))
-        options: dict[str, Any] = {"unit": "degree", "delay": LONG_RUN, "leave": False}
+        options: dict[str, Any] = {
+            "unit": "degree",
+            "delay": LONG_RUN,
+            "mininterval": 1,
+            "leave": False,
+        }
         for t in tqdm(sorted(missing), "Resolving", disable=not progress, **options):
             for s, values in workspace.run(functools.partial(step, t, missing[t])).items():
                 # Counted from below t, in case an interrupt once fell between these lines.
@@ -102,6 +105,25 @@ class Resolution:
         if path and missing:
             self.save(path)
         return self
+
+    def _absorb(self, path: Path) -> None:
+        """Take all that a file knows beyond us. Where both know a bidegree, they agree."""
+        saved = _checkpoint.read(path)
+        if saved.module != self.module:
+            raise ValueError(f"{path} resolves another module: {saved.module}, not {self.module}")
+        if saved.max_profile != self.max_profile:
+            raise ValueError(
+                f"{path} was made with max_profile={saved.max_profile}, not {self.max_profile}"
+            )
+        self._begin(len(saved.d) - 1)
+        for s, (d, reach) in enumerate(zip(saved.d, saved.reach, strict=True)):
+            if reach > self._reach[s]:
+                self._d[s].values, self._d[s].degrees, self._reach[s] = d.values, d.degrees, reach
+
+    def _begin(self, filtration: int) -> None:
+        while len(self._d) <= filtration:
+            self._d.append(FreeMap(self._d[-1] if self._d else None))
+            self._reach.append(self.module.bottom - 1)
 
     def _workspace(self, stem: int) -> Workspace:
         return Workspace(self.module.algebra, stem - self.module.bottom + 2)
@@ -231,15 +253,6 @@ def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[in
     return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)
 
 
-def _check_same(path: Path, saved: State, wanted: State) -> None:
-    if saved.module != wanted.module:
-        raise ValueError(f"{path} resolves another module: {saved.module}, not {wanted.module}")
-    if saved.max_profile != wanted.max_profile:
-        raise ValueError(
-            f"{path} was made with max_profile={saved.max_profile}, not {wanted.max_profile}"
-        )
-
-
 def resolve(
     module: Module,
     stem: int,
@@ -272,10 +285,6 @@ def resolve(
     cap = PROFILES[-1] if max_profile is None else max_profile
     cap = tuple(static_int("an entry of max_profile", p) for p in cap)
     state = State(module, PROFILES[largest_within(cap)], [], [])
-    if checkpoint is not None and (path := Path(checkpoint)).exists():
-        saved = _checkpoint.read(path)
-        _check_same(path, saved, state)
-        state = saved._replace(module=module)
     return Resolution(state).extend(
         stem,
         filtration,

@@ -1,25 +1,28 @@
 """Linear algebra on maps of free modules: the host lists the work, and the device does it."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxalg._bits import WORD, ceil_div
-from jaxalg.ext import _device
 from jaxalg.ext._free import FreeMap, runs_of, starts_of
+from jaxalg.ext._memory import Full, Memory
 from jaxalg.ext._profiles import PROFILES, TOPS, signatures, zero_window
 from jaxalg.ext._records import (
     LINE_BITS,
     RUNS,
     Block,
-    Equation,
     Generator,
     Header,
+    Image,
     Share,
+    System,
     Task,
     Value,
     Windows,
+    lines_of,
 )
 from jaxalg.ext._reduce import PANEL
 from jaxalg.steenrod._matrices import tables
@@ -38,14 +41,11 @@ class Piece(NamedTuple):
 
 
 class Problem(NamedTuple):
-    """Find an x in a degree, either with dx = 0 and the term `seed`, or with dx = f(vector)."""
+    """Find an x in a piece's source, either with dx = 0 and a given term, or with dx = f(g(k))."""
 
-    d: FreeMap
-    degree: int
-    profile: int
-    generators: int  # how many of them x may use
-    seed: int = -1  # its index in signature zero
-    image: tuple[FreeMap, FreeMap, int] | None = None  # f, and the map and generator of the vector
+    piece: Piece
+    seed: int = -1  # that term's index in signature zero
+    image: tuple[FreeMap, FreeMap, int] | None = None  # f, g and a generator k
 
 
 class _Space(NamedTuple):
@@ -65,7 +65,7 @@ class Solver:
         steps = 2 ** np.array([window.low for window in windows], np.int32)
         arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
         degrees = 256 if highest_degree < 256 else 512
-        self._memory = _device.Memory(lines, tables(degrees), Windows._make(arrays))
+        self._memory = Memory(lines, tables(degrees), Windows._make(arrays))
         self._values: dict[FreeMap, list[int]] = {}
         self._spaces: dict[tuple[FreeMap, int, int, int], _Space] = {}
         self._blocks: dict[Piece, tuple[int, Block]] = {}
@@ -84,24 +84,30 @@ class Solver:
         """Each x, whose other terms are none at which an element of a kernel can begin."""
         if not problems:
             return []
-        memory = self._memory
-        spaces = [self._spaces_of(p.d, p.degree, RUNS, p.generators) for p in problems]
-        starts = starts_of([space.size for pair in spaces for space in pair])
+        memory, groups = self._memory, []
+        for _, same in itertools.groupby(problems, lambda problem: problem.piece):
+            members = list(same)
+            groups += [members[k : k + WORD] for k in range(0, len(members), WORD)]
+        pieces, sizes = [group[0].piece for group in groups], np.array(list(map(len, groups)))
+        spaces = np.array([self._spaces_of(p.d, p.degree, RUNS, p.generators) for p in pieces])
+        starts = starts_of((spaces[..., 1] * sizes[:, None]).ravel())
         first = memory.reserve("vectors", starts[-1])
-        x_spaces, dx_spaces = np.array(spaces)[..., 0].T
-        equations = np.arange(len(problems)) + memory.write(
-            Equation(first + starts[:-1:2], x_spaces, first + starts[1::2], dx_spaces)
-        )
-        self._add_images(problems, equations)
-        plan = self._list_tasks(problems, equations)
-        memory.matrices, memory.vectors = _device.correct(
-            memory.threads, memory.fixed(), plan, memory.pivots, memory.matrices, memory.vectors
-        )
+        seeds = memory.write(Share([p.seed for p in problems], 0)) + starts_of(sizes)[:-1]
+        x, dx = first + starts[:-1].reshape(-1, 2).T
+        record = System(x, spaces[:, 0, 0], dx, spaces[:, 1, 0], sizes, seeds)
+        systems = memory.write(record) + lines_of(System) * np.arange(len(groups))
+
+        self._add_images(groups, systems)
+        memory.correct(*self._list_tasks(pieces, systems, sizes))
         vectors = np.split(memory.fetch("vectors", first), starts[1:-1])
-        for problem, rest in zip(problems, vectors[1::2], strict=True):
+        for piece, rest in zip(pieces, vectors[1::2], strict=True):
             if rest.any():
-                raise ArithmeticError(f"the resolution is not exact in degree {problem.degree}")
-        return [x.copy() for x in vectors[::2]]
+                raise ArithmeticError(f"the resolution is not exact in degree {piece.degree}")
+        return [
+            x[m::size].copy()
+            for x, size in zip(vectors[::2], sizes, strict=True)
+            for m in range(size)
+        ]
 
     def _value_addresses(self, f: FreeMap, count: int) -> list[int]:
         if f.target is None:
@@ -137,10 +143,10 @@ class Solver:
         block = Block(source.address, target.address, rows, columns, matrix, lines, pivots)
         return self._memory.write(block), block
 
-    def _list(self, entries: Share | Task, sizes: np.ndarray) -> int:
+    def _list(self, entries: Share | Task | Image, sizes: np.ndarray) -> int:
         starts = starts_of(sizes)
         if starts[-1] >= 2**31 - 2**24:  # item numbers are int32, and warps step past the last
-            raise _device.Full("its work does not fit one list")
+            raise Full("its work does not fit one list")
         return self._memory.write(
             Header(len(sizes), starts[-1]), entries._replace(first=starts[:-1])
         )
@@ -156,56 +162,44 @@ class Solver:
             memory, (rows, columns, addresses) = self._memory, np.array(work).T
             lists = [self._list(Share(0, addresses), sizes) for sizes in (columns, rows)]
             going = starts_of(rows)[np.searchsorted(-rows, -np.arange(0, rows[0], PANEL))]
-            plan = np.array([*lists, len(going), memory.write(Share(going, 0))], np.int32)
-            memory.matrices, memory.pivots = _device.reduce(
-                memory.threads, memory.fixed(), plan, memory.matrices, memory.pivots
-            )
+            memory.reduce(*lists, len(going), memory.write(Share(going, 0)))
         return [self._blocks[piece] for piece in pieces]
 
-    def _add_images(self, problems: Sequence[Problem], equations: np.ndarray) -> None:
-        sums = []
-        for problem, equation in zip(problems, equations, strict=True):
-            if problem.image:
-                f, g, k = problem.image
-                values = self._space(f, problem.degree, RUNS, f.below(problem.degree)).address
-                vector = self._value_addresses(g, k + 1)[k]
-                sums.append((values, equation, vector, WORD * np.count_nonzero(g.values[k])))
-        if sums:
-            memory, (values, owners, vectors, sizes) = self._memory, np.array(sums).T
-            tasks = np.int32(self._list(Task(0, values, owners, vectors, 0, 0, 0), sizes))
-            memory.vectors = _device.apply(memory.threads, memory.fixed(), tasks, memory.vectors)
+    def _add_images(self, groups: list[list[Problem]], systems: np.ndarray) -> None:
+        images = []
+        for group, system in zip(groups, systems, strict=True):
+            for member, (piece, _, image) in enumerate(group):
+                if image:
+                    f, g, k = image
+                    space = self._space(f, piece.degree, RUNS, f.below(piece.degree))
+                    bits, value = (
+                        WORD * np.count_nonzero(g.values[k]),
+                        self._value_addresses(g, k + 1)[k],
+                    )
+                    images.append((bits, value, space.address, system, member))
+        if images:
+            sizes, *fields = np.array(images).T
+            self._memory.apply(self._list(Image(0, *fields), sizes))
 
-    def _list_tasks(self, problems: Sequence[Problem], equations: np.ndarray) -> np.ndarray:
+    def _list_tasks(
+        self, pieces: list[Piece], systems: np.ndarray, members: np.ndarray
+    ) -> tuple[int, int, int]:
         """A signature of degree k has the matrix that signature zero has k degrees lower."""
-        ladders = {
-            (d, degree, profile, count): [
-                Piece(d, t, profile, min(count, d.below(t + 1)))
-                for t in range(degree, degree - TOPS[profile] - 1, -1)
-            ]
-            for d, degree, profile, count in dict.fromkeys(p[:4] for p in problems)
-        }
-        blocks = self._reduced([piece for ladder in ladders.values() for piece in ladder])
-        addresses, sizes = np.array([(at, block.columns) for at, block in blocks]).T
-        tops = dict(zip(ladders, starts_of([len(x) for x in ladders.values()]), strict=False))
-
-        each = [signatures(PROFILES[p.profile]) for p in problems]
-        owners = np.repeat(np.arange(len(problems)), [len(q.levels) for q in each])
+        ladders = [
+            Piece(d, t, profile, min(generators, d.below(t + 1)))
+            for d, degree, profile, generators in pieces
+            for t in range(degree, degree - TOPS[profile] - 1, -1)
+        ]
+        blocks = np.array([(at, b.columns, b.lines) for at, b in self._reduced(ladders)])
+        each = [signatures(PROFILES[piece.profile]) for piece in pieces]
         packed, degrees, levels = map(np.concatenate, zip(*each, strict=True))
-        rungs = np.array([tops[p[:4]] for p in problems])[owners] + degrees
-        seeds = np.where(levels == 0, np.array([p.seed for p in problems])[owners], -1)
-
         order = np.argsort(levels, kind="stable")
-        sizes = sizes[rungs[order]]
-        sides = starts_of(-(-sizes // LINE_BITS))
+        owners = np.repeat(np.arange(len(pieces)), [len(q.levels) for q in each])[order]
+        tops = starts_of([TOPS[piece.profile] + 1 for piece in pieces])
+        addresses, columns, lines = blocks[tops[owners] + degrees[order]].T
+
+        sides = starts_of(lines * members[owners])
         sides = self._memory.reserve("matrices", sides[-1]) + sides[:-1]
-        low, high = packed[order].T
-        tasks = Task(
-            0, addresses[rungs[order]], equations[owners[order]], sides, low, high, seeds[order]
-        )
-        bounds = starts_of(sizes)[starts_of(np.bincount(levels))]
-        plan = (
-            self._list(tasks, sizes),
-            len(bounds) - 1,
-            self._memory.write(Share(bounds[:-1], bounds[1:])),
-        )
-        return np.array(plan, np.int32)
+        tasks = self._list(Task(0, addresses, systems[owners], sides, *packed[order].T), columns)
+        bounds = starts_of(columns)[starts_of(np.bincount(levels))]
+        return tasks, len(bounds) - 1, self._memory.write(Share(bounds[:-1], bounds[1:]))

@@ -42,7 +42,7 @@ def new_generators(
     }
     pivots = solver.pivots([piece for pair in pieces.values() for piece in pair])
     problems = [
-        (s, Problem(*pieces[s][0], seed))
+        (s, Problem(pieces[s][0], seed))
         for s, (_, kernel), (image, _) in zip(pieces, pivots[::2], pivots[1::2], strict=True)
         for seed in np.flatnonzero(kernel & ~image).tolist()
     ]

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from jaxalg._backend import place_for_warps
-from jaxalg.ext._device import BYTES_PER_LINE, Full
+from jaxalg.ext._memory import BYTES_PER_LINE, Full
 from jaxalg.ext._solver import Solver
 from jaxalg.steenrod._subalgebra import Subalgebra
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from jaxalg.ext._free import FreeMap, runs_of
-from jaxalg.ext._solver import Problem, Solver
+from jaxalg.ext._solver import Piece, Problem, Solver
 from jaxalg.ext._workspace import Workspace
 from jaxalg.steenrod._subalgebra import Subalgebra
 
@@ -40,7 +40,8 @@ def lift(
         first = f.below(k)  # in lower degrees the unit's module is zero
         problems = [
             Problem(
-                unit[k], t, profile_at(k + 1, t), unit[k].below(t + 1), image=(before, source[k], g)
+                Piece(unit[k], t, profile_at(k + 1, t), unit[k].below(t + 1)),
+                image=(before, source[k], g),
             )
             for g, t in enumerate(f.degrees[first:], first)
         ]

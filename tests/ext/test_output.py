@@ -1,0 +1,169 @@
+"""Checkpoints, charts and the command line."""
+
+import json
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxalg import __main__, ext
+from jaxalg.ext import _resolution
+from jaxalg.steenrod import A
+from tests.ext.checks import C2, JOKER, TOGETHER, differentials
+
+pytestmark = TOGETHER
+
+
+def every_kind_of_module():
+    finite = ext.cell_module(*C2).dual().tensor(ext.projective_space(1, 2)).shift(-1)
+    return finite.tensor(ext.presented_module({"x": 0}, ["Sq1 x"])).over(A(2))
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "resolution.zip"
+
+
+@pytest.fixture
+def pyplot():
+    pyplot = pytest.importorskip("matplotlib.pyplot")
+    pyplot.switch_backend("agg")
+    yield pyplot
+    pyplot.close("all")
+
+
+@pytest.mark.parametrize("make", [every_kind_of_module, lambda: ext.cell_module(*JOKER, name="J")])
+def test_a_saved_resolution_goes_on(make, path):
+    ext.resolve(module := make(), 9, 4, max_profile=(2, 1)).save(path)
+    loaded = ext.load(path)
+    assert (loaded.module, loaded.module.name, loaded.max_profile) == (module, module.name, (2, 1))
+    expected = ext.resolve(module, 16, 6, max_profile=(2, 1))
+    assert differentials(loaded.extend(16, 6)) == differentials(expected)
+
+
+def test_version_1_opens():
+    stored = ext.load(Path(__file__).with_name("version_1.zip"))
+    assert stored.module == every_kind_of_module()
+    assert differentials(stored) == differentials(ext.resolve(stored.module, 8, 4))
+
+
+@pytest.mark.parametrize("victim", ["new_generators", "fsync"])
+def test_a_run_that_dies_resumes(victim, path, monkeypatch):
+    owner = _resolution if victim == "new_generators" else _resolution.os
+    original, calls = getattr(owner, victim), []
+
+    def die_now_and_then(*args):
+        calls.append(1)
+        if len(calls) % 8 == 0:
+            raise KeyboardInterrupt
+        return original(*args)
+
+    monkeypatch.setattr(owner, victim, die_now_and_then)
+    for _ in range(3):
+        with pytest.raises(KeyboardInterrupt):
+            ext.resolve(ext.sphere(), 20, 8, checkpoint=path, checkpoint_seconds=0)
+    monkeypatch.undo()
+    assert list(path.parent.iterdir()) == [path]
+    assert ext.load(path).is_computed(14, 2) and not ext.load(path).is_computed(20, 8)
+    resumed = ext.resolve(ext.sphere(), 20, 8, checkpoint=path)
+    expected = differentials(ext.resolve(ext.sphere(), 20, 8))
+    assert differentials(resumed) == differentials(ext.load(path)) == expected
+
+
+def test_no_damage_gives_another_resolution(path):
+    resolution = ext.resolve(ext.sphere(), 3, 2, checkpoint=path)
+    data, refused = path.read_bytes(), 0
+    for k in range(len(data)):
+        for damaged in data[:k], data[:k] + bytes([data[k] ^ 1 << k % 8]) + data[k + 1 :]:
+            path.write_bytes(damaged)
+            try:
+                loaded = ext.load(path)
+            except ValueError as error:
+                assert "is damaged" in str(error)
+                refused += 1
+            else:  # the bit was in a date, say
+                assert (repr(loaded), loaded.module) == (repr(resolution), resolution.module)
+                for new, old in zip(loaded._d, resolution._d, strict=True):
+                    assert np.array_equal(np.concatenate(new.values), np.concatenate(old.values))
+    assert refused > 1.5 * len(data)
+
+
+@pytest.mark.parametrize(
+    ("header", "last_word", "message"),
+    [
+        ({"version": 2}, 1, "holds version 2"),
+        ({"reach": [1, 1, 1]}, 1, "outside"),
+        ({}, 1 << 20, "impossible"),
+    ],
+)
+def test_files_that_are_whole_but_wrong(header, last_word, message, path):
+    ext.resolve(ext.sphere(), 3, 2, checkpoint=path)
+    with zipfile.ZipFile(path) as archive:
+        old, words = json.loads(archive.read("header.json")), archive.read("differentials")
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.json", json.dumps(old | header))
+        archive.writestr("differentials", words[:-4] + last_word.to_bytes(4, "little"))
+    with pytest.raises(ValueError, match=message):
+        ext.load(path)
+
+
+def test_a_checkpoint_is_never_lost_to_another_run(path):
+    ext.resolve(ext.sphere(), 9, 4, checkpoint=path)
+    data = path.read_bytes()
+    with pytest.raises(ValueError, match="another module"):
+        ext.resolve(ext.cell_module(*C2), 3, checkpoint=path)
+    with pytest.raises(ValueError, match="another module"):
+        ext.resolve(ext.sphere(A(1)), 3).extend(4, checkpoint=path)
+    with pytest.raises(ValueError, match="max_profile"):
+        ext.resolve(ext.sphere(), 3, checkpoint=path, max_profile=())
+    assert path.read_bytes() == data
+    ext.resolve(ext.sphere(), 2, 6).extend(3, 6, checkpoint=path)
+    expected = ext.resolve(ext.sphere(), 9, 4).extend(3, 6)
+    assert differentials(ext.load(path)) == differentials(expected)
+
+
+def test_chart(pyplot):
+    module = ext.sphere().named(r"$\broken{$")
+    ax = ext.resolve(module, 3, 3).extend(4, 1).chart()
+    ax.figure.canvas.draw()
+    *lines, dots = ax.collections
+    assert len(dots.get_offsets()) == 9
+    starts = [sorted(tuple(x[0]) for x in kind.get_segments()) for kind in lines]
+    assert starts[1:] == [[(0, 0), (1, 1), (2, 2)], [(0, 0), (0, 1), (0, 2)]]
+    assert starts[0] == [(0, 0), (0, 1), (0, 2), (3, 1), (3, 2)]
+    assert [patch.get_xy() for patch in ax.patches] == [(3.5, 1.5), (3.5, 2.5)]
+    assert module.name in ax.get_title()
+
+
+def test_command_line(tmp_path, capsys, monkeypatch, pyplot):
+    monkeypatch.chdir(tmp_path)
+    fields = {"p": 2, "type": "finite dimensional module", "gens": C2[0], "actions": C2[1]}
+    Path("C2.json").write_text(json.dumps(fields))
+    command = ["ext", "C2.json", "--checkpoint", "C2.zip", "--max-profile", "2,1"]
+    __main__.main([*command, "--stem", "9"])
+    capsys.readouterr()
+    __main__.main([*command, "--stem", "2", "--csv", "C2.csv", "--chart", "C2.svg"])
+    table = ["stem,s,dim", "0,0,1", "1,1,1", "2,1,1", "2,2,1"]
+    assert Path("C2.csv").read_text().splitlines() == table
+    assert [",".join(x.split()) for x in capsys.readouterr().out.splitlines()] == table
+    assert "Ext of C2" in Path("C2.svg").read_text()
+    assert ext.load("C2.zip").is_computed(9, 8)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.json --stem 3", "No such file"),
+        ("sphere --stem 1000000000", "from 0 to 509"),
+        ("sphere --stem 3 --csv nowhere/x.csv", "folder that exists"),
+        ("sphere --stem 3 --chart x.doc", "must end in|need matplotlib"),
+        ("M.json --stem 3 --csv M.json", "their own files"),
+    ],
+)
+def test_command_line_errors(arguments, message, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit) as exit:
+        __main__.main(["ext", *arguments.split()])
+    assert exit.value.code and re.search(message, f"{exit.value.code}{capsys.readouterr().err}")
