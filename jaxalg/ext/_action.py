@@ -13,7 +13,14 @@ from jax import lax
 from jaxalg._backend import Warp, loop, stride, when
 from jaxalg._bits import WORD
 from jaxalg.ext._records import Reader, Run, Value, packed
-from jaxalg.steenrod._matrices import Matrix, Tables, count_matrices, subtract, unrank_matrix
+from jaxalg.steenrod._matrices import (
+    Matrix,
+    Tables,
+    count_matrices,
+    each_completion,
+    subtract,
+    unrank_matrix,
+)
 from jaxalg.steenrod._packed import FIELDS, GUARDS, Packed, add, exponent, highest_bit
 
 OUTER = 2**WORD - (1 << FIELDS[2][1])  # what the low word holds besides r1 and r2
@@ -40,13 +47,18 @@ def act(
             passes = rest[0] & low & jnp.uint32(OUTER) | rest[1] & high == 0
             when(passes, lambda: _times_run(reader.tables, matrix, run, rest, emit))
 
-        warp.by_lanes(runs, meet_run, None)
+        is_wanted = matrix.mask[0] & unwanted[0] == 0
+        warp.by_lanes(runs * is_wanted.astype(jnp.int32), meet_run, None)
 
     def try_matrices(first: jax.Array, _: None) -> None:
         rank = first + warp.lane
         matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1))
         clash = matrix.shared | matrix.mask[0] & unwanted[0] | matrix.mask[1] & unwanted[1]
-        warp.each_lane((rank < matrices) & (clash == 0), matrix, meet_runs)
+        warp.each_lane(
+            (rank < matrices) & (clash == 0),
+            matrix,
+            lambda x: each_completion(x, degree, meet_runs),
+        )
 
     stride(0, matrices, warp.lanes, try_matrices, None)
 

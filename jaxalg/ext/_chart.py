@@ -55,7 +55,7 @@ def draw(resolution: "Resolution", stems: range, top: int, ax: Any) -> Any:
         ax.add_collection(collections.LineCollection(lines, label=f"$h_{i}$", **style))
 
     shown = [x for (stem, s), x in dots.items() if stem in stems and s <= top]
-    radii = [min(0.11, 0.36 / np.ceil(np.sqrt(len(x)))) for x in shown for _ in x]
+    radii = [min(0.11, 0.16 / np.sqrt(len(x))) for x in shown for _ in x]
     centres = np.concatenate([np.zeros((0, 2)), *shown])
     sizes = 2 * np.array(radii)
     ax.add_collection(
@@ -92,6 +92,7 @@ def draw(resolution: "Resolution", stems: range, top: int, ax: Any) -> Any:
             bbox_to_anchor=(1, 1),
             ncols=3,
             frameon=False,
-            borderpad=0.2, borderaxespad=0,
+            borderpad=0.2,
+            borderaxespad=0,
         )
     return ax

@@ -9,7 +9,7 @@ from jaxalg.ext._module import FARTHEST
 from jaxalg.steenrod._parse import Term, read_term
 
 WIDEST = 128  # degrees between the lowest generator and the highest generator or relation
-MOST_GENERATORS = 4096
+MOST_GENERATORS = 1024
 
 
 @contextmanager

@@ -5,11 +5,13 @@ no two entries of an antidiagonal share a bit. Let c be its column sums for j >=
 of its antidiagonals. It adds Sq((S - c) | m) to Sq(R) Sq(S) if c <= S and (S - c) & m = 0.
 
 Rows are binary partitions, so threads unrank their own matrices, and no table of them is kept.
-They leave x[1, 0] and x[1, 1] open: matrices that differ only there give neighbouring basis
-elements, and one word of `Tables.adem` settles 32 of them.
+They leave the first three entries of row 1 open. A cheap loop then visits the admissible x[1, 2].
+Matrices that differ only in x[1, 0] and x[1, 1] give neighbouring basis elements, and one word of
+`Tables.adem` settles 32 of them.
 """
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -57,7 +59,7 @@ def tables(degrees: int) -> Tables:
 
 
 class Matrix(NamedTuple):
-    """A matrix but for x[1, 0] + 2 x[1, 1], which is `left`. It is admissible if `shared` is 0."""
+    """A matrix whose open entries weigh `left`. It is admissible if `shared` is 0."""
 
     sums: Packed
     mask: Packed
@@ -69,10 +71,10 @@ def _weight(r: Packed, row: jax.Array | int, right_degree: jax.Array) -> jax.Arr
     """The number that a row, counted from zero, is a binary partition of.
 
     More than twice the right degree outside column 0 would make c larger than any S. The first
-    row leaves two columns open, so it is a partition of half its weight, one column further.
+    row leaves three columns open, so it is a partition of a quarter of its weight, two further.
     """
     weight = jnp.minimum(exponent(r, row), 2 * right_degree)
-    return weight >> jnp.asarray(row == 0, jnp.int32)
+    return weight >> 2 * jnp.asarray(row == 0, jnp.int32)
 
 
 def count_matrices(tables: Tables, r: Packed, right_degree: jax.Array) -> jax.Array:
@@ -99,14 +101,14 @@ def unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax.
             level, digit, weight, sums, own = parts
             without = tables.binary[level - 1, weight]
             taken = lax.select(level == 1, digit, (digit >= without).astype(jnp.int32))
-            column = level + is_first
+            column = level + 2 * is_first
             sums, own = add(sums, column - 1, taken), add(own, row + column, taken)
             level_next = level - (taken == 0).astype(jnp.int32)
             return level_next, digit - taken * without, weight - (taken << level), sums, own
 
         start = (WORD - 1 - lax.clz(weight), digit, weight, sums, zero)
         _, _, ones, sums, own = lax.while_loop(lambda parts: parts[1] > 0, take_part, start)
-        rest = exponent(r, row) - (weight - ones << is_first)
+        rest = exponent(r, row) - (weight - ones << 2 * is_first)
         own = add(own, row, rest * (1 - is_first))
         shared |= mask[0] & own[0] | mask[1] & own[1]
         return rank, Matrix(
@@ -115,6 +117,25 @@ def unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax.
 
     empty = Matrix(zero, zero, jnp.int32(0), jnp.uint32(0))
     return loop(tables.length, fill_row, (rank, empty))[1]
+
+
+def each_completion(
+    matrix: Matrix, right_degree: jax.Array, body: Callable[[Matrix], None]
+) -> None:
+    """Call `body` for each x[1, 2] that leaves the matrix admissible."""
+    taken = exponent(matrix.mask, 2)
+    most = jnp.minimum(matrix.left >> 2, divide(right_degree, 3)[0] - exponent(matrix.sums, 1))
+    most = lax.select(matrix.shared == 0, most, jnp.int32(-1))
+
+    def visit(x: jax.Array) -> jax.Array:
+        body(
+            Matrix(
+                add(matrix.sums, 1, x), add(matrix.mask, 2, x), matrix.left - 4 * x, matrix.shared
+            )
+        )
+        return (x | taken) + 1 & ~taken
+
+    lax.while_loop(lambda x: x <= most, visit, jnp.int32(0))
 
 
 def subtract(term: Packed, matrix: Matrix) -> Packed:

@@ -9,7 +9,14 @@ from jax import lax
 from jaxalg._backend import Ref, Threads, divide, loop
 from jaxalg._bits import WORD
 from jaxalg.steenrod._basis import XI
-from jaxalg.steenrod._matrices import Matrix, Tables, count_matrices, subtract, unrank_matrix
+from jaxalg.steenrod._matrices import (
+    Matrix,
+    Tables,
+    count_matrices,
+    each_completion,
+    subtract,
+    unrank_matrix,
+)
 from jaxalg.steenrod._packed import GUARDS, Packed, exponent, highest_bit, list_terms
 
 WARP = 32
@@ -95,8 +102,9 @@ def multiply(
                     )
                 return passed
 
-            passed = loop(WORD // 2, test_two, jnp.uint32(0))
-            absent = jnp.maximum(first + WORD - right_count, 0).astype(jnp.uint32)
+            present = jnp.minimum(right_count - first, WORD)
+            passed = loop(present + 1 >> 1, test_two, jnp.uint32(0))
+            absent = (WORD - present).astype(jnp.uint32)
 
             def toggle_one(passed: jax.Array) -> jax.Array:
                 k, passed = highest_bit(passed)
@@ -113,14 +121,16 @@ def multiply(
 
             lax.while_loop(lambda passed: passed != 0, toggle_one, passed << absent >> absent)
 
+        def meet_groups(matrix: Matrix) -> None:
+            loop(right_count + WORD - 1 >> 5, functools.partial(meet_terms, matrix), None)
+
         def one_term(turn: jax.Array, _: None) -> None:
             r = threads.load(lefts, (p, 2 * (team + turn * teams)), 2)
             matrices = count_matrices(tables, r, right_degree)
 
             def one_matrix(turn: jax.Array, _: None) -> None:
                 matrix = unrank_matrix(tables, r, right_degree, member + turn * team_size)
-                groups = jnp.where(matrix.shared == 0, right_count + WORD - 1 >> 5, 0)
-                loop(groups, functools.partial(meet_terms, matrix), None)
+                each_completion(matrix, right_degree, meet_groups)
 
             loop(_turns(member, matrices, team_size), one_matrix, None)
 

@@ -89,9 +89,9 @@ def test_stray_padding_bits_are_ignored(backend):
 
 
 def test_matrix_counts_fit_32_bits():
-    """A bound on `_count_matrices` over every left term, by the most that each degree allows."""
+    """A bound on `count_matrices` over every left term, by the most that each degree allows."""
     partitions = _matrices.tables(512).binary[-1].astype(object)
-    most = partitions[np.arange(512) // 2]
+    most = partitions[np.arange(512) // 4]
     for part in (2**k - 1 for k in range(2, 10)):
         most = [
             max(most[d - e * part] * partitions[e] for e in range(d // part + 1))
