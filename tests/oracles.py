@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 import scipy.sparse
+from Crypto.Hash import keccak
 
 P = 2**64 - 2**32 + 1
 
@@ -174,16 +175,19 @@ def sphere_resolution(stems, filtrations, profile_at):
     return d
 
 
-def cubic_product(a, b):
-    c = [sum(a[i] * b[k - i] for i in range(3) if 0 <= k - i < 3) for k in range(6)]
-    return [(c[k] + 2 * c[k + 3]) % P for k in range(3)]
+def cubic_product(a, b, cubic=(2, 0)):
+    c = [sum(a[i] * b[k - i] for i in range(3) if 0 <= k - i < 3) for k in range(5)]
+    for k in (4, 3):
+        c[k - 3] += cubic[0] * c[k]
+        c[k - 2] += cubic[1] * c[k]
+    return [x % P for x in c[:3]]
 
 
-def cubic_power(a, exponent):
+def cubic_power(a, exponent, cubic=(2, 0)):
     result = [1, 0, 0]
     for bit in bin(exponent)[2:]:
-        result = cubic_product(result, result)
-        result = cubic_product(result, a) if bit == "1" else result
+        result = cubic_product(result, result, cubic)
+        result = cubic_product(result, a, cubic) if bit == "1" else result
     return result
 
 
@@ -195,11 +199,38 @@ def horner(coefficients, z):
     return value
 
 
-def coset(n, offset):
-    root, points = pow(7, (P - 1) // n, P), [offset % P]
+def coset(n, offset, root=None):
+    omega, points = pow(root, 2**32 // n, P) if root else pow(7, (P - 1) // n, P), [offset % P]
     for _ in range(n - 1):
-        points.append(points[-1] * root % P)
+        points.append(points[-1] * omega % P)
     return points
+
+
+def evaluate(coefficients, points):
+    """Horner's rule in the base field, at many points."""
+    xs, values = np.array(points, object), 0
+    for c in reversed(coefficients):
+        values = (values * xs + c) % P
+    return values.tolist()
+
+
+def bit_reversed(items):
+    return list(items) if len(items) == 1 else bit_reversed(items[::2]) + bit_reversed(items[1::2])
+
+
+def keccak256(message):
+    return keccak.new(data=bytes(message), digest_bits=256).digest()
+
+
+def merkle_nodes(rows, rows_per_leaf):
+    """The heap of digests for rows of integers in natural order."""
+    rows = [b"".join((x % P).to_bytes(8, "big") for x in row) for row in bit_reversed(rows)]
+    level = [b"".join(rows[i : i + rows_per_leaf]) for i in range(0, len(rows), rows_per_leaf)]
+    nodes = []
+    while level:
+        level = [keccak256(message) for message in level]
+        nodes, level = level + nodes, [a + b for a, b in zip(level[::2], level[1::2], strict=False)]
+    return nodes
 
 
 def nearest_plane(basis, targets):

@@ -4,6 +4,7 @@
 """
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
+from jaxalg._backend.limbs import Limbs, Number
 from jaxalg._backend.threads import (
     SERIAL,
     Ref,
@@ -14,11 +15,13 @@ from jaxalg._backend.threads import (
     loop,
     wide_product,
 )
-from jaxalg._backend.transforms import jit, merge_batches, vary_like, vectorize
+from jaxalg._backend.transforms import jit, merge_batches, on_own_shard, vary_like, vectorize
 from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
     "SERIAL",
+    "Limbs",
+    "Number",
     "Ref",
     "Threads",
     "Warp",
@@ -31,6 +34,7 @@ __all__ = [
     "literal",
     "loop",
     "merge_batches",
+    "on_own_shard",
     "place_for_warps",
     "stride",
     "target",

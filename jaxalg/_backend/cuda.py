@@ -11,10 +11,10 @@ from jax import lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import ptx
+from jaxalg._backend import limbs, ptx
 from jaxalg._backend.choice import target
 from jaxalg._backend.threads import Body, Index, Output, Ref, Threads, divide, launch
-from jaxalg._backend.warps import Warp
+from jaxalg._backend.warps import Warp, stride
 
 WARP, WARPGROUP = 32, 128
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
@@ -160,6 +160,32 @@ class CudaThreads(Threads):
 
         return launch(run, count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
 
+    def for_each_team(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        members: int,
+        shared: jax.ShapeDtypeStruct,
+    ) -> Sequence[jax.Array]:
+        warpgroups = min(pl.cdiv(members, WARPGROUP), 8)
+
+        def share(n: int, f: Callable[[jax.Array], None]) -> None:
+            if n == warpgroups * WARPGROUP:
+                f(ptx.thread_index())
+            else:
+                stride(ptx.thread_index(), n, warpgroups * WARPGROUP, lambda j, _: f(j), None)
+            ptx.barrier()
+
+        @functools.wraps(body)
+        def together(i: jax.Array, *refs: Ref) -> None:
+            body(i, share, *refs)
+
+        shape = {"num_threads": warpgroups, "thread_name": "warpgroup"}
+        scratch = [plgpu.SMEM(shared.shape, shared.dtype)]
+        return for_each_block(count, together, inputs, outputs, scratch_types=scratch, **shape)
+
     def for_warps(
         self,
         body: Body,
@@ -182,6 +208,18 @@ class CudaThreads(Threads):
 
     def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
         ptx.store(ref.at[index], values, _alignment(ref, len(values)))
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        return ptx.gather(ref.at[index], offsets) if offsets else []
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        ptx.scatter(ref.at[index], offsets, values)
+
+    def in_limbs(self, formula: limbs.Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
+        text, results = limbs.assemble(formula, len(words))
+        return ptx.asm(text, [jnp.uint64] * results, *words)
 
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))

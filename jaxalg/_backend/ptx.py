@@ -140,6 +140,31 @@ def store(first: Ref, values: Sequence[jax.Array], alignment: int) -> None:
     _emit(build, [], values, [first])
 
 
+def gather(first: Ref, offsets: Sequence[int]) -> list[jax.Array]:
+    """The scalars at constant offsets from `first`. One splice traces faster than many reads."""
+
+    def build(pointer: ir.Value) -> list[ir.Value]:
+        type_ = utils.dtype_to_ir_type(first.dtype)
+        return [llvm.load(type_, _advance(pointer, k, type_)) for k in offsets]
+
+    return _emit(build, [first.dtype] * len(offsets), refs=[first], ref_type=_READ_ONLY)
+
+
+def scatter(first: Ref, offsets: Sequence[int], values: Sequence[jax.Array]) -> None:
+    """The converse of `gather`."""
+
+    def build(pointer: ir.Value, *registers: ir.Value) -> list[ir.Value]:
+        for k, register in zip(offsets, registers, strict=True):
+            llvm.store(register, _advance(pointer, k, register.type))
+        return []
+
+    _emit(build, [], values, [first])
+
+
+def _advance(pointer: ir.Value, entries: int, type_: ir.Type) -> ir.Value:
+    return utils.getelementptr(pointer, [utils.c(entries, ir.IntegerType.get_signless(64))], type_)
+
+
 def atomic_xor(word: Ref, bits: jax.Array) -> None:
     """Toggle bits of a 32-bit word in global memory."""
 

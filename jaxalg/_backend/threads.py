@@ -14,6 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
 
+from jaxalg._backend import limbs
 from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
 from jaxalg._backend.warps import Warp
 
@@ -152,6 +153,28 @@ class Threads:
 
         return self.for_each(count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
 
+    def for_each_team(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        members: int,
+        shared: jax.ShapeDtypeStruct,
+    ) -> Sequence[jax.Array]:
+        """Call `body(i, share, *input_refs, *output_refs, shared_ref)` on a team for each i.
+
+        `share(n, f)` has the team's members call `f(j)` for each j < n, and wait for each other.
+        """
+
+        def share(n: int, f: Callable[[jax.Array], None]) -> None:
+            loop(n, lambda j, _: f(j), None)
+
+        def alone(i: jax.Array, *refs: Ref) -> None:
+            body(i, share, *refs)
+
+        return self.for_each(count, alone, inputs, [*outputs, shared])[:-1]
+
     def for_warps(
         self,
         body: Body,
@@ -180,12 +203,26 @@ class Threads:
 
     def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
         """`count` neighbours along the last axis, from an index that is a multiple of `count`."""
-        return [ref[(*index[:-1], index[-1] + k)] for k in range(count)]
+        return self.gather(ref, index, range(count))
 
     def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
         """The converse of `load`."""
-        for k, value in enumerate(values):
+        self.scatter(ref, index, range(len(values)), values)
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        """The entries at constant offsets from an index, along the last axis."""
+        return [ref[(*index[:-1], index[-1] + k)] for k in offsets]
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        """The converse of `gather`."""
+        for k, value in zip(offsets, values, strict=True):
             ref[(*index[:-1], index[-1] + k)] = value
+
+    def in_limbs(self, formula: limbs.Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
+        """See `limbs.evaluate`."""
+        return limbs.evaluate(formula, words)
 
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         """Toggle bits of a uint32 that other items may toggle too."""

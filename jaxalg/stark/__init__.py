@@ -1,15 +1,50 @@
-"""Arithmetic for STARKs over the Goldilocks field, p = 2**64 - 2**32 + 1. Needs 64-bit mode.
+"""The polynomial rounds of a STARK over Goldilocks, p = 2**64 - 2**32 + 1. Needs 64-bit mode.
+
+This is a kit of primitives, not an audited prover. Polynomials lie along the last axis.
 
 >>> from jaxalg import stark
->>> x = stark.Goldilocks([1, 2, -1])
->>> (x * x + 1).to_numpy().tolist()
-[2, 5, 2]
->>> w = stark.Ext3([0, 1, 0])
->>> w**3
-Ext3([2, 0, 0])
+>>> trace = stark.Goldilocks([[1, 1, 2, 3], [1, 2, 3, 5]])
+>>> extended = stark.lde(trace, 4)
+>>> transcript = stark.Transcript().append(stark.commit(extended).root)
+>>> transcript, z = transcript.draw_ext3()
+>>> stark.barycentric(extended, z, stride=4) == stark.barycentric(trace, z, offset=1)
+Array([ True,  True], dtype=bool)
 """
 
-from jaxalg.stark._barycentric import barycentric
-from jaxalg.stark._field import Ext3, Goldilocks
+from jaxalg.stark._arithmetic import P
+from jaxalg.stark._barycentric import BarycentricWeights, barycentric, barycentric_weights
+from jaxalg.stark._deep import deep_quotient
+from jaxalg.stark._domain import bit_reverse, domain, root_of_unity
+from jaxalg.stark._field import Ext3, Goldilocks, concatenate, stack
+from jaxalg.stark._fri import fri_fold
+from jaxalg.stark._keccak import keccak256
+from jaxalg.stark._merkle import MerkleTree, Opening, commit, leaf_rows, verify
+from jaxalg.stark._ntt import intt, lde, ntt, split
+from jaxalg.stark._transcript import Transcript
 
-__all__ = ["Ext3", "Goldilocks", "barycentric"]
+__all__ = [
+    "BarycentricWeights",
+    "Ext3",
+    "Goldilocks",
+    "MerkleTree",
+    "Opening",
+    "P",
+    "Transcript",
+    "barycentric",
+    "barycentric_weights",
+    "bit_reverse",
+    "commit",
+    "concatenate",
+    "deep_quotient",
+    "domain",
+    "fri_fold",
+    "intt",
+    "keccak256",
+    "lde",
+    "leaf_rows",
+    "ntt",
+    "root_of_unity",
+    "split",
+    "stack",
+    "verify",
+]

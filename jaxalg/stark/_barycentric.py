@@ -1,125 +1,133 @@
-"""Evaluation of a polynomial from its values on a coset."""
+"""Evaluation of polynomials from their values on a coset."""
 
+import dataclasses
 import functools
-import itertools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxalg._backend import choose, jit, loop
 from jaxalg._checks import static_int
 from jaxalg.stark import _barycentric_gpu
-from jaxalg.stark._arithmetic import P, Planes, add, multiply, times_w, total
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, from_planes, planes_of
+from jaxalg.stark._arithmetic import P, Planes, add, combine_planes, multiply, total
+from jaxalg.stark._domain import ROOT, Coset, coset, power_of_two
+from jaxalg.stark._field import (
+    FieldArray,
+    as_field,
+    cubic_of,
+    from_planes,
+    planes_of,
+    require_field,
+    wrap_base,
+)
 
-TWO_ADICITY = 32
-ROOT_OF_UNITY = 1753635133440165772  # of order 2**32
 CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class BarycentricWeights:
+    """What opens every table on one coset at some points z: f(z) = scale * sum of terms[i] f(x_i).
+
+    Attributes:
+        terms: x_i / (z - x_i), of shape (*points, n). For z = x_j they are 1 at j and 0 elsewhere.
+        scale: (z**n - offset**n) / (n offset**n), of shape (*points). For z = x_j it is 1.
+    """
+
+    terms: Any
+    scale: Any
+
+    def evaluate(self, evals: FieldArray, stride: int = 1) -> Any:
+        """f(z), as `barycentric` gives it."""
+        return self.unscaled_sum(evals, stride) * self.scale
+
+    def unscaled_sum(self, evals: FieldArray, stride: int = 1) -> Any:
+        """The same without `scale`."""
+        n, stride = self.terms.shape[-1], static_int("stride", stride, 1)
+        if _strided_length(evals, stride) != n:
+            raise ValueError(
+                f"these weights take {n} values, so at stride {stride} the last axis of evals must "
+                f"have {n * stride}, not {evals.shape[-1]}"
+            )
+        return _unscaled_sum(evals, self.terms, stride)
+
+
 def barycentric(
-    evals: Goldilocks | Ext3, z: Any, offset: int = 3, stride: int = 1
-) -> Goldilocks | Ext3:
+    evals: FieldArray, z: Any, offset: int = 3, stride: int = 1, *, root: int = ROOT
+) -> Any:
     """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
-
-    With x_i = offset * omega**i, where omega is the n-th root of unity,
-
-        f(z) = (z**n - offset**n) / (n offset**n) * sum of f(x_i) x_i / (z - x_i).
 
     It is right for every z, also on the coset.
 
     Args:
-        evals: shape (..., n * stride), where n is a power of two, at most 2**32.
-        z: one point: an `Ext3`, a `Goldilocks` or an integer. Use `vmap` for several.
+        evals: shape (*columns, n * stride), where n is a power of two.
+        z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
         offset: the coset's nonzero offset, known at trace time.
         stride: reads a low-degree extension of that blowup in place.
+        root: the element of order 2**32 of which omega is a power.
 
     Returns:
-        Shape (...), in the base field if `evals` and `z` both are.
+        Shape (*columns, *points), in the base field if `evals` and `z` both are.
 
-    >>> barycentric(Goldilocks([3, -3]), 42)  # f(x) = x, on {3, -3}
-    Goldilocks(42)
+    >>> from jaxalg.stark import Goldilocks
+    >>> barycentric(Goldilocks([3, -3]), [42, 0])  # f(x) = x, on {3, -3}
+    Goldilocks([42,  0])
     """
-    if not isinstance(evals, FieldArray):
-        raise TypeError(
-            f"evals must be a Goldilocks or an Ext3, not {type(evals).__name__}: wrap it in one"
-        )
-    point = from_planes(planes_of("z", z))
-    if point.shape:
-        raise ValueError(
-            f"z must be one point, not of shape {point.shape}: write an extension point as "
-            "Ext3([a0, a1, a2]), and use vmap for several"
-        )
-    offset, stride = static_int("offset", offset, None) % P, static_int("stride", stride, 1)
-    if offset == 0:
-        raise ValueError("offset must not be zero modulo p: use 1 for the subgroup itself")
-    if not evals.shape:
-        raise ValueError("evals needs an axis of values: give it shape (..., n * stride)")
+    n = _strided_length(evals, static_int("stride", stride, 1))
+    return barycentric_weights(n, z, offset, root=root).evaluate(evals, stride)
+
+
+def barycentric_weights(n: int, z: Any, offset: int = 3, *, root: int = ROOT) -> BarycentricWeights:
+    """The part of `barycentric` that all tables of n values on one coset share.
+
+    >>> from jaxalg.stark import Goldilocks
+    >>> barycentric_weights(2, 42).evaluate(Goldilocks([[3, -3], [7, 7]]))
+    Goldilocks([42,  7])
+    """
+    return _weights(as_field("z", z), coset(power_of_two("n", n), offset, root))
+
+
+def _strided_length(evals: FieldArray, stride: int) -> int:
+    require_field("evals", evals)
     n, extra = divmod(evals.shape[-1], stride)
-    if extra or n.bit_count() != 1 or n > 2**TWO_ADICITY:
-        raise ValueError(
-            f"the last axis of evals must be stride = {stride} times a power of two up to "
-            f"2**{TWO_ADICITY}, not {evals.shape[-1]}"
-        )
-    return _barycentric(evals, point, offset, stride)
+    if extra:
+        raise ValueError(f"stride = {stride} must divide the last axis of evals, {evals.shape[-1]}")
+    return power_of_two("the last axis of evals, over the stride,", n)
 
 
-@jit("offset", "stride")
-def _barycentric(evals: FieldArray, z: FieldArray, offset: int, stride: int) -> Goldilocks | Ext3:
-    weights = planes_of("weights", _lagrange_weights(evals.shape[-1] // stride, z, offset))
-    sums = [
-        from_planes(_weighted_sums(plane, weights, stride)) for plane in planes_of("evals", evals)
-    ]
-    if len(sums) == 1:
-        return sums[0]
-    return functools.reduce(
-        lambda high, low: from_planes(times_w(planes_of("sum", Ext3(high)))) + low, sums[::-1]
-    )
+@jit("coset")
+def _weights(z: FieldArray, coset: Coset) -> BarycentricWeights:
+    n, x, shift = coset.size, wrap_base(coset.points()), pow(coset.offset, coset.size, P)
+    scale, gaps = (z**n - shift) * pow(n * shift, -1, P), z[..., None] - x
+    on_coset = scale == 0
+    terms = jax.tree.map(lambda term: jnp.where(on_coset[..., None], 0, term), gaps.inverse() * x)
+    return BarycentricWeights(terms + (gaps == 0), scale + on_coset)
 
 
-def _powers(first: int, ratio: int, count: int) -> np.ndarray:
-    powers = itertools.accumulate(range(count - 1), lambda x, _: x * ratio % P, initial=first)
-    return np.fromiter(powers, np.uint64)
+@jit("stride")
+def _unscaled_sum(evals: FieldArray, terms: FieldArray, stride: int) -> FieldArray:
+    cubic, (*columns, _), (*points, n) = cubic_of(evals, terms), evals.shape, terms.shape
+    values = planes_of("evals", evals.reshape(math.prod(columns), n, stride))
+    weights = planes_of("terms", terms.reshape(math.prod(points), n))
+    sums = [choose(_sums_by_chunks, _barycentric_gpu.weighted_sums, x, weights) for x in values]
+    return from_planes(combine_planes(sums, cubic), cubic).reshape((*columns, *points))
 
 
-def _coset(n: int, offset: int) -> Goldilocks | Ext3:
-    """offset * omega**i, from two tables of about sqrt(n) entries."""
-    omega, inner = pow(ROOT_OF_UNITY, 2**TWO_ADICITY // n, P), 1 << n.bit_length() // 2
-    tables = (
-        _powers(offset, pow(omega, inner, P), n // inner)[:, None],
-        _powers(1, omega, inner)[None],
-    )
-    # The barrier keeps XLA from folding the whole coset into a constant.
-    return from_planes((multiply(*jax.lax.optimization_barrier(tables)).ravel(),))
-
-
-def _lagrange_weights(n: int, z: FieldArray, offset: int) -> Goldilocks | Ext3:
-    x, shift = _coset(n, offset), pow(offset, n, P)
-    scale = (z**n - shift) * pow(n * shift, -1, P)
-    # On the coset the scale is zero, which leaves one weight to set.
-    return (z - x).inverse() * x * scale + (x == z)
-
-
-def _weighted_sums(values: jax.Array, weights: Planes, stride: int) -> Planes:
-    """The sum over i of values[..., i * stride] * weights[i]."""
-
-    portable = functools.partial(_sums_by_chunks, stride=stride)
-    return choose(
-        portable, functools.partial(_barycentric_gpu.weighted_sums, stride=stride), values, weights
-    )
-
-
-def _sums_by_chunks(values: jax.Array, weights: Planes, *, stride: int) -> Planes:
-    n, batch = weights[0].size, values.shape[:-1]
-    points = min(n, max(CHUNK >> math.prod(batch).bit_length(), 1))
+def _sums_by_chunks(values: jax.Array, weights: Planes) -> Planes:
+    """The sum over i of values[column, i, 0] * weights[point, i], for each column and point."""
+    (columns, n, _), points = values.shape, len(weights[0])
+    length = min(n, max(CHUNK >> (columns * points).bit_length(), 1))
 
     def add_chunk(chunk: jax.Array, sums: Planes) -> Planes:
-        xs = values.reshape(*batch, n // points, points, stride)[..., chunk, :, 0]
-        ws = (jnp.broadcast_to(w.reshape(-1, points)[chunk], xs.shape) for w in weights)
-        return tuple(add(s, multiply(xs, w)) for s, w in zip(sums, ws, strict=True))
+        take = functools.partial(
+            jax.lax.dynamic_slice_in_dim, start_index=chunk * length, slice_size=length, axis=1
+        )
+        xs = take(values)[:, None, :, 0]
+        return tuple(
+            add(s, multiply(xs, take(w)[None])) for s, w in zip(sums, weights, strict=True)
+        )
 
-    zeros = (jnp.zeros_like(values, shape=(*batch, points)),) * len(weights)
-    return tuple(map(total, loop(n // points, add_chunk, zeros)))
+    zeros = (jnp.zeros_like(values, shape=(columns, points, length)),) * len(weights)
+    return tuple(map(total, loop(n // length, add_chunk, zeros)))

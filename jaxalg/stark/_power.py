@@ -6,38 +6,38 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
 from jaxalg._bits import ceil_div, pad_to
-from jaxalg.stark._arithmetic import P, Planes, adjugate_and_norm, multiply, times
+from jaxalg.stark._arithmetic import CUBIC, Cubic, P, Planes, adjugate_and_norm, multiply, times
 
 GROUP = 16  # elements that share one inversion
 
 
-def _power(a: Planes, exponent: int) -> Planes:
+def _power(a: Planes, exponent: int, cubic: Cubic = CUBIC) -> Planes:
     """Square and multiply, as one loop over the bits, for arrays or inside a kernel."""
     if exponent == 0:
         return tuple(jnp.full_like(x, k == 0) for k, x in enumerate(a))
     if exponent.bit_count() == 1:
-        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x), a)
+        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x, cubic), a)
 
     def step(i: jax.Array, x: Planes) -> Planes:
         place = exponent.bit_length() - 2 - i
         word = jnp.uint32(0)
         for k in range(ceil_div(exponent.bit_length(), 32)):
             word = lax.select(place >> 5 == k, jnp.uint32(exponent >> 32 * k & 2**32 - 1), word)
-        x = times(x, x)
+        x = times(x, x, cubic)
         return lax.cond(
-            word >> (place & 31).astype(jnp.uint32) & 1 == 1, lambda: times(x, a), lambda: x
+            word >> (place & 31).astype(jnp.uint32) & 1 == 1, lambda: times(x, a, cubic), lambda: x
         )
 
     return loop(exponent.bit_length() - 1, step, a)
 
 
-@jit("exponent")
-def power(a: Planes, exponent: int) -> Planes:
+@jit("exponent", "cubic")
+def power(a: Planes, exponent: int, cubic: Cubic) -> Planes:
     def kernel(threads: Threads, a: Planes) -> Planes:
         def goldilocks_power(i: jax.Array, *refs: Ref) -> None:
-            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent)
+            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent, cubic)
             for ref, x in zip(refs[len(a) :], result, strict=True):
                 ref[i] = x
 
@@ -45,15 +45,29 @@ def power(a: Planes, exponent: int) -> Planes:
         planes = threads.for_each(a[0].size, goldilocks_power, [x.ravel() for x in a], shapes)
         return tuple(x.reshape(a[0].shape) for x in planes)
 
-    return choose(functools.partial(_power, exponent=exponent), kernel, a)
+    return choose(functools.partial(_power, exponent=exponent, cubic=cubic), kernel, a)
 
 
-@jit()
-def inverse(a: Planes) -> Planes:
+@jit("cubic")
+def powers(a: Planes, exponents: jax.Array, cubic: Cubic) -> Planes:
+    """`power` with an unsigned exponent for each element."""
+    a, exponents = vary_like((a, exponents), (a, exponents))
+    bits = 8 * exponents.dtype.itemsize
+
+    def step(i: jax.Array, x: Planes) -> Planes:
+        wanted = exponents >> (bits - 1 - i).astype(exponents.dtype) & 1 == 1
+        x = times(x, x, cubic)
+        return jax.tree.map(functools.partial(lax.select, wanted), times(x, a, cubic), x)
+
+    return loop(bits, step, _power(a, 0))
+
+
+@jit("cubic")
+def inverse(a: Planes, cubic: Cubic) -> Planes:
     """1 / a, and zero where a is zero."""
     if len(a) == 3:
-        adjugate, norm = adjugate_and_norm(a)
-        return times(adjugate, inverse((norm,)))
+        adjugate, norm = adjugate_and_norm(a, cubic)
+        return times(adjugate, inverse((norm,), cubic), cubic)
     (x,) = a
     group = max(min(GROUP, x.size), 1)
     columns = ceil_div(x.size, group)

@@ -1,0 +1,141 @@
+"""The number-theoretic transform, its inverse, and low-degree extension."""
+
+import functools
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import choose, jit, loop
+from jaxalg._bits import ceil_div, pad_to
+from jaxalg._checks import static_int
+from jaxalg.stark import _ntt_gpu
+from jaxalg.stark._arithmetic import P, add, multiply, scale, subtract
+from jaxalg.stark._domain import ROOT, Coset, coset, length_of, power_of_two, reversed_order
+from jaxalg.stark._field import FieldArray, require_field
+from jaxalg.stark._ntt_gpu import Transform
+
+F = TypeVar("F", bound=FieldArray)
+
+
+def ntt(
+    coefficients: F,
+    offset: int = 1,
+    *,
+    blowup: int = 1,
+    bit_reversed: bool = False,
+    root: int = ROOT,
+) -> F:
+    """Evaluate polynomials on a coset: result[..., i] = f(offset * omega**i).
+
+    Args:
+        coefficients: shape (..., n), lowest first, where n is a power of two.
+        offset: the coset's nonzero offset, known at trace time.
+        blowup: evaluates on n * blowup points, which is a low-degree extension from coefficients.
+        bit_reversed: gives the values in bit-reversed order.
+        root: the element of order 2**32 of which omega is a power.
+
+    >>> from jaxalg.stark import Goldilocks
+    >>> ntt(Goldilocks([5, 1]), offset=3)  # 5 + x, at 3 and -3
+    Goldilocks([8, 2])
+    """
+    target = _extended(length_of("coefficients", coefficients), blowup, offset, root)
+    return _evaluate(coefficients, Transform(target, reversed_output=bool(bit_reversed)))
+
+
+def intt(evals: F, offset: int = 1, *, bit_reversed: bool = False, root: int = ROOT) -> F:
+    """The inverse of `ntt`: the coefficients of the polynomials that take these values.
+
+    With `bit_reversed`, it is the values that are in that order.
+
+    >>> from jaxalg.stark import Goldilocks
+    >>> intt(Goldilocks([8, 2]), offset=3)
+    Goldilocks([5, 1])
+    """
+    return _interpolate(evals, coset(length_of("evals", evals), offset, root), bool(bit_reversed))
+
+
+def lde(
+    evals: F, blowup: int, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT
+) -> F:
+    """Extend values on the subgroup of order n to a coset that is `blowup` times as large.
+
+    Args:
+        evals: shape (..., n), in natural order, where n is a power of two.
+        blowup: a power of two.
+        offset: the coset's nonzero offset, known at trace time.
+        bit_reversed: gives the result in bit-reversed order.
+        root: the element of order 2**32 whose powers generate both domains.
+
+    >>> from jaxalg.stark import Goldilocks
+    >>> lde(Goldilocks([6, 4]), 2)[::2]  # 5 + x, from 1 and -1 to 3 and -3
+    Goldilocks([8, 2])
+    """
+    _extended(length_of("evals", evals), blowup, offset, root)  # refuse before any work
+    return ntt(intt(evals, root=root), offset, blowup=blowup, bit_reversed=bit_reversed, root=root)
+
+
+def split(coefficients: F, parts: int) -> F:
+    """The coefficients of the H_j in H(x) = sum over j < parts of x**j H_j(x**parts).
+
+    Shape (..., m) becomes (..., parts, n), where zeros pad n to a power of two, ready for `ntt`.
+
+    >>> from jaxalg.stark import Goldilocks
+    >>> split(Goldilocks([1, 2, 3, 4, 5]), 3).to_numpy().tolist()
+    [[1, 4], [2, 5], [3, 0]]
+    """
+    require_field("coefficients", coefficients)
+    parts = static_int("parts", parts, 1)
+    n = 1 << max(ceil_div(coefficients.shape[-1], parts) - 1, 0).bit_length()
+    return jax.tree.map(
+        lambda x: pad_to(x, n * parts).reshape(*x.shape[:-1], n, parts).mT, coefficients
+    )
+
+
+def _extended(n: int, blowup: int, offset: int, root: int) -> Coset:
+    size = power_of_two("the length times blowup", n * power_of_two("blowup", blowup))
+    return coset(size, offset, root)
+
+
+@jit("source", "bit_reversed")
+def _interpolate(evals: F, source: Coset, bit_reversed: bool) -> F:
+    n, inverse = source.size, source.power(-1, source.size)
+    transform = Transform(inverse._replace(offset=1), pow(n, -1, P), reversed_input=bit_reversed)
+    coefficients = _evaluate(evals, transform)
+    if source.offset == 1:
+        return coefficients
+    return jax.tree.map(functools.partial(_substitute, factor=inverse.offset), coefficients)
+
+
+@jit("transform")
+def _evaluate(coefficients: F, transform: Transform) -> F:
+    def on_plane(x: jax.Array) -> jax.Array:
+        portable = functools.partial(_by_levels, transform=transform)
+        if not _ntt_gpu.applies(x, transform):
+            return portable(x)
+        return choose(portable, functools.partial(_ntt_gpu.by_passes, transform=transform), x)
+
+    return jax.tree.map(on_plane, coefficients)
+
+
+def _substitute(x: jax.Array, factor: int) -> jax.Array:
+    """The coefficients of f(factor * x)."""
+    return multiply(x, jnp.broadcast_to(Coset(x.shape[-1], 1, factor).points(), x.shape))
+
+
+def _by_levels(x: jax.Array, transform: Transform) -> jax.Array:
+    """Pease's form of the radix-2 transform, whose levels all have one shape and compile once."""
+    size, offset, omega = transform.target
+    x = scale(reversed_order(x) if transform.reversed_input else x, transform.factor)
+    if x.shape[-1] == 1:
+        return jnp.repeat(x, size, axis=-1)
+    x = pad_to(x if offset == 1 else _substitute(x, offset), size)
+    powers, places = Coset(size // 2, 1, omega).points(), jnp.arange(size // 2, dtype=jnp.int32)
+
+    def level(k: jax.Array, x: jax.Array) -> jax.Array:
+        a, b = jnp.split(x, 2, axis=-1)
+        twiddles = jnp.broadcast_to(powers[places >> k << k], a.shape)
+        return jnp.stack([add(a, b), multiply(subtract(a, b), twiddles)], axis=-1).reshape(x.shape)
+
+    x = loop(size.bit_length() - 1, level, x)
+    return x if transform.reversed_output else reversed_order(x)

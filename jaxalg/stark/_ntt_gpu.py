@@ -1,0 +1,191 @@
+"""The transform as a few passes over memory, each of a few steps in registers.
+
+This is Stockham's form, in which order is natural throughout. With `done` the product of the
+radices so far, entry m * done + k holds the polynomial of coefficients m, m + M, m + 2 M, ... at
+x_k**M, where x_k is point k of the target and M = size / done. So a blowup is a start from
+done = blowup, and an offset only changes the twiddles.
+
+A pass views its input as a matrix with a row for each value of its digits, one digit a step. A team
+takes a tile of neighbouring columns, which it keeps in shared memory between steps.
+"""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import Limbs, Number, Ref, Threads, divide
+from jaxalg._bits import ceil_div
+from jaxalg.stark import _butterflies
+from jaxalg.stark._arithmetic import P
+from jaxalg.stark._domain import Coset, reverse_bits
+
+PASS_BITS = 10
+STEP_BITS = 5
+TILE = 2**12  # values
+LEAST_COLUMNS = 4
+LARGEST_TABLE = 2**16  # twiddles of a step, past which threads compute their own
+
+
+class Transform(NamedTuple):
+    """Evaluation on `target`, times a constant factor."""
+
+    target: Coset
+    factor: int = 1
+    reversed_input: bool = False
+    reversed_output: bool = False
+
+
+def applies(x: jax.Array, transform: Transform) -> bool:
+    """Places within a row are int32."""
+    return x.shape[-1] > 1 and transform.target.size < 2**31
+
+
+def _even_parts(bits: int, most: int) -> list[int]:
+    count = ceil_div(bits, most)
+    return [(bits + k) // count for k in reversed(range(count))]
+
+
+def by_passes(threads: Threads, x: jax.Array, transform: Transform) -> jax.Array:
+    *batch, n = x.shape
+    x, done = x.reshape(math.prod(batch), n), transform.target.size // n
+    passes = _even_parts(n.bit_length() - 1, PASS_BITS)
+    for index, bits in enumerate(passes):
+        own = transform._replace(reversed_input=transform.reversed_input and index == 0)
+        if index < len(passes) - 1:
+            own = own._replace(factor=1, reversed_output=False)
+        x = _pass(threads, x, own, done, [2**b for b in _even_parts(bits, STEP_BITS)])
+        done <<= bits
+    return x.reshape(*batch, done)
+
+
+class _Step:
+    """Transforms of `radix` values, of which value r is first multiplied by factor * x_k**(M r)."""
+
+    def __init__(self, target: Coset, done: int, radix: int, factor: int) -> None:
+        self.radix, self.factor, self.is_last = radix, factor, done * radix == target.size
+        self.omega = pow(target.omega, target.size // radix, P)
+        self.bases = target.power(target.size // (done * radix), done)
+        self.is_tabled = done * radix <= LARGEST_TABLE
+        trivial = radix if (done, self.bases.offset) == (1, 1) else 1
+        self.untwiddled = trivial if factor == 1 else 0
+
+    def table(self) -> np.ndarray:
+        if not self.is_tabled:
+            return np.concatenate(self.bases.factors())
+        bases = np.array(self.bases.on_host(), object)
+        powers = [np.full_like(bases, self.factor)]
+        while len(powers) < self.radix:
+            powers.append(powers[-1] * bases % P)
+        return np.array(powers, np.uint64).ravel()
+
+    def __call__(
+        self, threads: Threads, table: Ref, k: jax.Array, values: Sequence[jax.Array]
+    ) -> list[jax.Array]:
+        if self.is_tabled:
+            offsets = [r * self.bases.size for r in range(self.untwiddled, self.radix)]
+            entries = threads.gather(table, (k,), offsets)
+        else:
+            coarse, fine = map(len, self.bases.factors())
+            high, low = divide(k, fine)
+            entries = [table[high], table[coarse + low]]
+        return threads.in_limbs(self._formula, [*values, *entries])
+
+    def _formula(self, limbs: Limbs, words: list[Number]) -> list[Number]:
+        values, twiddles = words[: self.radix], words[self.radix :]
+        if not self.is_tabled:
+            base = _butterflies.times_to_word(limbs, *twiddles)
+            twiddles = [base if self.factor == 1 else divmod(self.factor, 2**32)[::-1]]
+            while len(twiddles) < self.radix - self.untwiddled:
+                twiddles.append(_butterflies.times_to_word(limbs, twiddles[-1], base))
+        xs = [_butterflies.widen(x) for x in values[: self.untwiddled]]
+        xs += map(functools.partial(_butterflies.times, limbs), values[self.untwiddled :], twiddles)
+        results = _butterflies.transform(limbs, xs, self.omega)
+        return [_butterflies.canonical(limbs, x) for x in results] if self.is_last else results
+
+
+def _digits(i: jax.Array, sizes: Sequence[int]) -> list[jax.Array]:
+    """The digits of i in mixed radices, lowest first."""
+    digits = []
+    for size in sizes:
+        digits.append(i & size - 1)
+        i >>= size.bit_length() - 1
+    return digits
+
+
+def _dot(digits: Sequence[jax.Array], strides: Sequence[int]) -> jax.Array:
+    return sum((d * s for d, s in zip(digits, strides, strict=False)), jnp.int32(0))
+
+
+def _pass(
+    threads: Threads, x: jax.Array, transform: Transform, done: int, radices: list[int]
+) -> jax.Array:
+    size, height, last = transform.target.size, math.prod(radices), len(radices) - 1
+    blowup, width = size // x.shape[1], size // height
+    columns = len(x) * width
+    tile = max(TILE // height, LEAST_COLUMNS)
+    run = min(done, tile)  # columns of a tile whose results are neighbours
+    # What one of each digit adds to a row of the input, to k, and to a place in shared memory,
+    # where padding spreads the first digit over the banks.
+    down = [math.prod(radices[s + 1 :]) for s in range(last + 1)]
+    along = [done * math.prod(radices[:s]) for s in range(last + 1)]
+    within = [tile * down[0] + run % 16, *(tile * rows for rows in down[1:])]
+    steps = [
+        _Step(transform.target, along[s], radix, transform.factor if s == last else 1)
+        for s, radix in enumerate(radices)
+    ]
+
+    def ntt_pass(team: jax.Array, share: Callable[..., None], x: Ref, *refs: Ref) -> None:
+        *tables, out, shared = refs
+
+        def take_step(s: int, thread: jax.Array) -> None:
+            # Neighbouring threads read neighbours in the first step, and write them in the last.
+            if s == last:
+                near, *digits, far = _digits(thread, [run, *radices[:last], tile // run])
+                column = far * run + near
+            else:
+                column, *digits = _digits(thread, [tile, *radices[:s:-1], *radices[:s][::-1]])
+                digits = [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
+            held = (column + _dot(digits, within),), [r * within[s] for r in range(radices[s])]
+            # Past the end, threads repeat the last column.
+            row, column = divide(jnp.minimum(team * tile + column, columns - 1), width)
+            m, k = divide(column, done)
+            k += _dot(digits[:s], along)
+            if s == 0:
+                first = divide(_dot(digits, down) * width + column, blowup)[0]
+                place = _places(x, row, first, radices[s], transform.reversed_input)
+                values = threads.gather(x, *place)
+            else:
+                values = threads.gather(shared, *held)
+            values = steps[s](threads, tables[s], k, values)
+            if s < last:
+                threads.scatter(shared, *held, values)
+            else:
+                first = m * done * height + k
+                place = _places(out, row, first, radices[s], transform.reversed_output, along[s])
+                threads.scatter(out, *place, values)
+
+        for s, radix in enumerate(radices):
+            share(tile * height // radix, functools.partial(take_step, s))
+
+    inputs = [x, *(jnp.asarray(step.table()) for step in steps)]
+    output = jax.ShapeDtypeStruct((len(x), size), jnp.uint64)
+    shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), jnp.uint64)
+    teams, members = ceil_div(columns, tile), tile * height // radices[0]
+    return threads.for_each_team(teams, ntt_pass, inputs, [output], members, shared)[0]
+
+
+def _places(
+    ref: Ref, row: jax.Array, first: jax.Array, count: int, bit_reversed: bool, stride: int = 0
+) -> tuple[tuple[jax.Array, jax.Array], list[int]]:
+    """An index and offsets from it, for `count` entries that by default span the row."""
+    size = ref.shape[1]
+    offsets = [r * (stride or size // count) for r in range(count)]
+    if bit_reversed:  # the offsets share no bit with `first`
+        first = reverse_bits(first.astype(jnp.uint32), size).astype(jnp.int32)
+        offsets = [reverse_bits(offset, size) for offset in offsets]
+    return (row, first), offsets

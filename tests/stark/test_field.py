@@ -1,0 +1,136 @@
+import itertools
+import operator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from jaxalg import stark
+from jaxalg.stark import Ext3, Goldilocks
+from tests import oracles
+from tests.oracles import P
+from tests.stark.checks import EDGES, awkward, random_integers, values
+
+BACKENDS = "portable", "serial", "gpu"
+
+
+@pytest.mark.parametrize("op", [operator.add, operator.sub, operator.mul])
+def test_base_arithmetic_at_every_carry(op, rng, backend):
+    xs = EDGES + random_integers(rng, 20)
+    table = op(Goldilocks(xs)[:, None], Goldilocks(xs))
+    assert values(table) == [[op(x, y) % P for y in xs] for x in xs]
+
+
+@given(st.lists(st.integers(-(2**130), 2**130), min_size=2, max_size=2))
+def test_any_integer_is_reduced(xs):
+    assert values(Goldilocks(xs)) == [x % P for x in xs]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "uint32", "int64", "uint64"])
+@pytest.mark.parametrize("convert", [np.array, jnp.array])
+def test_every_integer_type_is_reduced(dtype, convert):
+    xs = [int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)]
+    assert values(Goldilocks(convert(xs, dtype))) == [x % P for x in xs]
+
+
+def test_extension_products(rng, backend):
+    xs = [*itertools.product([0, 1, P - 1], repeat=3), *random_integers(rng, 9, 3)]
+    table = Ext3(xs)[:, None] * Ext3(xs)
+    assert values(table) == [[oracles.cubic_product(x, y) for y in xs] for x in xs]
+
+
+@pytest.mark.parametrize("count", [0, 1, 47])
+def test_inverses_with_zeros_among_them(count, rng, backend):
+    xs = (EDGES + random_integers(rng, 47))[::-1][-count:][:count]
+    assert values(Goldilocks(xs).inverse()) == [pow(x, P - 2, P) for x in xs]
+    ys = [[x, x * x % P, 5 * x % P] for x in xs]
+    inverses = Ext3(np.array(ys, np.uint64).reshape(-1, 3)).inverse()
+    assert values(inverses) == [oracles.cubic_power(y, P**3 - 2) for y in ys]
+
+
+@pytest.mark.parametrize("exponent", [0, 1, 64, 2**70 + 5, P - 1, -3])
+def test_powers(exponent, rng, backend):
+    xs, y = [0, 1, *random_integers(rng, 3)], random_integers(rng, 3)
+    assert values(Goldilocks(xs) ** exponent) == [
+        pow(x, exponent, P) if x else int(exponent == 0) for x in xs
+    ]
+    assert values(Ext3(y) ** exponent) == oracles.cubic_power(y, exponent % (P**3 - 1))
+
+
+def test_mixed_operands():
+    x, w = Goldilocks(5), Ext3([1, 2, 3])
+    assert values(w + x) == values(5 + w) == [6, 2, 3]
+    assert values(x - w) == [4, P - 2, P - 3]
+    assert values(np.array([1, 2]) * w) == [[1, 2, 3], [2, 4, 6]]
+    assert values(jnp.array([1, 2]) * x) == [5, 10]
+    assert values(-x) == P - 5
+    assert values(10 / x) == 2
+    assert w / w == 1
+    assert w != x
+    assert Ext3(x) == x
+    assert [values(row) for row in Goldilocks([[1], [2]])] == [[1], [2]]
+
+
+@pytest.mark.parametrize("cubic", [(1, 1), (P - 1, 1)])
+def test_other_cubics(cubic, rng):
+    xs = random_integers(rng, 4, 3)
+    x = Ext3(xs, cubic)
+    assert values(x * x[0]) == [oracles.cubic_product(y, xs[0], cubic) for y in xs]
+    assert values(x**-2) == [oracles.cubic_power(y, P**3 - 3, cubic) for y in xs]
+    assert (1 + x).sum().cubic == stark.stack([1, x[0]]).cubic == Ext3(x).cubic == cubic
+
+
+@pytest.mark.parametrize(
+    "exponents",
+    [np.array([0, 1, -128, 127], np.int8), [2**64 - 1, 0, 2**63, P - 1], [-1, 0, 5, -(2**63)]],
+)
+def test_arrays_of_exponents(exponents, rng):
+    xs = [1, *random_integers(rng, 2)]
+    powers = Goldilocks(xs)[:, None] ** exponents
+    assert values(powers) == [[pow(x, int(e), P) for e in exponents] for x in xs]
+
+
+def test_traced_exponent():
+    assert values(jax.jit(operator.pow)(Ext3([0, 1, 0]), 7)) == [0, 4, 0]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda x: x.reshape(4, -1),
+        lambda x: x.reshape((24,))[[3, 1]],
+        lambda x: x.T.ravel(),
+        lambda x: x.transpose(1, 0, 2)[..., None, ::-2],
+        lambda x: x.sum(axis=1),
+        lambda x: x.sum((0, -1)),
+        lambda x: x[:0].sum(0),
+        lambda x: x.sum(),
+    ],
+)
+def test_arrays_rearrange_and_sum_like_numpy(change, rng):
+    words = awkward(rng, 2, 3, 4, 3)
+    planes = [np.array(change(words[..., k].astype(object)) % P, np.uint64) for k in range(3)]
+    changed = change(Ext3(words))
+    assert (changed.shape, changed.ndim, changed.size) == (
+        planes[0].shape,
+        planes[0].ndim,
+        planes[0].size,
+    )
+    assert values(changed) == np.stack(planes, -1).tolist()
+
+
+def test_joins_promote():
+    x, w = Goldilocks([1, 2]), Ext3([[3, 4, 5], [6, 7, 8]])
+    assert values(stark.stack([x, [-1, 0]], axis=1)) == [[1, P - 1], [2, 0]]
+    assert values(stark.concatenate([x[1:], w])) == [[2, 0, 0], [3, 4, 5], [6, 7, 8]]
+
+
+def test_bytes_are_canonical_and_big_endian():
+    assert bytes(Ext3([1, P + 258, -1]).to_bytes()).hex(" ", 8).split() == [
+        "0000000000000001",
+        "0000000000000102",
+        "ffffffff00000000",
+    ]

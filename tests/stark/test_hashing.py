@@ -1,0 +1,119 @@
+"""Keccak, Merkle trees and the transcript."""
+
+import jax
+import numpy as np
+import pytest
+
+from jaxalg import stark
+from jaxalg.stark import Ext3, Goldilocks, Transcript
+from jaxalg.testing import assert_backends_identical
+from tests import oracles
+from tests.oracles import P
+from tests.stark.checks import awkward, values
+
+BACKENDS = "portable", "serial", "gpu"
+
+
+def digests(x):
+    return [bytes(row) for row in np.asarray(x).reshape(-1, 32)]
+
+
+@pytest.mark.parametrize("shape", [(0,), (0, 5), (2, 3, 135), (2, 136), (3, 409)])
+def test_keccak(shape, rng, backend):
+    messages = rng.integers(0, 256, shape, np.uint8)
+    result = stark.keccak256(messages)
+    assert (result.shape, result.dtype) == ((*shape[:-1], 32), np.uint8)
+    assert digests(result) == [oracles.keccak256(messages[i]) for i in np.ndindex(shape[:-1])]
+
+
+@pytest.mark.parametrize(
+    ("shape", "rows_per_leaf", "extension", "bit_reversed"),
+    [
+        ((1,), 1, False, False),
+        ((0, 2), 1, False, False),
+        ((17, 4), 1, False, False),  # a full block, and so another for the padding
+        ((2, 4, 128), 2, False, False),  # a block with room for just the padding
+        ((7, 8), 2, True, True),
+    ],
+)
+def test_trees(shape, rows_per_leaf, extension, bit_reversed, rng, backend):
+    words = awkward(rng, *shape, 3 if extension else 1)
+    columns = Ext3(words) if extension else Goldilocks(words[..., 0])
+    columns = stark.bit_reverse(columns) if bit_reversed else columns
+    tree = stark.commit(columns, rows_per_leaf, bit_reversed=bit_reversed)
+    rows = [row.ravel().tolist() for row in np.moveaxis(words, -2, 0)]
+    nodes = oracles.merkle_nodes(rows, rows_per_leaf)
+    assert digests(tree.nodes) == nodes
+    assert digests(tree.root) == nodes[:1]
+    if backend == "serial":
+        return
+    leaves = np.arange(len(rows) // rows_per_leaf)
+    opening = tree.open(columns, leaves)
+    places = oracles.bit_reversed(range(len(rows)))
+    assert stark.leaf_rows(leaves, len(rows), rows_per_leaf).ravel().tolist() == places
+    assert opening.values.to_numpy().ravel().tolist() == [x % P for i in places for x in rows[i]]
+    assert stark.verify(nodes[0], leaves, opening, len(rows)).all()
+
+
+def test_every_change_to_an_opening_is_refused(rng):
+    columns = Goldilocks(awkward(rng, 3, 16))
+    tree, leaves = stark.commit(columns), np.array([[5, 0, 7], [2, 2, 6]])
+    good = tree.open(columns, leaves)
+    only_first = np.arange(6).reshape(2, 3) == 0
+
+    def refused(root=tree.root, leaves=leaves, opening=good):
+        return ~np.asarray(stark.verify(root, leaves, opening, 16))
+
+    assert not refused().any()
+    assert refused(root=tree.root.at[31].add(1)).all()
+    for other in 4, 5 + 8, 5 - 8, 5 + 2**32, 5 + 2**64:
+        assert (refused(leaves=[[other, 0, 7], [2, 2, 6]]) == only_first).all()
+    for level in range(3):
+        changed = good._replace(path=good.path.at[0, 0, level, 9].add(1))
+        assert (refused(opening=changed) == only_first).all()
+    for bump in np.eye(6, 36, dtype=int).reshape(6, 2, 3, 2, 3):
+        assert (refused(opening=good._replace(values=good.values + bump)) == only_first).all()
+
+
+def test_a_node_does_not_pass_as_a_leaf(rng):
+    columns = Goldilocks(awkward(rng, 4, 8))
+    tree = stark.commit(columns)
+    children = Goldilocks(np.asarray(tree.nodes[3:5]).view(">u8").astype(np.uint64))
+    forged = stark.Opening(children, tree.open(columns, 0).path[1:])
+    assert stark.verify(tree.root, 0, forged, rows=4)  # which is why the verifier says the size
+    with pytest.raises(ValueError, match="for 8 rows"):
+        stark.verify(tree.root, 0, forged, rows=8)
+
+
+def test_transcript_under_scan(rng, backend):
+    """Pieces of 68 bytes after a seed of 136 end inside blocks and on their edges."""
+    seed, pieces = rng.bytes(136), rng.integers(0, 256, (5, 68), np.uint8)
+
+    def step(transcript, piece):
+        transcript = transcript.append(piece)
+        return transcript, transcript.squeeze()[1]
+
+    _, squeezes = jax.lax.scan(step, Transcript(seed), pieces)
+    assert digests(squeezes) == [
+        oracles.keccak256(seed + pieces[: k + 1].tobytes())[::-1] for k in range(5)
+    ]
+
+
+def test_challenges(rng):
+    table = Ext3(awkward(rng, 2, 9, 3))
+    transcript = Transcript(b"abc").append(b"").append(table)
+    seed = oracles.keccak256(b"abc" + table.to_numpy().astype(">u8").tobytes())[::-1]
+    hashes = (oracles.keccak256(seed + i.to_bytes(8, "little")) for i in range(6))
+    expected = np.array([int.from_bytes(h[:16], "little") % P for h in hashes], np.uint64)
+    after, drawn = transcript.draw(6)
+    assert values(drawn) == expected.tolist()
+    assert bytes(after.squeeze()[1]) == oracles.keccak256(seed)[::-1]
+    _, z = transcript.draw_ext3(2, cubic=(1, 1))
+    assert (values(z), z.cubic) == (expected.reshape(2, 3).tolist(), (1, 1))
+    assert transcript.draw_indices(2**32, 6)[1].tolist() == (expected % 2**32).tolist()
+
+
+@pytest.mark.gpu
+def test_large_trees_agree_with_the_cpu(rng):
+    assert_backends_identical(stark.commit, Ext3(awkward(rng, 2, 2**21, 3)))
+    assert_backends_identical(stark.keccak256, rng.integers(0, 256, (5000, 300), np.uint8))

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+
+from jaxalg import stark
+from jaxalg._backend import limbs
+from jaxalg.stark import Ext3, Goldilocks, _butterflies, _ntt_gpu
+from jaxalg.stark._field import wrap_base
+from jaxalg.testing import assert_backends_identical
+from tests import oracles
+from tests.oracles import P
+from tests.stark.checks import EDGES, OTHER_ROOT, awkward, random_integers, values
+
+BACKENDS = "portable", "gpu"
+WORDS = [*EDGES, P, P + 1, 2**64 - 2**32 - 1, 2**64 - 1]
+
+
+@pytest.mark.parametrize(
+    ("shape", "blowup", "offset", "bit_reversed", "root"),
+    [
+        ((1,), 4, 3, False, None),
+        ((3, 2), 1, 1, True, None),
+        ((0, 4), 2, 3, False, None),
+        ((2, 3, 8), 8, -7, True, OTHER_ROOT),
+        ((5, 128), 2, 3, False, None),
+    ],
+)
+def test_transforms_equal_horner(shape, blowup, offset, bit_reversed, root, rng, backend):
+    n, words = shape[-1], awkward(rng, *shape)
+    options = {"bit_reversed": bit_reversed} | ({"root": root} if root else {})
+    order = oracles.bit_reversed if bit_reversed else list
+
+    def table(points):
+        rows = [oracles.evaluate(c, points) for c in words.reshape(-1, n).tolist()]
+        return np.array(rows, np.uint64).reshape(*shape[:-1], len(points))
+
+    points = order(oracles.coset(n * blowup, offset, root))
+    expected, trace = table(points), Goldilocks(table(oracles.coset(n, 1, root)))
+    assert values(stark.domain(n * blowup, offset, **options)) == points
+    assert (
+        values(stark.ntt(Goldilocks(words), offset, blowup=blowup, **options)) == expected.tolist()
+    )
+    assert values(stark.lde(trace, blowup, offset, **options)) == expected.tolist()
+    coefficients = stark.intt(Goldilocks(expected), offset, **options).to_numpy()
+    assert coefficients[..., :n].tolist() == (words % np.uint64(P)).tolist()
+    assert not coefficients[..., n:].any()
+
+
+def test_extension_columns(rng, backend):
+    coefficients = random_integers(rng, 4, 3)
+    evals = stark.ntt(Ext3(coefficients, cubic=(1, 1)), 3)
+    assert evals.cubic == (1, 1)
+    assert values(evals) == [oracles.horner(coefficients, [x, 0, 0]) for x in oracles.coset(4, 3)]
+
+
+@pytest.mark.parametrize("n", [1, 2, 2**9, 2**17])
+def test_bit_reverse(n):
+    assert values(stark.bit_reverse(Goldilocks(np.arange(n)))) == oracles.bit_reversed(range(n))
+
+
+@pytest.mark.parametrize(
+    ("length", "parts", "n"), [(12, 3, 4), (13, 3, 8), (2, 5, 1), (8, 1, 8), (0, 2, 1)]
+)
+def test_parts_recombine(length, parts, n, rng):
+    coefficients, z = random_integers(rng, length), 12345
+    split = stark.split(Goldilocks(coefficients), parts)
+    assert split.shape == (parts, n)
+    opened = [oracles.evaluate(part, [z**parts])[0] for part in values(split)]
+    assert oracles.evaluate(opened, [z]) == oracles.evaluate([*coefficients, 0], [z])
+
+
+@pytest.mark.parametrize("radix", [2, 4, 8, 16, 32, 64])
+@pytest.mark.parametrize("root", [None, OTHER_ROOT])
+def test_register_transforms_at_every_carry(radix, root, rng):
+    """The kernels' arithmetic, on Python's integers."""
+    points = oracles.coset(radix, 1, root)
+
+    def formula(ops, words):
+        xs = [_butterflies.times(ops, *pair) for pair in zip(words[::2], words[1::2], strict=True)]
+        return [_butterflies.canonical(ops, x) for x in _butterflies.transform(ops, xs, points[1])]
+
+    extremes = rng.choice(np.array([0, 1, 2**48, 2**64 - 1], np.uint64), (300, 2 * radix))
+    words = np.concatenate([awkward(rng, 300, 2 * radix), extremes]).astype(object).T
+    powers = np.array([[pow(x, r, P) for r in range(radix)] for x in points], object)
+    expected = powers @ (words[::2] * words[1::2]) % P
+    assert (np.array(limbs.evaluate(formula, list(words))) == expected).all()
+
+
+def test_register_products_at_every_carry():
+    a, b = np.meshgrid(*[np.array(WORDS, object)] * 2)
+    (product,) = limbs.evaluate(lambda ops, x: [_butterflies.times_to_word(ops, *x)], [a, b])
+    assert (product % P == a * b % P).all()
+
+
+class TestPasses:
+    """The kernel's indexing, with steps so small that short columns need several passes."""
+
+    BACKENDS = "serial", "gpu"
+
+    @pytest.mark.parametrize(
+        ("n", "blowup", "pass_bits", "step_bits", "reverse"),
+        [(64, 1, 3, 1, False), (32, 2, 3, 2, True), (4, 16, 1, 1, False)],
+    )
+    def test_equal_horner(
+        self, n, blowup, pass_bits, step_bits, reverse, rng, backend, monkeypatch
+    ):
+        plan = {"PASS_BITS": pass_bits, "STEP_BITS": step_bits, "TILE": 32, "LARGEST_TABLE": 16}
+        for name, value in plan.items():
+            monkeypatch.setattr(_ntt_gpu, name, value)
+        words, points = awkward(rng, 7, n), oracles.coset(n * blowup, 11)
+        # Unreduced on purpose: between passes, values are not canonical either.
+        evals = stark.ntt(wrap_base(words), 11, blowup=blowup, bit_reversed=reverse)
+        points = oracles.bit_reversed(points) if reverse else points
+        assert values(evals) == [oracles.evaluate(c, points) for c in words.tolist()]
+        coefficients = stark.intt(evals, 11, bit_reversed=reverse)
+        assert values(coefficients[:, :n]) == (words % np.uint64(P)).tolist()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("bits", range(1, 25))
+def test_every_size_agrees_with_the_cpu(bits, rng):
+    x = Goldilocks(awkward(rng, 37 if bits < 14 else 3 if bits < 21 else 1, 2**bits))
+    blowup, reverse = 2 ** (bits % 3), bits % 4 == 3
+
+    def there_and_back(x):
+        coefficients = stark.intt(x, bit_reversed=reverse)
+        return stark.ntt(coefficients, 3, blowup=blowup, bit_reversed=reverse)
+
+    assert_backends_identical(there_and_back, x)
