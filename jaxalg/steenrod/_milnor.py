@@ -1,8 +1,6 @@
 """Milnor's product, as one per-thread body that serves both CPU and GPU."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -34,22 +32,16 @@ def _passes(term: Packed, matrix: Matrix) -> jax.Array:
     return low | high == 0
 
 
-class _Toggles(NamedTuple):
-    """Bits for one word of the result and the next."""
-
-    word: jax.Array
-    low: jax.Array
-    high: jax.Array
-
-
-def _toggles(
+def _toggle(
+    threads: Threads,
     tables: Tables,
     degree: jax.Array,
     term: Packed,
     matrix: Matrix,
-    send: Callable[[_Toggles], None],
-) -> _Toggles:
-    """What a passing term gives for x[1, 1] < 32. The rest, which is rare, is sent at once."""
+    out: Ref,
+    copy: jax.Array,
+) -> None:
+    """Add what a passing term gives, over every choice of x[1, 1]."""
     t = [x | m for x, m in zip(subtract(term, matrix), matrix.mask, strict=True)]
     s, t2 = exponent(t, 0), exponent(t, 1)
     index = t2
@@ -57,15 +49,15 @@ def _toggles(
         rest = degree - exponent(t, k) * XI[k]
         index, degree = index + tables.dimensions[k, degree] - tables.dimensions[k, rest], rest
 
-    def from_word(word: jax.Array) -> _Toggles:
+    def one_word(word: jax.Array, _: None) -> None:
         x = WORD * word
         bits = tables.adem[matrix.left - 2 * x, s - x] & tables.disjoint[t2 & WORD - 1]
         bits = jnp.where(x & t2 == 0, bits, 0)
         shift = (index & WORD - 1).astype(jnp.uint32)
-        return _Toggles((index >> 5) + word, bits << shift, bits >> 1 >> WORD - 1 - shift)
+        for offset, part in enumerate([bits << shift, bits >> 1 >> WORD - 1 - shift]):
+            threads.xor_into(out, (copy, (index >> 5) + word + offset), part)
 
-    loop(jnp.minimum(matrix.left >> 1, s) >> 5, lambda word, _: send(from_word(word + 1)), None)
-    return from_word(jnp.int32(0))
+    loop((jnp.minimum(matrix.left >> 1, s) >> 5) + 1, one_word, None)
 
 
 def multiply(
@@ -98,10 +90,6 @@ def multiply(
         team_size = divide(jnp.int32(workers // team_unit), teams)[0] * team_unit
         team, member = divide(worker, team_size)
 
-        def send(toggles: _Toggles) -> None:
-            for offset, bits in enumerate(toggles[1:]):
-                threads.xor_into(out, (copy, toggles.word + offset), bits)
-
         def meet_terms(matrix: Matrix, group: jax.Array, _: None) -> None:
             """Test 32 terms first, so that a warp's threads stay together on the few that pass."""
             first = WORD * group
@@ -118,19 +106,20 @@ def multiply(
             passed = loop(present + 1 >> 1, test_two, jnp.uint32(0))
             absent = (WORD - present).astype(jnp.uint32)
 
-            def toggle_one(state: tuple[jax.Array, _Toggles]) -> tuple[jax.Array, _Toggles]:
-                """Neighbouring terms mostly toggle the same words, and so share their atomics."""
-                (k, passed), held = highest_bit(state[0]), state[1]
-                term = threads.load(rights, (p, 2 * (first + k)), 2)
-                new = _toggles(tables, degree, term, matrix, send)
-                stays = (new.word == held.word).astype(jnp.uint32)
-                send(_Toggles(held.word, held.low * (1 - stays), held.high * (1 - stays)))
-                return passed, _Toggles(
-                    new.word, new.low ^ held.low * stays, new.high ^ held.high * stays
+            def toggle_one(passed: jax.Array) -> jax.Array:
+                k, passed = highest_bit(passed)
+                _toggle(
+                    threads,
+                    tables,
+                    degree,
+                    threads.load(rights, (p, 2 * (first + k)), 2),
+                    matrix,
+                    out,
+                    copy,
                 )
+                return passed
 
-            start = passed << absent >> absent, _Toggles(jnp.int32(0), jnp.uint32(0), jnp.uint32(0))
-            send(lax.while_loop(lambda state: state[0] != 0, toggle_one, start)[1])
+            lax.while_loop(lambda passed: passed != 0, toggle_one, passed << absent >> absent)
 
         def meet_groups(matrix: Matrix) -> None:
             loop(right_count + WORD - 1 >> 5, functools.partial(meet_terms, matrix), None)
