@@ -1,36 +1,130 @@
-"""Barycentric opening of a resident low-degree extension, weights and inversions included."""
+"""Transforms, commitments and openings of resident columns.
+
+Column c is (x + shift c)**(n - 1), which is dense and yet known anywhere.
+"""
 
 import functools
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.timer import BYTES_PER_SECOND, Case
+from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
 from jaxalg import stark
-from tests.oracles import P, coset, cubic_power
+from tests import oracles
+from tests.oracles import P
+
+OPS_PER_PERMUTATION = 24 * 180
+SAMPLES = 2000  # values of a result that are checked
+SHIFTS = np.random.default_rng(0).integers(0, P, 64, np.uint64)
+POINT = [2**63 + 1, 3**39, 5**27]
+
+
+def _columns(count: int, n: int, x: stark.Goldilocks) -> stark.Goldilocks:
+    return (x + SHIFTS[:count, None]) ** (n - 1)
+
+
+def _sample(*shape: int) -> list[list[int]]:
+    return np.random.default_rng(1).integers(0, shape, (SAMPLES, len(shape))).tolist()
+
+
+def _on_coset(n: int, offset: int, evals: stark.Goldilocks) -> bool:
+    table = evals.to_numpy()
+    omega = pow(7, (P - 1) // table.shape[1], P)
+    return all(
+        int(table[c, i]) == pow(offset * pow(omega, i, P) + int(SHIFTS[c]), n - 1, P)
+        for c, i in _sample(*table.shape)
+    )
+
+
+def _lde(log_n: int, count: int, blowup: int, anchor: float | None = None) -> Case:
+    n = 2**log_n
+    return Case(
+        f"stark.lde, 2^{log_n} x {count}, blowup {blowup}",
+        functools.partial(stark.lde, blowup=blowup),
+        (_columns(count, n, stark.domain(n, 1)),),
+        functools.partial(_on_coset, n, 3),
+        n * count,
+        "values",
+        8 * n * count * (1 + blowup) / BYTES_PER_SECOND,
+        anchor,
+        "the faster of sppark and pil2 on an H100",
+    )
+
+
+def _ntt(log_n: int, anchor: float | None = None) -> Case:
+    n = 2**log_n
+    return Case(
+        f"stark.ntt, 2^{log_n}",
+        stark.ntt,
+        (stark.intt(_columns(1, n, stark.domain(n, 1))),),
+        functools.partial(_on_coset, n, 1),
+        n,
+        "values",
+        16 * n / BYTES_PER_SECOND,
+        anchor,
+        "sppark on an H100",
+    )
+
+
+def _commit(log_n: int, count: int, anchor: float | None = None) -> Case:
+    leaves, columns = 2 ** (log_n - 1), _columns(count, 2**log_n, stark.domain(2**log_n))
+
+    def is_right(tree: stark.MerkleTree) -> bool:
+        nodes, table = np.asarray(tree.nodes), columns.to_numpy()
+        messages = {}
+        for (row,) in _sample(leaves):
+            node = leaves - 1 + int(f"{row:0{log_n - 1}b}"[::-1], 2)
+            messages[node] = table[:, [row, row + leaves]].T.astype(">u8").tobytes()
+            while node:
+                node = (node - 1) // 2
+                messages[node] = nodes[2 * node + 1 : 2 * node + 3].tobytes()
+        return all(bytes(nodes[i]) == oracles.keccak256(text) for i, text in messages.items())
+
+    permutations = leaves * (2 * count // 17 + 2)
+    return Case(
+        f"stark.commit, 2^{log_n} x {count}",
+        stark.commit,
+        (columns,),
+        is_right,
+        permutations,
+        "permutations",
+        permutations * OPS_PER_PERMUTATION / INT32_OPS_PER_SECOND,
+        anchor,
+        "plain CUDA on an H100",
+    )
+
+
+def _barycentric(log_n: int, anchor: float | None = None) -> Iterator[Case]:
+    n, z = 2**log_n, stark.Ext3(POINT)
+    evals = _columns(len(SHIFTS), n, stark.domain(2 * n))
+    expected = [oracles.cubic_power([POINT[0] + s, *POINT[1:]], n - 1) for s in SHIFTS.tolist()]
+    case = Case(
+        f"stark.barycentric, 2^{log_n} x {len(evals)}, stride 2",
+        functools.partial(stark.barycentric, stride=2),
+        (evals, z),
+        lambda values: values.to_numpy().tolist() == expected,
+        n * len(evals),
+        "values",
+        8 * evals.size / BYTES_PER_SECOND,
+    )
+    yield case
+    yield case._replace(
+        name="the same, weights given",
+        f=lambda evals, weights: weights.evaluate(evals, 2),
+        args=(evals, stark.barycentric_weights(n, z)),
+        anchor_seconds=anchor,
+        anchor="plain CUDA on an H100, with the inverses given",
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:
-    rng = np.random.default_rng(0)
-    log_n, columns, stride = (20 if full else 16), 64, 2
-    n, shifts, z = (
-        2**log_n,
-        rng.integers(0, P, columns, np.uint64),
-        rng.integers(0, P, 3, np.uint64).tolist(),
-    )
-    # Column c is (x + shifts[c])**(n - 1): dense, and known anywhere.
-    evals = (stark.Goldilocks(np.array(coset(n * stride, 3), np.uint64)) + shifts[:, None]) ** (
-        n - 1
-    )
-    expected = [cubic_power([z[0] + shift, *z[1:]], n - 1) for shift in shifts.tolist()]
-    yield Case(
-        f"stark.barycentric, 2^{log_n} x {columns}, stride {stride}",
-        functools.partial(stark.barycentric, stride=stride),
-        (evals, stark.Ext3(z)),
-        lambda values: values.to_numpy().tolist() == expected,
-        n * columns,
-        "values",
-        8 * n * stride * columns / BYTES_PER_SECOND,
-        0.59e-3 if full else None,
-        "plain CUDA on an H100, with the inverses given",
-    )
+    if not full:
+        yield _lde(20, 11, 2)
+        yield _commit(21, 11)
+        yield from _barycentric(16)
+        return
+    for log_n, blowup, anchor in (16, 2, 0.78), (20, 2, 6.95), (20, 4, 11.7), (22, 2, 30.1):
+        yield _lde(log_n, 64, blowup, anchor / 1e3)
+    yield _ntt(24, 0.75e-3)
+    yield _commit(21, 64, 2.99e-3)
+    yield from _barycentric(20, 0.59e-3)

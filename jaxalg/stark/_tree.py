@@ -68,7 +68,10 @@ def _leaf(mix: Mix, planes: Sequence[Ref], layout: Layout, item: jax.Array) -> L
     def lane(i: jax.Array) -> jax.Array:
         k, place = divide(jnp.minimum(i, length - 1), width)
         column, plane = divide(place, len(planes))
-        return _big_endian(lax.select_n(plane, *(x[column, layout.row(item, k)] for x in planes)))
+        value, *others = (x[column, layout.row(item, k)] for x in planes)
+        for index, other in enumerate(others, 1):
+            value = lax.select(plane == index, other, value)
+        return _big_endian(value)
 
     def block(k: jax.Array) -> Lanes:
         lanes = [lane(k * RATE + i) if length else jnp.uint64(0) for i in range(RATE)]

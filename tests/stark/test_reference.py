@@ -145,7 +145,7 @@ def test_reference_faults(answers):
     assert hexes(stark.commit(x, 1).root) == [case["root_one_row"]]
     case, a = known["double_carry"], Goldilocks(known["double_carry"]["a"])
     assert [values(a + a), values(-a)] == [case["a_plus_a"], case["zero_minus_a"]]
-    tree = stark.commit(Goldilocks([stark.P, stark.P + 1]), 1)
+    tree = stark.commit(Goldilocks([stark.P, stark.P + 1]))
     assert hexes(tree.root) == [case["root_of_column_p_and_p_plus_1"]]
     case = known["padding_collision"]
     with pytest.raises(ValueError, match="power of two"):
