@@ -36,8 +36,8 @@ def checking_signs():
         yield
 
 
-def program(f, *args, capability=(9, 0)):
-    """The optimized HLO of `f`, whose kernels have all been through ptxas."""
+def executable(f, *args, capability=(9, 0)):
+    """`f`, whose kernels have all been through ptxas."""
     sharding = jax.sharding.make_single_device_sharding(device(capability))
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), args)
     with (
@@ -46,4 +46,9 @@ def program(f, *args, capability=(9, 0)):
         mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=capability),
         checking_signs(),
     ):
-        return jax.jit(f).lower(*shapes).compile().as_text()
+        return jax.jit(f).lower(*shapes).compile()
+
+
+def program(f, *args, **options):
+    """The optimized HLO of `f`."""
+    return executable(f, *args, **options).as_text()

@@ -144,8 +144,8 @@ def gather(first: Ref, offsets: Sequence[int]) -> list[jax.Array]:
     """The scalars at constant offsets from `first`. One splice traces faster than many reads."""
 
     def build(pointer: ir.Value) -> list[ir.Value]:
-        type_ = utils.dtype_to_ir_type(first.dtype)
-        return [llvm.load(type_, _advance(pointer, k, type_)) for k in offsets]
+        type_, size = utils.dtype_to_ir_type(first.dtype), first.dtype.itemsize
+        return [llvm.load(type_, _advance(pointer, k, type_), alignment=size) for k in offsets]
 
     return _emit(build, [first.dtype] * len(offsets), refs=[first], ref_type=_READ_ONLY)
 
@@ -155,13 +155,17 @@ def scatter(first: Ref, offsets: Sequence[int], values: Sequence[jax.Array]) -> 
 
     def build(pointer: ir.Value, *registers: ir.Value) -> list[ir.Value]:
         for k, register in zip(offsets, registers, strict=True):
-            llvm.store(register, _advance(pointer, k, register.type))
+            llvm.store(
+                register, _advance(pointer, k, register.type), alignment=first.dtype.itemsize
+            )
         return []
 
     _emit(build, [], values, [first])
 
 
 def _advance(pointer: ir.Value, entries: int, type_: ir.Type) -> ir.Value:
+    if llvm.PointerType(pointer.type).address_space == 0:  # or ptxas would not know it is global
+        pointer = llvm.addrspacecast(llvm.PointerType.get(address_space=1), pointer)
     return utils.getelementptr(pointer, [utils.c(entries, ir.IntegerType.get_signless(64))], type_)
 
 

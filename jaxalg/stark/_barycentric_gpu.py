@@ -1,5 +1,7 @@
 """The weighted sums of barycentric evaluation, reduced modulo p only once a thread."""
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 
@@ -9,6 +11,7 @@ from jaxalg.stark._arithmetic import Planes, fold_sum, total
 
 COLUMNS = 4  # that share each weight a thread loads
 TERMS = 32  # that a thread sums
+AHEAD = 4  # terms that it loads at once
 LANES = 128  # neighbouring threads, which take neighbouring terms
 
 
@@ -17,7 +20,7 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes) -> Plane
     (columns, n, stride), points = values.shape, len(weights[0])
     lanes = min(LANES, n)
     terms = min(TERMS, n // lanes)
-    width = max(min(COLUMNS, columns), 1)
+    width, ahead = max(min(COLUMNS, columns), 1), min(AHEAD, terms)
     groups, segments = ceil_div(columns, width), n // (lanes * terms)
 
     def barycentric_sums(item: jax.Array, values: Ref, *refs: Ref) -> None:
@@ -28,21 +31,24 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes) -> Plane
         segment, group = divide(block, groups)
         own = [jnp.minimum(group * width + k, columns - 1) for k in range(width)]
 
-        def add_term(step: jax.Array, sums: list[list[jax.Array]]) -> list[list[jax.Array]]:
-            xs = [values[column, segment, step, lane, 0] for column in own]
-            ws = [w[point, segment, step, lane] for w in weights]
-            pairs = [(x, w) for w in ws for x in xs]
-            return [threads.add_wide_product(s, *pair) for s, pair in zip(sums, pairs, strict=True)]
+        def add_terms(step: jax.Array, sums: list[list[jax.Array]]) -> list[list[jax.Array]]:
+            i, offsets = step * ahead * lanes + lane, range(0, ahead * lanes, lanes)
+            strided = [k * stride for k in offsets]
+            xs = [threads.gather(values, (column, segment, i * stride), strided) for column in own]
+            ws = [threads.gather(w, (point, segment, i), offsets) for w in weights]
+            for k in range(ahead):
+                pairs = zip(sums, itertools.product(ws, xs), strict=True)
+                sums = [threads.add_wide_product(s, x[k], w[k]) for s, (w, x) in pairs]
+            return sums
 
         zeros = [[jnp.uint64(0)] * 3] * (len(weights) * width)
-        for k, words in enumerate(loop(terms, add_term, zeros)):
+        for k, words in enumerate(loop(terms // ahead, add_terms, zeros)):
             plane, column = divmod(k, width)
             out[plane, group * width + column, point, segment * lanes + lane] = fold_sum(words)
 
-    tiled = (segments, terms, lanes)
     inputs = [
-        values.reshape(columns, *tiled, stride),
-        *(w.reshape(points, *tiled) for w in weights),
+        values.reshape(columns, segments, terms * lanes * stride),
+        *(w.reshape(points, segments, terms * lanes) for w in weights),
     ]
     shape = jax.ShapeDtypeStruct(
         (len(weights), groups * width, points, segments * lanes), jnp.uint64

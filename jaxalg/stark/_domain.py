@@ -118,6 +118,11 @@ def reverse_bits(i: Any, size: int) -> Any:
     return i >> 1 >> 32 - size.bit_length() if size < LARGEST else i
 
 
+def reverse_index(i: jax.Array, size: int) -> jax.Array:
+    """The same for an int32."""
+    return reverse_bits(i.astype(jnp.uint32), size).astype(jnp.int32)
+
+
 def bit_reverse(x: T) -> T:
     """Move each entry of the last axis to the index with its bits reversed, or back.
 

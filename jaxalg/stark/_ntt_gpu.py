@@ -1,9 +1,9 @@
 """The transform as a few passes over memory, each of a few steps in registers.
 
-This is Stockham's form, in which order is natural throughout. With `done` the product of the
-radices so far, entry m * done + k holds the polynomial of coefficients m, m + M, m + 2 M, ... at
-x_k**M, where x_k is point k of the target and M = size / done. So a blowup is a start from
-done = blowup, and an offset only changes the twiddles.
+With `done` the product of the radices so far, entry reverse(m) * done + k holds the polynomial of
+coefficients m, m + M, m + 2 M, ... at x_k**M, where x_k is point k of the target and
+M = size / done. So a blowup is a start from done = blowup, and an offset only changes the twiddles.
+The first pass reverses the bits of m as it writes, which lets the others work in place.
 
 A pass views its input as a matrix with a row for each value of its digits, one digit a step. A team
 takes a tile of neighbouring columns, which it keeps in shared memory between steps.
@@ -22,7 +22,9 @@ from jaxalg._backend import Limbs, Number, Ref, Threads, divide
 from jaxalg._bits import ceil_div
 from jaxalg.stark import _butterflies
 from jaxalg.stark._arithmetic import P
-from jaxalg.stark._domain import Coset, reverse_bits
+from jaxalg.stark._domain import Coset, reverse_bits, reverse_index
+
+Places = tuple[jax.Array, Sequence[int]]  # an index in a row, and offsets from it
 
 PASS_BITS = 10
 STEP_BITS = 5
@@ -55,10 +57,9 @@ def by_passes(threads: Threads, x: jax.Array, transform: Transform) -> jax.Array
     x, done = x.reshape(math.prod(batch), n), transform.target.size // n
     passes = _even_parts(n.bit_length() - 1, PASS_BITS)
     for index, bits in enumerate(passes):
-        own = transform._replace(reversed_input=transform.reversed_input and index == 0)
-        if index < len(passes) - 1:
-            own = own._replace(factor=1, reversed_output=False)
-        x = _pass(threads, x, own, done, [2**b for b in _even_parts(bits, STEP_BITS)])
+        is_last = index == len(passes) - 1
+        own = transform if is_last else transform._replace(factor=1, reversed_output=False)
+        x = _pass(threads, x, own, done, [2**b for b in _even_parts(bits, STEP_BITS)], index == 0)
         done <<= bits
     return x.reshape(*batch, done)
 
@@ -121,13 +122,18 @@ def _dot(digits: Sequence[jax.Array], strides: Sequence[int]) -> jax.Array:
     return sum((d * s for d, s in zip(digits, strides, strict=False)), jnp.int32(0))
 
 
+def _reversed(places: Places, size: int) -> Places:
+    start, offsets = places  # which share no bit
+    return reverse_index(start, size), [reverse_bits(offset, size) for offset in offsets]
+
+
 def _pass(
-    threads: Threads, x: jax.Array, transform: Transform, done: int, radices: list[int]
+    threads: Threads, x: jax.Array, transform: Transform, done: int, radices: list[int], first: bool
 ) -> jax.Array:
     size, height, last = transform.target.size, math.prod(radices), len(radices) - 1
-    blowup, width = size // x.shape[1], size // height
-    columns = len(x) * width
-    tile = max(TILE // height, LEAST_COLUMNS)
+    width, in_place = size // height, not (first or transform.reversed_output)
+    columns, tile = len(x) * width, max(TILE // height, LEAST_COLUMNS)
+    tile = min(tile, width) if in_place else tile  # so that no column is taken twice
     run = min(done, tile)  # columns of a tile whose results are neighbours
     # What one of each digit adds to a row of the input, to k, and to a place in shared memory,
     # where padding spreads the first digit over the banks.
@@ -139,8 +145,21 @@ def _pass(
         for s, radix in enumerate(radices)
     ]
 
-    def ntt_pass(team: jax.Array, share: Callable[..., None], x: Ref, *refs: Ref) -> None:
-        *tables, out, shared = refs
+    def source(m: jax.Array, k: jax.Array, level: jax.Array) -> Places:
+        levels = range(0, height, down[0])
+        if not first:
+            start = (m * height + reverse_index(level, height)) * done + k
+            return start, [reverse_bits(i, height) * done for i in levels]
+        places = level * (width // done) + m, [i * (width // done) for i in levels]
+        return _reversed(places, size // done) if transform.reversed_input else places
+
+    def destination(m: jax.Array, k: jax.Array) -> Places:
+        start = (reverse_index(m, width // done) if first else m) * height * done + k
+        places = start, range(0, height * done, along[last])
+        return _reversed(places, size) if transform.reversed_output else places
+
+    def ntt_pass(team: jax.Array, share: Callable[..., None], *refs: Ref) -> None:
+        tables, x, out, shared = refs, refs[len(steps)], refs[-2], refs[-1]
 
         def take_step(s: int, thread: jax.Array) -> None:
             # Neighbouring threads read neighbours in the first step, and write them in the last.
@@ -156,36 +175,22 @@ def _pass(
             m, k = divide(column, done)
             k += _dot(digits[:s], along)
             if s == 0:
-                first = divide(_dot(digits, down) * width + column, blowup)[0]
-                place = _places(x, row, first, radices[s], transform.reversed_input)
-                values = threads.gather(x, *place)
+                start, offsets = source(m, k, _dot(digits, down))
+                values = threads.gather(x, (row, start), offsets)
             else:
                 values = threads.gather(shared, *held)
             values = steps[s](threads, tables[s], k, values)
             if s < last:
                 threads.scatter(shared, *held, values)
             else:
-                first = m * done * height + k
-                place = _places(out, row, first, radices[s], transform.reversed_output, along[s])
-                threads.scatter(out, *place, values)
+                start, offsets = destination(m, k)
+                threads.scatter(out, (row, start), offsets, values)
 
         for s, radix in enumerate(radices):
             share(tile * height // radix, functools.partial(take_step, s))
 
-    inputs = [x, *(jnp.asarray(step.table()) for step in steps)]
-    output = jax.ShapeDtypeStruct((len(x), size), jnp.uint64)
+    inputs = [jnp.asarray(step.table()) for step in steps] + [x] * (not in_place)
+    output = x if in_place else jax.ShapeDtypeStruct((len(x), size), jnp.uint64)
     shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), jnp.uint64)
     teams, members = ceil_div(columns, tile), tile * height // radices[0]
     return threads.for_each_team(teams, ntt_pass, inputs, [output], members, shared)[0]
-
-
-def _places(
-    ref: Ref, row: jax.Array, first: jax.Array, count: int, bit_reversed: bool, stride: int = 0
-) -> tuple[tuple[jax.Array, jax.Array], list[int]]:
-    """An index and offsets from it, for `count` entries that by default span the row."""
-    size = ref.shape[1]
-    offsets = [r * (stride or size // count) for r in range(count)]
-    if bit_reversed:  # the offsets share no bit with `first`
-        first = reverse_bits(first.astype(jnp.uint32), size).astype(jnp.int32)
-        offsets = [reverse_bits(offset, size) for offset in offsets]
-    return (row, first), offsets

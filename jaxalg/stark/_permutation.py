@@ -17,7 +17,9 @@ T = TypeVar("T")
 Lanes = list[jax.Array]
 
 LANES, ROUNDS = 25, 24
-UNROLL = 2
+UNROLL = 4
+# Rotations by these many bits, modulo 32, are products, as the multiplier would otherwise idle.
+MULTIPLIED = (1,)
 
 
 def _round_constants() -> Iterator[int]:
@@ -62,8 +64,8 @@ class _Words:
 class _Halves(_Words):
     """The same, with one instruction for each half of a lane."""
 
-    def __init__(self, limbs: Limbs) -> None:
-        self.limbs = limbs
+    def __init__(self, limbs: Limbs, factors: Sequence[Number]) -> None:
+        self.limbs, self.factors = limbs, dict(zip(MULTIPLIED, factors, strict=True))
 
     def xor(self, a: Number, b: Number, c: Number) -> Number:
         return self.limbs.bitwise(super().xor, a, b, c)
@@ -73,6 +75,9 @@ class _Halves(_Words):
 
     def rotate(self, a: Number, bits: int) -> Number:
         low, high = a if bits < 32 else a[::-1]
+        if bits % 32 in self.factors:
+            factor = self.factors[bits % 32][0]
+            return [self.limbs.funnel(low, high, factor), self.limbs.funnel(high, low, factor)]
         return self.limbs.shift_left([high, low, high], bits % 32)[1:] if bits % 32 else [low, high]
 
     def keep(self, lanes: T) -> T:
@@ -101,13 +106,16 @@ def permute(lanes: Lanes) -> Lanes:
 def permute_in_thread(threads: Threads, constants: Ref, lanes: Lanes) -> Lanes:
     """`constants` holds CONSTANTS."""
 
+    factors = [constants[0] << bits for bits in MULTIPLIED]  # powers of two, unknown to ptxas
+
     def rounds(limbs: Limbs, words: list[Number]) -> list[Number]:
-        a = words[:LANES]
-        for constant in words[LANES:]:
-            a = _round(_Halves(limbs), a, constant, (0, 0))
+        a, do = words[:LANES], _Halves(limbs, words[LANES + UNROLL :])
+        for constant in words[LANES : LANES + UNROLL]:
+            a = _round(do, a, constant, (0, 0))
         return a
 
     def step(i: jax.Array, a: Lanes) -> Lanes:
-        return threads.in_limbs(rounds, a + threads.load(constants, (i * UNROLL,), UNROLL))
+        own = threads.load(constants, (i * UNROLL,), UNROLL)
+        return threads.in_limbs(rounds, [*a, *own, *factors])
 
     return loop(ROUNDS // UNROLL, step, lanes)

@@ -20,7 +20,7 @@ from jaxalg._backend import (
     target,
 )
 from jaxalg.stark._arithmetic import Planes
-from jaxalg.stark._domain import reverse_bits
+from jaxalg.stark._domain import reverse_index
 from jaxalg.stark._keccak import CHUNK, DIGEST, RATE, sponge
 from jaxalg.stark._permutation import CONSTANTS, LANES, Lanes, permute, permute_in_thread
 
@@ -41,9 +41,7 @@ class Layout(NamedTuple):
 
     def swap(self, i: jax.Array) -> jax.Array:
         """The leaf of an item, or the item of a leaf."""
-        if self.bit_reversed:
-            return i
-        return reverse_bits(i.astype(jnp.uint32), self.leaves).astype(jnp.int32)
+        return i if self.bit_reversed else reverse_index(i, self.leaves)
 
 
 def build(planes: Planes, layout: Layout) -> jax.Array:

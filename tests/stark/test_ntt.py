@@ -1,3 +1,4 @@
+import jax
 import numpy as np
 import pytest
 
@@ -6,7 +7,7 @@ from jaxalg._backend import limbs
 from jaxalg.stark import Ext3, Goldilocks, _butterflies, _ntt_gpu
 from jaxalg.stark._field import wrap_base
 from jaxalg.testing import assert_backends_identical
-from tests import oracles
+from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, OTHER_ROOT, awkward, random_integers, values
 
@@ -98,7 +99,7 @@ class TestPasses:
 
     @pytest.mark.parametrize(
         ("n", "blowup", "pass_bits", "step_bits", "reverse"),
-        [(64, 1, 3, 1, False), (32, 2, 3, 2, True), (4, 16, 1, 1, False)],
+        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), (8, 4, 1, 1, False)],
     )
     def test_equal_horner(
         self, n, blowup, pass_bits, step_bits, reverse, rng, backend, monkeypatch
@@ -113,6 +114,17 @@ class TestPasses:
         assert values(evals) == [oracles.evaluate(c, points) for c in words.tolist()]
         coefficients = stark.intt(evals, 11, bit_reversed=reverse)
         assert values(coefficients[:, :n]) == (words % np.uint64(P)).tolist()
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize(("blowup", "reverse"), [(1, False), (2, True)])
+def test_an_extension_needs_no_more_room_than_its_result(blowup, reverse):
+    def extend(x):
+        return stark.lde(wrap_base(x), blowup, bit_reversed=reverse)
+
+    columns = jax.ShapeDtypeStruct((64, 2**22), np.uint64)
+    memory = compiler.executable(extend, columns).memory_analysis()
+    assert memory.temp_size_in_bytes <= memory.output_size_in_bytes + 2**12
 
 
 @pytest.mark.gpu
