@@ -39,7 +39,22 @@ def words64(rng, *shape):
 
 def _field_expression(x, y):
     x, y = stark.Goldilocks(x), stark.Ext3(y)
-    return (x**5 - 1) / y + x
+    return stark.concatenate([stark.stack([x[0], 7]), (x**5 - 1) / y])
+
+
+def base(rng, *shape):
+    return stark.Goldilocks(words64(rng, *shape))
+
+
+def _extension(evals):
+    parts = stark.split(stark.intt(stark.lde(evals, 2), 3), 3)
+    return stark.bit_reverse(stark.ntt(parts)) * stark.domain(4)
+
+
+def _opened(columns, leaf):
+    tree = stark.commit(columns)
+    opening = tree.open(columns, leaf)
+    return tree, opening, stark.leaf_rows(leaf, 4), stark.verify(tree.root, leaf, opening, 4)
 
 
 def _babai_arguments(rng):
@@ -130,16 +145,44 @@ SAMPLES = {
         "milnor_terms milnor_product",
     ),
     "field": Sample(
-        "stark.Goldilocks stark.Ext3",
+        "stark.Goldilocks stark.Ext3 stark.stack stark.concatenate",
         _field_expression,
         lambda rng: (words64(rng, 19), words64(rng, 19, 3)),
         "goldilocks_power goldilocks_inverse",
         needs_x64=True,
     ),
+    "ntt": Sample(
+        "stark.ntt stark.intt stark.lde stark.split stark.bit_reverse stark.domain",
+        _extension,
+        lambda rng: (base(rng, 3, 4),),
+        "ntt_pass",
+        needs_x64=True,
+    ),
+    "commit": Sample(
+        "stark.commit stark.MerkleTree stark.Opening stark.leaf_rows stark.verify stark.keccak256",
+        _opened,
+        lambda rng: (base(rng, 2, 4), rng.integers(0, 2, (), np.int32)),
+        "merkle_leaves merkle_level keccak_absorb",
+        needs_x64=True,
+    ),
+    "transcript": Sample(
+        "stark.Transcript",
+        lambda transcript, data: transcript.append(data).draw(2),
+        lambda rng: (stark.Transcript(rng.bytes(rng.integers(136))), bits(rng, 90)),
+        "keccak_absorb",
+        needs_x64=True,
+    ),
+    "deep": Sample(
+        "stark.deep_quotient stark.fri_fold",
+        lambda evals, z, c: stark.fri_fold(stark.deep_quotient(evals, z, c, c), z),
+        lambda rng: (base(rng, 3, 4), base(rng), base(rng, 3)),
+        "deep_combination goldilocks_inverse",
+        needs_x64=True,
+    ),
     "barycentric": Sample(
-        "stark.barycentric",
+        "stark.barycentric stark.barycentric_weights stark.BarycentricWeights",
         functools.partial(stark.barycentric, stride=2),
-        lambda rng: (stark.Goldilocks(words64(rng, 3, 16)), stark.Goldilocks(words64(rng))),
+        lambda rng: (base(rng, 3, 16), base(rng)),
         "goldilocks_power goldilocks_inverse barycentric_sums",
         needs_x64=True,
     ),
@@ -175,5 +218,7 @@ HOST_STEPS = {
     *(f"steenrod.{name}" for name in ("Subalgebra", "coproduct_terms", "admissible_basis")),
     *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),
     *(f"ext.{name}" for name in ext.__all__),
+    "stark.P",
+    "stark.root_of_unity",
     "lattice.prepare",
 }

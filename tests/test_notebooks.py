@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+FOLDER = Path(__file__).parents[1] / "notebooks"
+FIBONACCI = FOLDER / "fibonacci_stark.ipynb"  # which stark/test_fibonacci.py runs
+NOTEBOOKS = sorted(set(FOLDER.glob("*.ipynb")) - {FIBONACCI})
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

@@ -88,6 +88,7 @@ def _matmul_by_rows(a: jax.Array, b: jax.Array) -> jax.Array:
 def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
     (rows, depth), n = a.shape, b.shape[1]
     count = min(SUMS, rows)
+    groups = ceil_div(rows, count)
 
     def deep_combination(item: jax.Array, a: Ref, b: Ref, out: Ref) -> None:
         group, i = divide(item, n)
@@ -99,10 +100,9 @@ def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Arra
                 threads.add_wide_product(s, a[row, k], x) for s, row in zip(sums, own, strict=True)
             ]
 
-        for row, words in zip(
-            own, loop(depth, add_term, [[jnp.uint64(0)] * 3] * count), strict=True
-        ):
+        sums = loop(depth, add_term, [[jnp.uint64(0)] * 3] * count)
+        for row, words in zip(own, sums, strict=True):
             out[row, i] = fold_sum(words)
 
     shape = jax.ShapeDtypeStruct((rows, n), jnp.uint64)
-    return threads.for_each(ceil_div(rows, count) * n, deep_combination, [a, b], [shape])[0]
+    return threads.for_each(groups * n, deep_combination, [a, b], [shape])[0]
