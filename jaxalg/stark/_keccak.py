@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,14 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard
-from jaxalg._bits import pad_to
+from jaxalg._backend import choose, jit, on_own_shard
+from jaxalg._bits import ceil_div, pad_to
 from jaxalg._checks import integers, require_x64
-from jaxalg.stark._permutation import CONSTANTS, LANES, Lanes, permute, permute_in_thread
+from jaxalg.stark import _keccak_gpu
+from jaxalg.stark._permutation import CHUNK, DIGEST, LANES, RATE, sponge
 
-RATE, DIGEST = 17, 4  # lanes
 BLOCK = 8 * RATE  # bytes
-CHUNK = 2**12  # messages that portable code hashes side by side, so that they stay in cache
 
 
 def keccak256(messages: Any) -> jax.Array:
@@ -72,44 +70,22 @@ def _keccak256(messages: Any) -> jax.Array:
     return from_lanes(states[:, :DIGEST]).reshape(*batch, 8 * DIGEST)
 
 
-def sponge(
-    mix: Callable[[Lanes], Lanes], state: Lanes, blocks: Any, block: Callable[[jax.Array], Lanes]
-) -> Lanes:
-    def step(k: jax.Array, state: Lanes) -> Lanes:
-        return mix([a ^ b for a, b in zip(state, block(k), strict=False)] + state[RATE:])
-
-    return loop(blocks, step, state)
-
-
 @jit()
 def absorb(states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
     """States (m, LANES) after the first `count` of their blocks (m, ..., RATE)."""
     if not len(states):
         return states
-    return choose(
-        functools.partial(on_own_shard, _absorb), _absorb_by_threads, states, blocks, count
-    )
+    portable = functools.partial(on_own_shard, _absorb_by_chunks)
+    return choose(portable, _keccak_gpu.absorb, states, blocks, count)
 
 
-def _absorb(states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
-    def one(message: tuple[jax.Array, jax.Array]) -> jax.Array:
-        state, blocks = message
-        return jnp.stack(sponge(permute, list(state), count, lambda k: list(blocks[k])))
+def _absorb_by_chunks(states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
+    chunks = ceil_div(len(states), CHUNK)
+    size = ceil_div(len(states), chunks)
 
-    return lax.map(one, (states, blocks), batch_size=min(CHUNK, len(states)))
+    def in_chunks(x: jax.Array) -> jax.Array:
+        x = pad_to(jnp.moveaxis(x, 0, -1), chunks * size)
+        return jnp.moveaxis(x.reshape(*x.shape[:-1], chunks, size), -2, 0)
 
-
-def _absorb_by_threads(
-    threads: Threads, states: jax.Array, blocks: jax.Array, count: jax.Array
-) -> jax.Array:
-    def keccak_absorb(
-        i: jax.Array, constants: Ref, states: Ref, blocks: Ref, count: Ref, out: Ref
-    ) -> None:
-        mix = functools.partial(permute_in_thread, threads, constants)
-        state = threads.load(states, (i, 0), LANES)
-        state = sponge(mix, state, count[0], lambda k: threads.load(blocks, (i, k, 0), RATE))
-        threads.store(out, (i, 0), state)
-
-    inputs = [jnp.asarray(CONSTANTS), states, blocks, count[None]]
-    shape = jax.ShapeDtypeStruct(states.shape, jnp.uint64)
-    return threads.for_each(len(states), keccak_absorb, inputs, [shape])[0]
+    results = lax.map(lambda x: sponge(x[0], x[1], count).T, (in_chunks(states), in_chunks(blocks)))
+    return results.reshape(-1, LANES)[: len(states)]

@@ -1,6 +1,7 @@
 """Merkle commitments to tables, their openings, and verification."""
 
 import dataclasses
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -9,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import jit, vary_like
+from jaxalg._backend import choose, jit, on_own_shard, vary_like
 from jaxalg._checks import broadcast_batches, integers, require_type, require_x64, static_int
-from jaxalg.stark import _tree
+from jaxalg.stark import _tree, _tree_gpu
 from jaxalg.stark._domain import length_of, power_of_two
 from jaxalg.stark._field import FieldArray, planes_of, require_field
 from jaxalg.stark._keccak import as_bytes, from_lanes, keccak256
@@ -147,7 +148,12 @@ def _as_table(columns: FieldArray) -> FieldArray:
 
 @jit("layout")
 def _commit(columns: FieldArray, layout: Layout) -> MerkleTree:
-    return MerkleTree(_tree.build(planes_of("columns", _as_table(columns)), layout), layout)
+    planes = planes_of("columns", _as_table(columns))
+    portable = functools.partial(on_own_shard, functools.partial(_tree.by_chunks, layout=layout))
+    kernel = functools.partial(_tree_gpu.by_threads, layout=layout)
+    return MerkleTree(
+        choose(portable, kernel, planes) if columns.size else portable(planes), layout
+    )
 
 
 @jit("layout")

@@ -14,17 +14,8 @@ from jaxalg._checks import require_x64, static_int
 from jaxalg.stark._arithmetic import fold
 from jaxalg.stark._domain import power_of_two
 from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, wrap_base
-from jaxalg.stark._keccak import (
-    BLOCK,
-    DIGEST,
-    absorb,
-    as_bytes,
-    from_lanes,
-    keccak256,
-    padding,
-    to_lanes,
-)
-from jaxalg.stark._permutation import LANES
+from jaxalg.stark._keccak import BLOCK, absorb, as_bytes, from_lanes, keccak256, padding, to_lanes
+from jaxalg.stark._permutation import DIGEST, LANES
 
 Shape = int | Sequence[int]
 

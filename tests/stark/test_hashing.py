@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from jaxalg import stark
-from jaxalg.stark import Ext3, Goldilocks, Transcript
+from jaxalg.stark import Ext3, Goldilocks, Transcript, _keccak_gpu
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.oracles import P
@@ -14,11 +14,17 @@ from tests.stark.checks import awkward, values
 BACKENDS = "portable", "serial", "gpu"
 
 
+@pytest.fixture(autouse=True)
+def one_round_at_a_time(request, monkeypatch):
+    if not request.node.get_closest_marker("gpu"):  # a CPU takes long to compile more
+        monkeypatch.setattr(_keccak_gpu, "UNROLL", 1)
+
+
 def digests(x):
     return [bytes(row) for row in np.asarray(x).reshape(-1, 32)]
 
 
-@pytest.mark.parametrize("shape", [(0,), (0, 5), (2, 3, 135), (2, 136), (3, 409)])
+@pytest.mark.parametrize("shape", [(0,), (0, 5), (2, 3, 135), (2, 136), (3, 409), (2049, 1)])
 def test_keccak(shape, rng, backend):
     messages = rng.integers(0, 256, shape, np.uint8)
     result = stark.keccak256(messages)
