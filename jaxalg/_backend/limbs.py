@@ -27,10 +27,6 @@ class Limbs:
         product = x * y
         return self.add(a, [product & ONES, product >> 32] + [0] * (len(a) - 2))
 
-    def funnel(self, high: Limb, low: Limb, factor: Limb) -> Limb:
-        """The top limb of [low, high] * factor."""
-        return (high * factor & ONES) + (low * factor >> 32) & ONES
-
     def shift_left(self, a: Number, bits: int) -> Number:
         """a * 2**bits, for under 32 bits."""
         return [(x << bits | y >> 32 - bits) & ONES for x, y in zip(a, [0, *a], strict=False)]
@@ -92,9 +88,6 @@ class PtxLimbs(Limbs):
 
     def shift_left(self, a: Number, bits: int) -> Number:
         return [self._emit("shf.l.wrap.b32", y, x, bits) for x, y in zip(a, [0, *a], strict=False)]
-
-    def funnel(self, high: Limb, low: Limb, factor: Limb) -> Limb:
-        return self._emit("mad.lo.u32", high, factor, self._emit("mul.hi.u32", low, factor))
 
     def sign(self, x: Limb) -> Limb:
         return self._emit("shr.s32", x, 31)

@@ -10,7 +10,7 @@ from jaxalg._bits import ceil_div
 from jaxalg.stark._arithmetic import Planes, fold_sum, total
 
 COLUMNS = 4  # that share each weight a thread loads
-TERMS = 32  # that a thread sums
+TERMS = 128  # that a thread sums
 AHEAD = 4  # terms that it loads at once
 LANES = 128  # neighbouring threads, which take neighbouring terms
 

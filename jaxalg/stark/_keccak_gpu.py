@@ -10,22 +10,15 @@ from jaxalg.stark._permutation import CONSTANTS, LANES, RATE, ROTATIONS, ROUNDS,
 
 Lanes = list[jax.Array]
 
-UNROLL = 4
-# Rotations by these many bits, modulo 32, are products, as the multiplier would otherwise idle.
-MULTIPLIED = (1,)
+UNROLL = 8  # rounds
 
 
-def _round(
-    limbs: Limbs, a: Sequence[Number], constant: Number, factors: dict[int, Number]
-) -> list[Number]:
+def _round(limbs: Limbs, a: Sequence[Number], constant: Number) -> list[Number]:
     def xor(*lanes: Number) -> Number:
         return limbs.bitwise(lambda x, y, z: x ^ y ^ z, *lanes)
 
     def rotate(lane: Number, bits: int) -> Number:
         low, high = lane if bits < 32 else lane[::-1]
-        if bits % 32 in factors:
-            factor = factors[bits % 32][0]
-            return [limbs.funnel(low, high, factor), limbs.funnel(high, low, factor)]
         return limbs.shift_left([high, low, high], bits % 32)[1:] if bits else lane
 
     parities = [xor(xor(*a[x:15:5]), a[x + 15], a[x + 20]) for x in range(5)]
@@ -44,17 +37,16 @@ def _round(
 
 def permute(threads: Threads, constants: Ref, lanes: Lanes) -> Lanes:
     """`constants` holds CONSTANTS."""
-    factors = [constants[0] << bits for bits in MULTIPLIED]  # powers of two, unknown to ptxas
 
     def rounds(limbs: Limbs, words: list[Number]) -> list[Number]:
-        a, factors = words[:LANES], dict(zip(MULTIPLIED, words[LANES + UNROLL :], strict=True))
-        for constant in words[LANES : LANES + UNROLL]:
-            a = _round(limbs, a, constant, factors)
+        a = words[:LANES]
+        for constant in words[LANES:]:
+            a = _round(limbs, a, constant)
         return a
 
     def step(i: jax.Array, a: Lanes) -> Lanes:
         own = threads.load(constants, (i * UNROLL,), UNROLL)
-        return threads.in_limbs(rounds, [*a, *own, *factors])
+        return threads.in_limbs(rounds, [*a, *own])
 
     return loop(ROUNDS // UNROLL, step, lanes)
 

@@ -28,7 +28,7 @@ Places = tuple[jax.Array, Sequence[int]]  # an index in a row, and offsets from 
 
 PASS_BITS = 10
 STEP_BITS = 5
-TILE = 2**12  # values
+TILE = 2**11  # values
 LEAST_COLUMNS = 4
 LARGEST_TABLE = 2**16  # twiddles of a step, past which threads compute their own
 
