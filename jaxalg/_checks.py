@@ -34,6 +34,11 @@ def is_concrete(x: Any) -> bool:
     return isinstance(x, jax.Array | np.ndarray) and not isinstance(x, jax.core.Tracer)
 
 
+def is_on_host(x: Any) -> bool:
+    """Whether x, which may be nested lists, holds no JAX array."""
+    return not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
+
+
 def require_type(name: str, value: Any, expected: type, mend: str) -> None:
     if not isinstance(value, expected):
         raise TypeError(
@@ -77,9 +82,8 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
 
 def reals(name: str, x: Any) -> jax.Array | np.ndarray:
     """Real numbers: a device array as it is, and host input as finite float64."""
-    on_device = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
     try:
-        array = jax.numpy.asarray(x) if on_device else np.asarray(x)
+        array = np.asarray(x) if is_on_host(x) else jax.numpy.asarray(x)
     except ValueError:
         raise TypeError(f"{name} must hold real numbers, in rows of equal length") from None
     if array.dtype.kind in "cSUmM":

@@ -3,11 +3,12 @@ import math
 
 import jax
 import jax.numpy as jnp
+import more_itertools
 import numpy as np
 import pytest
 
 from jaxalg._backend import kernels_in
-from jaxalg.combinatorics import Combinations, Product
+from jaxalg.combinatorics import Combinations, Multisets, Permutations, Product, SparseVectors
 from jaxalg.testing import assert_backends_identical
 from tests import compiler
 
@@ -30,11 +31,34 @@ def telling_ranks(rng, size):
     return [r % size for r in edges + rng.integers(0, 2**64, 200, np.uint64).tolist()]
 
 
-@pytest.mark.parametrize(("n", "k"), [(0, 0), (5, 0), (5, 5), (6, 1), (3, 5), (16, 7), (40, 38)])
-def test_all_combinations(n, k, backend):
-    space, expected = Combinations(n, k), list(map(list, itertools.combinations(range(n), k)))
+def assert_lists(space, expected):
+    """All items, their ranks, and two fillers after them."""
+    expected = list(map(list, expected))
+    items, valid = space.batch(0, len(expected) + 2)
     assert space.size == len(expected)
-    assert space.unrank(np.arange(space.size)).tolist() == expected
+    assert valid.tolist() == [True] * len(expected) + [False] * 2
+    assert items[:-2].tolist() == expected
+    assert space.rank(items)[:-2].tolist() == list(map(expected.index, expected))
+    return items
+
+
+@pytest.mark.parametrize(
+    ("kind", "listed"),
+    [
+        (Combinations, itertools.combinations),
+        (Multisets, itertools.combinations_with_replacement),
+        (Permutations, itertools.permutations),
+    ],
+)
+@pytest.mark.parametrize(("n", "k"), [(0, 0), (0, 2), (5, 0), (4, 4), (6, 1), (3, 5), (7, 3)])
+def test_all_selections(kind, listed, n, k, backend):
+    items = assert_lists(kind(n, k), listed(range(n), k))
+    assert items.dtype == np.int32
+    assert items[-2:].tolist() == [[-1] * k] * 2
+
+
+def test_rows_too_wide_for_shared_memory(backend):
+    assert_lists(Combinations(40, 38), itertools.combinations(range(40), 38))
 
 
 @pytest.mark.parametrize(("n", "k"), [(512, 6), (67, 33), (100, 90), (100_000, 4), (300, 298)])
@@ -47,7 +71,31 @@ def test_combinations_up_to_64_bits(n, k, rng, backend):
     items = space.unrank(ranks)
     assert items.dtype == np.int32
     assert (np.diff(np.asarray(items), prepend=-1, append=n) > 0).all()
-    assert [rank_of(item, n) for item in items.tolist()] == ranks
+    assert [rank_of(item, n) for item in items.tolist()] == space.rank(items).tolist() == ranks
+
+
+@pytest.mark.parametrize(
+    ("space", "nth"),
+    [
+        (Permutations(20), lambda r: more_itertools.nth_permutation(range(20), 20, r)),
+        (Permutations(7000, 5), lambda r: more_itertools.nth_permutation(range(7000), 5, r)),
+        (
+            Multisets(35, 33),
+            lambda r: more_itertools.nth_combination_with_replacement(range(35), 33, r),
+        ),
+        (
+            Product.of(range(65535), [4], range(-3, 65534), range(2**16), range(2**16)),
+            lambda r: more_itertools.nth_product(
+                r, range(65535), [4], range(-3, 65534), range(2**16), range(2**16)
+            ),
+        ),
+    ],
+)
+def test_other_spaces_up_to_64_bits(space, nth, rng, backend):
+    ranks = telling_ranks(rng, space.size)[:40]
+    items = space.unrank(ranks)
+    assert items.tolist() == [list(nth(r)) for r in ranks]
+    assert space.rank(items).tolist() == ranks
 
 
 @pytest.mark.parametrize(
@@ -59,11 +107,92 @@ def test_combinations_up_to_64_bits(n, k, rng, backend):
     ],
 )  # fmt: skip
 def test_all_tuples(values, repeat, backend):
-    space, expected = Product(values, repeat), list(itertools.product(values, repeat=repeat))
-    items = space.unrank(np.arange(space.size))
-    assert space.size == len(expected)
+    items = assert_lists(Product(values, repeat), itertools.product(values, repeat=repeat))
     assert items.dtype == np.asarray(values).dtype
-    assert items.tolist() == list(map(list, expected))
+
+
+@pytest.mark.parametrize(
+    "lists", [(), ([4, 2],), ([1, 2], [], [3]), (range(5), [9], [0.5, 7, 0.5], [True, False])]
+)
+def test_mixed_radices(lists, backend):
+    assert_lists(Product.of(*lists), itertools.product(*lists))
+
+
+@pytest.mark.parametrize(
+    ("n", "weight", "values"), [(5, 2, [2, -1, 1]), (3, 0, [1]), (2, 70, [0.5, 1]), (3, 1, [])]
+)
+def test_all_sparse_vectors(n, weight, values, backend):
+    space = SparseVectors(n, weight, values)
+    expected = [
+        (list(support), list(own))
+        for support in itertools.combinations(range(n), weight)
+        for own in itertools.product(values, repeat=weight)
+    ]
+    items, valid = space.batch(0, len(expected) + 1)
+    assert space.size == valid.sum() == len(expected)
+    assert list(zip(*(x[:-1].tolist() for x in items), strict=True)) == expected
+    assert space.rank(items)[:-1].tolist() == list(range(space.size))
+    dense = [[dict(zip(*x, strict=True)).get(i, 0) for i in range(n)] for x in expected]
+    assert space.to_dense(items).tolist() == [*dense, [0] * n]
+
+
+@pytest.mark.parametrize(("n", "weight"), [(748, 4), (64, 64), (40, 20)])
+def test_sparse_vectors_up_to_64_bits(n, weight, rng, backend):
+    space = SparseVectors(n, weight, [0, 1])
+    ranks = telling_ranks(rng, space.size)
+    items = space.unrank(ranks)
+    pairs = zip(items.support.tolist(), items.values.tolist(), strict=True)
+    found = [rank_of(x, n) << weight | int("".join(map(str, bits)), 2) for x, bits in pairs]
+    assert found == space.rank(items).tolist() == ranks
+
+
+@pytest.mark.parametrize("repeat", [31, 32, 64])
+def test_a_batch_does_not_wrap_past_the_end(repeat, backend):
+    space = Product([0.0, 1.0], repeat)
+    items, valid = space.batch(space.size - 2, 4)
+    assert valid.tolist() == [True, True, False, False]
+    np.testing.assert_array_equal(items.sum(axis=1), [repeat - 1, repeat, np.nan, np.nan])
+
+
+def test_batches_from_many_starts(backend):
+    items, valid = Combinations(4, 1).batch(jnp.array([-1, 3, 2**32 - 1]), 2)
+    assert items[..., 0].tolist() == [[-1, -1], [3, -1], [-1, -1]]
+    assert valid.tolist() == [[False, False], [True, False], [False, False]]
+    assert not Combinations(4, 1).batch([4, 2**70], 2).valid.any()
+    assert Combinations(4, 1).batch(1, 0).items.shape == (0, 1)
+
+
+def test_a_sweep_under_scan(backend):
+    space = Permutations(6, 4)
+
+    def step(total, start):
+        items, valid = space.batch(start, 64)
+        return total + (valid & (items[:, 0] < items[:, 3])).sum(), None
+
+    assert jax.lax.scan(step, 0, jnp.arange(0, space.size, 64))[0] == 180
+
+
+@pytest.mark.parametrize(
+    ("space", "strays"),
+    [
+        (Combinations(5, 2), [[1, 1], [2, 1], [-1, 0], [4, 5], [0, 2**32 + 1]]),
+        (Multisets(5, 2), [[2, 1], [-1, 0], [0, -1], [4, 5], [0, 2**32 + 1]]),
+        (Permutations(5, 2), [[1, 1], [-1, 0], [5, 0], [0, 2**32 + 1]]),
+        (Product(np.array([0, 1], np.uint8), 2), [[0, 2], [0, 257], [-255, 0]]),
+        (Product([0.0, 1.0], 2), [[0.5, 1], [0, 2]]),
+        (Combinations(1, 2), [[0, 1]]),
+    ],
+)
+def test_what_is_no_item_has_no_rank(space, strays):
+    assert not space.contains(strays).any()
+    assert not space.in_range(space.rank(jnp.array(strays))).any()
+    with pytest.raises(ValueError, match=r"items\[0\] is not an item of"):
+        space.rank(strays)
+
+
+def test_host_items_are_ranked_under_jit():
+    space = Combinations(5, 2)
+    assert jax.jit(lambda: space.rank([1, 3]))() == jax.jit(lambda s: s.rank([1, 3]))(space) == 5
 
 
 @pytest.mark.parametrize(("base", "repeat"), [(2, 32), (2, 64), (3, 40), (65536, 4), (10, 9)])
@@ -132,6 +261,17 @@ def test_large_spaces_need_x64():
         (lambda: Combinations(5, 2).unrank(np.ones(2, bool)), TypeError, "not booleans"),
         (lambda: Product([0, 1], 65), ValueError, "lower repeat"),
         (lambda: Product([[0, 1]], 2), ValueError, "flat list"),
+        (lambda: Permutations(21), ValueError, r"more than 2\*\*64"),
+        (lambda: Permutations(2**24), ValueError, r"more than 2\*\*64"),
+        (lambda: Multisets(2**24, 2**24), ValueError, r"more than 2\*\*64"),
+        (lambda: SparseVectors(65, 64, [0, 1]), ValueError, r"more than 2\*\*64"),
+        (lambda: SparseVectors(5, 2, [1]).rank([[0, 1], [1, 1]]), TypeError, "a tuple"),
+        (lambda: Product.of(*[[0]] * 65), ValueError, "at most 64 lists"),
+        (lambda: Product.of([-1], [2**63 + 1]), TypeError, "holds exactly"),
+        (lambda: Product.of(jnp.ones(2), [1]), TypeError, "one dtype"),
+        (lambda: Combinations(5, 2).rank([1, 2, 3]), ValueError, r"\(..., 2\)"),
+        (lambda: Combinations(5, 2).batch(-1, 4), ValueError, "start must be at least 0"),
+        (lambda: Product([0, 1], 64).batch(2**64, 4), ValueError, "under the size"),
         (lambda: Product("ab", 2), TypeError, "their indices"),
         (lambda: Product([-1, 2**63 + 1], 2), TypeError, "holds exactly"),
     ],
@@ -143,12 +283,36 @@ def test_errors(call, error, message):
 
 def test_reference_items(reference, backend):
     known = reference("lattice/unrank.json")
-    spaces = [(Combinations(x["n"], x["k"]), x) for x in known["combinations"]]
-    uniform = [x for x in known["products"] if len(set(x["radices"])) == 1]
-    spaces += [(Product(range(x["radices"][0]), len(x["radices"])), x) for x in uniform]
+    kinds = {
+        "combinations": Combinations,
+        "with_replacement": Multisets,
+        "permutations": Permutations,
+    }
+    spaces = [(kind(x["n"], x["k"]), x) for name, kind in kinds.items() for x in known[name]]
+    spaces += [(Product.of(*map(range, x["radices"])), x) for x in known["products"]]
     for space, x in spaces:
         assert space.size == x["count"]
-        assert space.unrank(list(map(int, x["cases"]))).tolist() == list(x["cases"].values())
+        ranks, items = list(map(int, x["cases"])), list(x["cases"].values())
+        assert space.unrank(ranks).tolist() == items
+        assert space.rank(items).tolist() == ranks
+
+
+def test_reference_cases(reference):
+    hands, multisets, none, pair = (x for x in reference("lattice/cases.json") if "n" in x)
+    for kind, x in (Combinations, hands), (Multisets, multisets):
+        space = kind(x["n"], x["k"])
+        assert space.size == x["count"]
+        assert space.unrank(list(map(int, x["unrank"]))).tolist() == list(x["unrank"].values())
+    sizes = [kind(none["n"], none["k"]).size for kind in (Combinations, Permutations, Multisets)]
+    assert sizes == [none["combinations"], none["permutations"], none["with_replacement"]]
+    assert Combinations(pair["n"], 2).rank(pair["combination"]) == pair["rank"]
+
+
+@pytest.mark.gpu
+def test_more_than_31_bits_of_entries():
+    items = Product(np.array([0, 1], np.int8), 28).batch(0, 2**27).items
+    for rank in 0, 2**31 // 28, 2**31 // 28 + 1, 2**27 - 1:
+        assert "".join(map(str, items[rank].tolist())) == f"{rank:028b}"
 
 
 @pytest.mark.gpu

@@ -7,7 +7,19 @@
 [1, 1, -1]
 """
 
-from jaxalg.combinatorics._combinations import Combinations
+from jaxalg.combinatorics._combinations import Combinations, Multisets
+from jaxalg.combinatorics._permutations import Permutations
 from jaxalg.combinatorics._product import Product
+from jaxalg.combinatorics._space import Batch, Space
+from jaxalg.combinatorics._sparse_vectors import SparseVector, SparseVectors
 
-__all__ = ["Combinations", "Product"]
+__all__ = [
+    "Batch",
+    "Combinations",
+    "Multisets",
+    "Permutations",
+    "Product",
+    "Space",
+    "SparseVector",
+    "SparseVectors",
+]

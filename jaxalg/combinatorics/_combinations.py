@@ -1,84 +1,88 @@
-"""Subsets of a given size, through the combinatorial number system."""
+"""Subsets and multisets of a given size, through the combinatorial number system."""
 
 import functools
 import math
-from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import choose, jit, literal, loop
+from jaxalg._backend import choose, literal, loop
 from jaxalg._checks import static_int
 from jaxalg.combinatorics import _combinations_gpu
-from jaxalg.combinatorics._ranks import (
-    MAX_LENGTH,
-    MAX_SIZE,
-    as_ranks,
-    in_range,
-    is_rank,
-    rank_dtype,
-)
+from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, all_ranks, rank_dtype
+from jaxalg.combinatorics._space import Selections
 
 
-@jax.tree_util.register_pytree_node_class
-class Combinations:
-    """The k-subsets of range(n), in the order of `itertools.combinations`.
-
-    Building one is a host step. It may have up to 2**64 items, and n and k may be up to 2**24.
+class Combinations(Selections):
+    """The k-subsets of range(n) as ascending int32, in the order of `itertools.combinations`.
 
     >>> hands = Combinations(52, 7)
     >>> hands.size
     133784560
     >>> hands.unrank(100_000_000).tolist()
     [8, 17, 19, 26, 30, 32, 37]
+    >>> int(hands.rank([8, 17, 19, 26, 30, 32, 37]))
+    100000000
     """
 
-    __slots__ = ("_binomials", "_k", "_n")
+    __slots__ = ()
 
     def __init__(self, n: int, k: int) -> None:
-        self._n, self._k = static_int("n", n, 0, MAX_LENGTH), static_int("k", k, 0, MAX_LENGTH)
-        if min(self._k, self._n - self._k) > 64 or self.size > MAX_SIZE:
-            raise ValueError(f"Combinations({n}, {k}) has more than 2**64 items: lower n or k")
-        rows, columns = (self._k, self._n - self._k + 2) if self.size else (0, 2)
-        self._binomials = jnp.asarray(_binomials(rows, columns).astype(rank_dtype(self.size)))
-
-    @property
-    def n(self) -> int:
-        return self._n
-
-    @property
-    def k(self) -> int:
-        return self._k
+        self._sizes = static_int("n", n, 0, MAX_LENGTH), static_int("k", k, 0, MAX_LENGTH)
+        self._tables = _table(self, self.n, self.k)
 
     @property
     def size(self) -> int:
-        """The number of items."""
-        return math.comb(self._n, self._k)
+        return math.comb(self.n, self.k)
 
-    def unrank(self, ranks: Any) -> jax.Array:
-        """The items of the given ranks, as int32[*ranks.shape, k], each ascending.
+    def _items(self, starts: jax.Array, run: int) -> jax.Array:
+        return _unrank(self._tables, starts, run, self.n, self.k)
 
-        A rank out of range raises if it is on the host. On a device it gives a row of -1.
-        """
-        return _unrank(self._binomials, as_ranks(ranks, self.size), self._n, self._k)
+    def _ranks(self, items: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return _rank(self._tables, items, self.n)
 
-    def in_range(self, ranks: Any) -> jax.Array:
-        """Which of the ranks belong to an item."""
-        return in_range(ranks, self.size)
 
-    def __repr__(self) -> str:
-        return f"Combinations({self._n}, {self._k})"
+class Multisets(Selections):
+    """Sorted k-tuples from range(n), in the order of `itertools.combinations_with_replacement`.
 
-    def tree_flatten(self) -> tuple[tuple[jax.Array], tuple[int, int]]:
-        return (self._binomials,), (self._n, self._k)
+    >>> Multisets(3, 2).unrank([0, 1, 3]).tolist()
+    [[0, 0], [0, 1], [1, 1]]
+    """
 
-    @classmethod
-    def tree_unflatten(cls, sizes: tuple[int, int], leaves: tuple[jax.Array]) -> Self:
-        space = object.__new__(cls)
-        (space._n, space._k), (space._binomials,) = sizes, leaves
-        return space
+    __slots__ = ()
+
+    def __init__(self, n: int, k: int) -> None:
+        self._sizes = static_int("n", n, 0, MAX_LENGTH), static_int("k", k, 0, MAX_LENGTH)
+        self._tables = _table(self, self._spread, self.k)
+
+    @property
+    def _spread(self) -> int:
+        """Adding i to entry i makes a multiset a subset of this many numbers."""
+        return max(self.n + self.k - 1, 0)
+
+    @property
+    def size(self) -> int:
+        return math.comb(self._spread, self.k)
+
+    def _items(self, starts: jax.Array, run: int) -> jax.Array:
+        subsets = _unrank(self._tables, starts, run, self._spread, self.k)
+        return jnp.maximum(subsets - _places(subsets), -1)
+
+    def _ranks(self, items: jax.Array) -> tuple[jax.Array, jax.Array]:
+        return _rank(self._tables, items + _places(items), self._spread)
+
+
+def _places(items: jax.Array) -> jax.Array:
+    return lax.broadcasted_iota(jnp.int32, items.shape, 1)
+
+
+def _table(space: Selections, n: int, k: int) -> jax.Array:
+    if min(k, n - k) > 64 or space.size > MAX_SIZE:
+        raise ValueError(f"{space} has more than 2**64 items: lower n or k")
+    rows, columns = (k, n - k + 2) if space.size else (0, 2)
+    return jnp.asarray(_binomials(rows, columns).astype(rank_dtype(space.size)))
 
 
 def _binomials(rows: int, columns: int) -> np.ndarray:
@@ -90,20 +94,29 @@ def _binomials(rows: int, columns: int) -> np.ndarray:
     return np.pad((pascal if len(pascal) == rows + 1 else pascal.T)[1:], ((0, 0), (1, 0)))
 
 
-@jit("n", "k")
-def _unrank(binomials: jax.Array, ranks: jax.Array, n: int, k: int) -> jax.Array:
+def _rank(binomials: jax.Array, items: jax.Array, n: int) -> tuple[jax.Array, jax.Array]:
+    """Counted from the end, a rank is the sum of C(n - 1 - item[i], k - i)."""
+    k, places = items.shape[1], _places(items)
+    found = (jnp.diff(items, prepend=jnp.int32(-1), append=jnp.int32(n)) > 0).all(axis=1)
+    gaps = jnp.clip(n - k + places - items, 0, n - k)
+    later = binomials[k - 1 - places, gaps].sum(axis=1, dtype=binomials.dtype)
+    return literal(math.comb(n, k) - 1, binomials.dtype) - later, found
+
+
+def _unrank(binomials: jax.Array, starts: jax.Array, run: int, n: int, k: int) -> jax.Array:
     if binomials.size == 0:
-        return jnp.full_like(ranks, -1, jnp.int32, shape=(*ranks.shape, k))
-    portable = functools.partial(_search, n=n)
-    kernel = functools.partial(_combinations_gpu.unrank, n=n)
-    return choose(portable, kernel, binomials, ranks.ravel()).reshape(*ranks.shape, k)
+        return jnp.full_like(starts, -1, jnp.int32, shape=(starts.size * run, k))
+    portable, kernel = (
+        functools.partial(f, run=run, n=n) for f in (_search, _combinations_gpu.unrank)
+    )
+    return choose(portable, kernel, binomials, starts)
 
 
-def _search(binomials: jax.Array, ranks: jax.Array, *, n: int) -> jax.Array:
-    """Counted from the end, a rank is the sum of C(n - 1 - item[i], k - i), and greed finds it."""
+def _search(binomials: jax.Array, starts: jax.Array, *, run: int, n: int) -> jax.Array:
+    """Greed finds the terms of `_rank`."""
     k = binomials.shape[0]
     size, steps = math.comb(n, k), (n - k).bit_length()
-    valid = is_rank(ranks, size)
+    ranks, valid = all_ranks(starts, run, size)
 
     def take(rest: jax.Array, j: jax.Array) -> tuple[jax.Array, jax.Array]:
         def at(gap: jax.Array) -> jax.Array:
@@ -117,7 +130,5 @@ def _search(binomials: jax.Array, ranks: jax.Array, *, n: int) -> jax.Array:
         gap = loop(steps, halve, jnp.zeros_like(rest, jnp.int32))
         return rest - at(gap), jnp.where(valid, n - 1 - j - gap, -1)
 
-    from_end = literal(size - 1, binomials.dtype) - jnp.where(valid, ranks, 0).astype(
-        binomials.dtype
-    )
+    from_end = literal(size - 1, binomials.dtype) - ranks
     return lax.scan(take, from_end, jnp.arange(k - 1, -1, -1, dtype=jnp.int32))[1].T

@@ -1,6 +1,7 @@
 """Tuples of values, as the digits of their rank."""
 
 import functools
+import math
 from typing import Any, Self
 
 import jax
@@ -8,159 +9,165 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, divide, jit, loop
-from jaxalg._checks import is_concrete, require_x64, static_int
-from jaxalg.combinatorics._ranks import (
-    MAX_LENGTH,
-    MAX_SIZE,
-    as_ranks,
-    in_range,
-    is_rank,
-    rank_dtype,
-)
+from jaxalg._backend import Ref, Threads, choose, divide, loop
+from jaxalg._checks import is_concrete, static_int
+from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, all_ranks, one_rank, rank_dtype
+from jaxalg.combinatorics._space import Space, check_length
+from jaxalg.combinatorics._values import cast_items, joined_values
+
+MAX_LISTS = 64
 
 
-@jax.tree_util.register_pytree_node_class
-class Product:
+class Product(Space):
     """Tuples of `values`, in the order of `itertools.product(values, repeat=repeat)`.
 
-    It may have up to 2**64 items. Items have the type of `values`.
+    Items have the type of `values`. The filler is that of `jnp.take`: NaN, the least signed
+    integer, the greatest unsigned one, or True. An item that occurs twice has its first rank.
 
     >>> Product([0.5, 2.0], repeat=3).unrank([0, 3]).tolist()
     [[0.5, 0.5, 0.5], [0.5, 2.0, 2.0]]
     """
 
-    __slots__ = ("_repeat", "_values")
+    __slots__ = ()
 
     def __init__(self, values: Any, repeat: int) -> None:
-        self._values, self._repeat = _as_values(values), static_int("repeat", repeat, 0, MAX_LENGTH)
-        if (self._values.size > 1 and self._repeat > 64) or self.size > MAX_SIZE:
-            raise ValueError(
-                f"{self._values.size}**{repeat} is more than 2**64 items: lower repeat"
-            )
+        self._set([values], static_int("repeat", repeat, 0, MAX_LENGTH))
+
+    @classmethod
+    def of(cls, *value_lists: Any) -> Self:
+        """One value from each of up to 64 lists, in the order of `itertools.product`.
+
+        >>> Product.of([7, 8], range(3)).unrank([0, 1, 3]).tolist()
+        [[7, 0], [7, 1], [8, 0]]
+        """
+        if len(value_lists) > MAX_LISTS:
+            raise ValueError(f"Product.of takes at most {MAX_LISTS} lists, not {len(value_lists)}")
+        space = object.__new__(cls)
+        space._set(value_lists or [np.zeros(0, np.int32)], min(len(value_lists), 1))
+        return space
+
+    def _set(self, value_lists: Any, repeat: int) -> None:
+        """The table holds the lists one after another."""
+        self._tables, radices = joined_values(value_lists)
+        self._sizes = radices, repeat
+        if (self._tables.size > 1 and repeat > 64) or self.size > MAX_SIZE:
+            raise ValueError("this product has more than 2**64 items: lower repeat, or drop values")
         rank_dtype(self.size)
 
     @property
-    def values(self) -> jax.Array:
-        return self._values
-
-    @property
-    def repeat(self) -> int:
-        return self._repeat
-
-    @property
     def size(self) -> int:
-        """The number of items."""
-        return self._values.shape[-1] ** self._repeat
+        return math.prod(self._sizes[0]) ** self._sizes[1]
 
-    def unrank(self, ranks: Any) -> jax.Array:
-        """The items of the given ranks, of shape (*ranks.shape, repeat).
+    @property
+    def _length(self) -> int:
+        return len(self._sizes[0]) * self._sizes[1]
 
-        A rank out of range raises if it is on the host. On a device it gives a row of the filler
-        of `jnp.take`: NaN, the least signed integer, the greatest unsigned one, or True. Where
-        that is also one of the values, only `in_range` tells the two apart.
-        """
-        return _unrank(self._values, as_ranks(ranks, self.size), self._repeat)
+    def _items(self, starts: jax.Array, run: int) -> jax.Array:
+        values, shape = self._tables, (starts.size * run, self._length)
+        # One more entry stands for the ranks that are out of range.
+        filler = jnp.zeros(1, values.dtype).at[jnp.ones(1, jnp.int32)].get(mode="fill")
+        if not self.size * self._length:
+            return jnp.full_like(starts, filler[0], values.dtype, shape=shape)
+        return _look_up(jnp.concatenate([values, filler]), starts, (run, *self._sizes))
 
-    def in_range(self, ranks: Any) -> jax.Array:
-        """Which of the ranks belong to an item."""
-        return in_range(ranks, self.size)
+    def _ranks(self, rows: Any) -> tuple[jax.Array, jax.Array]:
+        (radices, repeat), dtype, (items, fits) = self._sizes, rank_dtype(self.size), rows
+        ranks, found = jnp.zeros(len(items), dtype), fits.all(axis=1)
+        items = items.reshape(len(items), repeat, len(radices))
+        for radix in sorted(set(radices)) if repeat else ():  # lists of one length go together
+            lists = np.flatnonzero(np.equal(radices, radix))
+            values = self._tables[_firsts(radices)[lists, None] + np.arange(radix, dtype=np.int32)]
+            digits, matched = jax.vmap(_find, (0, 2), 2)(values, items[:, :, lists])
+            found &= matched.all(axis=(1, 2))
+            if radix > 1:
+                weights = _weights(radices * repeat).reshape(1, repeat, -1)[:, :, lists]
+                ranks += (digits.astype(dtype) * weights.astype(dtype)).sum((1, 2), dtype)
+        return ranks, found
+
+    def _as_items(self, items: Any) -> Any:
+        rows = cast_items(items, self._tables.dtype)
+        check_length(rows[0], self._length)
+        return rows
 
     def __repr__(self) -> str:
-        shown = (
-            np.array2string(np.asarray(self._values), separator=", ")
-            if is_concrete(self._values)
-            else self._values
-        )
-        return f"Product({shown}, repeat={self._repeat})"
-
-    def tree_flatten(self) -> tuple[tuple[jax.Array], int]:
-        return (self._values,), self._repeat
-
-    @classmethod
-    def tree_unflatten(cls, repeat: int, leaves: tuple[jax.Array]) -> Self:
-        space = object.__new__(cls)
-        space._repeat, (space._values,) = repeat, leaves
-        return space
+        radices, repeat = self._sizes
+        if not is_concrete(self._tables):
+            return f"Product({self._tables}, repeat={repeat})"
+        lists = np.split(np.asarray(self._tables), _firsts(radices)[1:], axis=-1)
+        shown = ", ".join(np.array2string(x, separator=", ") for x in lists)
+        return f"Product.of({shown})" if len(lists) > 1 else f"Product({shown}, repeat={repeat})"
 
 
-def _host_values(values: Any) -> np.ndarray:
-    host = np.asarray(values)
-    # NumPy makes floats of some lists of integers, such as [-1, 2**63 + 1].
-    pairs = zip(host.tolist(), values, strict=True) if isinstance(values, list | tuple) else ()
-    if host.dtype.kind not in "biufc" or any(x != y and y == y for x, y in pairs if host.ndim == 1):
-        raise TypeError("values must be numbers that one dtype holds exactly: pass their indices")
-    narrow = jax.dtypes.canonicalize_dtype(host.dtype)
-    if host.dtype.kind in "iu" and not np.array_equal(host.astype(narrow), host):
-        require_x64("a value of more than 32 bits")
-    return host
+def _firsts(radices: tuple[int, ...]) -> np.ndarray:
+    """Where each list starts in the table."""
+    return np.cumsum((0, *radices[:-1]), dtype=np.int32)
 
 
-def _as_values(values: Any) -> jax.Array:
-    if not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(values)):
-        values = _host_values(values)
-    array = jnp.asarray(values)
-    if array.ndim != 1 or array.size > MAX_LENGTH:
-        raise ValueError(
-            f"values must be a flat list of at most 2**24 numbers, not of shape {array.shape}"
-        )
-    return array
+def _weights(radices: tuple[int, ...]) -> np.ndarray:
+    """What a digit counts for in each place."""
+    return np.cumprod(np.array((1, *radices[:0:-1]), np.uint64))[::-1]
 
 
-@jit("repeat")
-def _unrank(values: jax.Array, ranks: jax.Array, repeat: int) -> jax.Array:
-    shape = (*ranks.shape, repeat)
-    # One more entry stands for the ranks that are out of range.
-    filler = jnp.zeros(1, values.dtype).at[jnp.ones(1, jnp.int32)].get(mode="fill")
-    table = jnp.concatenate([values, filler])
-    if values.size == 0 or repeat == 0:
-        return jnp.full_like(ranks, filler[0], values.dtype, shape=shape)
-    return _look_up(table, ranks.ravel(), repeat).reshape(shape)
+def _find(values: jax.Array, wanted: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The first place of each wanted value, and whether it has one."""
+    order = jnp.argsort(values, stable=True)
+    places = order[jnp.minimum(jnp.searchsorted(values[order], wanted), len(values) - 1)]
+    found = values[places]
+    return places, (found == wanted) | (found != found) & (wanted != wanted)
+
+
+Sizes = tuple[int, tuple[int, ...], int]  # the length of a run, the radices, and their repeats
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
-def _look_up(table: jax.Array, ranks: jax.Array, repeat: int) -> jax.Array:
-    kernel = functools.partial(_digits_by_threads, repeat=repeat)
-    return choose(functools.partial(_digits, repeat=repeat), kernel, table, ranks)
+def _look_up(table: jax.Array, starts: jax.Array, sizes: Sizes) -> jax.Array:
+    portable, kernel = (functools.partial(f, sizes=sizes) for f in (_digits, _digits_by_threads))
+    return choose(portable, kernel, table, starts)
 
 
 @_look_up.defjvp
-def _(repeat: int, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    return _look_up(*primals, repeat), _digits(tangents[0], primals[1], repeat=repeat)
+def _(sizes: Sizes, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    return _look_up(*primals, sizes), _digits(tangents[0], primals[1], sizes=sizes)
 
 
-def _digits(table: jax.Array, ranks: jax.Array, *, repeat: int) -> jax.Array:
-    base = table.size - 1
-    valid = is_rank(ranks, base**repeat)
+def _last_value(
+    table: Any, rest: jax.Array, valid: jax.Array, first: Any, radix: Any
+) -> tuple[jax.Array, jax.Array]:
+    """Take the last digit off a rank and look it up in a list, on arrays or inside a kernel."""
+    rest, digit = divide(rest, radix)
+    return rest, table[jnp.where(valid, first + digit.astype(jnp.int32), table.shape[0] - 1)]
 
-    def last_digit(rest: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
-        rest, digit = divide(rest, base)
-        return rest, jnp.where(valid, digit.astype(jnp.int32), base)
 
-    digits = lax.scan(
-        last_digit, ranks.astype(rank_dtype(base**repeat)), length=repeat, reverse=True
-    )[1]
-    return table[digits.T]
+def _digits(table: jax.Array, starts: jax.Array, *, sizes: Sizes) -> jax.Array:
+    run, radices, repeat = sizes
+    ranks, valid = all_ranks(starts, run, math.prod(radices) ** repeat)
+    # One list is a constant of the loop, which makes its divisions cheap.
+    lists = (_firsts(radices), np.array(radices, np.int32)) if len(radices) > 1 else None
+
+    def step(rest: jax.Array, own: Any) -> tuple[jax.Array, jax.Array]:
+        return _last_value(table, rest, valid, *(own or (0, *radices)))
+
+    return lax.scan(step, ranks, lists, len(radices) * repeat, reverse=True)[1].T
 
 
 def _digits_by_threads(
-    threads: Threads, table: jax.Array, ranks: jax.Array, *, repeat: int
+    threads: Threads, table: jax.Array, starts: jax.Array, *, sizes: Sizes
 ) -> jax.Array:
-    base = table.size - 1
+    run, radices, repeat = sizes
     if table.dtype.kind in "bc":  # kernels hold neither booleans nor complex numbers
-        return table[
-            _digits_by_threads(threads, jnp.arange(base + 1, dtype=jnp.int32), ranks, repeat=repeat)
-        ]
+        places = jnp.arange(table.size, dtype=jnp.int32)
+        return table[_digits_by_threads(threads, places, starts, sizes=sizes)]
 
-    def unrank_product(i: jax.Array, table: Ref, ranks: Ref, item: Ref) -> None:
-        rank = ranks[i]
-        valid = is_rank(rank, base**repeat)
+    def unrank_product(i: jax.Array, table: Ref, starts: Ref, item: Ref) -> None:
+        rank, valid = one_rank(starts, i, run, math.prod(radices) ** repeat)
 
-        def last_digit(step: jax.Array, rest: jax.Array) -> jax.Array:
-            rest, digit = divide(rest, base)
-            item[repeat - 1 - step] = table[jnp.where(valid, digit.astype(jnp.int32), base)]
+        def fill(step: jax.Array, rest: jax.Array) -> jax.Array:
+            for j, first in reversed(list(enumerate(_firsts(radices).tolist()))):
+                rest, value = _last_value(table, rest, valid, first, radices[j])
+                item[(repeat - 1 - step) * len(radices) + j] = value
             return rest
 
-        loop(repeat, last_digit, rank.astype(rank_dtype(base**repeat)))
+        loop(repeat, fill, rank)
 
-    return threads.for_each_row(ranks.size, unrank_product, [table, ranks], repeat, table.dtype)
+    count, width = starts.size * run, repeat * len(radices)
+    return threads.for_each_row(count, unrank_product, [table, starts], width, table.dtype)

@@ -1,0 +1,99 @@
+"""Vectors with a given number of entries, each from a list of values."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import literal, vectorize
+from jaxalg._checks import is_concrete, static_int
+from jaxalg.combinatorics._combinations import Combinations
+from jaxalg.combinatorics._product import Product
+from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, all_ranks, rank_dtype, split_rank
+from jaxalg.combinatorics._space import Space
+from jaxalg.combinatorics._values import joined_values
+
+
+class SparseVector(NamedTuple):
+    """The ascending int32 `support` of vectors and their `values` there, both (..., weight)."""
+
+    support: Any
+    values: Any
+
+
+class SparseVectors(Space):
+    """Vectors of length n that take one of `values` at each of `weight` places.
+
+    An item is a `SparseVector`. Supports come in the order of `Combinations`, and for each of them
+    values come in the order of `Product`.
+
+    >>> guesses = SparseVectors(5, 2, [-1, 1])
+    >>> guess = guesses.unrank(6)
+    >>> guess.support.tolist(), guess.values.tolist(), guesses.to_dense(guess).tolist()
+    ([0, 2], [1, -1], [1, 0, -1, 0, 0])
+    """
+
+    __slots__ = ()
+
+    def __init__(self, n: int, weight: int, values: Any) -> None:
+        supports = Combinations(n, static_int("weight", weight, 0, MAX_LENGTH))
+        values, _ = joined_values([values])
+        # Without a support there are no items, however many tuples of values there would be.
+        self._tables = supports, Product(values if supports.size else values[:0], weight)
+        self._sizes = None
+        if self.size > MAX_SIZE:
+            raise ValueError(f"{self} has more than 2**64 items: lower n or weight")
+        rank_dtype(self.size)
+
+    @property
+    def n(self) -> int:
+        return self._tables[0].n
+
+    @property
+    def weight(self) -> int:
+        return self._tables[0].k
+
+    @property
+    def size(self) -> int:
+        supports, tuples = self._tables
+        return supports.size * tuples.size
+
+    def to_dense(self, items: SparseVector) -> jax.Array:
+        """The vectors in full, of shape (..., n). A row of fillers gives zeros."""
+        support, (values, _) = self._as_items(items)
+
+        def scatter(support: jax.Array, values: jax.Array) -> jax.Array:
+            zeros = jnp.zeros_like(values, shape=(self.n,))
+            return zeros.at[support].set(values, mode="drop", wrap_negative_indices=False)
+
+        return vectorize(scatter, "(k),(k)->(n)")(support, values)
+
+    def _items(self, starts: jax.Array, run: int) -> SparseVector:
+        ranks, valid = all_ranks(starts, run, self.size)
+        parts = split_rank(ranks, max(self._tables[1].size, 1))
+        support, values = (
+            space._items(part, 1) for space, part in zip(self._tables, parts, strict=True)
+        )
+        filler = self._tables[1]._items(jnp.full(1, -1, jnp.int32), 1)
+        return SparseVector(
+            jnp.where(valid[:, None], support, -1), jnp.where(valid[:, None], values, filler)
+        )
+
+    def _ranks(self, items: Any) -> tuple[jax.Array, jax.Array]:
+        (supports, tuples), dtype = self._tables, rank_dtype(self.size)
+        (high, has_support), (low, has_values) = supports._ranks(items[0]), tuples._ranks(items[1])
+        radix = literal(tuples.size % MAX_SIZE, dtype)
+        return high.astype(dtype) * radix + low.astype(dtype), has_support & has_values
+
+    def _as_items(self, items: Any) -> Any:
+        if not isinstance(items, tuple) or len(items) != 2:
+            raise TypeError("items must be a SparseVector, or a tuple (support, values)")
+        support, values = (space._as_items(x) for space, x in zip(self._tables, items, strict=True))
+        if support.shape != values[0].shape:
+            raise ValueError(f"support has shape {support.shape}, but values {values[0].shape}")
+        return support, values
+
+    def __repr__(self) -> str:
+        values = self._tables[1]._tables
+        shown = values.tolist() if is_concrete(values) and values.size < 99 else values
+        return f"SparseVectors({self.n}, {self.weight}, {shown})"
