@@ -11,7 +11,7 @@ import jaxlib
 import numpy as np
 
 import jaxalg
-from benchmarks import combinatorics, gf2, lattice, stark, steenrod
+from benchmarks import combinatorics, cupy_peer, gf2, lattice, stark, steenrod
 from benchmarks.timer import measure
 
 FAMILIES = {
@@ -38,7 +38,12 @@ def main() -> None:
     parser.add_argument("family", nargs="?", choices=FAMILIES, help="all of them by default")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
     parser.add_argument("--implementation", choices=("auto", "xla", "pallas"), default="auto")
+    parser.add_argument(
+        "--peer", type=Path, metavar="FILE", help="kernel_babai.py of ePrint 2025/1990, to time too"
+    )
     options = parser.parse_args()
+    if options.peer:
+        cupy_peer.load(options.peer)
     jax.config.update("jax_enable_x64", True)
 
     device = jax.devices()[0]

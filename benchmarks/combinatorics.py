@@ -2,14 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from benchmarks import cupy_peer
 from benchmarks.timer import BYTES_PER_SECOND, Case
 from jaxalg.combinatorics import Combinations, Product
 
 ANCHOR = "the CuPy kernels of ePrint 2025/1990 on an H100"
+VALUES = np.array([-2, -1, 1, 2], np.float32)
 
 
 def _combinations(order: str, ranks: np.ndarray, anchor: float | None) -> Case:
@@ -36,8 +38,7 @@ def _combinations(order: str, ranks: np.ndarray, anchor: float | None) -> Case:
 
 
 def _product(repeat: int, anchor: float | None) -> Case:
-    values = np.array([-2, -1, 1, 2], np.float32)
-    half = np.array(list(itertools.product(values, repeat=repeat // 2)))
+    half = np.array(list(itertools.product(VALUES, repeat=repeat // 2)))
     ranks = np.arange(4**repeat, dtype=np.uint32)
 
     def is_right(items: np.ndarray) -> bool:
@@ -49,7 +50,7 @@ def _product(repeat: int, anchor: float | None) -> Case:
     return Case(
         name,
         Product.unrank,
-        (Product(values, repeat), ranks),
+        (Product(VALUES, repeat), ranks),
         is_right,
         ranks.size,
         "items",
@@ -59,8 +60,24 @@ def _product(repeat: int, anchor: float | None) -> Case:
     )
 
 
+def _as_batch(case: Case, peers: Callable[[], dict[str, float]]) -> Case:
+    """The same run of ranks, which now are not read but counted from the first."""
+    space, ranks = case.args
+    return case._replace(
+        name="  the same, as a batch",
+        f=lambda space, start: space.batch(start, len(ranks)).items,
+        args=(space, ranks[0]),
+        floor_seconds=case.floor_seconds - ranks.nbytes / BYTES_PER_SECOND,
+        peers=lambda *_: peers(),
+    )
+
+
 def cases(full: bool) -> Iterator[Case]:
-    count, size = 2**24 if full else 2**20, math.comb(512, 6)
-    yield _combinations("in a run", size // 3 + np.arange(count), 0.90e-3 if full else None)
+    count, size, repeat = 2**24 if full else 2**20, math.comb(512, 6), 12 if full else 10
+    subsets = _combinations("in a run", size // 3 + np.arange(count), 0.90e-3 if full else None)
+    yield subsets
+    yield _as_batch(subsets, lambda: cupy_peer.combinations(512, 6, count))
     yield _combinations("random", np.random.default_rng(0).integers(0, size, count), None)
-    yield _product(12, 2.41e-3) if full else _product(10, None)
+    tuples = _product(repeat, 2.41e-3 if full else None)
+    yield tuples
+    yield _as_batch(tuples, lambda: cupy_peer.product(VALUES, repeat))

@@ -1,32 +1,55 @@
-"""Babai from raw targets with all outputs, and its recurrence alone, as the anchor runs it."""
+"""Babai on projected and on raw targets, and the search for a planted secret."""
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case
+from benchmarks import cupy_peer
+from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import lattice
-from jaxalg.lattice._nearest_plane import nearest_plane
+from jaxalg.combinatorics import SparseVectors
 
 ANCHORS = {(64, 2**20): 7.0e-3, (128, 2**20): 14.2e-3, (256, 2**18): 26.8e-3, (1024, 2**16): 102e-3}
 ANCHOR = "the CuPy kernel of ePrint 2025/1990 on an H100, on projected targets"
 CHECKED = 512  # targets, spread over the batch
 
 
-def _recurrence(mu: np.ndarray, y: np.ndarray) -> np.ndarray:
-    c = np.zeros_like(y)
-    for j in reversed(range(len(mu))):
-        c[:, j] = np.rint(y[:, j] - c @ mu[:, j])
-    return c
+def _by_blocks(mu: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and residuals in plain NumPy, with a column for each target."""
+    c, rest = np.zeros_like(y), y.copy()
+
+    def solve(low: int, high: int) -> None:
+        if high - low == 1:
+            np.rint(rest[low], out=c[low])
+            return
+        middle = (low + high) // 2
+        solve(middle, high)
+        rest[low:middle] -= mu[middle:high, low:middle].T @ c[middle:high]
+        solve(low, middle)
+
+    solve(0, len(mu))
+    return c, np.subtract(rest, c, out=rest)
 
 
-def _cases(n: int, count: int, rng: np.random.Generator) -> Iterator[Case]:
+def _numpy_seconds(mu: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """With the targets transposed already, and in the best of several chunk sizes."""
+
+    def seconds(chunks: list[np.ndarray]) -> float:
+        return median_seconds(lambda: [_by_blocks(mu, x) for x in chunks])
+
+    splits = (np.split(y, len(y) // size) for size in (1024, 4096, len(y)))
+    return {"blocked NumPy": min(seconds([x.T.copy() for x in split]) for split in splits)}
+
+
+def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator[Case]:
     basis = rng.integers(-32, 33, (n, n)) + 64 * round(n**0.5) * np.eye(n, dtype=int)
-    targets = rng.uniform(-512, 512, (count, n)) @ basis  # anywhere in their cells
+    targets = rng.uniform(-1000, 1000, (count, n)) @ basis  # anywhere in their cells
     q, r = np.linalg.qr(basis.T)
-    mu, y = np.tril(r.T / np.diag(r), -1), targets @ (q / np.diag(r))
-    sample = slice(None, None, count // CHECKED)
-    anchor, size = ANCHORS.get((n, count)), f"n = {n}, 2^{count.bit_length() - 1} targets"
+    mu, projection = np.tril(r.T / np.diag(r), -1), q / np.diag(r)
+    prepared, y = lattice.prepare(basis), targets @ projection
+    sample, size = slice(None, None, count // CHECKED), f"n = {n}, 2^{count.bit_length() - 1}"
+    c, rest = (x.T for x in _by_blocks(mu, y[sample].T))
 
     def floor(arrays: int, products: float) -> float:
         return max(
@@ -34,44 +57,75 @@ def _cases(n: int, count: int, rng: np.random.Generator) -> Iterator[Case]:
             2 * products * n * n * count / FLOAT64_OPS_PER_SECOND,
         )
 
-    def is_right(nearest: lattice.Nearest) -> bool:
-        c = _recurrence(mu, y[sample])
-        residual = targets[sample] - c @ basis
+    def projected_is_right(nearest: lattice.ProjectedNearest) -> bool:
         return (
             nearest.ok.all()
             and np.array_equal(nearest.coefficients[sample], c)
+            and np.allclose(nearest.residual[sample], rest, 0, 1e-5)
+            and np.allclose(nearest.squared_norm[sample], rest**2 @ np.diag(r) ** 2, 1e-5, 0)
+        )
+
+    def is_right(targets: np.ndarray, nearest: lattice.Nearest) -> bool:
+        """Babai's residual is the one whose coordinates all lie within a half."""
+        residual = targets[sample] - nearest.coefficients[sample] @ basis
+        return (
+            nearest.ok.all()
+            and np.abs(residual @ projection).max() < 0.5 + 1e-12
             and np.array_equal(nearest.residual[sample], residual)
             and np.allclose(nearest.squared_norm[sample], (residual**2).sum(axis=1), 1e-13, 0)
         )
 
-    args = lattice.prepare(basis), targets
-    yield Case(
-        f"lattice.babai, {size}",
-        lattice.babai,
-        args,
-        is_right,
+    case = Case(
+        f"babai_projected, {size}",
+        lattice.babai_projected,
+        (prepared, y),
+        projected_is_right,
         count,
         "targets",
-        floor(4, 2.5),
-        anchor,
+        floor(3, 0.5),
+        ANCHORS.get((n, count)),
         ANCHOR,
     )
-    on_grid = tuple(np.round(x * 2**30) / 2**30 for x in (mu, y))
-    expected = _recurrence(on_grid[0], on_grid[1][sample])
-    yield Case(
-        f"  its recurrence, {size}",
-        nearest_plane,
-        on_grid,
-        lambda c: np.array_equal(c[sample], expected),
-        count,
-        "targets",
-        floor(2, 0.5),
-        anchor,
-        ANCHOR,
+    yield case._replace(
+        peers=lambda *_: cupy_peer.babai(r, targets, q) if full else _numpy_seconds(mu, y)
+    )
+    for name, raw in ("under 2^10", targets), ("to 2^30", targets * 2**20):
+        yield case._replace(
+            name=f"  babai, coefficients {name}",
+            f=lattice.babai,
+            args=(prepared, raw),
+            is_right=functools.partial(is_right, raw),
+            floor_seconds=floor(4, 2.5),
+        )
+
+
+def _search(r: int, shortest: float, rng: np.random.Generator) -> Case:
+    """The last 80 of 300 lengths, which fall as after BKZ-60, with errors of deviation 16.
+
+    The shorter the last length, the longer a wrong guess takes to pass the threshold.
+    """
+    n, k, sigma = 300, 80, 16
+    lengths = shortest * sigma * 1.023 ** np.arange(n)[::-1]
+    mu = np.tril(rng.uniform(-0.5, 0.5, (n, n)), -1) + np.eye(n)
+    basis = np.rint(mu * lengths @ np.linalg.qr(rng.normal(size=(n, n)))[0])
+    space, columns = SparseVectors(r, 3, [-1, 1]), rng.integers(0, 2**20, (r, n))
+    rank, threshold = space.size * 2 // 3, lattice.chi_square_threshold(k, sigma)
+    error = np.rint(rng.normal(0, sigma, n))
+    target = np.asarray(space.to_dense(space.unrank(rank))) @ columns + error
+    return Case(
+        f"search, k = {k}, r = {r}, last length {shortest} sigma",
+        functools.partial(lattice.search, threshold=threshold, last=k),
+        (lattice.prepare(basis), target, columns, space),
+        lambda hits: hits.count == 1 and hits.ranks[0] == rank,
+        space.size,
+        "guesses",
+        space.size * 2 * (3 * 8 + 28) / FLOAT64_OPS_PER_SECOND,  # eight coordinates each
     )
 
 
 def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
-    for n, count in ANCHORS if full else [(64, 2**14), (256, 2**12)]:
-        yield from _cases(n, count, rng)
+    for n, count in ANCHORS if full else [(64, 2**16), (128, 2**15), (256, 2**14)]:
+        yield from _babai(n, count, full, rng)
+    for shortest in 20, 6:
+        yield _search(748 if full else 157, shortest, rng)

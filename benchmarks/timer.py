@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import timeit
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -44,6 +45,11 @@ def _seconds_per_call(f: Callable[..., Any], args: tuple[Any, ...], calls: int) 
         result = f(*args)
     jax.block_until_ready(result)
     return (time.perf_counter() - start) / calls
+
+
+def median_seconds(f: Callable[[], Any]) -> float:
+    """For a peer's call that waits for its own result. The first one warms up."""
+    return statistics.median(timeit.repeat(f, number=1, repeat=SAMPLES + 1)[1:])
 
 
 def measure(case: Case) -> dict[str, Any]:

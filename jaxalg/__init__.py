@@ -3,9 +3,9 @@
 - `gf2`: linear algebra on bit matrices
 - `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
 - `ext`: its modules, their minimal resolutions, and Adams charts
-- `stark`: the Goldilocks field, its cubic extension, and barycentric evaluation
-- `combinatorics`: combinations and tuples from their ranks
-- `lattice`: Babai's nearest plane
+- `stark`: extension, commitment and opening of polynomials over Goldilocks
+- `combinatorics`: subsets, permutations, tuples and sparse vectors from their ranks
+- `lattice`: Babai's nearest plane, and a search for sparse guesses
 
 `python -m jaxalg` takes a tour of them.
 """

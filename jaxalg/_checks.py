@@ -80,8 +80,8 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
     return array
 
 
-def reals(name: str, x: Any) -> jax.Array | np.ndarray:
-    """Real numbers: a device array as it is, and host input as finite float64."""
+def reals(name: str, x: Any, finite: bool = True) -> jax.Array | np.ndarray:
+    """Real numbers: a device array as it is, and host input as float64, never NaN."""
     try:
         array = np.asarray(x) if is_on_host(x) else jax.numpy.asarray(x)
     except ValueError:
@@ -96,6 +96,8 @@ def reals(name: str, x: Any) -> jax.Array | np.ndarray:
         raise ValueError(
             f"{name} has entries too large for float64, let alone to be exact"
         ) from None
-    if not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
+    if np.isnan(array).any():
+        raise ValueError(f"{name} holds NaN")
+    if finite and np.isinf(array).any():
+        raise ValueError(f"{name} must be finite, but holds infinity")
     return array

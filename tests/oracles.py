@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
@@ -233,15 +234,20 @@ def merkle_nodes(rows, rows_per_leaf):
     return nodes
 
 
-def nearest_plane(basis, targets):
-    """Babai's coefficients in rational arithmetic, with ties to even."""
+def nearest_plane(basis, targets, last=None, bounds=(-math.inf, math.inf), gram=None):
+    """Babai's coefficients in rational arithmetic, with ties to even, and the projected norms."""
     rational = np.vectorize(Fraction, otypes=[object])
     basis, rest = rational(np.array(basis, object)), rational(np.array(targets, object))
-    stars = []
+    gram = np.eye(basis.shape[1], dtype=object) if gram is None else rational(gram.tolist())
+    stars, duals = [], []
     for row in basis:
-        stars.append(row - sum(row @ star / (star @ star) * star for star in stars))
-    coefficients = np.zeros((len(rest), len(basis)), object)
-    for j in reversed(range(len(basis))):
-        coefficients[:, j] = [round(y) for y in rest @ stars[j] / (stars[j] @ stars[j])]
+        stars.append(row - sum(row @ dual * star for star, dual in zip(stars, duals, strict=True)))
+        duals.append(gram @ stars[-1] / (stars[-1] @ gram @ stars[-1]))
+    coefficients, norms = np.zeros((len(rest), last or len(basis)), object), 0
+    low, high = (np.broadcast_to(np.array(x, object), coefficients.shape) for x in bounds)
+    for j in range(-1, -1 - coefficients.shape[1], -1):
+        y = rest @ duals[j]
+        coefficients[:, j] = np.clip(np.array(list(map(round, y)), object), low[:, j], high[:, j])
         rest = rest - np.outer(coefficients[:, j], basis[j])
-    return coefficients.tolist()
+        norms = norms + (y - coefficients[:, j]) ** 2 * (stars[j] @ gram @ stars[j])
+    return coefficients.tolist(), norms.astype(float)

@@ -57,6 +57,17 @@ def _opened(columns, leaf):
     return tree, opening, stark.leaf_rows(leaf, 4), stark.verify(tree.root, leaf, opening, 4)
 
 
+def _whole_interface(space, ranks):
+    items = space.unrank(ranks)
+    return items, space.in_range(ranks), space.rank(items), space.batch(ranks[0], 3)
+
+
+def _search_arguments(rng):
+    space = combinatorics.SparseVectors(4, 2, rng.integers(-9, 9, 2))
+    prepared = lattice.prepare(rng.integers(-9, 10, (2, 2)) + 20 * np.eye(2, dtype=int))
+    return prepared, space, rng.integers(-99, 99, (5, 2))
+
+
 def _babai_arguments(rng):
     basis = rng.integers(-9, 10, (5, 6)) + 20 * np.eye(5, 6, dtype=int)
     # Far targets and near ones, so that both the quick pass and the refinement decide some.
@@ -187,14 +198,28 @@ SAMPLES = {
         needs_x64=True,
     ),
     "combinations": Sample(
-        "combinatorics.Combinations",
-        lambda space, ranks: (space.unrank(ranks), space.in_range(ranks)),
+        "combinatorics.Combinations combinatorics.Space combinatorics.Batch",
+        _whole_interface,
         lambda rng: (combinatorics.Combinations(20, 4), rng.integers(-500, 5500, 131, np.int32)),
         "unrank_combinations",
     ),
+    "other_spaces": Sample(
+        "combinatorics.Multisets combinatorics.Permutations "
+        "combinatorics.SparseVectors combinatorics.SparseVector",
+        lambda spaces, ranks: [space.rank(space.unrank(ranks)) for space in spaces],
+        lambda rng: (
+            (
+                combinatorics.Multisets(6, 2),
+                combinatorics.Permutations(4, 3),
+                combinatorics.SparseVectors(4, 2, rng.random(2, np.float32)),
+            ),
+            rng.integers(-3, 30, 9, np.int32),
+        ),
+        "unrank_combinations unrank_permutations unrank_product",
+    ),
     "product": Sample(
         "combinatorics.Product",
-        lambda space, ranks: (space.unrank(ranks), space.in_range(ranks)),
+        _whole_interface,
         lambda rng: (
             combinatorics.Product(rng.random(3, np.float32), 5),
             rng.integers(-20, 260, 131, np.int32),
@@ -206,6 +231,22 @@ SAMPLES = {
         lattice.babai,
         _babai_arguments,
         "babai",
+        needs_x64=True,
+    ),
+    "projected": Sample(
+        "lattice.project lattice.babai_projected lattice.ProjectedNearest",
+        lambda p, x: lattice.babai_projected(p, lattice.project(p, x, last=3), bounds=(-1, None)),
+        _babai_arguments,
+        "babai",
+        needs_x64=True,
+    ),
+    "search": Sample(
+        "lattice.search lattice.Hits",
+        lambda p, space, x: lattice.search(
+            p, x[0], x[1:], space, 50, start=x[0, 0] % 9, capacity=7
+        ),
+        _search_arguments,
+        "babai guess_search unrank_combinations unrank_product",
         needs_x64=True,
     ),
 }
@@ -220,5 +261,7 @@ HOST_STEPS = {
     *(f"ext.{name}" for name in ext.__all__),
     "stark.P",
     "stark.root_of_unity",
-    "lattice.prepare",
+    *(f"lattice.{name}" for name in ("prepare", "profile", "lll", "Reduction", "sweep", "Sweep")),
+    *(f"lattice.{name}" for name in ("read_basis", "write_basis", "qary_basis")),
+    "lattice.chi_square_threshold",
 }

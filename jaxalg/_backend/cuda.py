@@ -114,6 +114,10 @@ class CudaWarp(Warp):
 class CudaThreads(Threads):
     """Gives each item of a body its own thread."""
 
+    @property
+    def resident(self) -> int:
+        return 2048 * target().sm_count
+
     def for_each(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:

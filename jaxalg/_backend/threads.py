@@ -133,6 +133,11 @@ def _place(member: jax.Array, batch: tuple[int, ...], own: tuple[int, ...]) -> j
 class Threads:
     """Runs a body's items in one loop, which XLA compiles to native code on CPU."""
 
+    @property
+    def resident(self) -> int:
+        """How many items can run at once."""
+        return 1
+
     def for_each(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:

@@ -1,39 +1,42 @@
-"""Babai's nearest plane: a quick pass, a check, and more passes for the few targets that fail it.
+"""Babai's nearest plane: a quick pass, and more for the few targets that it leaves unsure."""
 
-A result is Babai's exactly if each Gram-Schmidt coordinate of its residual lies within a half.
-That test is accurate, since the residual is small, however far the target was.
-"""
-
-import math
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, vary_like
-from jaxalg._bits import ceil_div
-from jaxalg._checks import reals, require_type, require_x64
+from jaxalg._backend import jit
 from jaxalg.lattice import _exact
+from jaxalg.lattice._exact import largest, power_above, tidy, with_slope
 from jaxalg.lattice._nearest_plane import nearest_plane
-from jaxalg.lattice._prepare import LARGEST, PreparedBasis
+from jaxalg.lattice._prepare import PreparedBasis, checked_last
+from jaxalg.lattice._refine import is_sure, mend_rows, refine
+from jaxalg.lattice._step import Box
+from jaxalg.lattice._targets import (
+    as_box,
+    as_rows,
+    checked_bounds,
+    checked_vectors,
+    is_usable,
+    with_batch,
+)
 
 QUICK_LIMBS = 2
-TIE = 2.0**-48  # the width of a tie, relative to the size of the residual: a few rounding errors
-WIDEST_TIE = 2.0**-16
-SPARE_PASSES = 64  # a pass settles at least one coordinate, once the target has been brought near
 
 
 class Nearest(NamedTuple):
     """The result of `babai` for targets of shape (..., d).
 
     Attributes:
-        coefficients: int64[..., n].
-        vector: float64[..., d], `coefficients @ basis`, which is exact for an integer basis.
+        coefficients: int64[..., k], for the last k rows. By default that is all of them.
+        vector: float64[..., d], `coefficients @ basis[-k:]`, which is exact for an integer basis.
         residual: float64[..., d], `targets - vector`.
-        squared_norm: float64[...], of the residual.
-        ok: bool[...]. False for a target that is not finite or too large to settle exactly. Its
-            coefficients and vector are then zero, and its squared norm is infinite.
+        squared_norm: float64[...], of the residual. With `last`, it is that of its projection on
+            those Gram-Schmidt vectors.
+        ok: bool[...]. False for a target that is not finite or too large to settle exactly, or
+            whose bounds hold no integer. Its coefficients and vector are then zero, and its
+            squared norm is infinite.
     """
 
     coefficients: jax.Array
@@ -43,171 +46,78 @@ class Nearest(NamedTuple):
     ok: jax.Array
 
 
-def babai(prepared: PreparedBasis, targets: Any) -> Nearest:
+def babai(
+    prepared: PreparedBasis, targets: Any, *, last: int | None = None, bounds: Any = None
+) -> Nearest:
     """The lattice vector that the nearest plane algorithm finds for each target. Ties go to even.
 
+    Args:
+        prepared: from `prepare`, for a basis of shape (n, d).
+        targets: integers or floats of shape (..., d).
+        last: takes only the steps of the last so many rows, which are the first steps.
+        bounds: (low, high), each None or broadcast to the coefficients. A coefficient is clipped
+            to them as it is rounded, so that the remaining steps make up for it.
+
     >>> from jaxalg.lattice import prepare
-    >>> nearest = babai(prepare([[2, 0], [1, 3]]), [[4, 5], [0.9, 0]])
+    >>> prepared = prepare([[2, 0], [1, 3]])
+    >>> nearest = babai(prepared, [[4, 5], [0.9, 0]])
     >>> nearest.coefficients.tolist(), nearest.squared_norm.tolist()
     ([[1, 2], [0, 0]], [1.0, 0.81])
+    >>> babai(prepared, [4.5, 5], bounds=(0, [7, 1])).coefficients.tolist()
+    [2, 1]
 
     Reference: L. Babai, On Lovász' lattice reduction and the nearest lattice point problem,
     Combinatorica 6 (1986).
     """
-    require_x64("jaxalg.lattice")
-    require_type("prepared", prepared, PreparedBasis, "make one with lattice.prepare(basis)")
-    if prepared._basis.ndim != 3:
-        raise ValueError("prepared holds a batch of bases: map over it with vmap")
-    array = reals("targets", targets)
-    if array.shape[-1:] != prepared.shape[1:]:
-        raise ValueError(
-            f"targets must have shape (..., {prepared.shape[1]}) like the basis rows, "
-            f"not {array.shape}"
-        )
-    return _babai(prepared, array)
+    last = checked_last(prepared, last)
+    array = checked_vectors("targets", targets, prepared.shape[1])
+    box = checked_bounds(bounds, (*array.shape[:-1], last or prepared.shape[0]))
+    return _babai(prepared, array, box, last)
 
 
-@jit()
-def _babai(prepared: PreparedBasis, targets: Any) -> Nearest:
-    batch = targets.shape[:-1]
-    if targets.dtype.itemsize < 8 and jnp.issubdtype(targets.dtype, jnp.floating):
-        # Only some devices flush subnormals as they widen them.
-        targets = jnp.where(
-            jnp.abs(targets) < jnp.finfo(jnp.float32).tiny.astype(targets.dtype), 0, targets
-        )
-    targets = targets.astype(jnp.float64).reshape(math.prod(batch), prepared.shape[1])
-    coefficients, vector, ok = _solve(*lax.stop_gradient((prepared, targets)))
-    residual, squared_norm = _measure(targets, vector, ok)
-    results = coefficients.astype(jnp.int64), vector, residual, squared_norm, ok
-    return Nearest._make(x.reshape(batch + x.shape[1:]) for x in results)
+@jit("last")
+def _babai(prepared: PreparedBasis, targets: Any, bounds: Box | None, last: int | None) -> Nearest:
+    p = lax.stop_gradient(prepared._last(last) if last else prepared)
+    batch, smooth = targets.shape[:-1], as_rows(targets)
+    rows = lax.stop_gradient(smooth)
+    c, ok = solve(p, rows, as_box(bounds, (*batch, p.shape[0])))
+    vector = lattice_vector(p, c)
+    residual = with_slope(jnp.where(ok[:, None], tidy(rows - vector), rows), smooth)
+    squared_norm = _squared_norm(p, jnp.where(ok[:, None], residual, 0.0), last is not None)
+    results = c.astype(jnp.int64), vector, residual, jnp.where(ok, squared_norm, jnp.inf), ok
+    return with_batch(batch, Nearest(*results))
 
 
-@jax.custom_jvp
-def _measure(targets: jax.Array, vector: jax.Array, ok: jax.Array) -> tuple[jax.Array, jax.Array]:
-    residual = jnp.where(ok[:, None], _exact.tidy(_exact.tidy(targets) - vector), targets)
-    return residual, jnp.where(ok, _exact.squared_norm(residual), jnp.inf)
+def _squared_norm(p: PreparedBasis, x: jax.Array, projected: bool) -> jax.Array:
+    exact, smooth = lax.stop_gradient(x), x
+    if projected:
+        exact = tidy(_exact.matmul(exact, p._projection) * p._lengths[None])
+        smooth = x @ p._projection.sum(axis=0) * p._lengths[None]
+    elif p._metric is not None:
+        exact, smooth = _exact.matmul(exact, p._metric), x @ p._metric.sum(axis=0)
+    return with_slope(_exact.squared_norm(exact), (smooth * smooth).sum(axis=1))
 
 
-@_measure.defjvp
-def _(primals: Any, tangents: Any) -> Any:
-    residual, squared_norm = _measure(*primals)
-    slope = jnp.where(primals[2][:, None], 2 * residual, 0.0)
-    return (residual, squared_norm), (tangents[0], jnp.sum(slope * tangents[0], axis=1))
+def lattice_vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
+    return tidy(_exact.add_in_order([c @ limb for limb in p._basis]))
 
 
-def _largest(x: jax.Array) -> jax.Array:
-    return jnp.max(jnp.abs(x), axis=1, keepdims=True)
+def solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, jax.Array]:
+    """Babai's coefficients as float64, and where they are known."""
+    planes, ok, d = p._planes(), is_usable(targets, box), targets.shape[1]
+    c, _, tally = nearest_plane(planes, _exact.matmul(targets, p._projection, QUICK_LIMBS), box)
+    # Each of the d products lacks what lies below the limbs of both its factors.
+    lack = 4 * d * 2.0 ** (-QUICK_LIMBS * _exact.limb_bits(d)) * jnp.abs(p._projection[0]).max()
+    error = power_above(largest(targets))[:, 0] * power_above(lack)
+    exact = ok & (tally.largest < jnp.minimum(planes.largest_step, p._largest_coefficient) - 1)
+    c = jnp.where(exact[:, None], c, 0).astype(jnp.float64)
 
+    def mend(found: Any, targets: jax.Array, box: Box | None) -> Any:
+        def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
+            residual = targets - lattice_vector(p, c)
+            bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
+            return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
-def _within(x: jax.Array, bound: Any) -> jax.Array:
-    """For each row. Unlike a maximum, this treats NaN alike on all devices."""
-    return jnp.all(jnp.abs(x) < bound, axis=1, keepdims=True)
+        return refine(planes, measure, found[0], box, p._largest_coefficient)
 
-
-def _vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
-    return _exact.tidy(_exact.add_in_order([c @ limb for limb in p._basis]))
-
-
-def _coordinates(p: PreparedBasis, x: jax.Array, limbs: int) -> tuple[jax.Array, jax.Array]:
-    """The Gram-Schmidt coordinates of x, and the powers of two that scale their errors."""
-    bound = _exact.power_above(jnp.maximum(_largest(x), p._radius / 2))
-    pieces = _exact.split(x, bound, _exact.limb_bits(x.shape[1]), limbs)
-    return _exact.matmul(pieces, list(p._projection)), bound * p._sensitivity[None]
-
-
-def _on_grid(p: PreparedBasis, y: jax.Array) -> jax.Array:
-    return jnp.round(y * (1 / p._grid)) * p._grid
-
-
-def _solve(p: PreparedBasis, targets: jax.Array) -> tuple[jax.Array, jax.Array, jax.Array]:
-    count, d = targets.shape
-    ok = _within(targets, LARGEST)
-    targets = jnp.where(ok, _exact.tidy(targets), 0.0)
-
-    y, _ = _coordinates(p, targets, QUICK_LIMBS)
-    c = nearest_plane(p._mu, _on_grid(p, y))
-    exact = _within(y, p._largest_step) & _within(
-        c, jnp.minimum(p._largest_step, p._largest_coefficient)
-    )
-    c = jnp.where(exact, c, 0.0)
-    vector = _vector(p, c)
-    y, scale = _coordinates(p, targets - vector, QUICK_LIMBS)
-    margin = 2.0 ** (2 + (d - 1).bit_length() - QUICK_LIMBS * _exact.limb_bits(d))
-    pending = ~_within(y, 0.5 - scale * margin) & ok
-
-    State = tuple[jax.Array, jax.Array, jax.Array, jax.Array]
-
-    def refine_some(state: State) -> State:
-        c, vector, ok, pending = state
-        rows = jnp.flatnonzero(
-            pending, size=max(ceil_div(count, 16), min(count, 256)), fill_value=count
-        )
-        found = _refine(p, *(x.at[rows].get(mode="fill", fill_value=0) for x in (targets, c)))
-        updates = zip(state, (*found, False), strict=True)
-        c, vector, ok, pending = (x.at[rows].set(new, mode="drop") for x, new in updates)
-        return c, vector, ok, pending
-
-    if count:
-        start = vary_like((c, vector, ok, pending), pending)
-        c, vector, ok, _ = lax.while_loop(lambda state: state[3].any(), refine_some, start)
-    return c, vector, ok[:, 0]
-
-
-def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
-    """What each coefficient must move by if the later ones stay, with ties to an even total."""
-
-    def is_even(x: jax.Array) -> jax.Array:
-        return jnp.round(x / 2) * 2 == x
-
-    move = jnp.round(y)
-    tied = jnp.abs(y - move) > 0.5 - tie
-    move = jnp.where(tied & ~is_even(c + move), move + jnp.sign(y - move), move)
-    # An even coefficient stays for a little longer, so that rounding errors cannot toss it about.
-    return jnp.where(is_even(c) & (jnp.abs(y) < 0.5 + 2 * tie), 0.0, move)
-
-
-class _Progress(NamedTuple):
-    coefficients: jax.Array
-    limit: jax.Array  # of the coordinates that go into a pass; it shrinks when one overflows
-    active: jax.Array
-    ok: jax.Array
-    passes: jax.Array
-
-
-def _refine(
-    p: PreparedBasis, targets: jax.Array, c: jax.Array
-) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Correct the coefficients from their residual until none has to move."""
-
-    def one_pass(state: _Progress) -> _Progress:
-        c, limit, active, ok, passes = state
-        y, scale = _coordinates(p, targets - _vector(p, c), _exact.LIMBS)
-        tie = jnp.minimum(scale * TIE, WIDEST_TIE)
-        move = _first_moves(y, c, tie)
-        settled = _within(move, 1)
-        ok |= active & settled & _within(scale * TIE, WIDEST_TIE)
-        # The grid must not undo those decisions, so coordinates keep one unit clear of a half.
-        near = move + jnp.clip(_on_grid(p, y - move), p._grid - 0.5, 0.5 - p._grid)
-        # A far target comes nearer in strides of a power of two.
-        stride = _exact.power_above(jnp.maximum(_largest(near) * (1 / limit), 0.5))
-        step = nearest_plane(p._mu, _on_grid(p, near * (1 / stride)))
-        exact = _within(step, p._largest_step)
-        moved = c + jnp.where(exact, step, 0.0) * stride
-        limit = jnp.where(exact, limit, limit / 4)
-        active &= ~settled & _within(moved, p._largest_coefficient) & (limit >= 4)
-        return _Progress(jnp.where(active, moved, c), limit, active, ok, passes + 1)
-
-    def unfinished(state: _Progress) -> jax.Array:
-        return state.active.any() & (state.passes < p.shape[0] + SPARE_PASSES)
-
-    column = c[:, :1]
-    start = _Progress(
-        c,
-        jnp.full_like(column, p._largest_step / 2),
-        jnp.ones_like(column, bool),
-        jnp.zeros_like(column, bool),
-        jnp.int32(0),
-    )
-    c, _, _, ok, _ = lax.while_loop(unfinished, one_pass, vary_like(start, (p, targets)))
-    c = jnp.where(ok, c, 0.0)
-    return c, _vector(p, c), ok
+    return mend_rows(ok & ~(exact & is_sure(planes, tally, error)), mend, (c, ok), targets, box)

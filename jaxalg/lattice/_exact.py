@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jax import lax
 
 LIMBS = 3  # hold a float64 in full
+LARGEST = 2.0**52  # integers up to here, and their differences, are exact
 
 
 def limb_bits(terms: int) -> int:
@@ -46,24 +47,55 @@ def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
     return total
 
 
-def matmul(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> jax.Array:
-    """The product of two split matrices, to as many limbs as `a` has."""
+def largest(x: jax.Array) -> jax.Array:
+    """The greatest magnitude in each row, as a column."""
+    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
+
+
+def within(x: jax.Array, bound: Any) -> jax.Array:
+    """For each row, as a column. Unlike a maximum, this treats NaN alike on all devices."""
+    return jnp.all(jnp.abs(x) < bound, axis=-1, keepdims=True)
+
+
+def matmul(x: jax.Array, b: Any, limbs: int = LIMBS) -> jax.Array:
+    """The product of x, of which so many limbs count, and a matrix that is split by columns."""
+    a = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), limbs)
     return add_in_order(
-        [sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(len(a))]
+        [sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(limbs)]
     )
 
 
 def squared_norm(x: jax.Array) -> jax.Array:
     """The sum of squares of each row, to the precision of a float64."""
-    largest = jnp.max(
-        jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400
-    )  # keeps products normal
-    a, b, c = split(x, power_above(largest), limb_bits(x.shape[-1]), LIMBS)
+    a, b, c = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), LIMBS)
     return add_in_order(
         [jnp.sum(terms, axis=-1) for terms in (a * a, 2 * a * b, b * b + 2 * a * c)]
     )
 
 
 def tidy(x: jax.Array) -> jax.Array:
-    """Devices differ on the sign of a zero sum and on subnormals, so both become +0."""
+    """Devices differ on the sign of a zero sum and on subnormals, so both become +0.
+
+    A product that passes through here is rounded, and cannot fuse with the next sum.
+    """
     return jnp.where(jnp.abs(x) < jnp.finfo(jnp.float64).tiny, 0.0, x)
+
+
+@jax.custom_jvp
+def with_slope(exact: jax.Array, smooth: jax.Array) -> jax.Array:
+    """The value of `exact`, with the derivatives of a plain formula for it."""
+    return exact
+
+
+@with_slope.defjvp
+def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+    return with_slope(*primals), tangents[1]
+
+
+def as_float64(x: Any) -> jax.Array:
+    """With one NaN, and without the subnormals that only some devices flush as they widen."""
+    wide = x.astype(jnp.float64)
+    if not jnp.issubdtype(x.dtype, jnp.floating):
+        return wide
+    tiny = float(jnp.finfo(jnp.float32 if x.dtype.itemsize < 8 else jnp.float64).tiny)
+    return with_slope(jnp.where(jnp.abs(wide) < tiny, 0.0, jnp.where(x == x, wide, jnp.nan)), wide)

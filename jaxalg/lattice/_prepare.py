@@ -1,19 +1,18 @@
 """The host step: Gram-Schmidt data, accurate and then rounded to the grids that keep sums exact."""
 
 import dataclasses
-import itertools
-import math
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._checks import reals, require_x64
-from jaxalg.lattice._exact import LIMBS, limb_bits, power_above, split
+from jaxalg._checks import require_type, require_x64, static_int
+from jaxalg.lattice._exact import LARGEST, LIMBS, limb_bits, power_above, split
+from jaxalg.lattice._gram_schmidt import accurate_product, orthogonalize
+from jaxalg.lattice._input import basis_and_metric, check_basis_shape, host_floats
+from jaxalg.lattice._step import Planes, on_grid
 
-MAX_DIMENSION = 4096
-LARGEST = 2.0**52  # integers up to here, and their differences, are exact
 SMALLEST_ROW = 2.0**-100
 BASIS_LIMBS, BASIS_BITS = 4, 16  # for a basis that is not integral
 
@@ -25,9 +24,11 @@ class PreparedBasis:
 
     _basis: jax.Array  # [limbs, n, d]
     _projection: jax.Array  # [LIMBS, d, n]: a vector times this is its Gram-Schmidt coordinates
-    _mu: jax.Array  # [n, n]: the coordinates of the rows below the diagonal, on a grid
-    _grid: jax.Array
-    _largest_step: jax.Array  # of the coefficients that one pass finds exactly
+    _metric: jax.Array | None  # [LIMBS, d, d]: a vector times this has its length
+    _mu: jax.Array  # [n, n]: the coordinates of the rows below the diagonal
+    _lengths: jax.Array  # [n]: of the Gram-Schmidt vectors
+    _grids: jax.Array  # [n]: for the rows from each one on
+    _largest_steps: jax.Array  # [n]: likewise, of the coefficients that one pass finds exactly
     _largest_coefficient: jax.Array  # whose lattice vector is exact
     _radius: jax.Array  # a power of two above the entries of any nearest-plane residual
     _sensitivity: jax.Array  # [n]: powers of two above the 1-norms of the projection's columns
@@ -37,60 +38,109 @@ class PreparedBasis:
         """(n, d): the number of basis vectors, and their length."""
         return self._basis.shape[-2:]
 
+    def _last(self, k: int) -> Self:
+        """The last k rows, with their own Gram-Schmidt vectors."""
+        return dataclasses.replace(
+            self,
+            _basis=self._basis[:, -k:],
+            _projection=self._projection[:, :, -k:],
+            _mu=self._mu[-k:, -k:],
+            _lengths=self._lengths[-k:],
+            _grids=self._grids[-k:],
+            _largest_steps=self._largest_steps[-k:],
+            _sensitivity=self._sensitivity[-k:],
+        )
+
+    def _planes(self) -> Planes:
+        grid = self._grids[0]
+        return Planes(on_grid(self._mu, grid), self._lengths**2, grid, self._largest_steps[0])
+
     def __repr__(self) -> str:
         return f"PreparedBasis(shape={getattr(self._basis, 'shape', ())[-2:]})"
 
 
-def prepare(basis: Any) -> PreparedBasis:
-    """Orthogonalize the rows of an integer or real basis of shape (n, d), with n <= d <= 4096.
+def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> PreparedBasis:
+    """Orthogonalize the rows of a basis. This is a host step.
 
-    This is a host step. Reduce the basis first: the answer is only as near as the basis is good.
+    Reduce the basis first: the answer is only as near as the basis is good.
+
+    Args:
+        basis: integers or reals of shape (n, d), with n <= d <= 4096. It may be an fpylll matrix.
+            With `gram` or `covariance` it is the identity by default.
+        gram: a positive definite G of shape (d, d), which makes x @ G @ x the squared norm of x.
+        covariance: the inverse of such a G.
 
     >>> prepare([[2, 0, 1], [1, 3, 0]])
     PreparedBasis(shape=(2, 3))
     """
     require_x64("jaxalg.lattice")
-    limbs, largest_coefficient = _split_basis(_as_basis(basis))
-    b = limbs.sum(axis=0)
-    q, lower = _orthogonalize(b)
+    basis, metric = basis_and_metric(basis, gram, covariance)
+    limbs, largest_coefficient = _split_basis(_exact_floats(basis))
+    q, lower = orthogonalize(_embedded(limbs.sum(axis=0), metric))
     lengths = np.diag(lower)
-    projection, mu = q / lengths, np.tril(lower / lengths, -1)
-    largest_step, grid = _choose_grid(mu)
-    bounds = power_above(np.abs(projection).max(axis=0), np)
+    mu, projection, stars = np.tril(lower / lengths, -1), q / lengths, q * lengths
+    if metric is not None:
+        projection, stars = accurate_product(metric, projection), np.linalg.solve(metric.T, stars)
     fields = (
         limbs,
-        split(projection, bounds, limb_bits(b.shape[1]), LIMBS, np),
-        np.round(mu / grid) * grid,
-        grid,
-        largest_step,
+        _split_columns(projection),
+        None if metric is None else _split_columns(metric),
+        mu,
+        lengths,
+        *_choose_grids(mu),
         largest_coefficient,
-        power_above(np.abs(q * lengths).sum(axis=1).max(), np),
+        power_above(np.abs(stars).sum(axis=1).max(), np),
         power_above(np.abs(projection).sum(axis=0), np),
     )
-    return PreparedBasis(*(jnp.asarray(np.asarray(x, np.float64)) for x in fields))
+    return PreparedBasis(*jax.tree.map(lambda x: jnp.asarray(x, jnp.float64), fields))
 
 
-def _as_basis(basis: Any) -> np.ndarray:
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(basis)):
-        raise TypeError(
-            "prepare is a host step: call it outside jit and vmap, and pass its result in"
-        )
-    b = np.asarray(reals("basis", basis), np.float64)
-    if b.ndim != 2 or not 0 < b.shape[0] <= b.shape[1] <= MAX_DIMENSION:
-        raise ValueError(
-            f"basis must have shape (n, d) with 1 <= n <= d <= {MAX_DIMENSION}, not {b.shape}: "
-            "rows are the basis vectors, and more than d of them are dependent"
-        )
-    sizes = np.abs(reals("basis", b)).max(axis=1)
-    if sizes.max() >= LARGEST:
+def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> np.ndarray:
+    """The lengths of the Gram-Schmidt vectors, of a `PreparedBasis` or of what `prepare` takes.
+
+    >>> profile([[3, 4], [0, 5]]).round(9).tolist()
+    [5.0, 3.0]
+    """
+    if isinstance(basis, PreparedBasis) and gram is None and covariance is None:
+        return np.array(basis._lengths)
+    basis, metric = basis_and_metric(basis, gram, covariance)
+    return orthogonalize(_embedded(_exact_floats(basis), metric))[1].diagonal().copy()
+
+
+def checked_last(prepared: PreparedBasis, last: Any) -> int | None:
+    require_x64("jaxalg.lattice")
+    require_type("prepared", prepared, PreparedBasis, "make one with lattice.prepare(basis)")
+    if prepared._basis.ndim != 3:
+        raise ValueError("prepared holds a batch of bases: map over it with vmap")
+    return None if last is None else static_int("last", last, 1, prepared.shape[0])
+
+
+def _exact_floats(basis: Any) -> np.ndarray:
+    b = host_floats("basis", basis)
+    check_basis_shape(b.shape)
+    if np.abs(b).max() >= LARGEST:
         raise ValueError(
             "basis has entries of 2**52 or more, too large to be exact: reduce it first"
         )
+    return _embedded(b, None)
+
+
+def _embedded(b: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
+    """The rows in a space with the usual inner product."""
+    b = b if metric is None else accurate_product(b, metric)
+    sizes = np.abs(b).max(axis=1)
     if sizes.min() < SMALLEST_ROW:
         raise ValueError(
             f"row {sizes.argmin()} of basis is zero or under 2**-100, so the rows are dependent"
         )
+    if sizes.max() > 1 / SMALLEST_ROW:
+        raise ValueError(f"row {sizes.argmax()} of basis is longer than 2**100: scale the norm")
     return b
+
+
+def _split_columns(x: np.ndarray) -> np.ndarray:
+    bounds = power_above(np.abs(x).max(axis=0), np)
+    return np.array(split(x, bounds, limb_bits(len(x)), LIMBS, np))
 
 
 def _split_basis(b: np.ndarray) -> tuple[np.ndarray, float]:
@@ -101,55 +151,19 @@ def _split_basis(b: np.ndarray) -> tuple[np.ndarray, float]:
     return np.array(split(b, bounds, BASIS_BITS, BASIS_LIMBS, np)), LARGEST / 2**BASIS_BITS / len(b)
 
 
-def _accurate_product(b: np.ndarray, q: np.ndarray) -> np.ndarray:
-    """b @ q for |q| <= 1, accurate also where nearly everything cancels."""
-    bits, limbs = limb_bits(len(q)), LIMBS + 1
-    left = split(b, power_above(np.abs(b).max(axis=1, keepdims=True), np), bits, limbs, np)
-    right = split(q, 2.0, bits, limbs, np)
-    pairs = sorted(itertools.product(range(limbs), repeat=2), key=sum)
-    terms = (left[i] @ right[j] for i, j in pairs if i + j <= limbs and left[i].any())
-    return sum(terms, np.zeros((len(b), q.shape[1])))
+def _choose_grids(mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the rows from each one on, the finest grid on which no sum reaches 2**53, and the step.
 
-
-def _orthogonalize(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Orthonormal columns q and a lower triangular b @ q.
-
-    A QR factorization loses as many bits as the basis is ill-conditioned, and even reduced bases
-    are. Newton's method wins them back: it turns q by what is left above the diagonal.
+    The step leaves room for the coefficients of a target that is 16 cells away.
     """
-    n, d = b.shape
-    q, upper = np.linalg.qr(b.T, mode="complete")
-    independence = np.abs(np.diag(upper)) / np.linalg.norm(b, axis=1)
-    if independence.min() < 2.0**-44:
-        row = np.argmax(independence < 2.0**-44)
-        raise ValueError(
-            "the rows of basis are dependent, or too nearly so: "
-            f"row {row} lies in the span of earlier ones"
-        )
-    for _ in range(6):
-        product = _accurate_product(b, q)
-        turn = np.zeros((d, d))
-        turn[:n] = np.triu(np.linalg.solve(np.tril(product[:, :n]), np.triu(product, 1)), 1)
-        error = np.abs(turn).max()
-        if not error < 0.25:
-            break
-        step = turn.T - turn + (np.eye(d) - q.T @ q) / 2
-        q = q + q @ step
-        if error < 2.0**-40:
-            return q[:, :n], np.tril(product + product @ step)[:, :n]
-    raise ValueError(
-        "the rows of basis are dependent, or too ill-conditioned for float64: reduce it first"
-    )
+    from scipy.linalg import solve_triangular
 
+    def largest_column(x: np.ndarray) -> np.ndarray:
+        return np.maximum.accumulate(np.abs(x).sum(axis=0)[::-1])[::-1]
 
-def _choose_grid(mu: np.ndarray) -> tuple[float, float]:
-    """The largest step and the finest grid for which no sum of a pass reaches 2**53 units.
-
-    The step leaves room for the coefficients that a target inside the first cell can need.
-    """
-    growth = np.abs(np.linalg.inv(mu + np.eye(len(mu)))).sum(axis=0).max()
-    weight = 1 + np.abs(mu).sum(axis=0).max()
-    if not 16 * growth * weight < 2.0**44:
+    inverse = solve_triangular(mu, np.eye(len(mu)), lower=True, unit_diagonal=True)
+    growth, weight = largest_column(inverse), 1 + largest_column(mu)
+    if not 16 * growth[0] * weight[0] < 2.0**44:
         raise ValueError("basis is too skewed for exact float64 arithmetic: reduce it first")
-    largest_step = 2.0 ** math.ceil(math.log2(max(16 * growth, 2**13)))
-    return largest_step, min(0.25, 2.0 ** math.ceil(math.log2(largest_step * weight) - 52))
+    steps = 2.0 ** np.ceil(np.log2(np.maximum(16 * growth, 2**13)))
+    return np.minimum(0.25, 2.0 ** np.ceil(np.log2(steps * weight) - 52)), steps

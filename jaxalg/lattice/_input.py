@@ -1,0 +1,82 @@
+"""Bases and inner products, as users hand them over."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._checks import integers, reals
+
+MAX_DIMENSION = 4096
+
+
+def host_matrix(name: str, x: Any) -> Any:
+    """Nested lists or an array, also from the matrices of fpylll and python-flint."""
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
+        raise TypeError(
+            f"{name} goes to a host step: take that outside jit and vmap, and pass its result in"
+        )
+    if hasattr(x, "to_matrix"):
+        return [list(row) for row in x]
+    return x.tolist() if hasattr(x, "nrows") else x
+
+
+def check_basis_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or not 0 < shape[0] <= shape[1] <= MAX_DIMENSION:
+        raise ValueError(
+            f"basis must have shape (n, d) with 1 <= n <= d <= {MAX_DIMENSION}, not {shape}: "
+            "rows are the basis vectors, and more than d of them are dependent"
+        )
+
+
+def basis_and_metric(basis: Any, gram: Any, covariance: Any) -> tuple[Any, np.ndarray | None]:
+    """The basis, by default that of Z**d, and any F for which the length of x is that of x @ F."""
+    if gram is not None and covariance is not None:
+        raise TypeError("give gram or covariance, not both")
+    if gram is None and covariance is None:
+        if basis is None:
+            raise TypeError("give a basis, a gram matrix or a covariance matrix")
+        return host_matrix("basis", basis), None
+    name, matrix = ("gram", gram) if covariance is None else ("covariance", covariance)
+    matrix = _symmetric(name, matrix)
+    try:
+        if covariance is None:
+            metric = np.linalg.cholesky(matrix)
+        else:
+            from scipy.linalg import solve_triangular
+
+            # Factor and then invert: the inverse of the covariance would lose twice the bits.
+            upper = np.linalg.cholesky(matrix[::-1, ::-1])[::-1, ::-1]
+            metric = solve_triangular(upper, np.eye(len(upper))).T
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            f"{name} must be positive definite, and is singular or worse: add to its diagonal"
+        ) from None
+    basis = np.eye(len(metric), dtype=np.int64) if basis is None else host_matrix("basis", basis)
+    if np.shape(basis)[1:] != metric.shape[1:]:
+        raise ValueError(f"{name} is {metric.shape}, but basis has shape {np.shape(basis)}")
+    return basis, metric
+
+
+def _symmetric(name: str, x: Any) -> np.ndarray:
+    a = host_floats(name, host_matrix(name, x))
+    if a.ndim != 2 or not 0 < a.shape[0] == a.shape[1] <= MAX_DIMENSION:
+        raise ValueError(f"{name} must be square, of size 1 to {MAX_DIMENSION}, not {a.shape}")
+    sizes = np.sqrt(np.abs(a.diagonal()))
+    if (np.abs(a - a.T) > 1e-5 * np.outer(sizes, sizes)).any():  # float32 rounding may pass
+        raise ValueError(f"{name} must be symmetric, with both triangles filled in")
+    return (a + a.T) / 2
+
+
+def host_floats(name: str, x: Any) -> np.ndarray:
+    """Finite float64 on the host, also from a device."""
+    return np.asarray(reals(name, jax.device_get(x)))
+
+
+def exact_numbers(name: str, x: Any) -> np.ndarray:
+    """Integers of any size if all entries are integers by type, and otherwise finite float64."""
+    try:
+        array = np.asarray(integers(name, x))
+    except TypeError:
+        return host_floats(name, x)
+    return array.astype(np.int64) if array.dtype == bool else array

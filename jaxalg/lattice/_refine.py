@@ -1,0 +1,121 @@
+"""Corrections for the few targets whose first pass was not sure.
+
+A result is Babai's exactly if each Gram-Schmidt coordinate of its residual lies within a half, or
+points out of the box. That test is accurate, since the residual is small however far the target is.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import vary_like
+from jaxalg._bits import ceil_div
+from jaxalg.lattice._exact import largest, power_above, within
+from jaxalg.lattice._nearest_plane import nearest_plane
+from jaxalg.lattice._step import Box, Planes, Tally, on_grid
+
+T = TypeVar("T")
+
+TIE = 2.0**-48  # the width of a tie, relative to the scale of errors: a few roundings
+WIDEST_TIE = 2.0**-16
+SPARE_PASSES = 64  # a pass settles at least one coordinate, once the target has been brought near
+
+
+def is_sure(planes: Planes, tally: Tally, error: Any = 0.0) -> jax.Array:
+    """Whether neither the grid nor an error in the coordinates can have changed a decision."""
+    moved = planes.grid * (1 + len(planes.mu) * jnp.ceil(tally.largest)) / 2
+    return (tally.largest < planes.largest_step - 1) & (tally.lean + moved + error < 0.5)
+
+
+def mend_rows(pending: jax.Array, mend: Callable[..., T], results: T, *inputs: Any) -> T:
+    """Replace the pending rows of `results` by `mend(results, *inputs)`, a few rows at a time."""
+    count = len(pending)
+    length = max(ceil_div(count, 64), min(count, 64))
+
+    def mend_some(state: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
+        results, done = state
+        rows = lax.dynamic_slice_in_dim(order, done, length)
+
+        def take(x: jax.Array) -> jax.Array:  # one row stands for all, and padding repeats a row
+            return x if len(x) == 1 else x[jnp.where(rows < count, rows, rows[0])]
+
+        mended = mend(*jax.tree.map(take, (results, *inputs)))
+        results = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, mended)
+        return results, done + length
+
+    if not count:
+        return results
+    order = jnp.flatnonzero(pending, size=count + length, fill_value=count)
+    total = pending.sum()
+    start = vary_like((results, jnp.zeros_like(total)), (pending, results, inputs))
+    return lax.while_loop(lambda state: state[1] < total, mend_some, start)[0]
+
+
+def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
+    """What each coefficient must move by if the later ones stay, with ties to an even total."""
+
+    def is_even(x: jax.Array) -> jax.Array:
+        return jnp.round(x / 2) * 2 == x
+
+    move = jnp.round(y)
+    tied = jnp.abs(y - move) > 0.5 - tie
+    move = jnp.where(tied & ~is_even(c + move), move + jnp.sign(y - move), move)
+    # An even coefficient stays for a little longer, so that rounding errors cannot toss it about.
+    return jnp.where(is_even(c) & (jnp.abs(y) < 0.5 + 2 * tie), 0.0, move)
+
+
+class _Progress(NamedTuple):
+    coefficients: jax.Array
+    limit: jax.Array  # of the coordinates that go into a pass; it shrinks when one overflows
+    active: jax.Array
+    ok: jax.Array
+    passes: jax.Array
+
+
+def refine(
+    planes: Planes,
+    measure: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
+    c: jax.Array,
+    box: Box | None,
+    largest_coefficient: Any,
+) -> tuple[jax.Array, jax.Array]:
+    """Correct coefficients until none has to move, and say where that succeeded.
+
+    `measure(c)` gives the coordinates of the residual, and powers of two that scale their errors.
+    """
+
+    def one_pass(state: _Progress) -> _Progress:
+        c, limit, active, ok, passes = state
+        y, scale = measure(c)
+        tie = jnp.minimum(scale * TIE, WIDEST_TIE)
+        move, room = _first_moves(y, c, tie), jax.tree.map(lambda bound: bound - c, box)
+        settled = within(jnp.clip(move, *room) if room else move, 1)
+        ok |= active & settled & within(scale * TIE, WIDEST_TIE)
+        # The grid must not undo those decisions, so coordinates keep one unit clear of a half.
+        near = move + jnp.clip(on_grid(y - move, planes.grid), planes.grid - 0.5, 0.5 - planes.grid)
+        # A far target comes nearer in strides of a power of two.
+        reach = largest(jnp.clip(near, *room) if room else near)
+        stride = power_above(jnp.maximum(reach * (1 / limit), 0.5))
+        near *= 1 / stride
+        if room:  # a coordinate far outside the box must not overflow the pass
+            room = Box(*(jnp.trunc(bound * (1 / stride)) for bound in room))
+            near = jnp.clip(near, room.low - limit / 2, room.high + limit / 2)
+        step, _, tally = nearest_plane(planes, near, room)
+        exact = tally.largest[:, None] < planes.largest_step - 1
+        moved = c + jnp.where(exact, step, 0).astype(jnp.float64) * stride
+        limit = jnp.where(exact, limit, limit / 4)
+        active &= ~settled & within(moved, largest_coefficient) & (limit >= 4)
+        return _Progress(jnp.where(active, moved, c), limit, active, ok, passes + 1)
+
+    def unfinished(state: _Progress) -> jax.Array:
+        return state.active.any() & (state.passes < c.shape[1] + SPARE_PASSES)
+
+    c = jnp.clip(c, *box) if box else c
+    active = within(c, largest_coefficient)
+    limit = jnp.full_like(active, planes.largest_step / 2, jnp.float64)
+    start = _Progress(c, limit, active, jnp.zeros_like(active), jnp.int32(0))
+    c, _, _, ok, _ = lax.while_loop(unfinished, one_pass, vary_like(start, (planes, c)))
+    return jnp.where(ok, c, 0.0), ok[:, 0]

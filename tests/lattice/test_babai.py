@@ -1,0 +1,301 @@
+from fractions import Fraction
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from jaxalg.lattice import _nearest_plane, babai, babai_projected, lll, prepare, profile, project
+from jaxalg.testing import _assert_same_bits, assert_backends_identical
+from tests import oracles
+from tests.lattice.checks import reduced_basis
+
+BACKENDS = "portable", "serial", "gpu", "gpu_portable"
+
+
+def assert_is_babai(basis, targets, **options):
+    nearest = jax.device_get(babai(prepare(basis), targets, **options))
+    coefficients, norms = oracles.nearest_plane(basis.tolist(), targets.tolist(), **options)
+    assert nearest.ok.all()
+    assert nearest.coefficients.tolist() == coefficients
+    basis = basis[-options.get("last", 0) :]
+    vector = (nearest.coefficients.astype(object) @ np.vectorize(Fraction)(basis.tolist())).astype(
+        float
+    )
+    np.testing.assert_allclose(nearest.vector, vector, rtol=0 if basis.dtype.kind == "i" else 1e-13)
+    np.testing.assert_array_equal(nearest.residual, targets - nearest.vector)
+    if "last" in options:
+        np.testing.assert_allclose(nearest.squared_norm, norms, rtol=1e-9)
+    else:
+        np.testing.assert_allclose(nearest.squared_norm, (nearest.residual**2).sum(1), rtol=1e-14)
+
+
+@pytest.mark.parametrize(("n", "d"), [(1, 1), (3, 7)])
+def test_targets_near_and_far(n, d, rng, backend):
+    basis = reduced_basis(rng, n, d)
+    distances = 10.0 ** np.repeat([-3, 2, 4, 7, 10, 13], 4)[:, None]
+    assert_is_babai(
+        basis, rng.normal(size=(24, n)) @ basis / 200 * distances + rng.normal(size=(24, d))
+    )
+
+
+def test_several_blocks_and_chunks(rng, backend, monkeypatch):
+    monkeypatch.setattr(_nearest_plane, "CHUNK", 1)
+    basis = reduced_basis(rng, 19, 19)
+    targets = rng.normal(size=(131, 19)) * 10.0 ** rng.integers(0, 10, (131, 1))
+    low = -(10 ** rng.integers(0, 8, (131, 19)))
+    assert_is_babai(basis, targets, bounds=(low, low + 10 ** rng.integers(0, 9, 19)))
+
+
+def test_the_last_steps(rng, backend):
+    targets = rng.integers(-99, 99, (40, 8)) * 10 ** rng.integers(0, 6, (40, 1))
+    assert_is_babai(reduced_basis(rng, 7, 8), targets, last=3)
+
+
+class TestBounds:
+    def test_with_ties(self, rng, backend):
+        basis = np.tril(rng.integers(-3, 4, (5, 5)), -1) + np.diag([6, 14, 2, 10, 6])
+        assert_is_babai(basis, rng.integers(-40, 40, (200, 5)), bounds=([-3, 0, 1, -2, 2], 2))
+
+    def test_far_outside_the_box(self, rng, backend):
+        targets = rng.integers(-99, 99, (200, 5)) * 10 ** rng.integers(0, 9, (200, 1))
+        assert_is_babai(reduced_basis(rng, 5, 5), targets, bounds=([-8] * 5, 7))
+
+    def test_open_fractional_and_empty(self):
+        prepared, targets = prepare(np.eye(2)), np.array([[-5.2, 9.7]] * 3)
+        for bounds in (None, 3.9), (-np.inf, 3):
+            assert babai(prepared, targets, bounds=bounds).coefficients.tolist() == [[-5, 3]] * 3
+        low = jnp.array([[-1.5], [3.5], [np.nan]])
+        for f in babai, babai_projected:
+            nearest = f(prepared, targets, bounds=(low, 3.9))
+            assert nearest.coefficients.tolist() == [[-1, 3], [0, 0], [0, 0]]
+            assert nearest.ok.tolist() == [True, False, False]
+
+
+@pytest.mark.parametrize("form", ["gram", "covariance"])
+def test_another_inner_product(form, rng):
+    factor = reduced_basis(rng, 4, 4) @ np.tri(4)
+    gram, targets = factor @ factor.T, rng.normal(size=(30, 4)) * 1000
+    metric = {form: gram if form == "gram" else np.linalg.inv(gram)}
+    for basis in None, lll(**metric).basis:
+        rows = np.eye(4, dtype=int) if basis is None else basis
+        coefficients, norms = oracles.nearest_plane(rows.tolist(), targets, gram=gram)
+        nearest = babai(prepare(basis, **metric), targets)
+        assert nearest.coefficients.tolist() == coefficients
+        np.testing.assert_array_equal(nearest.vector, coefficients @ rows)
+        np.testing.assert_allclose(nearest.squared_norm, norms, rtol=1e-10)
+
+
+class TestProjected:
+    @pytest.mark.parametrize("options", [{}, {"bounds": (-3, 500)}])
+    def test_it_equals_babai(self, options, rng, backend):
+        """The diagonal makes many ties, and the larger targets need more than one pass."""
+        basis = np.tril(rng.integers(-3, 4, (7, 7)), -1) + np.diag([3, 1, 6, 14, 2, 10, 6])
+        targets = rng.integers(-99, 99, (200, 7)) * 7 ** rng.integers(0, 6, (200, 1))
+        prepared = prepare(basis @ np.linalg.matrix_power(np.roll(np.eye(7, dtype=int), 1, 0), 3))
+        coordinates = project(prepared, np.roll(targets, -3, 1), last=5)
+        nearest = jax.device_get(babai_projected(prepared, coordinates, **options))
+        coefficients, norms = oracles.nearest_plane(basis.tolist(), targets.tolist(), 5, **options)
+        assert nearest.ok.all()
+        assert nearest.coefficients.tolist() == coefficients
+        lengths = nearest.residual * profile(prepared)[2:]
+        for found in nearest.squared_norm, (lengths**2).sum(axis=1):
+            np.testing.assert_allclose(found, norms, rtol=1e-9, atol=1e-5)
+
+    def test_coordinates_that_cannot_be_settled_are_flagged(self, backend):
+        prepared = prepare([[3, 1], [-1, 4]])
+        targets = jnp.array([[7, 9], [np.nan, 0], [0, -np.inf], [2.0**60, 0], [0, 2.0**45]])
+        nearest = babai_projected(prepared, project(prepared, targets))
+        assert nearest.ok.tolist() == [True] + [False] * 4
+        assert nearest.coefficients.tolist() == [[3, 2]] + [[0, 0]] * 4
+        np.testing.assert_allclose(nearest.squared_norm, [4] + [np.inf] * 4, 1e-9)
+
+
+def test_decisions_closer_than_the_grid(rng, backend):
+    """Large coefficients add up the errors of the grid, which a first pass must own up to."""
+    basis = reduced_basis(rng, 6, 6)
+    cell = np.linalg.qr(basis.T)[0].T * profile(basis)[:, None]
+    near_walls = rng.choice([-0.5, 0.5], (300, 6)) + rng.choice([-1, 1], (300, 6)) * 2.0**-29
+    targets = rng.integers(-6000, 6000, (300, 6)) @ basis + near_walls @ cell
+    prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
+    assert babai(prepared, targets).coefficients.tolist() == expected
+    assert babai_projected(prepared, project(prepared, targets)).coefficients.tolist() == expected
+
+
+class TestOneShape:
+    """These share a compilation."""
+
+    def test_ties_go_to_even(self, rng, backend):
+        assert_is_babai(98 * np.eye(6, dtype=int), 49 * rng.integers(-99, 99, (300, 6)))
+
+    def test_ties_in_every_coordinate(self, rng, backend):
+        basis = np.tril(rng.integers(-3, 4, (6, 6)), -1) + np.diag([6, 14, 2, 10, 6, 2])
+        assert_is_babai(basis, rng.integers(-(10**6), 10**6, (300, 6)))
+
+    def test_ties_that_are_not_along_an_axis(self, rng, backend):
+        basis = reduced_basis(rng, 6, 6)
+        assert_is_babai(basis, rng.integers(-99, 99, (300, 6)) @ basis + basis[5] / 2)
+
+    def test_targets_just_off_a_tie(self, rng, backend):
+        nudges = rng.choice([-1, 1], (300, 6)) * 2.0**-34
+        assert_is_babai(98 * np.eye(6, dtype=int), 49 * rng.integers(-99, 99, (300, 6)) + nudges)
+
+    def test_an_unreduced_q_ary_basis(self, rng, backend):
+        q, basis = 3329, np.eye(6, dtype=int)
+        basis[3:, :3], basis[:3, :3] = rng.integers(0, q, (3, 3)), q * basis[:3, :3]
+        assert_is_babai(basis, rng.integers(-q, q, (300, 6)))
+
+    def test_a_result_does_not_depend_on_its_batch(self, rng, backend):
+        prepared = prepare(reduced_basis(rng, 6, 6))
+        targets = rng.normal(size=(300, 6)) * 10.0 ** rng.integers(0, 18, (300, 1))
+        order = rng.permutation(300)
+        shuffled = jax.tree.map(lambda x: x[order], babai(prepared, targets))
+        _assert_same_bits(babai(prepared, targets[order]), shuffled)
+
+
+@pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+def test_real_bases(scale, rng, backend):
+    assert_is_babai(
+        (rng.normal(size=(5, 5)) + 3 * np.eye(5)) * scale, rng.normal(size=(50, 5)) * 1e3 * scale
+    )
+
+
+def test_targets_that_cannot_be_settled_are_flagged(backend):
+    targets = jnp.array([[7, 9], [np.nan, 0], [0, -np.inf], [2.0**60, 0]])
+    nearest = babai(prepare([[3, 1], [-1, 4]]), targets)
+    assert nearest.ok.tolist() == [True, False, False, False]
+    assert nearest.vector.tolist() == [[7, 11], [0, 0], [0, 0], [0, 0]]
+    assert nearest.squared_norm.tolist() == [4, np.inf, np.inf, np.inf]
+
+
+@pytest.mark.parametrize("shape", [(2,), (0, 2), (2, 3, 2)])
+def test_batch_shapes(shape):
+    nearest = babai(prepare([[3, 1]]), jnp.ones(shape, jnp.float32))
+    batch = shape[:-1]
+    assert [x.shape for x in nearest] == [(*batch, 1), shape, shape, batch, batch]
+
+
+@pytest.mark.parametrize("gram", [None, [[2, 1, 0], [1, 3, 1], [0, 1, 5]]])
+def test_derivatives_equal_differences(gram):
+    prepared = prepare([[3, 1, 0], [-1, 4, 2]], gram=gram)
+
+    def f(target):
+        results = [babai(prepared, target, last=last) for last in (None, 1)]
+        results += [babai_projected(prepared, project(prepared, target))]
+        return jnp.concatenate([jnp.append(x.residual, x.squared_norm) for x in results])
+
+    target, f = jnp.array([10.4, 13.1, 5.3]), jax.jit(f)
+    differences = [(f(target + step) - f(target - step)) * 32 for step in jnp.eye(3) / 64]
+    np.testing.assert_allclose(jax.jacrev(f)(target).T, differences, atol=1e-7)
+
+
+def test_gradient_of_the_squared_norm():
+    prepared = prepare([[3, 1], [-1, 4]])
+    slope = jax.grad(lambda target: babai(prepared, target).squared_norm)(jnp.array([10.5, 13.0]))
+    assert slope.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: prepare([1, 2]), ValueError, r"shape \(n, d\)"),
+        (lambda: prepare([[1], [2]]), ValueError, "dependent"),
+        (lambda: prepare([[1, 2], [2, 4]]), ValueError, "row 1 lies in the span"),
+        (lambda: prepare([[1, 2], [0, 0]]), ValueError, "row 1 of basis is zero"),
+        (lambda: prepare([[2**52]]), ValueError, "too large"),
+        (lambda: prepare([[2**2000]]), ValueError, "too large"),
+        (lambda: prepare([[np.nan]]), ValueError, "basis holds NaN"),
+        (lambda: prepare([[1j]]), TypeError, "real numbers"),
+        (lambda: prepare([[1, 2], [3]]), TypeError, "rows of equal length"),
+        (lambda: jax.jit(prepare)(np.eye(2)), TypeError, "host step"),
+        (lambda: prepare(), TypeError, "give a basis"),
+        (lambda: prepare(gram=[[1]], covariance=[[1]]), TypeError, "not both"),
+        (lambda: prepare(gram=[[1, 2], [2, 1]]), ValueError, "gram must be positive definite"),
+        (lambda: prepare(covariance=[[1, 1], [1, 1]]), ValueError, "positive definite"),
+        (lambda: prepare(covariance=[[2, 1], [0, 2]]), ValueError, "symmetric"),
+        (lambda: prepare(gram=[[1, 0]]), ValueError, "square"),
+        (lambda: prepare([[1, 2]], gram=[[1]]), ValueError, "basis has shape"),
+        (lambda: prepare(gram=[[1e99]]), ValueError, "longer than"),
+        (lambda: babai(prepare([[1]]), [1], last=2), ValueError, "last must be from 1 to 1"),
+        (lambda: babai(prepare([[1]]), [1], bounds=3), TypeError, "a pair"),
+        (lambda: babai(prepare([[1]]), [1], bounds=(0.2, 0.8)), ValueError, "an integer from"),
+        (lambda: babai(prepare([[1]]), [1], bounds=(0, [1, 2])), ValueError, "do not fit"),
+        (lambda: babai_projected(prepare([[1]]), [1, 2]), ValueError, "1 <= k <= 1"),
+        (lambda: babai(np.eye(2), [1, 2]), TypeError, "lattice.prepare"),
+        (lambda: babai(prepare(np.eye(2)), [1, 2, 3]), ValueError, r"\(..., 2\)"),
+        (lambda: babai(prepare(np.eye(2)), [1, np.inf]), ValueError, "finite"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "babai_n16_q97", "babai_n64_q3329", "babai_n80_q28bit", "babai_n256_q3329_zshape",
+        "ties_Z4x98", "ties_qary16_q7",
+    ],
+)  # fmt: skip
+def test_reference_lattices(name, reference, backend):
+    known = reference(f"lattice/{name}.npz")
+    prepared = prepare(known["basis"])
+    nearest = babai(prepared, known["targets"])
+    assert nearest.ok.all()
+    np.testing.assert_array_equal(nearest.coefficients, known["coeffs"])
+    np.testing.assert_array_equal(nearest.residual, known["residual"])
+    projected = babai_projected(prepared, project(prepared, known["targets"]))
+    np.testing.assert_array_equal(projected.coefficients, known["coeffs"])
+
+
+def test_reference_bounds(reference, backend):
+    known = reference("lattice/boxed_gptq_n16.npz")
+    for prepared, targets in (prepare(known["R"].T), "targets"), (prepare(gram=known["H"]), "W"):
+        nearest = babai(prepared, known[targets], bounds=(known["lo"], known["hi"]))
+        np.testing.assert_array_equal(nearest.coefficients, known["coeffs"])
+
+
+def test_reference_ambiguities(reference):
+    for known in reference("lattice/gnss_rtklib.json"):
+        covariance, target = known["covariance"], known["float_solution"]
+        plain = babai(prepare(covariance=covariance), target)
+        best = babai(prepare(lll(covariance=covariance).basis, covariance=covariance), target)
+        assert plain.vector.tolist() == known["babai_no_reduction"]
+        assert best.vector.tolist() == known["ils_best"]
+        costs = known["babai_no_reduction_cost"], known["lll_babai_cost"]
+        np.testing.assert_allclose([plain.squared_norm, best.squared_norm], costs, 1e-7)
+
+
+def test_reference_cases(reference, backend):
+    for case in (case for case in reference("lattice/cases.json") if "basis" in case):
+        if "coeffs" not in case:
+            with pytest.raises(ValueError, match="dependent"):
+                prepare(case["basis"])
+            continue
+        nearest = babai(prepare(case["basis"]), case["target"])
+        assert nearest.ok == (max(case["target"]) < 2**52)
+        if nearest.ok:
+            assert [nearest.coefficients.tolist(), nearest.vector.tolist()] == [
+                case["coeffs"],
+                case["vector"],
+            ]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("n", "integral"), [(64, True), (100, False), (300, True)])
+def test_many_targets_agree_with_the_cpu(n, integral, rng):
+    basis = reduced_basis(rng, n, n + 3) * (1 if integral else np.pi)
+    targets = rng.normal(size=(5000, n + 3)) * 10.0 ** rng.integers(-320, 19, (5000, 1))
+    targets[::2] = rng.normal(size=(2500, n + 3)) * 10.0 ** rng.integers(0, 14, (2500, 1))
+
+    def every_form(prepared, targets):
+        coordinates = project(prepared, targets)
+        return (
+            babai(prepared, targets),
+            babai(prepared, targets, last=n // 2, bounds=(-99, 7)),
+            coordinates,
+            babai_projected(prepared, coordinates),
+        )
+
+    assert_backends_identical(every_form, prepare(basis), targets)

@@ -1,0 +1,187 @@
+import contextlib
+import sys
+
+import flint
+import fpylll
+import hypothesis
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from hypothesis import strategies
+
+from jaxalg.lattice import (
+    babai,
+    chi_square_threshold,
+    lll,
+    prepare,
+    profile,
+    qary_basis,
+    read_basis,
+    write_basis,
+)
+
+ROWS = [[1, -20, 3], [0, 5, 600]]
+
+
+def assert_is_reduced(basis):
+    r = np.linalg.qr(np.array(basis, float).T, mode="r")
+    lengths = r.diagonal() ** 2
+    assert np.abs(np.triu(r / r.diagonal()[:, None], 1)).max() <= 0.52
+    assert (0.98 * lengths[:-1] <= lengths[1:] + r.diagonal(1) ** 2).all()
+
+
+@pytest.mark.parametrize("q", [3329, 2**200 + 235])
+def test_lll_on_integers(q, rng):
+    basis = qary_basis(rng.integers(2, 2**62, (5, 5)).astype(object) ** 4, q)
+    reduced, transform = lll(basis)
+    assert (transform.astype(object) @ basis == reduced).all()
+    assert abs(flint.fmpz_mat(transform.tolist()).det()) == 1
+    assert reduced.dtype == (np.int64 if q == 3329 else object)
+    assert_is_reduced(reduced)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+def test_lll_on_reals(scale, rng):
+    basis = np.tril(rng.integers(-50, 50, (4, 4))) @ rng.normal(size=(4, 6))
+    reduced, transform = lll(basis * scale)
+    np.testing.assert_allclose(reduced / scale, transform @ basis, atol=1e-9)
+    assert_is_reduced(reduced / scale)
+    assert_is_reduced(lll(gram=basis @ basis.T).transform @ basis)
+
+
+def test_lll_names_its_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "flint", None)
+    with pytest.raises(ImportError, match=r"jaxalg\[lll\]"):
+        lll(ROWS)
+
+
+@pytest.mark.parametrize(
+    "make", [fpylll.IntegerMatrix.from_matrix, flint.fmpz_mat, jnp.array, np.float32]
+)
+def test_matrices_of_other_libraries(make, tmp_path):
+    np.testing.assert_array_equal(profile(prepare(make(ROWS))), profile(ROWS))
+    np.testing.assert_array_equal(lll(make(ROWS)).basis, lll(ROWS).basis)
+    write_basis(tmp_path / "basis", make(ROWS))
+    assert read_basis(tmp_path / "basis").tolist() == ROWS
+
+
+def test_the_profile_of_a_q_ary_basis(rng):
+    lengths = profile(qary_basis(rng.integers(0, 97, (3, 4)), 97, 5))
+    np.testing.assert_allclose(lengths, [97] * 4 + [5] * 3, 1e-14)
+
+
+def test_an_lwe_target_lies_its_error_and_secret_from_the_lattice(rng):
+    a, secret, error = rng.integers(0, 3329, (4, 12)), [1, -1, 0, 1], rng.integers(-2, 3, 12)
+    target = np.pad((secret @ a + error) % 3329, (0, 4))
+    nearest = babai(prepare(lll(qary_basis(a, 3329, 2)).basis), target)
+    assert nearest.residual.tolist() == [*error, 2, -2, 0, 2]
+
+
+def test_the_threshold_in_two_dimensions():
+    assert chi_square_threshold(2, 3, 0.9) == pytest.approx(-2 * 9 * np.log(0.1))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: lll([[1, 2], [2, 4]]), "dependent: their rank is 1"),
+        (lambda: lll([[1.0, np.nan]]), "NaN"),
+        (lambda: lll([1, 2]), r"shape \(n, d\)"),
+        (lambda: lll(ROWS, delta=1), "delta"),
+        (lambda: qary_basis([1, 2], 7), r"shape \(n, m\)"),
+        (lambda: qary_basis([[1]], 0), "q must be at least 1"),
+        (lambda: chi_square_threshold(3, 1, 1), "probability"),
+        (lambda: chi_square_threshold(3, -1), "sigma"),
+        (lambda: write_basis("unwritten", [1, 2]), "a matrix"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    def read(text, encoding="utf-8"):
+        path = tmp_path_factory.getbasetemp() / "basis.txt"
+        path.write_bytes(text.encode(encoding))
+        return read_basis(path)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[[1 -20 3]\n[0 5 600]\n]\n",
+        "[ 1 -20   3 ]\n[ 0   5 600 ]",
+        "\ufeff[[+1\t-20 3]\r\n\r\n [0 5\r\n 600]]\r\n",
+        "[[1, -20, 3], [0, 5, 600]]",
+        "3\n2\n30\n[[1 -20 3][0 5 600]]",
+        "Reduced basis of dimension 3\n\n[[1 -20 3] # the first\n[0 5 600]]",
+        "1 -20 3\r0 5 600\r",
+        "x1,x2,x3\n1,-20,3,\n0,5,600,\n,,\n",
+        "1; -20; 3\n0; 5; 600\n",
+        "# saved by numpy\n1.0e+00 -2.0E1 3.\n0.0 5.0 .6e3\n",
+    ],
+)
+def test_files_as_people_save_them(text, read):
+    assert read(text).tolist() == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "no rows"),
+        ("[[1 2]\n[3 4]", "cut short"),
+        ("[[1 2]\n[3 4", "cut short"),
+        ("[[1 2]\n[3]]", "line 2 has a row of 1 entries, but line 1 has one of 2"),
+        ("[[1 2]\n[3 4]]\n[5 6]", "line 3: from '\\[' on, this is not one matrix"),
+        ("[1 2]\n3 4", "line 2: from '3' on"),
+        ("1 2\n[3 4]", "line 1: from '1' on"),
+        ("[[[1]]]", "not one matrix"),
+        ("[[]]", "a row is empty"),
+        ("O 1 2\n3 4 5", "line 1: 'O' is not a number"),
+        ("nan nan\n3 4", "'nan' is not a number"),
+        ("[[1 ... 2]]", "'...' is not a number"),
+        ("[1,5 2,5]", "mixes separators"),
+        ("[1, 2; 3, 4]", "mixes separators"),
+        ("1,,2\n3,,4", "leaves out an entry"),
+        ("[1e999]", "finite"),
+        pytest.param("1" * 100_001, "digits", id="long"),
+    ],
+)
+def test_bad_files(text, message, read):
+    with pytest.raises(ValueError, match=f"basis.txt: .*{message}"):
+        read(text)
+
+
+def test_another_encoding_is_named(read):
+    with pytest.raises(ValueError, match="not UTF-8"):
+        read("[[1]]", "utf-16")
+
+
+@hypothesis.settings(max_examples=300)
+@hypothesis.given(strategies.text("[[]]  \n\n112-.,e#x", max_size=20))
+def test_any_text_gives_a_matrix_or_a_message(read, text):
+    with contextlib.suppress(ValueError):
+        assert read(text).ndim == 2
+
+
+@pytest.mark.parametrize("rows", [[[-(10**5000), 1], [2**63, 0]], [[0.1, -1e300], [2.0, 5e-324]]])
+def test_a_written_file_reads_back_exactly(rows, tmp_path):
+    write_basis(tmp_path / "basis", rows)
+    assert read_basis(tmp_path / "basis").tolist() == rows
+
+
+def test_fpylll_reads_a_written_file(tmp_path):
+    write_basis(tmp_path / "basis", ROWS)
+    assert list(map(list, fpylll.IntegerMatrix.from_file(str(tmp_path / "basis")))) == ROWS
+
+
+def test_reference_files(reference):
+    for name, known in reference("lattice/files/expected.json").items():
+        rows = read_basis(reference("lattice/files") / name).astype(object)
+        assert rows.shape == (known["bracket_rows"], *known["row_lengths"])
+        assert abs(rows).max().bit_length() == known["max_bits"]
+        assert rows.sum() % (2**61 - 1) == known["sum_mod_2_61m1"]
