@@ -65,7 +65,7 @@ def _whole_interface(space, ranks):
 def _search_arguments(rng):
     space = combinatorics.SparseVectors(4, 2, rng.integers(-9, 9, 2))
     prepared = lattice.prepare(rng.integers(-9, 10, (2, 2)) + 20 * np.eye(2, dtype=int))
-    return prepared, space, rng.integers(-99, 99, (5, 2))
+    return prepared, space, rng.integers(-99, 99, (5, 2), np.int32)
 
 
 def _babai_arguments(rng):
