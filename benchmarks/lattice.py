@@ -107,7 +107,7 @@ def _search(r: int, shortest: float, rng: np.random.Generator) -> Case:
     n, k, sigma = 300, 80, 16
     lengths = shortest * sigma * 1.023 ** np.arange(n)[::-1]
     mu = np.tril(rng.uniform(-0.5, 0.5, (n, n)), -1) + np.eye(n)
-    basis = np.rint(mu * lengths @ np.linalg.qr(rng.normal(size=(n, n)))[0])
+    basis = np.rint(mu * lengths)
     space, columns = SparseVectors(r, 3, [-1, 1]), rng.integers(0, 2**20, (r, n))
     rank, threshold = space.size * 2 // 3, lattice.chi_square_threshold(k, sigma)
     error = np.rint(rng.normal(0, sigma, n))

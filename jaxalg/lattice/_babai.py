@@ -8,9 +8,10 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg.lattice import _exact
-from jaxalg.lattice._exact import largest, power_above, tidy, with_slope
+from jaxalg.lattice._exact import largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
+from jaxalg.lattice._projected import coordinates_of, measured, solve_projected, with_slopes
 from jaxalg.lattice._refine import is_sure, mend_rows, refine
 from jaxalg.lattice._step import Box
 from jaxalg.lattice._targets import (
@@ -80,29 +81,42 @@ def _babai(prepared: PreparedBasis, targets: Any, bounds: Box | None, last: int 
     p = lax.stop_gradient(prepared._last(last) if last else prepared)
     batch, smooth = targets.shape[:-1], as_rows(targets)
     rows = lax.stop_gradient(smooth)
-    c, ok = solve(p, rows, as_box(bounds, (*batch, p.shape[0])))
-    vector = lattice_vector(p, c)
+    box = as_box(bounds, (*batch, p.shape[0]))
+    if last:
+        c, ok, squared_norm = _solve_last(p, smooth, box)
+    else:
+        c, ok = _solve(p, rows, box)
+    vector = _vector(p, c)
     residual = with_slope(jnp.where(ok[:, None], tidy(rows - vector), rows), smooth)
-    squared_norm = _squared_norm(p, jnp.where(ok[:, None], residual, 0.0), last is not None)
+    if not last:
+        squared_norm = _squared_norm(p, jnp.where(ok[:, None], residual, 0.0))
     results = c.astype(jnp.int64), vector, residual, jnp.where(ok, squared_norm, jnp.inf), ok
     return with_batch(batch, Nearest(*results))
 
 
-def _squared_norm(p: PreparedBasis, x: jax.Array, projected: bool) -> jax.Array:
+def _squared_norm(p: PreparedBasis, x: jax.Array) -> jax.Array:
     exact, smooth = lax.stop_gradient(x), x
-    if projected:
-        exact = tidy(_exact.matmul(exact, p._projection) * p._lengths[None])
-        smooth = x @ p._projection.sum(axis=0) * p._lengths[None]
-    elif p._metric is not None:
+    if p._metric is not None:
         exact, smooth = _exact.matmul(exact, p._metric), x @ p._metric.sum(axis=0)
     return with_slope(_exact.squared_norm(exact), (smooth * smooth).sum(axis=1))
 
 
-def lattice_vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
+def _vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
     return tidy(_exact.add_in_order([c @ limb for limb in p._basis]))
 
 
-def solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, jax.Array]:
+def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, ...]:
+    """In coordinates, since along the other rows the residual grows with the coefficients."""
+    smooth, scale = coordinates_of(p, targets)
+    y = lax.stop_gradient(smooth)
+    found = solve_projected(p, y, scale, box)
+    c = found.coefficients.astype(jnp.float64)
+    ok = found.ok & within(c, p._largest_coefficient)[:, 0]
+    squared_norm = with_slopes(p, smooth, measured(p, y, c, ok)).squared_norm
+    return jnp.where(ok[:, None], c, 0.0), ok, squared_norm
+
+
+def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, jax.Array]:
     """Babai's coefficients as float64, and where they are known."""
     planes, ok, d = p._planes(), is_usable(targets, box), targets.shape[1]
     c, _, tally = nearest_plane(planes, _exact.matmul(targets, p._projection, QUICK_LIMBS), box)
@@ -114,10 +128,11 @@ def solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Ar
 
     def mend(found: Any, targets: jax.Array, box: Box | None) -> Any:
         def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
-            residual = targets - lattice_vector(p, c)
+            residual = targets - _vector(p, c)
             bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
             return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
-        return refine(planes, measure, found[0], box, p._largest_coefficient)
+        c, ok = refine(planes, measure, found[0], box, p._largest_coefficient)
+        return jnp.where(ok[:, None], c, 0.0), ok
 
     return mend_rows(ok & ~(exact & is_sure(planes, tally, error)), mend, (c, ok), targets, box)

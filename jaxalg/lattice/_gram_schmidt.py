@@ -17,6 +17,14 @@ def accurate_product(b: np.ndarray, q: np.ndarray) -> np.ndarray:
     return sum(terms, np.zeros((len(b), q.shape[1])))
 
 
+def _turn(product: np.ndarray) -> np.ndarray:
+    """The small rotation that clears the entries above the diagonal, to first order."""
+    n, d = product.shape
+    upper = np.zeros((d, d))
+    upper[:n] = np.triu(np.linalg.solve(np.tril(product[:, :n]), np.triu(product, 1)), 1)
+    return upper.T - upper
+
+
 def orthogonalize(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Orthonormal columns q and a lower triangular b @ q, with a positive diagonal.
 
@@ -35,15 +43,16 @@ def orthogonalize(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     q[:, :n] *= np.sign(np.diag(upper))
     for _ in range(6):
         product = accurate_product(b, q)
-        turn = np.zeros((d, d))
-        turn[:n] = np.triu(np.linalg.solve(np.tril(product[:, :n]), np.triu(product, 1)), 1)
+        turn = _turn(product)
         error = np.abs(turn).max()
         if not error < 0.25:
             break
-        step = turn.T - turn + (np.eye(d) - q.T @ q) / 2
-        q = q + q @ step
         if error < 2.0**-40:
-            return q[:, :n], np.tril(product + product @ step)[:, :n]
+            # Rounding leaves q askew, and long parts of a row would leak into its short ones.
+            step = (np.eye(d) - accurate_product(q.T, q)) / 2
+            step += _turn(product + product @ step)
+            return (q + q @ step)[:, :n], np.tril(product + product @ step)[:, :n]
+        q = q + q @ (turn + (np.eye(d) - q.T @ q) / 2)
     raise ValueError(
         "the rows of basis are dependent, or too ill-conditioned for float64: reduce it first"
     )

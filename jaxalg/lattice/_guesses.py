@@ -1,9 +1,10 @@
 """Guesses in Gram-Schmidt coordinates, where each is a sum of a few rows of one table.
 
 Adding a lattice vector to a target leaves its residual alone. So the target, and each column times
-each value, are reduced and projected once, and no guess needs a matrix product.
+each value, are projected and reduced once, and no guess needs a matrix product.
 """
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -13,16 +14,17 @@ from jax import lax
 from jaxalg._backend import jit
 from jaxalg._checks import reals, require_type
 from jaxalg.combinatorics import Product, SparseVectors
-from jaxalg.lattice import _exact
-from jaxalg.lattice._babai import lattice_vector, solve
-from jaxalg.lattice._exact import as_float64, tidy
+from jaxalg.lattice._exact import LARGEST, as_float64, tidy, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
+from jaxalg.lattice._projected import coordinates_of, measure
+from jaxalg.lattice._refine import refine
 from jaxalg.lattice._step import Planes, on_grid
 from jaxalg.lattice._targets import checked_vectors
 
 MAX_WEIGHT = 24  # sums of so many rows stay within the 16 cells for which the grid has room
 MAX_TABLE = 2**28  # entries, before the projection
+LARGEST_SCALE = 2.0**40  # which keeps the table's errors to about 2**-12
 
 
 class Guesses(NamedTuple):
@@ -73,10 +75,13 @@ def _guesses(
     )
     multiples = tidy(-columns[:, None] * values[None, :, None])
     rows = jnp.concatenate([lax.collapse(multiples, 0, 2), target[None]])
-    c, ok = solve(p, rows, None)
-    planes, ok = p._planes(), ok.all() & (threshold == threshold)
-    residual = jnp.where(ok, rows - lattice_vector(p, c), 0.0)
-    table = on_grid(_exact.matmul(residual, p._projection), planes.grid)
+    y, scale = coordinates_of(p, rows)
+    planes, ok = p._planes(), within(y, LARGEST).all() & (threshold == threshold)
+    left = functools.partial(measure, p, jnp.where(ok, y, 0.0), scale)
+    # Any small residual serves, so it does not matter whether ties could be told.
+    residual, scale = left(refine(planes, left, jnp.zeros_like(y), None, LARGEST)[0])
+    ok &= (within(residual, 0.6) & within(scale, LARGEST_SCALE)).all()
+    table = on_grid(jnp.where(ok, residual, 0.0), planes.grid)
     digits = Product(jnp.arange(len(values), dtype=jnp.int32), space.weight)
     numbered = SparseVectors._rebuild(None, [(supports, digits)])
     return Guesses(numbered, table, planes, jnp.where(ok, threshold, -1.0), ok)

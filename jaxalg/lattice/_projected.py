@@ -1,5 +1,6 @@
 """Gram-Schmidt coordinates, and Babai's nearest plane for targets that are given in them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -12,7 +13,7 @@ from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
-from jaxalg.lattice._refine import is_sure, mend_rows, refine
+from jaxalg.lattice._refine import TIE, is_sure, mend_rows, refine
 from jaxalg.lattice._step import Box
 from jaxalg.lattice._targets import (
     as_box,
@@ -77,47 +78,69 @@ def babai_projected(
 
 @jit("last")
 def _project(prepared: PreparedBasis, targets: Any, last: int) -> jax.Array:
-    projection, smooth = lax.stop_gradient(prepared._last(last)._projection), as_rows(targets)
-    rows = lax.stop_gradient(smooth)
-    exact = jnp.where(within(rows, LARGEST), tidy(_exact.matmul(rows, projection)), jnp.nan)
-    return with_batch(targets.shape[:-1], with_slope(exact, smooth @ projection.sum(axis=0)))
+    y, _ = coordinates_of(lax.stop_gradient(prepared._last(last)), as_rows(targets))
+    return with_batch(targets.shape[:-1], y)
 
 
 @jit()
 def _babai_projected(prepared: PreparedBasis, y: Any, bounds: Box | None) -> ProjectedNearest:
-    p, smooth = lax.stop_gradient(prepared._last(y.shape[-1])), as_rows(y)
-    found = _solve(p, lax.stop_gradient(smooth), as_box(bounds, y.shape))
-    residual = with_slope(found.residual, smooth)
+    p, rows = lax.stop_gradient(prepared._last(y.shape[-1])), as_rows(y)
+    found = solve_projected(p, lax.stop_gradient(rows), jnp.zeros((1, 1)), as_box(bounds, y.shape))
+    return with_batch(y.shape[:-1], with_slopes(p, rows, found))
+
+
+def coordinates_of(p: PreparedBasis, targets: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The coordinates of rows, and a column of powers of two that scale their errors."""
+    rows = lax.stop_gradient(targets)
+    usable = within(rows, LARGEST)
+    y = jnp.where(usable, tidy(_exact.matmul(rows, p._projection)), jnp.nan)
+    scale = jnp.where(usable, power_above(largest(rows)) * p._sensitivity.max(), 0.0)
+    return with_slope(y, targets @ p._projection.sum(axis=0)), scale
+
+
+def measure(
+    p: PreparedBasis, y: jax.Array, scale: jax.Array, c: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The coordinates that c leaves of y, and the scale of their errors, given that of y's."""
+    bounds = power_above(jnp.maximum(largest(p._mu.T).T, 1))
+    mu = _exact.split(p._mu, bounds, _exact.limb_bits(len(p._mu)), _exact.LIMBS)
+    weights = power_above(1 + jnp.abs(mu[0]).sum(axis=0, keepdims=True))  # an exact sum
+    size = power_above(jnp.maximum(jnp.maximum(largest(y), largest(c)), 1))
+    return tidy(y - c - _exact.matmul(c, mu)), jnp.maximum(size * weights, scale)
+
+
+def measured(p: PreparedBasis, y: jax.Array, c: jax.Array, ok: jax.Array) -> ProjectedNearest:
+    """The result for known coefficients, free of the errors of the grid."""
+    known, c = jnp.where(ok[:, None], y, 0.0), jnp.where(ok[:, None], c, 0.0)
+    residual, _ = measure(p, known, jnp.zeros((1, 1)), c)
+    squared_norm = jnp.where(ok, _exact.squared_norm(tidy(residual * p._lengths[None])), jnp.inf)
+    residual = jnp.where(ok[:, None], residual, y)
+    return ProjectedNearest(c.astype(jnp.int64), residual, squared_norm, ok)
+
+
+def with_slopes(p: PreparedBasis, y: jax.Array, found: ProjectedNearest) -> ProjectedNearest:
+    residual = with_slope(found.residual, y)
     scaled = jnp.where(found.ok[:, None], residual, 0.0) * p._lengths[None]
     squared_norm = with_slope(found.squared_norm, (scaled * scaled).sum(axis=1))
-    return with_batch(y.shape[:-1], found._replace(residual=residual, squared_norm=squared_norm))
+    return found._replace(residual=residual, squared_norm=squared_norm)
 
 
-def _solve(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
-    planes, k = p._planes(), y.shape[1]
+def solve_projected(
+    p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
+) -> ProjectedNearest:
+    """A quick pass, and more for the few targets that it leaves unsure."""
+    planes = p._planes()
     c, residual, tally = nearest_plane(planes, y, box)
 
-    def mend(found: ProjectedNearest, exact: jax.Array, y: jax.Array, box: Box | None) -> Any:
-        bounds = power_above(jnp.maximum(largest(p._mu.T).T, 1))
-        mu = _exact.split(p._mu, bounds, _exact.limb_bits(k), _exact.LIMBS)
-        # A column's 1-norm, from its first limb, so that the sum is exact.
-        weights = power_above(1 + jnp.abs(mu[0]).sum(axis=0, keepdims=True))
-        usable = is_usable(y, box)[:, None]
+    def mend(found: Any, exact: jax.Array, y: jax.Array, scale: jax.Array, box: Any) -> Any:
+        usable = is_usable(y, box)
+        known = jnp.where(usable[:, None], y, 0.0)
+        start = jnp.where((exact & usable)[:, None], found.coefficients, 0).astype(jnp.float64)
+        c, ok = refine(planes, functools.partial(measure, p, known, scale), start, box, LARGEST)
+        return measured(p, y, c, ok & usable)
 
-        def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
-            size = power_above(jnp.maximum(jnp.maximum(largest(y), largest(c)), 1))
-            return jnp.where(usable, y - c - _exact.matmul(c, mu), 0.0), size * weights
-
-        start = jnp.where(exact[:, None] & usable, found.coefficients, 0).astype(jnp.float64)
-        c, ok = refine(planes, measure, start, box, LARGEST)
-        ok = ok[:, None] & usable
-        residual = jnp.where(ok, tidy(measure(c)[0]), y)
-        norm = _exact.squared_norm(tidy(jnp.where(ok, residual, 0.0) * p._lengths[None]))
-        c = jnp.where(ok, c, 0.0).astype(jnp.int64)
-        return ProjectedNearest(c, residual, jnp.where(ok[:, 0], norm, jnp.inf), ok[:, 0])
-
-    sure = is_sure(planes, tally)
+    sure = is_sure(planes, tally, 2 * TIE * scale[:, 0])
     if box:
         sure &= (box.low <= box.high).all(axis=1)
     found = ProjectedNearest(c, residual, tally.squared_norm, sure)
-    return mend_rows(~sure, mend, found, tally.largest < planes.largest_step - 1, y, box)
+    return mend_rows(~sure, mend, found, tally.largest < planes.largest_step - 1, y, scale, box)

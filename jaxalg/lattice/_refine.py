@@ -67,6 +67,14 @@ def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
     return jnp.where(is_even(c) & (jnp.abs(y) < 0.5 + 2 * tie), 0.0, move)
 
 
+def _is_decided(y: jax.Array, error: jax.Array, room: Box | None) -> jax.Array:
+    """Whether each coordinate is accurate enough to tell a tie, or else is clear of one."""
+    above, below = y + error >= 0.5, y - error <= -0.5
+    if room:
+        above, below = above & (room.high > 0), below & (room.low < 0)
+    return ((error < WIDEST_TIE) | ~(above | below)).all(axis=1, keepdims=True)
+
+
 class _Progress(NamedTuple):
     coefficients: jax.Array
     limit: jax.Array  # of the coordinates that go into a pass; it shrinks when one overflows
@@ -93,7 +101,7 @@ def refine(
         tie = jnp.minimum(scale * TIE, WIDEST_TIE)
         move, room = _first_moves(y, c, tie), jax.tree.map(lambda bound: bound - c, box)
         settled = within(jnp.clip(move, *room) if room else move, 1)
-        ok |= active & settled & within(scale * TIE, WIDEST_TIE)
+        ok |= active & settled & _is_decided(y, scale * TIE, room)
         # The grid must not undo those decisions, so coordinates keep one unit clear of a half.
         near = move + jnp.clip(on_grid(y - move, planes.grid), planes.grid - 0.5, 0.5 - planes.grid)
         # A far target comes nearer in strides of a power of two.
@@ -118,4 +126,4 @@ def refine(
     limit = jnp.full_like(active, planes.largest_step / 2, jnp.float64)
     start = _Progress(c, limit, active, jnp.zeros_like(active), jnp.int32(0))
     c, _, _, ok, _ = lax.while_loop(unfinished, one_pass, vary_like(start, (planes, c)))
-    return jnp.where(ok, c, 0.0), ok[:, 0]
+    return c, ok[:, 0]

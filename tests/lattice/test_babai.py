@@ -52,6 +52,28 @@ def test_the_last_steps(rng, backend):
     assert_is_babai(reduced_basis(rng, 7, 8), targets, last=3)
 
 
+@pytest.mark.parametrize("slope", [1.5, 1.9])
+def test_the_last_steps_of_a_steep_basis(slope, rng):
+    """As for LWE with a modulus of 28 bits, where the residual is huge along the other rows."""
+    lengths, rotation = 40 * slope ** np.arange(24)[::-1], np.linalg.qr(rng.normal(size=(24, 24))).Q
+    basis = (np.tril(rng.uniform(-0.5, 0.5, (24, 24)), -1) + np.eye(24)) * lengths @ rotation
+    basis, targets = basis.round().astype(int), rng.integers(0, 2**28, (50, 24))
+    nearest = babai(prepare(basis), targets, last=12)
+    coefficients, norms = oracles.nearest_plane(basis.tolist(), targets.tolist(), last=12)
+    assert nearest.coefficients.tolist() == coefficients
+    np.testing.assert_allclose(nearest.squared_norm, norms, 1e-7)
+
+
+def test_gram_schmidt_data_has_full_precision(rng):
+    """Tie widths count on it. Reflecting a triangular basis leaves its data known exactly."""
+    lower = np.tril(rng.integers(-99, 99, (16, 16)), -1) + 200 * np.eye(16, dtype=int)
+    lower *= 3 ** np.arange(16)[::-1]
+    normal = rng.integers(1, 9, 16)
+    mirror = normal @ normal * np.eye(16, dtype=int) - 2 * np.outer(normal, normal)
+    prepared = prepare(lower @ mirror)
+    assert np.abs(prepared._mu - np.tril(lower / lower.diagonal(), -1)).max() < 2**-51
+
+
 class TestBounds:
     def test_with_ties(self, rng, backend):
         basis = np.tril(rng.integers(-3, 4, (5, 5)), -1) + np.diag([6, 14, 2, 10, 6])
@@ -104,7 +126,8 @@ class TestProjected:
 
     def test_coordinates_that_cannot_be_settled_are_flagged(self, backend):
         prepared = prepare([[3, 1], [-1, 4]])
-        targets = jnp.array([[7, 9], [np.nan, 0], [0, -np.inf], [2.0**60, 0], [0, 2.0**45]])
+        tie = [3 * 2.0**40 + 1.5, 2.0**40 + 0.5]  # too far out to tell from its neighbours
+        targets = jnp.array([[7, 9], [np.nan, 0], [0, -np.inf], [2.0**60, 0], tie])
         nearest = babai_projected(prepared, project(prepared, targets))
         assert nearest.ok.tolist() == [True] + [False] * 4
         assert nearest.coefficients.tolist() == [[3, 2]] + [[0, 0]] * 4

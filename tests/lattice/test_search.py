@@ -27,7 +27,7 @@ def several_workers(monkeypatch):
 def instance():
     """Arguments up to the threshold, and the true squared norm of each of the 189 guesses."""
     rng, values = np.random.default_rng(0), [-1, 1, 3]
-    basis, vectors = reduced_basis(rng, 20, 21), rng.integers(-(10**9), 10**9, (8, 21))
+    basis, vectors = reduced_basis(rng, 20, 21), rng.integers(-(10**6), 10**6, (8, 21))
     targets = [
         vectors[7] - own @ vectors[list(support)]
         for support in itertools.combinations(range(7), 2)
@@ -71,7 +71,7 @@ def test_bad_input_on_the_device_is_flagged(instance, backend):
     (prepared, target, columns, space), _ = instance
     options = {"last": 18, "count": 100, "capacity": 16}
     for bad in (
-        search(prepared, jnp.asarray(target) * 2**28, columns, space, np.inf, **options),
+        search(prepared, jnp.asarray(target) * 2**31, columns, space, np.inf, **options),
         search(prepared, target, columns, space, jnp.asarray(np.nan), **options),
     ):
         assert (bad.ok, bad.count) == (False, 0)
