@@ -32,14 +32,24 @@ def _by_blocks(mu: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return c, np.subtract(rest, c, out=rest)
 
 
-def _numpy_seconds(mu: np.ndarray, y: np.ndarray) -> dict[str, float]:
-    """With the targets transposed already, and in the best of several chunk sizes."""
+def _numpy_seconds(mu: np.ndarray, lengths: np.ndarray, y: np.ndarray) -> dict[str, float]:
+    """Each in the best of several chunk sizes."""
 
-    def seconds(chunks: list[np.ndarray]) -> float:
+    def same_results(size: int) -> None:
+        c, residual, norms = np.empty_like(y, np.int64), np.empty_like(y), np.empty(len(y))
+        for rows in (slice(i, i + size) for i in range(0, len(y), size)):
+            found, rest = _by_blocks(mu, y[rows].T)
+            c[rows], residual[rows], norms[rows] = found.T, rest.T, lengths**2 @ rest**2
+
+    def recurrence(size: int) -> float:
+        chunks = [x.T.copy() for x in np.split(y, len(y) // size)]
         return median_seconds(lambda: [_by_blocks(mu, x) for x in chunks])
 
-    splits = (np.split(y, len(y) // size) for size in (1024, 4096, len(y)))
-    return {"blocked NumPy": min(seconds([x.T.copy() for x in split]) for split in splits)}
+    sizes = 512, 1024, 4096, len(y)
+    return {
+        "blocked NumPy": min(median_seconds(functools.partial(same_results, x)) for x in sizes),
+        "its recurrence alone, on transposed chunks": min(map(recurrence, sizes)),
+    }
 
 
 def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator[Case]:
@@ -87,7 +97,9 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
         ANCHOR,
     )
     yield case._replace(
-        peers=lambda *_: cupy_peer.babai(r, targets, q) if full else _numpy_seconds(mu, y)
+        peers=lambda *_: (
+            cupy_peer.babai(r, targets, q) if full else _numpy_seconds(mu, np.diag(r), y)
+        )
     )
     for name, raw in ("under 2^10", targets), ("to 2^30", targets * 2**20):
         yield case._replace(

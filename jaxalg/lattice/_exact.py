@@ -93,9 +93,9 @@ def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
 
 
 def as_float64(x: Any) -> jax.Array:
-    """With one NaN, and without the subnormals that only some devices flush as they widen."""
+    """As devices widen floats, they differ on NaN's bits and on whether subnormals are flushed."""
     wide = x.astype(jnp.float64)
-    if not jnp.issubdtype(x.dtype, jnp.floating):
+    if x.dtype.itemsize == 8 or not jnp.issubdtype(x.dtype, jnp.floating):
         return wide
-    tiny = float(jnp.finfo(jnp.float32 if x.dtype.itemsize < 8 else jnp.float64).tiny)
-    return with_slope(jnp.where(jnp.abs(wide) < tiny, 0.0, jnp.where(x == x, wide, jnp.nan)), wide)
+    is_tiny = jnp.abs(wide) < float(jnp.finfo(jnp.float32).tiny)
+    return with_slope(jnp.where(is_tiny, 0.0, jnp.where(x == x, wide, jnp.nan)), wide)

@@ -70,9 +70,8 @@ def _guesses(
     prepared: PreparedBasis, target: Any, columns: Any, space: Any, threshold: Any, last: int
 ) -> Guesses:
     p, (supports, tuples) = prepared._last(last), space._tables
-    target, columns, values, threshold = map(
-        as_float64, (target, columns, tuples._tables, threshold)
-    )
+    inputs = target, columns, tuples._tables, threshold
+    target, columns, values, threshold = (tidy(as_float64(x)) for x in inputs)
     multiples = tidy(-columns[:, None] * values[None, :, None])
     rows = jnp.concatenate([lax.collapse(multiples, 0, 2), target[None]])
     y, scale = coordinates_of(p, rows)

@@ -1,7 +1,7 @@
 """Babai's recurrence on Gram-Schmidt coordinates: the hot loop."""
 
-import functools
-from typing import Any, NamedTuple
+import operator
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +13,11 @@ from jaxalg.lattice import _nearest_plane_gpu
 from jaxalg.lattice._exact import tidy
 from jaxalg.lattice._step import Box, Planes, Tally, on_grid, rounded, tallied
 
-BLOCK = 16
-CHUNK = 2**15  # coordinates that a CPU takes at a time, so that they stay in cache
+T = TypeVar("T")
+
+BLOCK = 4  # coordinates that round in one fused loop
+PANEL = 32  # the side of the matrix products
+CHUNK = 2**16  # coordinates that a CPU takes at a time, so that they stay in cache
 
 
 class Pass(NamedTuple):
@@ -33,53 +36,80 @@ def nearest_plane(planes: Planes, y: jax.Array, box: Box | None = None) -> Pass:
     return Pass(*choose(_portable, _nearest_plane_gpu.nearest_plane, planes, y, box))
 
 
-def _portable(*args: Any) -> Any:
-    return lax.platform_dependent(*args, cpu=_by_chunks, default=_by_blocks)
+def _portable(planes: Planes, y: jax.Array, box: Box | None) -> Any:
+    z, tally = lax.platform_dependent(planes, y, box, cpu=_by_chunks, default=_by_panels)
+    c = rounded(z, box)
+    return c.astype(jnp.int64), tidy(z - c), tally
 
 
-def _by_chunks(planes: Planes, y: jax.Array, box: Box | None) -> Any:
-    count, length = len(y), max(CHUNK >> (y.shape[1] - 1).bit_length(), 128)
+def _take(tree: T, start: jax.Array, length: int, axis: int = 0) -> T:
+    return jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, length, axis), tree)
+
+
+def _put(tree: T, start: jax.Array, new: T) -> T:
+    return jax.tree.map(lambda x, y: lax.dynamic_update_slice_in_dim(x, y, start, 0), tree, new)
+
+
+def _by_chunks(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Tally]:
+    # Rows whose length is a power of two would compete for a few lines of the cache.
+    count, length = len(y), max(CHUNK >> (y.shape[1] - 1).bit_length(), 128) + 8
     if count <= length:
-        return _by_blocks(planes, y, box)
+        return _by_panels(planes, y, box)
 
     def one_chunk(i: jax.Array, results: Any) -> Any:
         def own(x: jax.Array) -> jax.Array:  # the last chunk moves back to fit
-            return x if len(x) == 1 else lax.dynamic_slice_in_dim(x, i * length, length)
+            return x if len(x) == 1 else _take(x, i * length, length)
 
-        put = functools.partial(lax.dynamic_update_slice_in_dim, start_index=i * length, axis=0)
-        return jax.tree.map(put, results, _by_blocks(planes, *jax.tree.map(own, (y, box))))
+        return _put(results, i * length, _by_panels(planes, *jax.tree.map(own, (y, box))))
 
-    zeros = jnp.zeros_like(y, jnp.int64), jnp.zeros_like(y), Tally(*[jnp.zeros_like(y[:, 0])] * 3)
+    zeros = jnp.zeros_like(y), Tally(*[jnp.zeros_like(y[:, 0])] * 3)
     return loop(ceil_div(count, length), one_chunk, zeros)
 
 
-def _by_blocks(planes: Planes, y: jax.Array, box: Box | None) -> Any:
-    """One matrix product brings a block of coordinates up to date; then they round in turn."""
+def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Tally]:
+    """Each coordinate as it is when its turn comes to be rounded. Targets are columns here."""
     n = y.shape[1]
-    size = round_up(n, BLOCK)
+    panel = min(PANEL, round_up(n, BLOCK))
+    size = round_up(n, panel)
     mu, weights = pad_to(planes.mu, size, size).T, pad_to(planes.weights, size)
     y, box = jax.tree.map(lambda x: pad_to(x, size).T, (on_grid(y, planes.grid), box))
 
+    def one_panel(step: jax.Array, state: Any) -> Any:
+        c, z, tally = state
+        first = size - panel * (step + 1)
+        rows, own_weights, own_box = _take((mu, weights, box), first, panel)
+
+        def use_known(turn: jax.Array, own: jax.Array) -> jax.Array:
+            known = first + panel * (turn + 1)
+            return own - _take(rows, known, panel, 1) @ _take(c, known, panel)
+
+        own = loop(step, use_known, _take(z, first, panel))
+        *found, tally = _by_blocks(_take(rows, first, panel, 1), own_weights, own, own_box, tally)
+        return *_put([c, z], first, found), tally
+
+    start = jnp.zeros_like(y), y, Tally(*[jnp.zeros_like(y[0])] * 3)
+    _, z, tally = loop(size // panel, one_panel, start)
+    return z[:n].T, tally
+
+
+def _by_blocks(
+    mu: jax.Array, weights: jax.Array, z: jax.Array, box: Box | None, tally: Tally
+) -> tuple[jax.Array, jax.Array, Tally]:
+    """One matrix product brings a block up to date; then its coordinates round in turn."""
+
     def one_block(step: jax.Array, state: Any) -> Any:
-        c, final, tally = state
-        start = size - BLOCK * (step + 1)
-        take = functools.partial(lax.dynamic_slice_in_dim, start_index=start, slice_size=BLOCK)
-        put = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
-        rows, own_weights, own_box = jax.tree.map(take, (mu, weights, box))
-        corner = take(rows, axis=1)
-
-        def box_of(j: Any) -> Box | None:
-            return jax.tree.map(lambda x: x[j], own_box)
-
-        def one_row(step: jax.Array, z: jax.Array) -> jax.Array:
-            j = BLOCK - 1 - step
-            return z - corner[:, j, None] * rounded(z[j], box_of(j))[None]
-
-        z = loop(BLOCK - 1, one_row, take(y) - rows @ c)
+        c, z, tally = state
+        start = len(z) - BLOCK * (step + 1)
+        rows, own_weights, own_box, own = _take((mu, weights, box, z), start, BLOCK)
+        corner, rest = _take(rows, start, BLOCK, 1), list(own - rows @ c)
+        boxes = [jax.tree.map(operator.itemgetter(j), own_box) for j in range(BLOCK)]
         for j in reversed(range(BLOCK)):
-            tally = tallied(tally, z[j], own_weights[j], box_of(j))
-        return put(c, rounded(z, own_box)), put(final, z), tally
+            rest[:j] = [
+                x - corner[i, j] * rounded(rest[j], boxes[j]) for i, x in enumerate(rest[:j])
+            ]
+        own = lax.optimization_barrier(jnp.stack(rest))
+        for j in reversed(range(BLOCK)):
+            tally = tallied(tally, own[j], own_weights[j], boxes[j])
+        return *_put((c, z), start, (rounded(own, own_box), own)), tally
 
-    start = jnp.zeros_like(y), jnp.zeros_like(y), Tally(*[jnp.zeros_like(y[0])] * 3)
-    c, final, tally = loop(size // BLOCK, one_block, start)
-    return c[:n].T.astype(jnp.int64), tidy(final - c)[:n].T, tally
+    return loop(len(z) // BLOCK, one_block, (jnp.zeros_like(z), z, tally))

@@ -8,7 +8,7 @@ import numpy as np
 from jax import lax
 
 from jaxalg._checks import reals
-from jaxalg.lattice._exact import LARGEST, as_float64, within
+from jaxalg.lattice._exact import LARGEST, as_float64, tidy, within
 from jaxalg.lattice._step import Box
 
 
@@ -47,7 +47,7 @@ def as_box(bounds: Box | None, shape: tuple[int, ...]) -> Box | None:
     if bounds is None:
         return None
     own = shape if any(x.ndim > 1 for x in bounds) else shape[-1:]
-    low, high = (as_rows(jnp.broadcast_to(lax.stop_gradient(x), own)) for x in bounds)
+    low, high = (tidy(as_rows(jnp.broadcast_to(lax.stop_gradient(x), own))) for x in bounds)
     return Box(*(jnp.clip(x, -2 * LARGEST, 2 * LARGEST) for x in (jnp.ceil(low), jnp.floor(high))))
 
 
