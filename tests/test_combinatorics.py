@@ -310,7 +310,7 @@ def test_reference_cases(reference):
 
 @pytest.mark.gpu
 def test_more_than_31_bits_of_entries():
-    items = Product(np.array([0, 1], np.int8), 28).batch(0, 2**27).items
+    items = np.asarray(Product(np.array([0, 1], np.int8), 28).batch(0, 2**27).items)
     for rank in 0, 2**31 // 28, 2**31 // 28 + 1, 2**27 - 1:
         assert "".join(map(str, items[rank].tolist())) == f"{rank:028b}"
 

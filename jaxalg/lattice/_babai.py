@@ -8,7 +8,7 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg.lattice import _exact
-from jaxalg.lattice._exact import largest, power_above, tidy, with_slope, within
+from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
 from jaxalg.lattice._projected import coordinates_of, measured, solve_projected, with_slopes
@@ -83,10 +83,9 @@ def _babai(prepared: PreparedBasis, targets: Any, bounds: Box | None, last: int 
     rows = lax.stop_gradient(smooth)
     box = as_box(bounds, (*batch, p.shape[0]))
     if last:
-        c, ok, squared_norm = _solve_last(p, smooth, box)
+        c, vector, ok, squared_norm = _solve_last(p, smooth, box)
     else:
-        c, ok = _solve(p, rows, box)
-    vector = _vector(p, c)
+        c, vector, ok = _solve(p, rows, box)
     residual = with_slope(jnp.where(ok[:, None], tidy(rows - vector), rows), smooth)
     if not last:
         squared_norm = _squared_norm(p, jnp.where(ok[:, None], residual, 0.0))
@@ -105,19 +104,36 @@ def _vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
     return tidy(_exact.add_in_order([c @ limb for limb in p._basis]))
 
 
+def _wide_vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
+    """Also for the huge coefficients that a short vector can have in a high dimension."""
+    unit = power_above(p._largest_coefficient) / 2
+    high = jnp.trunc(c * (1 / unit)) * unit
+    return tidy(_vector(p, high) + _vector(p, c - high))
+
+
+def _widest(p: PreparedBasis) -> jax.Array:
+    """The bound on coefficients for `_wide_vector`. A real basis would round where sums cancel."""
+    is_integral, bound = len(p._basis) == 1, p._largest_coefficient
+    return jnp.clip(bound * bound / 2, bound, LARGEST) if is_integral else bound
+
+
+def _with_vector(p: PreparedBasis, c: jax.Array, ok: jax.Array) -> tuple[jax.Array, ...]:
+    vector = _wide_vector(p, c)
+    ok = ok[:, None] & within(c, _widest(p)) & within(vector, 2 * LARGEST)
+    return jnp.where(ok, c, 0.0), jnp.where(ok, vector, 0.0), ok[:, 0]
+
+
 def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, ...]:
     """In coordinates, since along the other rows the residual grows with the coefficients."""
     smooth, scale = coordinates_of(p, targets)
     y = lax.stop_gradient(smooth)
     found = solve_projected(p, y, scale, box)
-    c = found.coefficients.astype(jnp.float64)
-    ok = found.ok & within(c, p._largest_coefficient)[:, 0]
-    squared_norm = with_slopes(p, smooth, measured(p, y, c, ok)).squared_norm
-    return jnp.where(ok[:, None], c, 0.0), ok, squared_norm
+    c, vector, ok = _with_vector(p, found.coefficients.astype(jnp.float64), found.ok)
+    return c, vector, ok, with_slopes(p, smooth, measured(p, y, c, ok)).squared_norm
 
 
-def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, jax.Array]:
-    """Babai's coefficients as float64, and where they are known."""
+def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, ...]:
+    """Babai's coefficients as float64, their vector, and where they are known."""
     planes, ok, d = p._planes(), is_usable(targets, box), targets.shape[1]
     c, _, tally = nearest_plane(planes, _exact.matmul(targets, p._projection, QUICK_LIMBS), box)
     # Each of the d products lacks what lies below the limbs of both its factors.
@@ -128,11 +144,11 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.A
 
     def mend(found: Any, targets: jax.Array, box: Box | None) -> Any:
         def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
-            residual = targets - _vector(p, c)
+            residual = targets - _wide_vector(p, c)
             bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
             return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
-        c, ok = refine(planes, measure, found[0], box, p._largest_coefficient)
-        return jnp.where(ok[:, None], c, 0.0), ok
+        return _with_vector(p, *refine(planes, measure, found[0], box, _widest(p)))
 
-    return mend_rows(ok & ~(exact & is_sure(planes, tally, error)), mend, (c, ok), targets, box)
+    pending = ok & ~(exact & is_sure(planes, tally, error))
+    return mend_rows(pending, mend, (c, _vector(p, c), ok), targets, box)

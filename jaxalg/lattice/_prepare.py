@@ -29,7 +29,7 @@ class PreparedBasis:
     _lengths: jax.Array  # [n]: of the Gram-Schmidt vectors
     _grids: jax.Array  # [n]: for the rows from each one on
     _largest_steps: jax.Array  # [n]: likewise, of the coefficients that one pass finds exactly
-    _largest_coefficient: jax.Array  # whose lattice vector is exact
+    _largest_coefficient: jax.Array  # whose product with the basis is exact
     _radius: jax.Array  # a power of two above the entries of any nearest-plane residual
     _sensitivity: jax.Array  # [n]: powers of two above the 1-norms of the projection's columns
 

@@ -37,7 +37,7 @@ def mend_rows(pending: jax.Array, mend: Callable[..., T], results: T, *inputs: A
 
     def mend_some(state: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
         results, done = state
-        rows = lax.dynamic_slice_in_dim(order, done, length)
+        rows = jnp.searchsorted(totals, done + jnp.arange(length, dtype=done.dtype), "right")
 
         def take(x: jax.Array) -> jax.Array:  # one row stands for all, and padding repeats a row
             return x if len(x) == 1 else x[jnp.where(rows < count, rows, rows[0])]
@@ -48,10 +48,9 @@ def mend_rows(pending: jax.Array, mend: Callable[..., T], results: T, *inputs: A
 
     if not count:
         return results
-    order = jnp.flatnonzero(pending, size=count + length, fill_value=count)
-    total = pending.sum()
-    start = vary_like((results, jnp.zeros_like(total)), (pending, results, inputs))
-    return lax.while_loop(lambda state: state[1] < total, mend_some, start)[0]
+    totals = jnp.cumsum(pending, dtype=jnp.int32 if count < 2**30 else jnp.int64)
+    start = vary_like((results, jnp.zeros_like(totals[0])), (pending, results, inputs))
+    return lax.while_loop(lambda state: state[1] < totals[-1], mend_some, start)[0]
 
 
 def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:

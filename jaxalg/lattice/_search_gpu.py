@@ -32,11 +32,11 @@ def mark_hits(
             rank, digits = split_rank(rank, choices**weight)
             rest = literal(math.comb(n, weight) - 1, binomials.dtype) - rank.astype(binomials.dtype)
             support = []
-            for place in range(weight):
+            for place in range(weight - 1):
                 entry, rest = next_entry(threads, binomials, roots, jnp.int32(place), rest)
                 support.append(entry)
             rows = [jnp.int32(n * choices)]
-            for entry in reversed(support):
+            for entry in reversed([*support, n - 1 - rest.astype(jnp.int32)]):
                 digits, digit = divide(digits, choices)
                 rows.append(entry * choices + digit.astype(jnp.int32))
             return rows

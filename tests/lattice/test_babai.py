@@ -64,6 +64,17 @@ def test_the_last_steps_of_a_steep_basis(slope, rng):
     np.testing.assert_allclose(nearest.squared_norm, norms, 1e-7)
 
 
+def test_a_high_dimension_where_small_targets_have_huge_coefficients(rng):
+    lower = np.tril(rng.uniform(-0.5, 0.5, (520, 520)), -1) + np.eye(520)
+    basis = np.rint(lower * 50 * 1.015 ** np.arange(520)[::-1]).astype(int)
+    targets = rng.integers(0, 2**10, (3, 520))
+    nearest = jax.device_get(babai(prepare(basis), targets))
+    residual = targets - nearest.coefficients.astype(object) @ basis.astype(object)
+    assert np.abs(nearest.coefficients).max() > 2**30
+    assert nearest.residual.tolist() == residual.tolist()
+    assert (2 * np.abs(residual) <= basis.diagonal()).all()
+
+
 def test_gram_schmidt_data_has_full_precision(rng):
     """Tie widths count on it. Reflecting a triangular basis leaves its data known exactly."""
     lower = np.tril(rng.integers(-99, 99, (16, 16)), -1) + 200 * np.eye(16, dtype=int)

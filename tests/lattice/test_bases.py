@@ -147,6 +147,7 @@ def test_files_as_people_save_them(text, read):
         ("[1,5 2,5]", "mixes separators"),
         ("[1, 2; 3, 4]", "mixes separators"),
         ("1,,2\n3,,4", "leaves out an entry"),
+        ("#DIV/0!,2\n3,4", "'#DIV/0!' is not a number"),
         ("[1e999]", "finite"),
         pytest.param("1" * 100_001, "digits", id="long"),
     ],
