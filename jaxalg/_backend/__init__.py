@@ -15,7 +15,14 @@ from jaxalg._backend.threads import (
     loop,
     wide_product,
 )
-from jaxalg._backend.transforms import jit, merge_batches, on_own_shard, vary_like, vectorize
+from jaxalg._backend.transforms import (
+    jit,
+    merge_batches,
+    on_own_shard,
+    vary_like,
+    vectorize,
+    with_batch,
+)
 from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
@@ -42,4 +49,5 @@ __all__ = [
     "vectorize",
     "when",
     "wide_product",
+    "with_batch",
 ]

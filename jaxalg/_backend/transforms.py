@@ -25,6 +25,11 @@ def vectorize(f: Callable[..., Any], signature: str) -> Callable[..., Any]:
     return jax.numpy_rank_promotion("allow")(jnp.vectorize(f, signature=signature))
 
 
+def with_batch(batch: tuple[int, ...], rows: T) -> T:
+    """Give batch axes back to arrays in which they were flattened to one."""
+    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), rows)
+
+
 def _varying_axes(x: Any) -> frozenset[Any]:
     return jax.typeof(x).manual_axis_type.varying
 

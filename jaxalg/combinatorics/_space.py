@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit
+from jaxalg._backend import jit, with_batch
 from jaxalg._checks import integers, is_concrete, is_on_host, static_int
 from jaxalg.combinatorics._ranks import (
     all_ranks,
@@ -133,22 +133,18 @@ def check_length(items: jax.Array | np.ndarray, length: int) -> None:
         raise ValueError(f"items must have shape (..., {length}), not {items.shape}")
 
 
-def _with_batch(shape: tuple[int, ...], rows: Any) -> Any:
-    return jax.tree.map(lambda x: x.reshape(shape + x.shape[1:]), rows)
-
-
 _in_range = jit("size")(is_rank)
 
 
 @jit()
 def _unrank(space: Space, ranks: jax.Array) -> Any:
-    return _with_batch(ranks.shape, space._items(ranks.ravel(), 1))
+    return with_batch(ranks.shape, space._items(ranks.ravel(), 1))
 
 
 @jit("count")
 def _batch(space: Space, start: jax.Array, count: int) -> Batch:
     valid = all_ranks(start, count, space.size)[1]
-    return _with_batch((*start.shape, count), Batch(space._items(start.ravel(), count), valid))
+    return with_batch((*start.shape, count), Batch(space._items(start.ravel(), count), valid))
 
 
 @jit()
@@ -157,4 +153,4 @@ def _rank(space: Space, items: Any) -> tuple[jax.Array, jax.Array]:
     if not space.size:
         return jnp.full(batch, no_rank(0)), jnp.zeros(batch, bool)
     ranks, found = space._ranks(jax.tree.map(lambda x: jax.lax.collapse(x, 0, len(batch)), items))
-    return _with_batch(batch, (jnp.where(found, ranks, no_rank(space.size)), found))
+    return with_batch(batch, (jnp.where(found, ranks, no_rank(space.size)), found))

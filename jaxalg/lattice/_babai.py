@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import jit, with_batch
 from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
@@ -20,7 +20,6 @@ from jaxalg.lattice._targets import (
     checked_bounds,
     checked_vectors,
     is_usable,
-    with_batch,
 )
 
 QUICK_LIMBS = 2

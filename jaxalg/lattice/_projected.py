@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import jit, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
@@ -21,7 +21,6 @@ from jaxalg.lattice._targets import (
     checked_bounds,
     checked_vectors,
     is_usable,
-    with_batch,
 )
 
 

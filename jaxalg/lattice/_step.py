@@ -46,15 +46,20 @@ def rounded(z: jax.Array, box: Box | None) -> jax.Array:
     return nearest_integer(z) if box is None else jnp.clip(nearest_integer(z), *box)
 
 
+def _greater(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Cheaper than a maximum, which minds NaN. Here a huge number always comes before one."""
+    return jnp.where(b > a, b, a)
+
+
 def tallied(tally: Tally, z: jax.Array, weight: jax.Array, box: Box | None) -> Tally:
     """The norm is the one sum that rounds, so every version adds it from the last term down."""
     c = rounded(z, box)
     rest, lean, size = z - c, jnp.abs(z - c), jnp.abs(z)
     if box is not None:
         lean = jnp.where(c == jnp.where(rest > 0, box.high, box.low), 0.0, lean)
-        size = jnp.maximum(size, jnp.abs(c))
+        size = _greater(size, jnp.abs(c))
     return Tally(
         tally.squared_norm + tidy(rest * rest * weight),
-        jnp.maximum(tally.lean, lean),
-        jnp.maximum(tally.largest, size),
+        _greater(tally.lean, lean),
+        _greater(tally.largest, size),
     )

@@ -54,7 +54,3 @@ def as_box(bounds: Box | None, shape: tuple[int, ...]) -> Box | None:
 def is_usable(targets: jax.Array, box: Box | None) -> jax.Array:
     usable = within(targets, LARGEST)[:, 0]
     return usable & (box.low <= box.high).all(axis=1) if box else usable
-
-
-def with_batch(batch: tuple[int, ...], rows: Any) -> Any:
-    return jax.tree.map(lambda x: x.reshape(batch + x.shape[1:]), rows)
