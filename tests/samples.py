@@ -151,8 +151,9 @@ SAMPLES = {
     ),
     "regular": Sample(
         "steenrod.left_matrix steenrod.right_matrix",
-        lambda a: steenrod.left_matrix(a, 7) + steenrod.right_matrix(a, 7),
-        lambda rng: (element(rng, 10),),
+        # No factor is shared, or XLA would merge launches and change their count.
+        lambda a, b: (steenrod.left_matrix(a, 7), steenrod.right_matrix(b, 8)),
+        lambda rng: (element(rng, 10), element(rng, 9)),
         "milnor_terms milnor_product",
     ),
     "field": Sample(
