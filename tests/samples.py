@@ -231,7 +231,7 @@ SAMPLES = {
         "lattice.babai lattice.Nearest lattice.PreparedBasis",
         lattice.babai,
         _babai_arguments,
-        "babai",
+        "babai babai_remainder",
         needs_x64=True,
     ),
     "projected": Sample(

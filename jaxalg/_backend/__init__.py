@@ -1,6 +1,6 @@
 """What every family shares: which implementation runs, and how kernels are launched.
 
-`cuda` and `bit_mma` import Pallas and are loaded only when a kernel is traced.
+`cuda`, `bit_mma` and `float_mma` import Pallas and are loaded only when a kernel is traced.
 """
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
@@ -15,6 +15,7 @@ from jaxalg._backend.threads import (
     loop,
     wide_product,
 )
+from jaxalg._backend.tiles import SIDE, Tile, Tiles, as_factors
 from jaxalg._backend.transforms import (
     jit,
     merge_batches,
@@ -27,11 +28,15 @@ from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
     "SERIAL",
+    "SIDE",
     "Limbs",
     "Number",
     "Ref",
     "Threads",
+    "Tile",
+    "Tiles",
     "Warp",
+    "as_factors",
     "choose",
     "compiled_whole",
     "divide",

@@ -13,8 +13,11 @@ from jax.experimental.pallas import mosaic_gpu as plgpu
 
 from jaxalg._backend import limbs, ptx
 from jaxalg._backend.choice import target
+from jaxalg._backend.float_mma import WarpTiles
 from jaxalg._backend.threads import Body, Index, Output, Ref, Threads, divide, launch
+from jaxalg._backend.tiles import SIDE
 from jaxalg._backend.warps import Warp, stride
+from jaxalg._bits import round_up
 
 WARP, WARPGROUP = 32, 128
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
@@ -55,6 +58,14 @@ def _call(
     )
     results = iter(call(*inputs))
     return [next(results) if ref is None else jax.freeze(ref) for ref in held]
+
+
+def _by_threads(count: int, body: Body, *arrays: Any, **options: Any) -> Sequence[jax.Array]:
+    def block_body(block: jax.Array, *refs: Ref) -> None:
+        i = block * WARPGROUP + ptx.thread_index()
+        pl.when(i < count)(lambda: body(i, *refs))
+
+    return _call(pl.cdiv(count, WARPGROUP), block_body, *arrays, name=body.__name__, **options)
 
 
 def for_each_block(
@@ -121,14 +132,7 @@ class CudaThreads(Threads):
     def for_each(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:
-        def run(items: int, item_body: Body, *arrays: Any) -> Sequence[jax.Array]:
-            def block_body(block: jax.Array, *refs: Ref) -> None:
-                i = block * WARPGROUP + ptx.thread_index()
-                pl.when(i < items)(lambda: item_body(i, *refs))
-
-            return _call(pl.cdiv(items, WARPGROUP), block_body, *arrays, name=body.__name__)
-
-        return launch(run, count, body, inputs, outputs)
+        return launch(_by_threads, count, body, inputs, outputs)
 
     def for_each_row(
         self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
@@ -190,6 +194,16 @@ class CudaThreads(Threads):
         scratch = [plgpu.SMEM(shared.shape, shared.dtype)]
         return for_each_block(count, together, inputs, outputs, scratch_types=scratch, **shape)
 
+    def for_each_in_tiles(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        @functools.wraps(body)
+        def in_warps(i: jax.Array, *refs: Ref) -> None:
+            body(WarpTiles(self, i, count, refs[-1]), *refs[:-1])
+
+        run = functools.partial(_by_threads, scratch_types=[plgpu.SMEM((WARPGROUP, SIDE), float)])
+        return launch(run, round_up(count, WARP), in_warps, inputs, outputs)
+
     def for_warps(
         self,
         body: Body,
@@ -228,8 +242,10 @@ class CudaThreads(Threads):
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
 
-    def fma(self, a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
-        return ptx.asm("fma.rn.f64 $0, $1, $2, $3;", [jnp.float64], a, b, c)[0]
+    def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
+        steps = [f"fma.rn.f64 sum, ${2 + k}, ${2 + len(a) + k}, sum;" for k in range(len(a))]
+        text = f"{{ .reg .f64 sum; mov.f64 sum, $1; {' '.join(steps)} mov.f64 $0, sum; }}"
+        return ptx.asm(text, [jnp.float64], total, *a, *b)[0]
 
     def log2(self, x: jax.Array) -> jax.Array:
         return ptx.asm("lg2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]

@@ -15,6 +15,7 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 
 from jaxalg._backend import limbs
+from jaxalg._backend.tiles import Tiles
 from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
 from jaxalg._backend.warps import Warp
 
@@ -75,6 +76,7 @@ def launch(
     def all_members(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
         leading = [x.shape[: len(batch)] for x in inputs] + [batch] * len(outputs)
 
+        @functools.wraps(body)
         def member_body(item: jax.Array, *refs: Ref) -> None:
             member, item = divide(item, count)
             views = [
@@ -180,6 +182,12 @@ class Threads:
 
         return self.for_each(count, alone, inputs, [*outputs, shared])[:-1]
 
+    def for_each_in_tiles(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """Call `body(tiles, *input_refs, *output_refs)` on `Tiles` that cover `count` rows."""
+        return self.for_each(count, lambda i, *refs: body(Tiles(self, i), *refs), inputs, outputs)
+
     def for_warps(
         self,
         body: Body,
@@ -233,9 +241,9 @@ class Threads:
         """Toggle bits of a uint32 that other items may toggle too."""
         ref[index] ^= bits
 
-    def fma(self, a: jax.Array, b: jax.Array, c: jax.Array) -> jax.Array:
-        """a * b + c, for floats whose product is exact."""
-        return a * b + c
+    def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
+        """Add float64 products to a total, in turn. Only some devices round the products."""
+        return sum((x * y for x, y in zip(a, b, strict=True)), total)
 
     def log2(self, x: jax.Array) -> jax.Array:
         """A float32 estimate, which differs between devices."""

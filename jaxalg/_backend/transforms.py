@@ -1,6 +1,5 @@
 """What `jit`, `vmap` and `shard_map` need from us."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -59,21 +58,31 @@ def on_own_shard(f: Callable[..., T], *args: Any) -> T:
     return vary_like(results, args)
 
 
-def merge_batches(f: Callable[..., jax.Array]) -> Callable[..., jax.Array]:
-    """Let `vmap` lengthen the arrays' first axis, which `f(shared, *arrays)` maps over."""
+def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
+    """Let `vmap` lengthen the first axis of the arrays that `f(shared, rows, *trees)` maps over.
+
+    In the trees, an array of one row stands for all rows.
+    """
     merged = custom_vmap(f)
 
     @merged.def_vmap
-    def _(
-        size: int, batched: Sequence[Any], shared: Any, *args: jax.Array
-    ) -> tuple[jax.Array, bool]:
-        full = [
-            x if has_axis else jnp.broadcast_to(x, (size, *x.shape))
-            for x, has_axis in zip(args, batched[1:], strict=True)
-        ]
-        batch = full[0].shape[:2]
-        result = merged(shared, *(x.reshape(math.prod(batch), *x.shape[2:]) for x in full))
-        return result.reshape(*batch, *result.shape[1:]), True
+    def _(size: int, batched: Sequence[Any], shared: Any, rows: Any, *trees: Any) -> tuple[T, Any]:
+        count = rows.shape[int(batched[1])]
+
+        def lengthen(x: jax.Array, mapped: bool) -> jax.Array:
+            full = jnp.broadcast_to(x, (size, count, *x.shape[1 + mapped :]))
+            return lax.collapse(full, 0, 2)
+
+        def if_needed(x: jax.Array, mapped: bool) -> jax.Array:
+            return lengthen(x, mapped) if mapped or len(x) != 1 else x
+
+        if any(jax.tree.leaves(batched[0])):
+            axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(batched))
+            result = jax.vmap(f, axes)(shared, rows, *trees)
+        else:
+            trees = jax.tree.map(if_needed, trees, tuple(batched[2:]))
+            result = with_batch((size, count), merged(shared, lengthen(rows, batched[1]), *trees))
+        return result, jax.tree.map(lambda _: True, result)
 
     return merged
 

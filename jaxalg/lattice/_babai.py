@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, with_batch
+from jaxalg._backend import jit, merge_batches, with_batch
 from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
 from jaxalg.lattice._projected import coordinates_of, measured, solve_projected, with_slopes
-from jaxalg.lattice._refine import is_sure, mend_rows, refine
+from jaxalg.lattice._refine import TIE, is_sure, mend_rows, refine
+from jaxalg.lattice._remainder import remainder, squared_length, vector_of
 from jaxalg.lattice._step import Box
 from jaxalg.lattice._targets import (
     as_box,
@@ -21,8 +22,6 @@ from jaxalg.lattice._targets import (
     checked_vectors,
     is_usable,
 )
-
-QUICK_LIMBS = 2
 
 
 class Nearest(NamedTuple):
@@ -79,35 +78,22 @@ def babai(
 def _babai(prepared: PreparedBasis, targets: Any, bounds: Box | None, last: int | None) -> Nearest:
     p = lax.stop_gradient(prepared._last(last) if last else prepared)
     batch, smooth = targets.shape[:-1], as_rows(targets)
-    rows = lax.stop_gradient(smooth)
     box = as_box(bounds, (*batch, p.shape[0]))
     if last:
-        c, vector, ok, squared_norm = _solve_last(p, smooth, box)
-    else:
-        c, vector, ok = _solve(p, rows, box)
-    residual = with_slope(jnp.where(ok[:, None], tidy(rows - vector), rows), smooth)
-    if not last:
-        squared_norm = _squared_norm(p, jnp.where(ok[:, None], residual, 0.0))
-    results = c.astype(jnp.int64), vector, residual, jnp.where(ok, squared_norm, jnp.inf), ok
-    return with_batch(batch, Nearest(*results))
-
-
-def _squared_norm(p: PreparedBasis, x: jax.Array) -> jax.Array:
-    exact, smooth = lax.stop_gradient(x), x
-    if p._metric is not None:
-        exact, smooth = _exact.matmul(exact, p._metric), x @ p._metric.sum(axis=0)
-    return with_slope(_exact.squared_norm(exact), (smooth * smooth).sum(axis=1))
-
-
-def _vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
-    return tidy(_exact.add_in_order([c @ limb for limb in p._basis]))
+        return with_batch(batch, _solve_last(p, smooth, box))
+    found = _solve(p, lax.stop_gradient(smooth), box)
+    residual = with_slope(found.residual, smooth)
+    known = jnp.where(found.ok[:, None], residual, 0.0)
+    known = known if p._metric is None else known @ p._metric.sum(axis=0)
+    squared_norm = with_slope(found.squared_norm, (known * known).sum(axis=1))
+    return with_batch(batch, found._replace(residual=residual, squared_norm=squared_norm))
 
 
 def _wide_vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
     """Also for the huge coefficients that a short vector can have in a high dimension."""
     unit = power_above(p._largest_coefficient) / 2
     high = jnp.trunc(c * (1 / unit)) * unit
-    return tidy(_vector(p, high) + _vector(p, c - high))
+    return tidy(vector_of(p, high) + vector_of(p, c - high))
 
 
 def _widest(p: PreparedBasis) -> jax.Array:
@@ -116,38 +102,50 @@ def _widest(p: PreparedBasis) -> jax.Array:
     return jnp.clip(bound * bound / 2, bound, LARGEST) if is_integral else bound
 
 
-def _with_vector(p: PreparedBasis, c: jax.Array, ok: jax.Array) -> tuple[jax.Array, ...]:
+def _completed(p: PreparedBasis, targets: jax.Array, c: jax.Array, ok: jax.Array) -> Nearest:
     vector = _wide_vector(p, c)
     ok = ok[:, None] & within(c, _widest(p)) & within(vector, 2 * LARGEST)
-    return jnp.where(ok, c, 0.0), jnp.where(ok, vector, 0.0), ok[:, 0]
+    c, vector, rest = (jnp.where(ok, x, 0.0) for x in (c, vector, tidy(targets - vector)))
+    squared_norm = jnp.where(ok[:, 0], squared_length(p, rest), jnp.inf)
+    return Nearest(
+        c.astype(jnp.int64), vector, jnp.where(ok, rest, targets), squared_norm, ok[:, 0]
+    )
 
 
-def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, ...]:
+def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
     """In coordinates, since along the other rows the residual grows with the coefficients."""
     smooth, scale = coordinates_of(p, targets)
     y = lax.stop_gradient(smooth)
-    found = solve_projected(p, y, scale, box)
-    c, vector, ok = _with_vector(p, found.coefficients.astype(jnp.float64), found.ok)
-    return c, vector, ok, with_slopes(p, smooth, measured(p, y, c, ok)).squared_norm
+    projected = solve_projected(p, y, scale, box)
+    c = projected.coefficients.astype(jnp.float64)
+    found = _completed(p, lax.stop_gradient(targets), c, projected.ok)
+    squared_norm = with_slopes(p, smooth, measured(p, y, c, found.ok)).squared_norm
+    return found._replace(residual=with_slope(found.residual, targets), squared_norm=squared_norm)
 
 
-def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> tuple[jax.Array, ...]:
-    """Babai's coefficients as float64, their vector, and where they are known."""
-    planes, ok, d = p._planes(), is_usable(targets, box), targets.shape[1]
-    c, _, tally = nearest_plane(planes, _exact.matmul(targets, p._projection, QUICK_LIMBS), box)
-    # Each of the d products lacks what lies below the limbs of both its factors.
-    lack = 4 * d * 2.0 ** (-QUICK_LIMBS * _exact.limb_bits(d)) * jnp.abs(p._projection[0]).max()
-    error = power_above(largest(targets))[:, 0] * power_above(lack)
-    exact = ok & (tally.largest < jnp.minimum(planes.largest_step, p._largest_coefficient) - 1)
-    c = jnp.where(exact[:, None], c, 0).astype(jnp.float64)
+@merge_batches
+def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
+    """The quick pass projects in plain floats, and is sure where their errors cannot matter."""
+    planes, d = p._planes(), targets.shape[1]
+    c, _, tally = nearest_plane(planes, targets @ p._projection.sum(axis=0), box, careful=True)
+    vector, residual, squared_norm, size, residual_size = remainder(p, targets, c)
 
-    def mend(found: Any, targets: jax.Array, box: Box | None) -> Any:
+    def mend(targets: jax.Array, box: Box | None) -> Nearest:
+        usable = is_usable(targets, box)
+        known = jnp.where(usable[:, None], targets, 0.0)
+
         def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
-            residual = targets - _wide_vector(p, c)
+            residual = known - _wide_vector(p, c)
             bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
             return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
-        return _with_vector(p, *refine(planes, measure, found[0], box, _widest(p)))
+        c, ok = refine(planes, measure, targets, box, _widest(p))
+        return _completed(p, targets, c, ok & usable)
 
-    pending = ok & ~(exact & is_sure(planes, tally, error))
-    return mend_rows(pending, mend, (c, _vector(p, c), ok), targets, box)
+    roundings, ties = (d + 8) * 2.0**-53 * size, 8 * TIE * (residual_size + p._radius)
+    error = (roundings + ties) * p._sensitivity.max() + (tally.largest + 1) * p._defect
+    sure = is_sure(planes, tally, error) & (tally.largest < p._largest_coefficient / 2 - 1)
+    sure &= size + residual_size < LARGEST
+    if box:
+        sure &= (box.low <= box.high).all(axis=1)
+    return mend_rows(~sure, mend, Nearest(c, vector, residual, squared_norm, sure), targets, box)

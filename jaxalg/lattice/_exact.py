@@ -14,6 +14,7 @@ from jax import lax
 
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
+SMALLEST = 2.0**-400  # the least size of a row, which keeps products of its limbs normal
 
 
 def limb_bits(terms: int) -> int:
@@ -49,7 +50,7 @@ def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
 
 def largest(x: jax.Array) -> jax.Array:
     """The greatest magnitude in each row, as a column."""
-    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
+    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=SMALLEST)
 
 
 def within(x: jax.Array, bound: Any) -> jax.Array:
@@ -57,20 +58,24 @@ def within(x: jax.Array, bound: Any) -> jax.Array:
     return jnp.all(jnp.abs(x) < bound, axis=-1, keepdims=True)
 
 
-def matmul(x: jax.Array, b: Any, limbs: int = LIMBS) -> jax.Array:
-    """The product of x, of which so many limbs count, and a matrix that is split by columns."""
-    a = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), limbs)
+def matmul(x: jax.Array, b: Any) -> jax.Array:
+    """The product of x and a matrix that is split by columns."""
+    a = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), LIMBS)
     return add_in_order(
-        [sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(limbs)]
+        [sum((a[i] @ b[k - i] for i in range(1, k + 1)), a[0] @ b[k]) for k in range(LIMBS)]
     )
+
+
+def square_terms(x: jax.Array, bound: jax.Array, terms: int) -> list[jax.Array]:
+    """Three parts of x**2, each of which adds up exactly over so many terms under one bound."""
+    a, b, c = split(x, bound, limb_bits(terms), LIMBS)
+    return [a * a, 2 * a * b, b * b + 2 * a * c]
 
 
 def squared_norm(x: jax.Array) -> jax.Array:
     """The sum of squares of each row, to the precision of a float64."""
-    a, b, c = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), LIMBS)
-    return add_in_order(
-        [jnp.sum(terms, axis=-1) for terms in (a * a, 2 * a * b, b * b + 2 * a * c)]
-    )
+    parts = square_terms(x, power_above(largest(x)), x.shape[-1])
+    return add_in_order([part.sum(axis=-1) for part in parts])
 
 
 def tidy(x: jax.Array) -> jax.Array:

@@ -78,7 +78,7 @@ def _guesses(
     planes, ok = p._planes(), within(y, LARGEST).all() & (threshold == threshold)
     left = functools.partial(measure, p, jnp.where(ok, y, 0.0), scale)
     # Any small residual serves, so it does not matter whether ties could be told.
-    residual, scale = left(refine(planes, left, jnp.zeros_like(y), None, LARGEST)[0])
+    residual, scale = left(refine(planes, left, y, None, LARGEST)[0])
     ok &= (within(residual, 0.6) & within(scale, LARGEST_SCALE)).all()
     table = on_grid(jnp.where(ok, residual, 0.0), planes.grid)
     digits = Product(jnp.arange(len(values), dtype=jnp.int32), space.weight)

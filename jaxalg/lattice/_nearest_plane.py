@@ -1,5 +1,6 @@
 """Babai's recurrence on Gram-Schmidt coordinates: the hot loop."""
 
+import functools
 import operator
 from typing import Any, NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from jaxalg._backend import choose, loop
 from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg.lattice import _nearest_plane_gpu
 from jaxalg.lattice._exact import tidy
-from jaxalg.lattice._step import Box, Planes, Tally, on_grid, rounded, tallied
+from jaxalg.lattice._step import Box, Planes, Tally, drift, on_grid, rounded, tallied
 
 T = TypeVar("T")
 
@@ -24,22 +25,35 @@ class Pass(NamedTuple):
     """What the recurrence finds. It is exact where `tally.largest` is under the step."""
 
     coefficients: jax.Array  # int64[count, n]
-    residual: jax.Array  # [count, n]
+    residual: Any  # [count, n], if it was asked for
     tally: Tally  # of [count] each
 
 
-def nearest_plane(planes: Planes, y: jax.Array, box: Box | None = None) -> Pass:
-    """c[:, j] = round(y[:, j] - c @ mu[:, j]) from the last j down, with y rounded to the grid.
+def nearest_plane(
+    planes: Planes, y: jax.Array, box: Box | None = None, careful: bool = False, rest: bool = False
+) -> Pass:
+    """c[:, j] = round(y[:, j] - c @ mu[:, j]) from the last j down, with y and mu on the grid.
 
-    The box has a row for each target, or one for all.
+    Args:
+        planes: has mu.
+        y: the coordinates of the targets.
+        box: has a row for each target, or one for all.
+        careful: makes the lean hold for mu as it is off the grid. To keep the lean low a kernel
+            may then round differently, so only the rows that are sure are alike on all devices.
+        rest: asks for the residual.
     """
-    return Pass(*choose(_portable, _nearest_plane_gpu.nearest_plane, planes, y, box))
+    versions = _portable, _nearest_plane_gpu.nearest_plane
+    portable, kernel = (functools.partial(f, careful=careful, rest=rest) for f in versions)
+    return Pass(*choose(portable, kernel, planes, y, box))
 
 
-def _portable(planes: Planes, y: jax.Array, box: Box | None) -> Any:
+def _portable(planes: Planes, y: jax.Array, box: Box | None, *, careful: bool, rest: bool) -> Any:
+    planes = planes._replace(mu=on_grid(planes.mu, planes.grid))
     z, tally = lax.platform_dependent(planes, y, box, cpu=_by_chunks, default=_by_panels)
+    if careful:
+        tally = tally._replace(lean=tally.lean + drift(planes.grid, y.shape[1], tally.largest))
     c = rounded(z, box)
-    return c.astype(jnp.int64), tidy(z - c), tally
+    return c.astype(jnp.int64), tidy(z - c) if rest else None, tally
 
 
 def _take(tree: T, start: jax.Array, length: int, axis: int = 0) -> T:
@@ -87,7 +101,8 @@ def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array
         *found, tally = _by_blocks(_take(rows, first, panel, 1), own_weights, own, own_box, tally)
         return *_put([c, z], first, found), tally
 
-    start = jnp.zeros_like(y), y, Tally(*[jnp.zeros_like(y[0])] * 3)
+    zero = jnp.zeros_like(y[0])
+    start = jnp.zeros_like(y), y, Tally(zero, zero, jnp.abs(y).max(axis=0))
     _, z, tally = loop(size // panel, one_panel, start)
     return z[:n].T, tally
 
@@ -109,7 +124,7 @@ def _by_blocks(
             ]
         own = lax.optimization_barrier(jnp.stack(rest))
         for j in reversed(range(BLOCK)):
-            tally = tallied(tally, own[j], own_weights[j], boxes[j])
+            tally = tallied(tally, own[j], rounded(own[j], boxes[j]), own_weights[j], boxes[j])
         return *_put((c, z), start, (rounded(own, own_box), own)), tally
 
     return loop(len(z) // BLOCK, one_block, (jnp.zeros_like(z), z, tally))

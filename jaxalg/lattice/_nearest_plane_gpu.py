@@ -1,78 +1,134 @@
-"""Babai's recurrence with a thread for each target, and a block of coordinates in its registers."""
+"""Babai's recurrence by tiles: tensor cores bring them up to date, and each thread rounds a row."""
 
+import functools
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
-from jaxalg._backend import Ref, Threads, loop
-from jaxalg._bits import pad_to, round_up
+from jaxalg._backend import SIDE, Ref, Threads, Tile, Tiles, as_factors, loop, stride
+from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg.lattice._exact import tidy
-from jaxalg.lattice._step import Box, Planes, Tally, on_grid, rounded, tallied
+from jaxalg.lattice._step import Box, Planes, Tally, drift, greater, on_grid, rounded, tallied
 
-Block = list[jax.Array]
+Boxes = Sequence[Box | None]
 
-BLOCK = 16
-STEP = 4  # known coefficients that are loaded together, as one 32-byte sector
-
-
-def eliminate(
-    threads: Threads, minus_mu: Ref, row: jax.Array, start: jax.Array, c: jax.Array, z: Block
-) -> Block:
-    """Take c times a row from the coordinates that begin at `start`."""
-    factors = threads.load(minus_mu, (row, start), round_up(len(z), 2)) if z else []
-    return [threads.fma(c, m, x) for m, x in zip(factors, z, strict=False)]
+PANEL = 4  # tiles that are held in registers, and share each load of known coefficients
+MARGIN = 256  # in units of the grid, more than `is_sure` allows for ties
 
 
-def finish_block(
-    threads: Threads, minus_mu: Ref, start: jax.Array, z: Block, boxes: Sequence[Box | None]
-) -> Block:
-    """Each coordinate of a block as it is when its turn comes to be rounded."""
-    for j in reversed(range(len(z))):
-        z = eliminate(threads, minus_mu, start + j, start, rounded(z[j], boxes[j]), z[:j]) + z[j:]
-    return z
+def panels(n: int, widest: int) -> tuple[int, int]:
+    """How many tiles make up a panel, and all panels, with the least padding."""
+    tiles = ceil_div(n, SIDE)
+    width = ceil_div(tiles, ceil_div(tiles, widest))
+    return width, round_up(tiles, width)
 
 
-def nearest_plane(threads: Threads, planes: Planes, y: jax.Array, box: Box | None) -> Any:
+def greatest(start: jax.Array, values: Sequence[jax.Array]) -> jax.Array:
+    return functools.reduce(greater, map(jnp.abs, values), start)
+
+
+def round_in_turn(
+    threads: Threads, minus_mu: Sequence[Ref], tile: jax.Array, z: Tile, boxes: Boxes
+) -> tuple[Tile, Tile]:
+    """A row's coordinates as they are when their turn comes, and the coefficients.
+
+    `minus_mu` has the terms of that matrix, as factors.
+    """
+    c: Tile = []
+    z = list(z)
+    for j in reversed(range(SIDE)):
+        for term in minus_mu if c else ():
+            column = threads.load(term, (tile, tile, SIDE * j), SIDE)
+            z[j] = threads.dot(c, column[:j:-1], z[j])
+        c.append(rounded(z[j], boxes[j]))
+    return z, c[::-1]
+
+
+def tally_row(tally: Tally, z: Tile, c: Tile, weights: Tile, boxes: Boxes) -> Tally:
+    for term in reversed(list(zip(z, c, weights, boxes, strict=True))):
+        tally = tallied(tally, *term)
+    return tally
+
+
+def nearest_plane(
+    threads: Threads, planes: Planes, y: jax.Array, box: Box | None, *, careful: bool, rest: bool
+) -> Any:
     """See `_nearest_plane.nearest_plane`."""
     count, n = y.shape
-    block = min(BLOCK, round_up(n, STEP))
-    size = round_up(n, block)
+    width, end = panels(n, PANEL)
 
-    def babai(target: jax.Array, minus_mu: Ref, weights: Ref, grid: Ref, *refs: Ref) -> None:
-        y, *bounds, coefficients, residual, tallies = refs
+    def babai(tiles: Tiles, minus_mu: Ref, off_grid: Ref, weights: Ref, *refs: Ref) -> None:
+        numbers, y, *bounds = refs[: 4 if box else 2]
+        tallies, coefficients, *residual = refs[2 + len(bounds) :]
+        grid, largest_step = threads.load(numbers, (0,), 2)
 
-        def one_block(step: jax.Array, tally: Tally) -> Tally:
-            start = size - block * (step + 1)
+        def use_known(factors: Ref, first: jax.Array, z: list[Tile]) -> list[Tile]:
+            def use(k: jax.Array, z: list[Tile]) -> list[Tile]:
+                c = tiles.load(coefficients, k)
+                return [tiles.add_product(x, c, factors, (k, first + i)) for i, x in enumerate(z)]
 
-            def own(ref: Ref) -> Block:
-                return threads.load(ref, (target if ref.shape[0] > 1 else 0, start), block)
+            return stride(first + len(z), end, 1, use, z)
 
-            def use_known(turn: jax.Array, z: Block) -> Block:
-                first = start + block + STEP * turn
-                for k, c in enumerate(threads.load(coefficients, (target, first), STEP)):
-                    z = eliminate(threads, minus_mu, first + k, start, c.astype(jnp.float64), z)
-                return z
+        def decide(tile: jax.Array, z: Tile, before: Tally) -> tuple[Tile, Tile, Tally]:
+            """The coordinates and coefficients of this thread's row."""
+            sides = [tiles.to_row(tiles.load(ref, tile)) for ref in bounds]
+            boxes = list(map(Box, *sides)) if sides else [None] * SIDE
+            own_weights = threads.load(weights, (tile * SIDE,), SIDE)
+            tally_of = functools.partial(tally_row, before, weights=own_weights, boxes=boxes)
+            row, c = round_in_turn(threads, [minus_mu], tile, tiles.to_row(z), boxes)
+            tally = tally_of(row, c)
+            if not careful:
+                return row, c, tally
 
-            unit = grid[0]
-            boxes: Any = list(map(Box, *map(own, bounds))) if bounds else [None] * block
-            z = loop(step * (block // STEP), use_known, [on_grid(x, unit) for x in own(y)])
-            z = finish_block(threads, minus_mu, start, z, boxes)
-            c = list(map(rounded, z, boxes))
-            threads.store(coefficients, (target, start), [x.astype(jnp.int64) for x in c])
-            threads.store(residual, (target, start), [tidy(x) for x in map(jnp.subtract, z, c)])
-            terms = zip(z, threads.load(weights, (start,), block), boxes, strict=True)
-            for term in reversed(list(terms)):
-                tally = tallied(tally, *term)
-            return tally
+            def look_closer() -> tuple[Tile, Tile, Tally]:
+                """Decide by all of mu. The coordinates that count are still those on the grid."""
+                (missed,) = use_known(off_grid, tile, [[jnp.float64(0)] * SIDE])
+                true = tiles.to_row(list(map(operator.add, z, missed)))
+                true, c = round_in_turn(threads, [minus_mu, off_grid], tile, true, boxes)
+                row = tiles.to_row(tiles.add_product(z, tiles.from_row(c), minus_mu, (tile, tile)))
+                return row, c, tally_of(row, c)._replace(lean=tally_of(true, c).lean)
 
-        for k, x in enumerate(loop(size // block, one_block, Tally(*[jnp.float64(0)] * 3))):
-            tallies[k, target] = x
+            lean = tally.lean + drift(grid, jnp.float64((end - tile) * SIDE), tally.largest)
+            in_doubt = tiles.any((lean >= 0.5 - MARGIN * grid) & (tally.largest < largest_step))
+            return lax.cond(in_doubt, look_closer, lambda: (row, c, tally._replace(lean=lean)))
 
-    inputs = [pad_to(-planes.mu, size, size), pad_to(planes.weights, size), planes.grid[None]]
-    inputs += [pad_to(x, size) for x in (y, *(box or ()))]
-    outputs = [jax.ShapeDtypeStruct((count, size), dtype) for dtype in (jnp.int64, jnp.float64)]
-    outputs += [jax.ShapeDtypeStruct((3, count), jnp.float64)]
-    coefficients, residual, tallies = threads.for_each(count, babai, inputs, outputs)
-    return coefficients[:, :n], residual[:, :n], Tally(*tallies)
+        def one_panel(step: jax.Array, tally: Tally) -> Tally:
+            first = end - width * (step + 1)
+
+            def last_tile(turn: jax.Array, state: Any) -> Any:
+                """The others move up a place, so that the loop need not be unrolled."""
+                (*others, z), before = state
+                tile = first + width - 1 - turn
+                row, c, tally = decide(tile, z, before._replace(lean=jnp.float64(0)))
+                for ref in residual:
+                    tiles.store(
+                        ref, tile, tiles.from_row([tidy(x) for x in map(jnp.subtract, row, c)])
+                    )
+                c = tiles.from_row(c)
+                tiles.store(coefficients, tile, c)
+                others = [
+                    tiles.add_product(x, c, minus_mu, (tile, jnp.maximum(tile + i, 0)))
+                    for i, x in enumerate(others, 1 - width)
+                ]
+                return [c, *others], tally._replace(lean=greater(before.lean, tally.lean))
+
+            z = [[on_grid(x, grid) for x in tiles.load(y, first + i)] for i in range(width)]
+            sizes = tiles.to_row([greatest(jnp.abs(x), rest) for x, *rest in zip(*z, strict=True)])
+            tally = tally._replace(largest=greatest(tally.largest, sizes))
+            return loop(width, last_tile, (use_known(minus_mu, first, z), tally))[1]
+
+        for k, x in enumerate(loop(end // width, one_panel, Tally(*[jnp.float64(0)] * 3))):
+            tallies[k, tiles.row] = x
+
+    mu = on_grid(planes.mu, planes.grid)
+    inputs = [as_factors(x, end, end) for x in (-mu, mu - planes.mu if careful else -mu)]
+    inputs += [pad_to(planes.weights, end * SIDE), jnp.stack([planes.grid, planes.largest_step])]
+    outputs = [((3, count), jnp.float64), (y.shape, jnp.int64), *[(y.shape, jnp.float64)] * rest]
+    tallies, c, *residual = threads.for_each_in_tiles(
+        count, babai, [*inputs, y, *(box or ())], [jax.ShapeDtypeStruct(*x) for x in outputs]
+    )
+    return c, residual[0] if rest else None, Tally(*tallies)

@@ -11,7 +11,7 @@ from jaxalg._checks import require_type, require_x64, static_int
 from jaxalg.lattice._exact import LARGEST, LIMBS, limb_bits, power_above, split
 from jaxalg.lattice._gram_schmidt import accurate_product, orthogonalize
 from jaxalg.lattice._input import basis_and_metric, check_basis_shape, host_floats
-from jaxalg.lattice._step import Planes, on_grid
+from jaxalg.lattice._step import Planes
 
 SMALLEST_ROW = 2.0**-100
 BASIS_LIMBS, BASIS_BITS = 4, 16  # for a basis that is not integral
@@ -27,11 +27,12 @@ class PreparedBasis:
     _metric: jax.Array | None  # [LIMBS, d, d]: a vector times this has its length
     _mu: jax.Array  # [n, n]: the coordinates of the rows below the diagonal
     _lengths: jax.Array  # [n]: of the Gram-Schmidt vectors
-    _grids: jax.Array  # [n]: for the rows from each one on
-    _largest_steps: jax.Array  # [n]: likewise, of the coefficients that one pass finds exactly
+    _spreads: jax.Array  # [n]: powers of two above the 1-norms of the columns of 1 + mu
+    _largest_steps: jax.Array  # [n]: of coefficients that one pass finds, for the rows from each on
     _largest_coefficient: jax.Array  # whose product with the basis is exact
     _radius: jax.Array  # a power of two above the entries of any nearest-plane residual
     _sensitivity: jax.Array  # [n]: powers of two above the 1-norms of the projection's columns
+    _defect: jax.Array  # the largest 1-norm of a column of basis @ projection - 1 - mu
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -46,14 +47,15 @@ class PreparedBasis:
             _projection=self._projection[:, :, -k:],
             _mu=self._mu[-k:, -k:],
             _lengths=self._lengths[-k:],
-            _grids=self._grids[-k:],
+            _spreads=self._spreads[-k:],
             _largest_steps=self._largest_steps[-k:],
             _sensitivity=self._sensitivity[-k:],
         )
 
     def _planes(self) -> Planes:
-        grid = self._grids[0]
-        return Planes(on_grid(self._mu, grid), self._lengths**2, grid, self._largest_steps[0])
+        """On the finest grid where no sum reaches 2**53."""
+        step = self._largest_steps[0]
+        return Planes(self._mu, self._lengths**2, step * self._spreads.max() / LARGEST, step)
 
     def __repr__(self) -> str:
         return f"PreparedBasis(shape={getattr(self._basis, 'shape', ())[-2:]})"
@@ -81,16 +83,20 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
     mu, projection, stars = np.tril(lower / lengths, -1), q / lengths, q * lengths
     if metric is not None:
         projection, stars = accurate_product(metric, projection), np.linalg.solve(metric.T, stars)
+    spreads = power_above(1 + np.abs(mu).sum(axis=0), np)
+    defects = accurate_product(limbs.sum(axis=0), projection) - np.eye(len(mu)) - mu
     fields = (
         limbs,
         _split_columns(projection),
         None if metric is None else _split_columns(metric),
         mu,
         lengths,
-        *_choose_grids(mu),
+        spreads,
+        _choose_steps(mu, spreads),
         largest_coefficient,
         power_above(np.abs(stars).sum(axis=1).max(), np),
         power_above(np.abs(projection).sum(axis=0), np),
+        np.abs(defects).sum(axis=0).max(),
     )
     return PreparedBasis(*jax.tree.map(lambda x: jnp.asarray(x, jnp.float64), fields))
 
@@ -122,12 +128,15 @@ def _exact_floats(basis: Any) -> np.ndarray:
         raise ValueError(
             "basis has entries of 2**52 or more, too large to be exact: reduce it first"
         )
-    return _embedded(b, None)
+    return _checked_sizes(b)
 
 
 def _embedded(b: np.ndarray, metric: np.ndarray | None) -> np.ndarray:
     """The rows in a space with the usual inner product."""
-    b = b if metric is None else accurate_product(b, metric)
+    return b if metric is None else _checked_sizes(accurate_product(b, metric))
+
+
+def _checked_sizes(b: np.ndarray) -> np.ndarray:
     sizes = np.abs(b).max(axis=1)
     if sizes.min() < SMALLEST_ROW:
         raise ValueError(
@@ -151,19 +160,13 @@ def _split_basis(b: np.ndarray) -> tuple[np.ndarray, float]:
     return np.array(split(b, bounds, BASIS_BITS, BASIS_LIMBS, np)), LARGEST / 2**BASIS_BITS / len(b)
 
 
-def _choose_grids(mu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For the rows from each one on, the finest grid on which no sum reaches 2**53, and the step.
-
-    The step leaves room for the coefficients of a target that is 16 cells away.
-    """
+def _choose_steps(mu: np.ndarray, spreads: np.ndarray) -> np.ndarray:
+    """For the rows from each one on, room for the coefficients of a target 16 cells away."""
     from scipy.linalg import solve_triangular
 
-    def largest_column(x: np.ndarray) -> np.ndarray:
-        return np.maximum.accumulate(np.abs(x).sum(axis=0)[::-1])[::-1]
-
     inverse = solve_triangular(mu, np.eye(len(mu)), lower=True, unit_diagonal=True)
-    growth, weight = largest_column(inverse), 1 + largest_column(mu)
-    if not 16 * growth[0] * weight[0] < 2.0**44:
+    growth = np.maximum.accumulate(np.abs(inverse).sum(axis=0)[::-1])[::-1]
+    steps = np.maximum(16 * growth, 2**13)
+    if not steps[0] * spreads.max() < 2.0**45:
         raise ValueError("basis is too skewed for exact float64 arithmetic: reduce it first")
-    steps = 2.0 ** np.ceil(np.log2(np.maximum(16 * growth, 2**13)))
-    return np.minimum(0.25, 2.0 ** np.ceil(np.log2(steps * weight) - 52)), steps
+    return 2.0 ** np.ceil(np.log2(steps))

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, with_batch
+from jaxalg._backend import jit, merge_batches, vary_like, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
 from jaxalg.lattice._refine import TIE, is_sure, mend_rows, refine
-from jaxalg.lattice._step import Box
+from jaxalg.lattice._step import Box, Planes, Tally, on_grid, tallied
 from jaxalg.lattice._targets import (
     as_box,
     as_rows,
@@ -103,9 +103,8 @@ def measure(
     """The coordinates that c leaves of y, and the scale of their errors, given that of y's."""
     bounds = power_above(jnp.maximum(largest(p._mu.T).T, 1))
     mu = _exact.split(p._mu, bounds, _exact.limb_bits(len(p._mu)), _exact.LIMBS)
-    weights = power_above(1 + jnp.abs(mu[0]).sum(axis=0, keepdims=True))  # an exact sum
     size = power_above(jnp.maximum(jnp.maximum(largest(y), largest(c)), 1))
-    return tidy(y - c - _exact.matmul(c, mu)), jnp.maximum(size * weights, scale)
+    return tidy(y - c - _exact.matmul(c, mu)), jnp.maximum(size * p._spreads[None], scale)
 
 
 def measured(p: PreparedBasis, y: jax.Array, c: jax.Array, ok: jax.Array) -> ProjectedNearest:
@@ -124,22 +123,39 @@ def with_slopes(p: PreparedBasis, y: jax.Array, found: ProjectedNearest) -> Proj
     return found._replace(residual=residual, squared_norm=squared_norm)
 
 
+@merge_batches
 def solve_projected(
     p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
 ) -> ProjectedNearest:
     """A quick pass, and more for the few targets that it leaves unsure."""
     planes = p._planes()
-    c, residual, tally = nearest_plane(planes, y, box)
+    c, residual, tally = nearest_plane(planes, y, box, careful=True, rest=True)
 
-    def mend(found: Any, exact: jax.Array, y: jax.Array, scale: jax.Array, box: Any) -> Any:
+    def mend(y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
         usable = is_usable(y, box)
         known = jnp.where(usable[:, None], y, 0.0)
-        start = jnp.where((exact & usable)[:, None], found.coefficients, 0).astype(jnp.float64)
-        c, ok = refine(planes, functools.partial(measure, p, known, scale), start, box, LARGEST)
-        return measured(p, y, c, ok & usable)
+        c, ok = refine(planes, functools.partial(measure, p, known, scale), y, box, LARGEST)
+        return _as_if_quick(planes, y, measured(p, y, c, ok & usable))
 
-    sure = is_sure(planes, tally, 2 * TIE * scale[:, 0])
+    sure = is_sure(planes, tally, 4 * TIE * scale[:, 0])
     if box:
         sure &= (box.low <= box.high).all(axis=1)
     found = ProjectedNearest(c, residual, tally.squared_norm, sure)
-    return mend_rows(~sure, mend, found, tally.largest < planes.largest_step - 1, y, scale, box)
+    return mend_rows(~sure, mend, found, y, scale, box)
+
+
+def _as_if_quick(planes: Planes, y: jax.Array, found: ProjectedNearest) -> ProjectedNearest:
+    """Another device's quick pass may have been sure of a row, and then its bits are the result."""
+    c, y = found.coefficients.astype(jnp.float64), on_grid(y, planes.grid)
+    z = y - c @ on_grid(planes.mu, planes.grid)
+    quick = found.ok & within(jnp.hstack([y, z, c]), planes.largest_step)[:, 0]
+
+    def add(tally: Tally, column: Any) -> tuple[Tally, None]:
+        return tallied(tally, *column), None
+
+    start = vary_like(Tally(*[jnp.zeros_like(z[:, 0])] * 3), planes)
+    tally, _ = lax.scan(add, start, (z.T, c.T, planes.weights), reverse=True, unroll=16)
+    return found._replace(
+        residual=jnp.where(quick[:, None], tidy(z - c), found.residual),
+        squared_norm=jnp.where(quick, tally.squared_norm, found.squared_norm),
+    )

@@ -13,7 +13,7 @@ from jax import lax
 
 from jaxalg._backend import vary_like
 from jaxalg._bits import ceil_div
-from jaxalg.lattice._exact import largest, power_above, within
+from jaxalg.lattice._exact import LARGEST, largest, power_above, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._step import Box, Planes, Tally, on_grid
 
@@ -24,14 +24,22 @@ WIDEST_TIE = 2.0**-16
 SPARE_PASSES = 64  # a pass settles at least one coordinate, once the target has been brought near
 
 
-def is_sure(planes: Planes, tally: Tally, error: Any = 0.0) -> jax.Array:
-    """Whether neither the grid nor an error in the coordinates can have changed a decision."""
-    moved = planes.grid * (1 + len(planes.mu) * jnp.ceil(tally.largest)) / 2
-    return (tally.largest < planes.largest_step - 1) & (tally.lean + moved + error < 0.5)
+def is_exact(planes: Planes, tally: Tally) -> jax.Array:
+    return tally.largest < planes.largest_step - 1
+
+
+def is_sure(planes: Planes, tally: Tally, error: jax.Array) -> jax.Array:
+    """Whether `refine` would end where a careful pass did, if that had this error in its input.
+
+    It would not within a tie, whose width allows for a neighbour's coefficients.
+    """
+    spread = planes.grid * LARGEST / planes.largest_step
+    ties = 4 * TIE * spread * power_above(tally.largest + planes.largest_step / 16)
+    return is_exact(planes, tally) & (tally.lean + planes.grid + ties + error < 0.5)
 
 
 def mend_rows(pending: jax.Array, mend: Callable[..., T], results: T, *inputs: Any) -> T:
-    """Replace the pending rows of `results` by `mend(results, *inputs)`, a few rows at a time."""
+    """Replace the pending rows of `results` by `mend(*inputs)`, a few rows at a time."""
     count = len(pending)
     length = max(ceil_div(count, 64), min(count, 64))
 
@@ -42,7 +50,7 @@ def mend_rows(pending: jax.Array, mend: Callable[..., T], results: T, *inputs: A
         def take(x: jax.Array) -> jax.Array:  # one row stands for all, and padding repeats a row
             return x if len(x) == 1 else x[jnp.where(rows < count, rows, rows[0])]
 
-        mended = mend(*jax.tree.map(take, (results, *inputs)))
+        mended = mend(*jax.tree.map(take, inputs))
         results = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, mended)
         return results, done + length
 
@@ -85,11 +93,11 @@ class _Progress(NamedTuple):
 def refine(
     planes: Planes,
     measure: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
-    c: jax.Array,
+    rows: jax.Array,
     box: Box | None,
     largest_coefficient: Any,
 ) -> tuple[jax.Array, jax.Array]:
-    """Correct coefficients until none has to move, and say where that succeeded.
+    """For each of the rows, correct coefficients until none has to move, and say if that succeeded.
 
     `measure(c)` gives the coordinates of the residual, and powers of two that scale their errors.
     """
@@ -111,7 +119,7 @@ def refine(
             room = Box(*(jnp.trunc(bound * (1 / stride)) for bound in room))
             near = jnp.clip(near, room.low - limit / 2, room.high + limit / 2)
         step, _, tally = nearest_plane(planes, near, room)
-        exact = tally.largest[:, None] < planes.largest_step - 1
+        exact = is_exact(planes, tally)[:, None]
         moved = c + jnp.where(exact, step, 0).astype(jnp.float64) * stride
         limit = jnp.where(exact, limit, limit / 4)
         active &= ~settled & within(moved, largest_coefficient) & (limit >= 4)
@@ -120,6 +128,8 @@ def refine(
     def unfinished(state: _Progress) -> jax.Array:
         return state.active.any() & (state.passes < c.shape[1] + SPARE_PASSES)
 
+    # A quick pass would be a better start, but near a tie it differs between devices.
+    c = jnp.zeros_like(rows, shape=(len(rows), len(planes.mu)))
     c = jnp.clip(c, *box) if box else c
     active = within(c, largest_coefficient)
     limit = jnp.full_like(active, planes.largest_step / 2, jnp.float64)

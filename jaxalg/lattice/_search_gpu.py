@@ -6,15 +6,23 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, divide, literal, loop, stride
-from jaxalg._bits import WORD, ceil_div, pad_to, round_up
+from jaxalg._backend import (
+    SIDE,
+    Ref,
+    Threads,
+    Tile,
+    Tiles,
+    as_factors,
+    divide,
+    literal,
+    stride,
+)
+from jaxalg._bits import WORD, ceil_div, pad_to
 from jaxalg.combinatorics._combinations_gpu import next_entry, root_table
 from jaxalg.combinatorics._ranks import split_rank
 from jaxalg.lattice._guesses import Guesses
-from jaxalg.lattice._nearest_plane_gpu import Block, eliminate, finish_block
-from jaxalg.lattice._step import Tally, nearest_integer, tallied
-
-BLOCK = 8  # coordinates between two looks at the norm
+from jaxalg.lattice._nearest_plane_gpu import round_in_turn, tally_row
+from jaxalg.lattice._step import Tally, on_grid
 
 
 def mark_hits(
@@ -23,7 +31,7 @@ def mark_hits(
     """See `_search._mark_by_chunks`."""
     (supports, _), planes = guesses.space._tables, guesses.planes
     n, weight, choices = supports.n, supports.k, guesses.choices
-    size, workers = round_up(len(planes.mu), BLOCK), min(count, threads.resident)
+    end, workers = ceil_div(len(planes.mu), SIDE), min(count, threads.resident)
 
     def guess_search(worker: jax.Array, *refs: Ref) -> None:
         binomials, roots, table, minus_mu, weights, threshold, start, length, known, marks = refs
@@ -44,34 +52,35 @@ def mark_hits(
         def try_guess(i: jax.Array, _: None) -> None:
             rows, limit = rows_of(start[0] + i.astype(start.dtype)), threshold[0]
 
-            def one_block(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-                first, tally = state[0] - BLOCK, Tally(*[state[1]] * 3)
+            def one_tile(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+                tile, boxes = state[0] - 1, [None] * SIDE
 
-                def use_known(turn: jax.Array, z: Block) -> Block:
-                    row = state[0] + turn
-                    return eliminate(threads, minus_mu, row, first, known[row, worker], z)
+                def use_known(k: jax.Array, z: Tile) -> Tile:
+                    c = [known[k * SIDE + j, worker] for j in range(SIDE)]
+                    return Tiles(threads, worker).add_product(z, c, minus_mu, (k, tile))
 
-                terms = zip(*(threads.load(table, (r, first), BLOCK) for r in rows), strict=True)
-                z = loop(size - state[0], use_known, [sum(rest, x) for x, *rest in terms])
-                z = finish_block(threads, minus_mu, first, z, [None] * BLOCK)
-                own_weights = threads.load(weights, (first,), BLOCK)
-                for j in reversed(range(BLOCK)):
-                    known[first + j, worker] = nearest_integer(z[j])
-                    tally = tallied(tally, z[j], own_weights[j], None)
-                return first, tally.squared_norm
+                terms = [threads.load(table, (row, tile * SIDE), SIDE) for row in rows]
+                z = [sum(rest, x) for x, *rest in zip(*terms, strict=True)]
+                z = stride(tile + 1, end, 1, use_known, z)
+                z, c = round_in_turn(threads, [minus_mu], tile, z, boxes)
+                for j, x in enumerate(c):
+                    known[tile * SIDE + j, worker] = x
+                own_weights = threads.load(weights, (tile * SIDE,), SIDE)
+                return tile, tally_row(Tally(*[state[1]] * 3), z, c, own_weights, boxes)[0]
 
             _, norm = lax.while_loop(
                 lambda state: (state[0] > 0) & (state[1] <= limit),
-                one_block,
-                (jnp.int32(size), jnp.float64(0)),
+                one_tile,
+                (jnp.int32(end), jnp.float64(0)),
             )
             word, bit = divide(i, WORD)
             threads.xor_into(marks, (word,), (norm <= limit).astype(jnp.uint32) << jnp.uint32(bit))
 
         stride(worker, length[0], workers, try_guess, None)
 
+    size, minus_mu = end * SIDE, as_factors(-on_grid(planes.mu, planes.grid), end, end)
     inputs = [supports._tables, root_table(weight), pad_to(guesses.table, size)]
-    inputs += [pad_to(-planes.mu, size, size), pad_to(planes.weights, size)]
+    inputs += [minus_mu, pad_to(planes.weights, size)]
     inputs += [x[None] for x in (guesses.threshold, start, length)]
     known = jax.ShapeDtypeStruct((size, workers), jnp.float64)
     marks = jnp.zeros_like(start, jnp.uint32, (ceil_div(count, WORD),))

@@ -10,7 +10,7 @@ from jaxalg.lattice._exact import LARGEST, tidy
 
 
 class Planes(NamedTuple):
-    """Gram-Schmidt data on a grid, where sums are exact while steps are under `largest_step`."""
+    """Gram-Schmidt data. On the grid, sums are exact while steps are under `largest_step`."""
 
     mu: jax.Array  # [n, n], strictly lower triangular
     weights: jax.Array  # [n]: the squared lengths
@@ -30,7 +30,7 @@ class Tally(NamedTuple):
 
     squared_norm: jax.Array
     lean: jax.Array  # the furthest that a coordinate lay towards another permitted coefficient
-    largest: jax.Array  # of the coordinates and coefficients
+    largest: jax.Array  # of the coordinates, as given and as rounded, and of the coefficients
 
 
 def nearest_integer(x: jax.Array) -> jax.Array:
@@ -42,24 +42,30 @@ def on_grid(x: jax.Array, grid: jax.Array) -> jax.Array:
     return jnp.where(jnp.abs(x) < LARGEST, nearest_integer(x * (1 / grid)) * grid, LARGEST)
 
 
+def drift(grid: jax.Array, terms: Any, largest: jax.Array) -> jax.Array:
+    """How far putting mu on the grid can move a sum of so many terms."""
+    return grid / 2 * terms * (largest + 1)
+
+
 def rounded(z: jax.Array, box: Box | None) -> jax.Array:
     return nearest_integer(z) if box is None else jnp.clip(nearest_integer(z), *box)
 
 
-def _greater(a: jax.Array, b: jax.Array) -> jax.Array:
+def greater(a: jax.Array, b: jax.Array) -> jax.Array:
     """Cheaper than a maximum, which minds NaN. Here a huge number always comes before one."""
     return jnp.where(b > a, b, a)
 
 
-def tallied(tally: Tally, z: jax.Array, weight: jax.Array, box: Box | None) -> Tally:
+def tallied(
+    tally: Tally, z: jax.Array, c: jax.Array, weight: jax.Array, box: Box | None = None
+) -> Tally:
     """The norm is the one sum that rounds, so every version adds it from the last term down."""
-    c = rounded(z, box)
     rest, lean, size = z - c, jnp.abs(z - c), jnp.abs(z)
     if box is not None:
         lean = jnp.where(c == jnp.where(rest > 0, box.high, box.low), 0.0, lean)
-        size = _greater(size, jnp.abs(c))
+        size = greater(size, jnp.abs(c))
     return Tally(
         tally.squared_norm + tidy(rest * rest * weight),
-        _greater(tally.lean, lean),
-        _greater(tally.largest, size),
+        greater(tally.lean, lean),
+        greater(tally.largest, size),
     )
