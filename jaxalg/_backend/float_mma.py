@@ -4,6 +4,8 @@ Lane 4g + q holds columns 2q and 2q + 1 of rows g, g + 8, g + 16 and g + 24. Res
 they serve as left factors too, since the right factor's rows are taken in the matching order.
 """
 
+import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -51,23 +53,31 @@ class WarpTiles(Tiles):
         length = 2 - ref.shape[1] % 2
         return ((tile * SIDE + 2 * self.pair + k, k, length) for k in range(0, 2, length))
 
-    def load(self, ref: Ref, tile: Int) -> Tile:
+    def load(self, ref: Ref, tile: Int, once: bool = False) -> Tile:
+        def read(index: Any, length: int) -> list[jax.Array]:
+            return (
+                ptx.load_once(ref.at[index], length)
+                if once
+                else self.threads.load(ref, index, length)
+            )
+
         (height, width), runs, values = ref.shape, list(self._runs(ref, tile)), []
-        for row in self.rows:
-            for column, _, length in runs:
-                index = row if height > 1 else 0, jnp.minimum(column, width - length)
-                run = map(jnp.float64, self.threads.load(ref, index, length))
-                values += [jnp.where(column < width, x, 0.0) for x in run]
+        for row, (column, _, length) in itertools.product(self.rows, runs):
+            run = read((row if height > 1 else 0, jnp.minimum(column, width - length)), length)
+            values += [jnp.where(column < width, jnp.float64(x), 0.0) for x in run]
         return values
 
-    def store(self, ref: Ref, tile: Int, values: Tile) -> None:
-        values = [x.astype(ref.dtype) for x in values]
-        for column, slot, length in self._runs(ref, tile):
+    def store(self, ref: Ref, tile: Int, values: Tile, once: bool = False) -> None:
+        def write(column: jax.Array, slot: int, length: int) -> None:
+            for k, row in enumerate(self.rows):
+                run = [x.astype(ref.dtype) for x in values[2 * k + slot :][:length]]
+                if once:
+                    ptx.store_once(ref.at[row, column], run)
+                else:
+                    self.threads.store(ref, (row, column), run)
 
-            @pl.when(column < ref.shape[1])
-            def _(column: jax.Array = column, slot: int = slot, length: int = length) -> None:
-                for k, row in enumerate(self.rows):
-                    self.threads.store(ref, (row, column), values[2 * k + slot :][:length])
+        for run in self._runs(ref, tile):
+            pl.when(run[0] < ref.shape[1])(functools.partial(write, *run))
 
     def add_product(self, total: Tile, a: Tile, factors: Ref, square: Sequence[Any]) -> Tile:
         text = _HOPPER if target().capability >= (9, 0) else _AMPERE

@@ -20,7 +20,14 @@ from jaxlib.mlir.dialects import gpu, llvm, vector
 from jaxalg._backend.threads import Ref
 
 SCALAR = plgpu.Layout.WG_SPLAT(())
-_REGISTER = {"int32": "r", "uint32": "r", "uint64": "l", "float32": "f", "float64": "d"}
+_REGISTER = {
+    "int32": "r",
+    "uint32": "r",
+    "int64": "l",
+    "uint64": "l",
+    "float32": "f",
+    "float64": "d",
+}
 _WRITABLE = _READ_ONLY = plgpu.RefType()
 if hasattr(_WRITABLE, "write"):  # a JAX that can tell refuses kernels that may write to an input
     _READ_ONLY = dataclasses.replace(_WRITABLE, write=False)  # type: ignore[call-arg, unused-ignore]
@@ -66,7 +73,8 @@ def asm(
 
     def build(*operands: ir.Value) -> list[ir.Value]:
         types = [utils.dtype_to_ir_type(dtype) for dtype in results]
-        result_type = types[0] if len(types) == 1 else llvm.StructType.get_literal(types)
+        several = llvm.StructType.get_literal(types) if types else ir.Type.parse("!llvm.void")
+        result_type = types[0] if len(types) == 1 else several
         result = llvm.inline_asm(
             result_type, operands, text, ",".join(constraints), has_side_effects=not pure
         )
@@ -169,15 +177,25 @@ def _advance(pointer: ir.Value, entries: int, type_: ir.Type) -> ir.Value:
     return utils.getelementptr(pointer, [utils.c(entries, ir.IntegerType.get_signless(64))], type_)
 
 
+def _address(entry: Ref, ref_type: Any = _WRITABLE) -> jax.Array:
+    def build(pointer: ir.Value) -> list[ir.Value]:
+        return [llvm.ptrtoint(ir.IntegerType.get_signless(64), pointer)]
+
+    return _emit(build, [jnp.uint64], refs=[entry], ref_type=ref_type)[0]
+
+
+def load_once(first: Ref, count: int) -> list[jax.Array]:
+    """`load` for one or two 8-byte entries of global memory, which caches need not keep."""
+    text = ["ld.global.cs.b64 $0, [$1];", "ld.global.cs.v2.b64 {$0, $1}, [$2];"][count - 1]
+    return asm(text, [first.dtype] * count, _address(first, _READ_ONLY), pure=False)
+
+
+def store_once(first: Ref, values: Sequence[jax.Array]) -> None:
+    """The converse of `load_once`."""
+    text = ["st.global.cs.b64 [$0], $1;", "st.global.cs.v2.b64 [$0], {$1, $2};"][len(values) - 1]
+    asm(text, [], _address(first), *values, pure=False)
+
+
 def atomic_xor(word: Ref, bits: jax.Array) -> None:
     """Toggle bits of a 32-bit word in global memory."""
-
-    def build(pointer: ir.Value, bits: ir.Value) -> list[ir.Value]:
-        address = llvm.ptrtoint(ir.IntegerType.get_signless(64), pointer)
-        void = ir.Type.parse("!llvm.void")
-        llvm.inline_asm(
-            void, [address, bits], "red.global.xor.b32 [$0], $1;", "l,r", has_side_effects=True
-        )
-        return []
-
-    _emit(build, [], [bits], [word])
+    asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)

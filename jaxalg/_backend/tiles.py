@@ -34,14 +34,17 @@ class Tiles:
     def __init__(self, threads: "Threads", row: jax.Array) -> None:
         self.threads, self.row = threads, row
 
-    def load(self, ref: "Ref", tile: Int) -> Tile:
-        """As float64, with zeros past the last column. A matrix of one row stands for all."""
+    def load(self, ref: "Ref", tile: Int, once: bool = False) -> Tile:
+        """As float64, with zeros past the last column. A matrix of one row stands for all.
+
+        What the body touches only `once` leaves the caches to the rest.
+        """
         (height, width), first = ref.shape, tile * SIDE
         row = jnp.minimum(self.row, height - 1)
         entries = [ref[row, jnp.minimum(first + k, width - 1)] for k in range(SIDE)]
         return [jnp.where(first + k < width, jnp.float64(x), 0.0) for k, x in enumerate(entries)]
 
-    def store(self, ref: "Ref", tile: Int, values: Tile) -> None:
+    def store(self, ref: "Ref", tile: Int, values: Tile, once: bool = False) -> None:
         """The converse of `load`."""
         for k, x in enumerate(values):
             index = self.row, jnp.minimum(tile * SIDE + k, ref.shape[1] - 1)

@@ -1,6 +1,6 @@
 """Vectors with a given number of entries, each from a list of values."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -46,12 +46,29 @@ class SparseVectors(Space):
         rank_dtype(self.size)
 
     @property
+    def _supports(self) -> Combinations:
+        return self._tables[0]
+
+    @property
+    def _tuples(self) -> Product:
+        return self._tables[1]
+
+    @property
+    def _values(self) -> jax.Array:
+        return self._tuples._tables
+
+    def _numbered(self) -> Self:
+        """The same space, with each value replaced by its place in the list."""
+        places = Product(jnp.arange(len(self._values), dtype=jnp.int32), self.weight)
+        return self._rebuild(None, [(self._supports, places)])
+
+    @property
     def n(self) -> int:
-        return self._tables[0].n
+        return self._supports.n
 
     @property
     def weight(self) -> int:
-        return self._tables[0].k
+        return self._supports.k
 
     @property
     def size(self) -> int:
@@ -70,11 +87,11 @@ class SparseVectors(Space):
 
     def _items(self, starts: jax.Array, run: int) -> SparseVector:
         ranks, valid = all_ranks(starts, run, self.size)
-        parts = split_rank(ranks, max(self._tables[1].size, 1))
+        parts = split_rank(ranks, max(self._tuples.size, 1))
         support, values = (
             space._items(part, 1) for space, part in zip(self._tables, parts, strict=True)
         )
-        filler = self._tables[1]._items(jnp.full(1, -1, jnp.int32), 1)
+        filler = self._tuples._items(jnp.full(1, -1, jnp.int32), 1)
         return SparseVector(
             jnp.where(valid[:, None], support, -1), jnp.where(valid[:, None], values, filler)
         )
@@ -94,6 +111,6 @@ class SparseVectors(Space):
         return support, values
 
     def __repr__(self) -> str:
-        values = self._tables[1]._tables
+        values = self._values
         shown = values.tolist() if is_concrete(values) and values.size < 99 else values
         return f"SparseVectors({self.n}, {self.weight}, {shown})"

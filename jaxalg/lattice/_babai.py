@@ -11,7 +11,13 @@ from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
-from jaxalg.lattice._projected import coordinates_of, measured, solve_projected, with_slopes
+from jaxalg.lattice._projected import (
+    coordinates_of,
+    measure,
+    projected_result,
+    solve_projected,
+    with_slopes,
+)
 from jaxalg.lattice._refine import TIE, is_sure, mend_rows, refine
 from jaxalg.lattice._remainder import remainder, squared_length, vector_of
 from jaxalg.lattice._step import Box
@@ -119,7 +125,10 @@ def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Neares
     projected = solve_projected(p, y, scale, box)
     c = projected.coefficients.astype(jnp.float64)
     found = _completed(p, lax.stop_gradient(targets), c, projected.ok)
-    squared_norm = with_slopes(p, smooth, measured(p, y, c, found.ok)).squared_norm
+    residual, _ = measure(p, y, scale, c)  # free of the errors of the grid
+    squared_norm = with_slopes(
+        p, smooth, projected_result(p, y, c, residual, found.ok)
+    ).squared_norm
     return found._replace(residual=with_slope(found.residual, targets), squared_norm=squared_norm)
 
 
@@ -134,12 +143,12 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
         usable = is_usable(targets, box)
         known = jnp.where(usable[:, None], targets, 0.0)
 
-        def measure(c: jax.Array) -> tuple[jax.Array, jax.Array]:
+        def left(c: jax.Array) -> tuple[jax.Array, jax.Array]:
             residual = known - _wide_vector(p, c)
             bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
             return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
-        c, ok = refine(planes, measure, targets, box, _widest(p))
+        c, ok, _, _ = refine(planes, left, targets, box, _widest(p))
         return _completed(p, targets, c, ok & usable)
 
     roundings, ties = (d + 8) * 2.0**-53 * size, 8 * TIE * (residual_size + p._radius)

@@ -14,7 +14,6 @@ from jax import lax
 
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
-SMALLEST = 2.0**-400  # the least size of a row, which keeps products of its limbs normal
 
 
 def limb_bits(terms: int) -> int:
@@ -50,7 +49,7 @@ def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
 
 def largest(x: jax.Array) -> jax.Array:
     """The greatest magnitude in each row, as a column."""
-    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=SMALLEST)
+    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
 
 
 def within(x: jax.Array, bound: Any) -> jax.Array:
@@ -66,16 +65,10 @@ def matmul(x: jax.Array, b: Any) -> jax.Array:
     )
 
 
-def square_terms(x: jax.Array, bound: jax.Array, terms: int) -> list[jax.Array]:
-    """Three parts of x**2, each of which adds up exactly over so many terms under one bound."""
-    a, b, c = split(x, bound, limb_bits(terms), LIMBS)
-    return [a * a, 2 * a * b, b * b + 2 * a * c]
-
-
-def squared_norm(x: jax.Array) -> jax.Array:
-    """The sum of squares of each row, to the precision of a float64."""
-    parts = square_terms(x, power_above(largest(x)), x.shape[-1])
-    return add_in_order([part.sum(axis=-1) for part in parts])
+def row_sums(terms: jax.Array) -> jax.Array:
+    """Sums that round, from the last column down, as in the kernels."""
+    zeros = jnp.zeros_like(terms, shape=terms.shape[:1])
+    return lax.scan(lambda x, y: (x + y, None), zeros, tidy(terms).T, reverse=True, unroll=32)[0]
 
 
 def tidy(x: jax.Array) -> jax.Array:

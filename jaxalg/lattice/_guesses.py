@@ -13,7 +13,7 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg._checks import reals, require_type
-from jaxalg.combinatorics import Product, SparseVectors
+from jaxalg.combinatorics import SparseVectors
 from jaxalg.lattice._exact import LARGEST, as_float64, tidy, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
@@ -36,7 +36,7 @@ class Guesses(NamedTuple):
 
     @property
     def choices(self) -> int:
-        return len(self.space._tables[1]._tables)
+        return len(self.space._values)
 
     def squared_norms(self, ranks: jax.Array) -> jax.Array:
         support, digits = self.space.unrank(ranks)
@@ -50,7 +50,7 @@ def make_guesses(
     last, d = checked_last(prepared, last) or prepared.shape[0], prepared.shape[1]
     require_type("space", space, SparseVectors, "make one with SparseVectors(n, weight, values)")
     target, columns = checked_vectors("target", target, d), checked_vectors("columns", columns, d)
-    threshold, values = reals("threshold", threshold, finite=False), space._tables[1]._tables
+    threshold, values = reals("threshold", threshold, finite=False), space._values
     reals("the values of space", values)
     if target.ndim != 1 or threshold.ndim or values.ndim != 1:
         raise ValueError("a search takes one target, space and threshold: map over more with vmap")
@@ -69,8 +69,7 @@ def make_guesses(
 def _guesses(
     prepared: PreparedBasis, target: Any, columns: Any, space: Any, threshold: Any, last: int
 ) -> Guesses:
-    p, (supports, tuples) = prepared._last(last), space._tables
-    inputs = target, columns, tuples._tables, threshold
+    p, inputs = prepared._last(last), (target, columns, space._values, threshold)
     target, columns, values, threshold = (tidy(as_float64(x)) for x in inputs)
     multiples = tidy(-columns[:, None] * values[None, :, None])
     rows = jnp.concatenate([lax.collapse(multiples, 0, 2), target[None]])
@@ -78,9 +77,7 @@ def _guesses(
     planes, ok = p._planes(), within(y, LARGEST).all() & (threshold == threshold)
     left = functools.partial(measure, p, jnp.where(ok, y, 0.0), scale)
     # Any small residual serves, so it does not matter whether ties could be told.
-    residual, scale = left(refine(planes, left, y, None, LARGEST)[0])
+    _, _, residual, scale = refine(planes, left, y, None, LARGEST)
     ok &= (within(residual, 0.6) & within(scale, LARGEST_SCALE)).all()
     table = on_grid(jnp.where(ok, residual, 0.0), planes.grid)
-    digits = Product(jnp.arange(len(values), dtype=jnp.int32), space.weight)
-    numbered = SparseVectors._rebuild(None, [(supports, digits)])
-    return Guesses(numbered, table, planes, jnp.where(ok, threshold, -1.0), ok)
+    return Guesses(space._numbered(), table, planes, jnp.where(ok, threshold, -1.0), ok)

@@ -105,9 +105,8 @@ def nearest_plane(
                 tile = first + width - 1 - turn
                 row, c, tally = decide(tile, z, before._replace(lean=jnp.float64(0)))
                 for ref in residual:
-                    tiles.store(
-                        ref, tile, tiles.from_row([tidy(x) for x in map(jnp.subtract, row, c)])
-                    )
+                    left = [tidy(x) for x in map(operator.sub, row, c)]
+                    tiles.store(ref, tile, tiles.from_row(left), once=True)
                 c = tiles.from_row(c)
                 tiles.store(coefficients, tile, c)
                 others = [
@@ -116,7 +115,8 @@ def nearest_plane(
                 ]
                 return [c, *others], tally._replace(lean=greater(before.lean, tally.lean))
 
-            z = [[on_grid(x, grid) for x in tiles.load(y, first + i)] for i in range(width)]
+            z = [tiles.load(y, first + i, once=True) for i in range(width)]
+            z = [[on_grid(x, grid) for x in tile] for tile in z]
             sizes = tiles.to_row([greatest(jnp.abs(x), rest) for x, *rest in zip(*z, strict=True)])
             tally = tally._replace(largest=greatest(tally.largest, sizes))
             return loop(width, last_tile, (use_known(minus_mu, first, z), tally))[1]

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, merge_batches, vary_like, with_batch
+from jaxalg._backend import jit, merge_batches, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
 from jaxalg.lattice._exact import LARGEST, largest, power_above, tidy, with_slope, within
 from jaxalg.lattice._nearest_plane import nearest_plane
 from jaxalg.lattice._prepare import PreparedBasis, checked_last
 from jaxalg.lattice._refine import TIE, is_sure, mend_rows, refine
-from jaxalg.lattice._step import Box, Planes, Tally, on_grid, tallied
+from jaxalg.lattice._step import Box, on_grid
 from jaxalg.lattice._targets import (
     as_box,
     as_rows,
@@ -107,13 +107,12 @@ def measure(
     return tidy(y - c - _exact.matmul(c, mu)), jnp.maximum(size * p._spreads[None], scale)
 
 
-def measured(p: PreparedBasis, y: jax.Array, c: jax.Array, ok: jax.Array) -> ProjectedNearest:
-    """The result for known coefficients, free of the errors of the grid."""
-    known, c = jnp.where(ok[:, None], y, 0.0), jnp.where(ok[:, None], c, 0.0)
-    residual, _ = measure(p, known, jnp.zeros((1, 1)), c)
-    squared_norm = jnp.where(ok, _exact.squared_norm(tidy(residual * p._lengths[None])), jnp.inf)
-    residual = jnp.where(ok[:, None], residual, y)
-    return ProjectedNearest(c.astype(jnp.int64), residual, squared_norm, ok)
+def projected_result(
+    p: PreparedBasis, y: jax.Array, c: jax.Array, residual: jax.Array, ok: jax.Array
+) -> ProjectedNearest:
+    squared_norm = _exact.row_sums(residual * residual * p._planes().weights[None])
+    c, residual = jnp.where(ok[:, None], c, 0.0), jnp.where(ok[:, None], residual, y)
+    return ProjectedNearest(c.astype(jnp.int64), residual, jnp.where(ok, squared_norm, jnp.inf), ok)
 
 
 def with_slopes(p: PreparedBasis, y: jax.Array, found: ProjectedNearest) -> ProjectedNearest:
@@ -134,28 +133,17 @@ def solve_projected(
     def mend(y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
         usable = is_usable(y, box)
         known = jnp.where(usable[:, None], y, 0.0)
-        c, ok = refine(planes, functools.partial(measure, p, known, scale), y, box, LARGEST)
-        return _as_if_quick(planes, y, measured(p, y, c, ok & usable))
+        left = functools.partial(measure, p, known, scale)
+        c, ok, residual, _ = refine(planes, left, y, box, LARGEST)
+        # Where another device's quick pass may have been sure, its bits are the result.
+        start = on_grid(y, planes.grid)
+        z = start - c @ on_grid(planes.mu, planes.grid)
+        quick = within(start, planes.largest_step)
+        quick &= within(z, planes.largest_step) & within(c, planes.largest_step)
+        return projected_result(p, y, c, jnp.where(quick, tidy(z - c), residual), ok & usable)
 
-    sure = is_sure(planes, tally, 4 * TIE * scale[:, 0])
+    sure = is_sure(planes, tally, 3 * TIE * scale[:, 0])
     if box:
         sure &= (box.low <= box.high).all(axis=1)
     found = ProjectedNearest(c, residual, tally.squared_norm, sure)
     return mend_rows(~sure, mend, found, y, scale, box)
-
-
-def _as_if_quick(planes: Planes, y: jax.Array, found: ProjectedNearest) -> ProjectedNearest:
-    """Another device's quick pass may have been sure of a row, and then its bits are the result."""
-    c, y = found.coefficients.astype(jnp.float64), on_grid(y, planes.grid)
-    z = y - c @ on_grid(planes.mu, planes.grid)
-    quick = found.ok & within(jnp.hstack([y, z, c]), planes.largest_step)[:, 0]
-
-    def add(tally: Tally, column: Any) -> tuple[Tally, None]:
-        return tallied(tally, *column), None
-
-    start = vary_like(Tally(*[jnp.zeros_like(z[:, 0])] * 3), planes)
-    tally, _ = lax.scan(add, start, (z.T, c.T, planes.weights), reverse=True, unroll=16)
-    return found._replace(
-        residual=jnp.where(quick[:, None], tidy(z - c), found.residual),
-        squared_norm=jnp.where(quick, tally.squared_norm, found.squared_norm),
-    )

@@ -10,6 +10,8 @@ from jaxalg.lattice import _exact, _remainder_gpu
 from jaxalg.lattice._exact import largest, tidy
 from jaxalg.lattice._prepare import PreparedBasis
 
+MOST_FUSED_ROWS = 256  # beyond them, XLA's product gains more than its extra passes lose
+
 
 class Remainder(NamedTuple):
     vector: jax.Array
@@ -21,18 +23,16 @@ class Remainder(NamedTuple):
 
 def remainder(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Remainder:
     """For int64 coefficients. A row means nothing unless they are under `_largest_coefficient`."""
-    if len(p._basis) > 1 or p._metric is not None:
-        return _portable(p, targets, c)
-    return Remainder(
-        *choose(lambda *x: tuple(_portable(*x)), _remainder_gpu.remainder, p, targets, c)
-    )
+    if len(p._basis) > 1 or p._metric is not None or p.shape[0] > MOST_FUSED_ROWS:
+        return Remainder(*_portable(p, targets, c))
+    return Remainder(*choose(_portable, _remainder_gpu.remainder, p, targets, c))
 
 
 def _portable(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Any:
     vector = vector_of(p, c.astype(jnp.float64))
     residual = tidy(targets - vector)
     sizes = (largest(x)[:, 0] for x in (targets, residual))
-    return Remainder(vector, residual, squared_length(p, residual), *sizes)
+    return vector, residual, squared_length(p, residual), *sizes
 
 
 def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
@@ -40,4 +40,5 @@ def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
 
 
 def squared_length(p: PreparedBasis, x: jax.Array) -> jax.Array:
-    return _exact.squared_norm(x if p._metric is None else _exact.matmul(x, p._metric))
+    x = x if p._metric is None else _exact.matmul(x, p._metric)
+    return _exact.row_sums(x * x)

@@ -8,11 +8,11 @@ import jax.numpy as jnp
 
 from jaxalg._backend import SIDE, Ref, Threads, Tile, Tiles, as_factors, loop
 from jaxalg._bits import ceil_div
-from jaxalg.lattice._exact import SMALLEST, power_above, square_terms, tidy
+from jaxalg.lattice._exact import tidy
 from jaxalg.lattice._nearest_plane_gpu import greatest, panels
 from jaxalg.lattice._prepare import PreparedBasis
 
-PANEL = 4  # tiles that are held in registers, and share each load of coefficients
+PANEL = 8  # tiles that are held in registers, and share each load of coefficients
 
 
 def remainder(threads: Threads, p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Any:
@@ -23,28 +23,24 @@ def remainder(threads: Threads, p: PreparedBasis, targets: jax.Array, c: jax.Arr
     def babai_remainder(tiles: Tiles, basis: Ref, targets: Ref, c: Ref, *outputs: Ref) -> None:
         vector, residual, numbers = outputs
 
-        def one_panel(step: jax.Array, sizes: list[jax.Array]) -> list[jax.Array]:
+        def one_panel(step: jax.Array, state: list[jax.Array]) -> list[jax.Array]:
             def use(k: jax.Array, v: list[Tile]) -> list[Tile]:
                 own = tiles.load(c, k)
                 return [tiles.add_product(x, own, basis, (k, first + i)) for i, x in enumerate(v)]
 
-            first = width * step
-            for i, v in enumerate(loop(height, use, [[jnp.float64(0)] * SIDE] * width)):
+            first, (squared_norm, *sizes) = end - width * (step + 1), state
+            products = loop(height, use, [[jnp.float64(0)] * SIDE] * width)
+            for i, v in reversed(list(enumerate(products))):
                 target = tiles.load(targets, first + i)
                 rest = [tidy(x) for x in map(operator.sub, target, v)]
                 tiles.store(vector, first + i, [tidy(x) for x in v])
                 tiles.store(residual, first + i, rest)
-                sizes = list(map(greatest, sizes, map(tiles.to_row, (target, rest))))
-            return sizes
+                target, rest = tiles.to_row(target), tiles.to_row(rest)
+                squared_norm = sum((tidy(x * x) for x in reversed(rest)), squared_norm)
+                sizes = list(map(greatest, sizes, (target, rest)))
+            return [squared_norm, *sizes]
 
-        def add_squares(tile: jax.Array, sums: list[jax.Array]) -> list[jax.Array]:
-            terms = [square_terms(x, bound, d) for x in tiles.to_row(tiles.load(residual, tile))]
-            return [sum(rest, x) for x, *rest in zip(sums, *terms, strict=True)]
-
-        sizes = loop(end // width, one_panel, [jnp.float64(SMALLEST)] * 2)
-        bound = power_above(sizes[1])
-        high, middle, low = loop(ceil_div(d, SIDE), add_squares, [jnp.float64(0)] * 3)
-        for k, x in enumerate([high + (middle + low), *sizes]):
+        for k, x in enumerate(loop(end // width, one_panel, [jnp.float64(0)] * 3)):
             numbers[k, tiles.row] = x
 
     inputs = [as_factors(p._basis[0], height, end), targets, c]

@@ -29,7 +29,7 @@ def mark_hits(
     threads: Threads, guesses: Guesses, start: jax.Array, length: jax.Array, *, count: int
 ) -> jax.Array:
     """See `_search._mark_by_chunks`."""
-    (supports, _), planes = guesses.space._tables, guesses.planes
+    supports, planes = guesses.space._supports, guesses.planes
     n, weight, choices = supports.n, supports.k, guesses.choices
     end, workers = ceil_div(len(planes.mu), SIDE), min(count, threads.resident)
 

@@ -6,7 +6,18 @@ import numpy as np
 import pytest
 
 import jaxalg
-from jaxalg.lattice import _nearest_plane, babai, babai_projected, lll, prepare, profile, project
+from jaxalg._backend import choice
+from jaxalg.lattice import (
+    _nearest_plane,
+    _remainder_gpu,
+    babai,
+    babai_projected,
+    lll,
+    prepare,
+    profile,
+    project,
+)
+from jaxalg.lattice._refine import is_sure
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
@@ -157,15 +168,68 @@ class TestProjected:
         np.testing.assert_allclose(nearest.squared_norm, [4] + [np.inf] * 4, 1e-9)
 
 
-def test_decisions_closer_than_the_grid(rng, backend):
+class TestNearWalls:
     """Large coefficients add up the errors of the grid, which a first pass must own up to."""
-    basis = reduced_basis(rng, 6, 6)
-    cell = np.linalg.qr(basis.T)[0].T * profile(basis)[:, None]
-    near_walls = rng.choice([-0.5, 0.5], (300, 6)) + rng.choice([-1, 1], (300, 6)) * 2.0**-29
-    targets = rng.integers(-6000, 6000, (300, 6)) @ basis + near_walls @ cell
-    prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
-    assert babai(prepared, targets).coefficients.tolist() == expected
-    assert babai_projected(prepared, project(prepared, targets)).coefficients.tolist() == expected
+
+    @staticmethod
+    def draw(rng, gaps):
+        """Each target is a gap away from a wall or two of its cell."""
+        basis, shape = reduced_basis(rng, 11, 11), (len(gaps), 11)
+        cell = np.linalg.qr(basis.T)[0].T * profile(basis)[:, None]
+        walls = rng.choice([-0.5, 0.5], shape) + rng.choice([-1, 1], shape) * gaps[:, None]
+        inside = np.where(rng.random(shape) < 0.2, walls, rng.uniform(-0.4, 0.4, shape))
+        return basis, rng.integers(-3000, 3000, shape) @ basis + inside @ cell
+
+    def test_decisions_closer_than_the_grid(self, rng, backend):
+        basis, targets = self.draw(rng, np.full(300, 2.0**-29))
+        prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
+        for nearest in (
+            babai(prepared, targets),
+            babai_projected(prepared, project(prepared, targets)),
+        ):
+            assert nearest.coefficients.tolist() == expected
+
+    def test_a_kernel_settles_them_in_one_pass(self, rng, backend):
+        basis, targets = self.draw(rng, np.full(300, 2.0**-29))
+        prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
+        planes, y = prepared._planes(), project(prepared, targets)
+        c, _, tally = jax.jit(lambda y: _nearest_plane.nearest_plane(planes, y, careful=True))(y)
+        right, sure = (c == np.array(expected)).all(axis=1), is_sure(planes, tally, 0.0)
+        assert right[sure].all()
+        assert not right.all() if "portable" in backend else sure.all()
+
+    def test_all_bits_agree_whichever_pass_decides(self, rng, backend):
+        basis, targets = self.draw(rng, 2.0 ** rng.uniform(-45, -22, 300))
+        prepared = prepare(basis)
+
+        def every_form():
+            y = project(prepared, targets)
+            bounded = babai_projected(prepared, y, bounds=(-2900, None))
+            return babai(prepared, targets), babai_projected(prepared, y), bounded
+
+        found = every_form()
+        with jax.default_device(jax.devices("cpu")[0]), jaxalg.implementation("xla"):
+            prepared = jax.device_get(prepared)
+            _assert_same_bits(every_form(), found)
+
+
+def test_several_panels_of_vectors(rng, backend, monkeypatch):
+    monkeypatch.setattr(_remainder_gpu, "PANEL", 2)
+    assert_is_babai(reduced_basis(rng, 9, 22), rng.normal(size=(35, 22)) * 1e4)
+
+
+@pytest.mark.parametrize("axes", [(0, None), (0, 0), (None, 0)])
+def test_vmap_lengthens_the_batch(axes, rng):
+    prepared = prepare(reduced_basis(rng, 3, 3))
+    args = rng.integers(-(10**7), 10**7, (4, 2, 3)), -rng.integers(0, 10**5, (4, 3))
+    args = [x if axis == 0 else x[0] for x, axis in zip(args, axes, strict=True)]
+
+    def f(targets, low):
+        return babai(prepared, targets, bounds=(low, None))
+
+    targets, low = np.broadcast_arrays(args[0], args[1][..., None, :])
+    _assert_same_bits(jax.vmap(f, axes)(*args), f(targets, low))
+    assert "i64[8,3]" in str(jax.make_jaxpr(jax.vmap(f, axes))(*args))
 
 
 class TestOneShape:
@@ -278,7 +342,7 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("n", "integral"), [(64, True), (100, False), (300, True)])
+@pytest.mark.parametrize(("n", "integral"), [(64, True), (100, False), (131, True), (300, True)])
 def test_many_targets_agree_with_the_cpu(n, integral, rng):
     basis = reduced_basis(rng, n, n + 3) * (1 if integral else np.pi)
     targets = rng.normal(size=(5000, n + 3)) * 10.0 ** rng.integers(-320, 19, (5000, 1))
@@ -294,3 +358,10 @@ def test_many_targets_agree_with_the_cpu(n, integral, rng):
         )
 
     assert_backends_identical(every_form, prepare(basis), targets)
+
+
+@pytest.mark.gpu
+def test_the_products_of_older_cards(rng):
+    prepared, targets = prepare(reduced_basis(rng, 40, 40)), rng.normal(size=(99, 40)) * 1e4
+    with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+        assert_backends_identical(babai, prepared, targets)
