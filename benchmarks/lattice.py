@@ -122,7 +122,7 @@ def _search(r: int, shortest: float, rng: np.random.Generator) -> Case:
     basis = np.rint(mu * lengths)
     space, columns = SparseVectors(r, 3, [-1, 1]), rng.integers(0, 2**20, (r, n))
     rank, threshold = space.size * 2 // 3, lattice.chi_square_threshold(k, sigma)
-    error = np.rint(rng.normal(0, sigma, n))
+    error = np.rint(sigma * rng.normal(size=n).clip(-2.5, 2.5))  # or Babai might miss the secret
     target = np.asarray(space.to_dense(space.unrank(rank))) @ columns + error
     return Case(
         f"search, k = {k}, r = {r}, last length {shortest} sigma",
