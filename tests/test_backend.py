@@ -9,7 +9,7 @@ import pytest
 
 import jaxalg
 from jaxalg import testing
-from jaxalg._backend import SERIAL, choice, choose, kernels_in, threads
+from jaxalg._backend import SERIAL, choice, choose, kernels_in, merge_batches, threads
 from tests import compiler
 from tests.samples import SAMPLES
 
@@ -138,3 +138,17 @@ def test_comparing_backends_can_fail():
 
     with pytest.raises(AssertionError):
         testing.assert_backends_identical(f, 0.0)
+
+
+def test_merged_batches_give_every_array_all_rows():
+    """A GPU would read past the end of a short one, where a CPU repeats its last row."""
+    lengths = []
+
+    @merge_batches
+    def add(_, x, y):
+        lengths.append((len(x), len(y)))
+        return x + y
+
+    sums = jax.vmap(add, (None, 0, None))(None, jnp.arange(3)[:, None], jnp.array([5]))
+    assert sums.tolist() == [[5], [6], [7]]
+    assert lengths[-1] == (3, 3)

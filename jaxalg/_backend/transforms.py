@@ -73,14 +73,11 @@ def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
             full = jnp.broadcast_to(x, (size, count, *x.shape[1 + mapped :]))
             return lax.collapse(full, 0, 2)
 
-        def if_needed(x: jax.Array, mapped: bool) -> jax.Array:
-            return lengthen(x, mapped) if mapped or len(x) != 1 else x
-
         if any(jax.tree.leaves(batched[0])):
             axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(batched))
             result = jax.vmap(f, axes)(shared, rows, *trees)
         else:
-            trees = jax.tree.map(if_needed, trees, tuple(batched[2:]))
+            trees = jax.tree.map(lengthen, trees, tuple(batched[2:]))
             result = with_batch((size, count), merged(shared, lengthen(rows, batched[1]), *trees))
         return result, jax.tree.map(lambda _: True, result)
 
