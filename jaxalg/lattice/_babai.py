@@ -153,8 +153,9 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
 
     roundings, ties = (d + 8) * 2.0**-53 * size, 8 * TIE * (residual_size + p._radius)
     error = (roundings + ties) * p._sensitivity.max() + (tally.largest + 1) * p._defect
-    sure = is_sure(planes, tally, error) & (tally.largest < p._largest_coefficient / 2 - 1)
-    sure &= size + residual_size < LARGEST
+    # The vectors are exact, and so would be those that `refine` passes on its way.
+    fits = tally.largest + planes.largest_step / 8 < p._largest_coefficient / 2
+    sure = is_sure(planes, tally, error) & fits & (size + residual_size < LARGEST)
     if box:
         sure &= (box.low <= box.high).all(axis=1)
     return mend_rows(~sure, mend, Nearest(c, vector, residual, squared_norm, sure), targets, box)
