@@ -108,6 +108,12 @@ def _widest(p: PreparedBasis) -> jax.Array:
     return jnp.clip(bound * bound / 2, bound, LARGEST) if is_integral else bound
 
 
+def _reach(p: PreparedBasis, target: jax.Array, residual: jax.Array) -> jax.Array:
+    """What scales the errors of a residual of this size. A real basis rounds the vector as well."""
+    reach = jnp.maximum(residual, p._radius / 2)
+    return reach if len(p._basis) == 1 else jnp.maximum(reach, target / 8)
+
+
 def _completed(p: PreparedBasis, targets: jax.Array, c: jax.Array, ok: jax.Array) -> Nearest:
     vector = _wide_vector(p, c)
     ok = ok[:, None] & within(c, _widest(p)) & within(vector, 2 * LARGEST)
@@ -145,13 +151,13 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
 
         def left(c: jax.Array) -> tuple[jax.Array, jax.Array]:
             residual = known - _wide_vector(p, c)
-            bound = power_above(jnp.maximum(largest(residual), p._radius / 2))
+            bound = power_above(_reach(p, largest(known), largest(residual)))
             return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
 
         c, ok, _, _ = refine(planes, left, targets, box, _widest(p))
         return _completed(p, targets, c, ok & usable)
 
-    roundings, ties = (d + 8) * 2.0**-53 * size, 8 * TIE * (residual_size + p._radius)
+    roundings, ties = (d + 8) * 2.0**-53 * size, 8 * TIE * _reach(p, size, residual_size)
     error = (roundings + ties) * p._sensitivity.max() + (tally.largest + 1) * p._defect
     # The vectors are exact, and so would be those that `refine` passes on its way.
     fits = tally.largest + planes.largest_step / 8 < p._largest_coefficient / 2

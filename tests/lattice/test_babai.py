@@ -270,6 +270,14 @@ def test_real_bases(scale, rng, backend):
     )
 
 
+def test_a_real_basis_settles_ties_that_its_rounded_vectors_blur(rng):
+    basis = rng.normal(size=(5, 5)) + 3 * np.eye(5)
+    planted = rng.integers(-(10**4), 10**4, (50, 5))
+    nearest = babai(prepare(basis), planted @ basis + basis[4] / 2)
+    assert nearest.ok.all()
+    assert nearest.coefficients[:, 4].tolist() == (planted[:, 4] + planted[:, 4] % 2).tolist()
+
+
 def test_targets_that_cannot_be_settled_are_flagged(backend):
     targets = jnp.array([[7, 9], [np.nan, 0], [0, -np.inf], [2.0**60, 0]])
     nearest = babai(prepare([[3, 1], [-1, 4]]), targets)
