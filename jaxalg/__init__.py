@@ -6,11 +6,12 @@
 - `stark`: extension, commitment and opening of polynomials over Goldilocks
 - `combinatorics`: subsets, permutations, tuples and sparse vectors from their ranks
 - `lattice`: Babai's nearest plane, and a search for sparse guesses
+- `sparse`: the patterns and assembly maps of sparse symmetric matrices
 
 `python -m jaxalg` takes a tour of them.
 """
 
-from jaxalg import combinatorics, ext, gf2, lattice, stark, steenrod, testing
+from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
 from jaxalg._backend import implementation
 
 __version__ = "0.1.0"
@@ -21,6 +22,7 @@ __all__ = [
     "gf2",
     "implementation",
     "lattice",
+    "sparse",
     "stark",
     "steenrod",
     "testing",

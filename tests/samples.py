@@ -7,7 +7,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg import combinatorics, ext, gf2, lattice, stark, steenrod
+from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 
 
 class Sample(NamedTuple):
@@ -72,6 +72,18 @@ def _babai_arguments(rng):
     basis = rng.integers(-9, 10, (5, 6)) + 20 * np.eye(5, 6, dtype=int)
     # Far targets and near ones, so that both the quick pass and the refinement decide some.
     return lattice.prepare(basis), jnp.asarray(rng.normal(size=(3, 6)) * [[1e2], [1e12], [1e30]])
+
+
+def _sparse_maps(layout, rows):
+    assembly = sparse.assembly_map(*rows, layout, view="upper", hermitian=True)
+    groups = sparse.group_assembly_map(assembly, layout.panel_ptr)
+    return sparse.symmetric_pattern(*rows, view="upper"), assembly, groups
+
+
+def _sparse_arguments(rng):
+    layout = sparse.Layout(rng.permutation(3), [0, 1, 3], [0, 3, 5], [0, 1, 2, 1, 2], [0, 3, 7])
+    rows = [0, *np.sort(rng.integers(3, 8, 3))], rng.integers(0, 3, 7)
+    return sparse.Layout(*map(np.int32, layout)), tuple(map(np.int32, rows))
 
 
 SAMPLES = {
@@ -249,6 +261,12 @@ SAMPLES = {
         _search_arguments,
         "babai guess_search unrank_combinations unrank_product",
         needs_x64=True,
+    ),
+    "sparse_maps": Sample(
+        "sparse.symmetric_pattern sparse.Pattern sparse.Layout sparse.assembly_map sparse.Assembly "
+        "sparse.group_assembly_map sparse.Groups",
+        _sparse_maps,
+        _sparse_arguments,
     ),
 }
 

@@ -66,7 +66,7 @@ def test_every_export_is_listed():
 
 def test_every_kernel_is_listed():
     sources = "".join(path.read_text() for path in Path(jaxalg.__file__).parent.glob("[!_]*/*.py"))
-    launched = set(re.findall(r"for_each\w*\(\s*[^,]+,\s*(\w+),", sources))
+    launched = set(re.findall(r"(?<!SERIAL\.)for_each\w*\(\s*[^,]+,\s*(\w+),", sources))
     assert launched == set().union(*(sample.kernels.split() for sample in SAMPLES.values()))
 
 

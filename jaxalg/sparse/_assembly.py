@@ -1,0 +1,171 @@
+"""Where each stored entry goes in the panels of a supernodal factor."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxalg._backend import jit, vary_like
+from jaxalg._checks import require_type
+from jaxalg.sparse._input import (
+    View,
+    are_pointers,
+    checked_rows,
+    entries,
+    index_array,
+    owners,
+    pointer_array,
+)
+from jaxalg.sparse._sort import sort_by
+
+
+class Layout(NamedTuple):
+    """The storage of a factor with s supernodes. Each is a dense panel, held column by column.
+
+    Attributes:
+        perm: [n]. Column k of the factor is column `perm[k]` of the matrix.
+        column_ptr: [s + 1], the first column of each supernode, and then n.
+        row_ptr: [s + 1], where the rows of each start in `rows`.
+        rows: ascending for each supernode, and so with its own columns first.
+        panel_ptr: [s + 1], where each panel starts, and then the size of them all.
+    """
+
+    perm: Any
+    column_ptr: Any
+    row_ptr: Any
+    rows: Any
+    panel_ptr: Any
+
+
+class Assembly(NamedTuple):
+    """The result of `assembly_map`, for each stored entry.
+
+    Attributes:
+        offsets: int32, its place in the panels. If it is ignored, that is their size.
+        conjugated: whether it goes there conjugated.
+        ok: False if the input was unsound, or the layout lacks an entry. All are ignored then.
+    """
+
+    offsets: jax.Array
+    conjugated: jax.Array
+    ok: jax.Array
+
+
+class Groups(NamedTuple):
+    """The result of `group_assembly_map`.
+
+    Attributes:
+        order: int32, the stored positions, sorted by offset, conjugation and position.
+        pointers: int32[s + 1], where each supernode's start in it. The ignored ones come last.
+    """
+
+    order: jax.Array
+    pointers: jax.Array
+
+
+def assembly_map(
+    indptr: Any, indices: Any, layout: Layout, *, view: View, hermitian: bool = False
+) -> Assembly:
+    """The place of each stored entry in the lower triangle of the permuted matrix.
+
+    Args:
+        indptr: as for `symmetric_pattern`.
+        indices: likewise.
+        layout: of the factor.
+        view: as for `symmetric_pattern`.
+        hermitian: whether an entry that lands above the diagonal is conjugated as it is mirrored.
+
+    >>> layout = Layout([1, 0], [0, 2], [0, 2], [0, 1], [0, 4])
+    >>> assembly = assembly_map([0, 1, 3], [0, 0, 1], layout, view="lower", hermitian=True)
+    >>> assembly.offsets.tolist(), assembly.conjugated.tolist()
+    ([3, 1, 0], [False, True, False])
+    """
+    indptr, indices = checked_rows(indptr, indices, view)
+    return _assembly(indptr, indices, _checked_layout(layout, len(indptr) - 1), view, hermitian)
+
+
+def group_assembly_map(assembly: Assembly, panel_ptr: Any) -> Groups:
+    """The entries of each supernode together, so that it can add them up in one fixed order.
+
+    >>> layout = Layout([1, 0], [0, 2], [0, 2], [0, 1], [0, 4])
+    >>> assembly = assembly_map([0, 1, 3], [0, 0, 1], layout, view="lower")
+    >>> groups = group_assembly_map(assembly, layout.panel_ptr)
+    >>> groups.order.tolist(), groups.pointers.tolist()
+    ([2, 1, 0], [0, 3])
+    """
+    require_type("assembly", assembly, Assembly, "make one with sparse.assembly_map")
+    offsets = index_array("assembly.offsets", assembly.offsets)
+    return _groups(offsets, assembly.conjugated, pointer_array("panel_ptr", panel_ptr))
+
+
+def _checked_layout(layout: Layout, n: int) -> Layout:
+    require_type("layout", layout, Layout, "make one with sparse.Layout")
+    perm, rows = index_array("perm", layout.perm, n), index_array("rows", layout.rows, n)
+    own = Layout(
+        perm,
+        pointer_array("column_ptr", layout.column_ptr, n),
+        pointer_array("row_ptr", layout.row_ptr, len(rows)),
+        rows,
+        pointer_array("panel_ptr", layout.panel_ptr),
+    )
+    if len(perm) != n or (isinstance(perm, np.ndarray) and len(np.unique(perm)) != n):
+        raise ValueError(f"perm must hold each of the {n} columns once")
+    if not len(own.column_ptr) == len(own.row_ptr) == len(own.panel_ptr):
+        raise ValueError("column_ptr, row_ptr and panel_ptr must have one length")
+    if n and not (len(rows) and len(own.column_ptr) > 1):
+        raise ValueError(f"layout has no supernodes or no rows, but the matrix has {n} columns")
+    return own
+
+
+def _is_sound(layout: Layout) -> jax.Array:
+    """Whether pointers rise, rows ascend, and panels have room for them."""
+    n, (_, column_ptr, row_ptr, rows, panel_ptr) = len(layout.perm), layout
+    pointers = are_pointers(column_ptr) & are_pointers(row_ptr, len(rows)) & are_pointers(panel_ptr)
+    has_room = jnp.diff(panel_ptr) // jnp.maximum(jnp.diff(column_ptr), 1) >= jnp.diff(row_ptr)
+    supernodes = owners(row_ptr, len(rows))
+    ascends = (jnp.diff(rows) > 0) | (jnp.diff(supernodes) > 0) | (supernodes[1:] == len(has_room))
+    return pointers & (column_ptr[-1] == n) & has_room.all() & ascends.all()
+
+
+@jit("view", "hermitian")
+def _assembly(
+    indptr: jax.Array, indices: jax.Array, layout: Layout, view: View, hermitian: bool
+) -> Assembly:
+    perm, column_ptr, row_ptr, rows, panel_ptr = layout
+    n, (r, c, read, ok) = len(perm), entries(indptr, indices, view)
+    if not n:
+        return Assembly(jnp.full_like(indices, panel_ptr[-1]), read, ok & _is_sound(layout))
+    inverse = (
+        jnp.full_like(perm, -1)
+        .at[perm]
+        .set(jnp.arange(n, dtype=jnp.int32), mode="drop", wrap_negative_indices=False)
+    )
+    r, c = inverse[r], inverse[c]
+    i, j = jnp.maximum(r, c), jnp.minimum(r, c)
+    supernode = owners(column_ptr, n)[j]
+    first, height = row_ptr[supernode], jnp.diff(row_ptr)[supernode]
+
+    def halve(place: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
+        further = place + step
+        is_before = (further < height) & (rows[first + jnp.minimum(further, height - 1)] <= i)
+        return jnp.where(is_before, further, place), None
+
+    steps = 1 << jnp.arange(n.bit_length(), dtype=jnp.int32)
+    place, _ = lax.scan(
+        halve, vary_like(jnp.zeros_like(first), rows), steps, reverse=True, unroll=5
+    )
+    is_there = (height > 0) & (rows[first + place] == i)
+    ok &= (inverse >= 0).all() & _is_sound(layout) & (is_there | ~read).all()
+    offsets = panel_ptr[supernode] + (j - column_ptr[supernode]) * height + place
+    return Assembly(
+        jnp.where(read & ok, offsets, panel_ptr[-1]), read & ok & (r < c) & hermitian, ok
+    )
+
+
+@jit()
+def _groups(offsets: jax.Array, conjugated: jax.Array, panel_ptr: jax.Array) -> Groups:
+    keys = 2 * offsets.astype(jnp.uint32) + conjugated.astype(jnp.uint32)
+    keys, order = sort_by(keys, jnp.arange(len(keys), dtype=jnp.int32), 32)
+    return Groups(order, jnp.searchsorted(keys, 2 * panel_ptr.astype(jnp.uint32)))
