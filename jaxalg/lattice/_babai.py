@@ -119,9 +119,8 @@ def _completed(p: PreparedBasis, targets: jax.Array, c: jax.Array, ok: jax.Array
     ok = ok[:, None] & within(c, _widest(p)) & within(vector, 2 * LARGEST)
     c, vector, rest = (jnp.where(ok, x, 0.0) for x in (c, vector, tidy(targets - vector)))
     squared_norm = jnp.where(ok[:, 0], squared_length(p, rest), jnp.inf)
-    return Nearest(
-        c.astype(jnp.int64), vector, jnp.where(ok, rest, targets), squared_norm, ok[:, 0]
-    )
+    residual = jnp.where(ok, rest, targets)
+    return Nearest(c.astype(jnp.int64), vector, residual, squared_norm, ok[:, 0])
 
 
 def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
@@ -132,10 +131,9 @@ def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Neares
     c = projected.coefficients.astype(jnp.float64)
     found = _completed(p, lax.stop_gradient(targets), c, projected.ok)
     residual, _ = measure(p, y, scale, c)  # free of the errors of the grid
-    squared_norm = with_slopes(
-        p, smooth, projected_result(p, y, c, residual, found.ok)
-    ).squared_norm
-    return found._replace(residual=with_slope(found.residual, targets), squared_norm=squared_norm)
+    projected = with_slopes(p, smooth, projected_result(p, y, c, residual, found.ok))
+    residual = with_slope(found.residual, targets)
+    return found._replace(residual=residual, squared_norm=projected.squared_norm)
 
 
 @merge_batches

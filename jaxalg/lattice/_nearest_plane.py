@@ -12,7 +12,7 @@ from jaxalg._backend import choose, loop
 from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg.lattice import _nearest_plane_gpu
 from jaxalg.lattice._exact import tidy
-from jaxalg.lattice._step import Box, Planes, Tally, drift, on_grid, rounded, tallied
+from jaxalg.lattice._step import Box, Planes, Tally, drift, greater, on_grid, rounded, tallied
 
 T = TypeVar("T")
 
@@ -97,12 +97,13 @@ def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array
             known = first + panel * (turn + 1)
             return own - _take(rows, known, panel, 1) @ _take(c, known, panel)
 
-        own = loop(step, use_known, _take(z, first, panel))
+        own = _take(z, first, panel)
+        tally = tally._replace(largest=functools.reduce(greater, jnp.abs(own), tally.largest))
+        own = loop(step, use_known, own)
         *found, tally = _by_blocks(_take(rows, first, panel, 1), own_weights, own, own_box, tally)
         return *_put([c, z], first, found), tally
 
-    zero = jnp.zeros_like(y[0])
-    start = jnp.zeros_like(y), y, Tally(zero, zero, jnp.abs(y).max(axis=0))
+    start = jnp.zeros_like(y), y, Tally(*[jnp.zeros_like(y[0])] * 3)
     _, z, tally = loop(size // panel, one_panel, start)
     return z[:n].T, tally
 

@@ -52,6 +52,7 @@ def mend_rows(
         return _in_rounds(mend, max(8 * threads.resident // width, 64), *args)
 
     portable = functools.partial(_in_rounds, mend, max(ceil_div(count, 64), 64))
+    # Only the length differs, so there is no body for a CPU to run one thread at a time.
     return choose(portable, on_gpu, pending, results, (rows, *others), cooperative=True)
 
 
