@@ -52,7 +52,7 @@ def sweep(
     With `progress`, a long run shows a bar.
 
     >>> from jaxalg.lattice import prepare
-    >>> sweep(prepare([[100]]), [217], [[20], [55], [3]], SparseVectors(3, 2, [-1, 1]), 1)
+    >>> sweep(prepare([[128]]), [273], [[20], [55], [3]], SparseVectors(3, 2, [-1, 1]), 1)
     Sweep(ranks=array([6], dtype=uint64), squared_norms=array([0.]), next_rank=12, finished=True)
     """
     from tqdm import tqdm
