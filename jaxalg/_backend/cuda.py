@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
 
 import jax
@@ -34,30 +35,34 @@ def _call(
     **options: Any,
 ) -> Sequence[jax.Array]:
     """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
-    fresh = [x for x in outputs if isinstance(x, jax.ShapeDtypeStruct)]
-    held = [None if isinstance(x, jax.ShapeDtypeStruct) else jax.new_ref(x) for x in outputs]
-
-    def kernel(*refs: Ref) -> None:
-        rest = iter(refs[len(inputs) :])
-        output_refs = [next(rest) if ref is None else ref for ref in held]
-        body(lax.axis_index("block"), *refs[: len(inputs)], *output_refs, *rest)
-
+    is_fresh = [isinstance(x, jax.ShapeDtypeStruct) for x in outputs]
     # An automatic barrier around each store would deadlock threads that have diverged.
     parameters = plgpu.CompilerParams(
         lowering_semantics=plgpu.LoweringSemantics.Lane,
         unsafe_no_auto_barriers=not auto_barriers,
     )
-    call = plgpu.kernel(
-        kernel,
-        out_type=fresh,
-        grid=(blocks,),
-        grid_names=("block",),
-        compiler_params=parameters,
-        kernel_name=f"jaxalg_{name}",
-        **options,
-    )
-    results = iter(call(*inputs))
-    return [next(results) if ref is None else jax.freeze(ref) for ref in held]
+
+    def run(held: Sequence[Ref]) -> None:
+        def kernel(*refs: Ref) -> None:
+            rest = iter(refs[len(inputs) :])
+            own = [next(rest) if fresh else ref for ref, fresh in zip(held, is_fresh, strict=True)]
+            body(lax.axis_index("block"), *refs[: len(inputs)], *own, *rest)
+
+        call = plgpu.kernel(
+            kernel,
+            out_type=list(compress(outputs, is_fresh)),
+            grid=(blocks,),
+            grid_names=("block",),
+            compiler_params=parameters,
+            kernel_name=f"jaxalg_{name}",
+            **options,
+        )
+        for ref, result in zip(compress(held, is_fresh), call(*inputs), strict=True):
+            ref[...] = result
+
+    # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
+    starts = [jnp.zeros_like(x) if fresh else x for x, fresh in zip(outputs, is_fresh, strict=True)]
+    return pl.run_state(run)(starts)
 
 
 def _by_threads(count: int, body: Body, *arrays: Any, **options: Any) -> Sequence[jax.Array]:
@@ -105,6 +110,11 @@ class CudaWarp(Warp):
 
     def xor(self, x: jax.Array) -> jax.Array:
         return ptx.warp_reduce("xor.b32", x)
+
+    def sum(self, x: jax.Array) -> jax.Array:
+        for distance in (16, 8, 4, 2, 1):
+            x += ptx.from_lane(x, jnp.bitwise_xor(self.lane, distance))
+        return x
 
     def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
         def visit(lanes: jax.Array) -> jax.Array:
@@ -203,6 +213,19 @@ class CudaThreads(Threads):
 
         run = functools.partial(_by_threads, scratch_types=[plgpu.SMEM((WARPGROUP, SIDE), float)])
         return launch(run, round_up(count, WARP), in_warps, inputs, outputs)
+
+    def on_warps(
+        self, most: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        count = min(most, self.resident // WARP)
+
+        @functools.wraps(body)
+        def in_warps(i: jax.Array, *refs: Ref) -> None:
+            warp = CudaWarp(divide(i, WARP)[0], count, 1)
+            warp.index = 0  # each counts as a block of its own
+            body(warp, *refs)
+
+        return self.for_each(count * WARP, in_warps, inputs, outputs)
 
     def for_warps(
         self,

@@ -118,7 +118,15 @@ def warp_reduce(operation: str, x: jax.Array) -> jax.Array:
 
 def from_lane(x: jax.Array, lane: jax.Array) -> jax.Array:
     """Another thread's x. All of the warp must call this."""
-    return asm("shfl.sync.idx.b32 $0, $1, $2, 31, 0xffffffff;", [x.dtype], x, lane, pure=False)[0]
+    narrow = "shfl.sync.idx.b32 $0, $1, $2, 31, 0xffffffff;"
+    wide = """{
+        .reg .b32 low, high;
+        mov.b64 {low, high}, $1;
+        shfl.sync.idx.b32 low, low, $2, 31, 0xffffffff;
+        shfl.sync.idx.b32 high, high, $2, 31, 0xffffffff;
+        mov.b64 $0, {low, high};
+    }"""
+    return asm(wide if x.dtype.itemsize == 8 else narrow, [x.dtype], x, lane, pure=False)[0]
 
 
 def xor_masked(x: jax.Array, y: jax.Array, mask: jax.Array) -> jax.Array:

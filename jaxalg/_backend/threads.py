@@ -188,6 +188,12 @@ class Threads:
         """Call `body(tiles, *input_refs, *output_refs)` on `Tiles` that cover `count` rows."""
         return self.for_each(count, lambda i, *refs: body(Tiles(self, i), *refs), inputs, outputs)
 
+    def on_warps(
+        self, most: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """Call `body(warp, *input_refs, *output_refs)` on at most so many warps, in no blocks."""
+        return self.for_each(1, lambda _, *refs: body(Warp(), *refs), inputs, outputs)
+
     def for_warps(
         self,
         body: Body,

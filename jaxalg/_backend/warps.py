@@ -62,6 +62,10 @@ class Warp:
         """The sum of the lanes' uint32."""
         return x
 
+    def sum(self, x: jax.Array) -> jax.Array:
+        """The sum of the lanes' floats, in one fixed order."""
+        return x
+
     def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
         """Call `body` on all lanes with the `tree` of each lane that is `wanted`, in turn."""
         when(wanted, lambda: body(tree))
