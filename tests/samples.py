@@ -4,8 +4,10 @@ import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+import scipy.sparse
 
 from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 
@@ -18,6 +20,7 @@ class Sample(NamedTuple):
     draw: Callable
     kernels: str = ""
     needs_x64: bool = False
+    rounds: bool = False  # so that devices agree only to a tolerance
 
 
 def bits(rng, *shape):
@@ -84,6 +87,27 @@ def _sparse_arguments(rng):
     layout = sparse.Layout(rng.permutation(3), [0, 1, 3], [0, 3, 5], [0, 1, 2, 1, 2], [0, 3, 7])
     rows = [0, *np.sort(rng.integers(3, 8, 3))], rng.integers(0, 3, 7)
     return sparse.Layout(*map(np.int32, layout)), tuple(map(np.int32, rows))
+
+
+@functools.cache
+def _band():
+    return sparse.analyze(scipy.sparse.csr_array(np.tri(13) - np.tri(13, k=-3)), range(13))
+
+
+def _sparse_solver(analysis, system):
+    def logdet(values):
+        return sparse.cholesky(analysis, values).logdet()
+
+    values, b = system
+    factor = sparse.ldl(analysis, values, regularization=0.25)
+    slope = jax.grad(logdet)(jax.lax.stop_gradient(values))  # it has no derivative of its own
+    return factor.ok, factor.inertia, factor.solve(b), slope
+
+
+def _sparse_system(rng):
+    values = rng.random(36, np.float32)
+    values[0], values[2::3] = 5, 6  # the diagonal
+    return _band(), (values, rng.random(13, np.float32))
 
 
 SAMPLES = {
@@ -268,6 +292,15 @@ SAMPLES = {
         _sparse_maps,
         _sparse_arguments,
     ),
+    "sparse_solver": Sample(
+        "sparse.Analysis sparse.cholesky sparse.ldl sparse.Factor",
+        _sparse_solver,
+        _sparse_system,
+        "assemble_column factor_square factor_slab update_tile "
+        "forward_square forward_slab backward_column backward_square "
+        "invert_slab invert_column invert_square hand_down_column",
+        rounds=True,
+    ),
 }
 
 # These take no device arrays, or decide shapes. Their families' tests cover them.
@@ -283,4 +316,5 @@ HOST_STEPS = {
     *(f"lattice.{name}" for name in ("prepare", "profile", "lll", "Reduction", "sweep", "Sweep")),
     *(f"lattice.{name}" for name in ("read_basis", "write_basis", "qary_basis")),
     "lattice.chi_square_threshold",
+    "sparse.analyze",
 }

@@ -56,6 +56,12 @@ def sharded(f, devices, count):
     return jax.shard_map(on_shard, mesh=Mesh(devices, "x"), in_specs=specs, out_specs=specs[-1])
 
 
+def assert_backends_close(f, *args):
+    devices = [jax.devices(platform)[0] for platform in ("gpu", "cpu")]
+    results = [jax.device_get(jax.jit(f)(*jax.device_put(args, x))) for x in devices]
+    jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-6), *results)
+
+
 def test_every_export_is_listed():
     exports = set()
     for name in jaxalg.__all__:
@@ -67,6 +73,7 @@ def test_every_export_is_listed():
 def test_every_kernel_is_listed():
     sources = "".join(path.read_text() for path in Path(jaxalg.__file__).parent.glob("[!_]*/*.py"))
     launched = set(re.findall(r"(?<!SERIAL\.)for_each\w*\(\s*[^,]+,\s*(\w+),", sources))
+    launched |= set(re.findall(r"\((\w+), schedule\.\w+\)", sources))  # the steps of a sweep
     assert launched == set().union(*(sample.kernels.split() for sample in SAMPLES.values()))
 
 
@@ -152,9 +159,10 @@ def test_kernels_trace_under_shard_map_and_without_x64(sample):
 
 @pytest.mark.gpu
 def test_same_bits_on_cpu_and_gpu(sample):
-    assert_backends_identical(sample.f, *draws(sample, 1)[0])
+    check = assert_backends_close if sample.rounds else assert_backends_identical
+    check(sample.f, *draws(sample, 1)[0])
     f, args, _ = nested_vmap(sample)
-    assert_backends_identical(f, *args)
+    check(f, *args)
 
 
 @pytest.mark.gpu

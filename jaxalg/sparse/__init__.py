@@ -1,22 +1,30 @@
-"""Index maps for sparse symmetric and Hermitian matrices, built on the device.
+"""Sparse symmetric and Hermitian systems: analyse a pattern once, then factor and solve under jit.
 
-A matrix is given by the `indptr` and `indices` of its compressed rows.
-
+>>> import scipy.sparse
 >>> from jaxalg import sparse
->>> pattern = sparse.symmetric_pattern([0, 1, 3], [0, 0, 1], view="lower")
->>> pattern.indices[: pattern.count].tolist()
-[1, 0]
+>>> a = scipy.sparse.csr_array([[2.0, 1.0], [1.0, 2.0]])
+>>> sparse.cholesky(sparse.analyze(a), a.data).solve([3.0, 0.0]).tolist()
+[2.0, -1.0]
+
+The index maps that an analysis uses are jittable functions too.
 """
 
+from jaxalg.sparse._analysis import Analysis, analyze
 from jaxalg.sparse._assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
+from jaxalg.sparse._factor import Factor, cholesky, ldl
 from jaxalg.sparse._pattern import Pattern, symmetric_pattern
 
 __all__ = [
+    "Analysis",
     "Assembly",
+    "Factor",
     "Groups",
     "Layout",
     "Pattern",
+    "analyze",
     "assembly_map",
+    "cholesky",
     "group_assembly_map",
+    "ldl",
     "symmetric_pattern",
 ]

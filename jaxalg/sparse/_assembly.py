@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
@@ -16,7 +15,9 @@ from jaxalg.sparse._input import (
     entries,
     index_array,
     owners,
+    permutation,
     pointer_array,
+    require_view,
 )
 from jaxalg.sparse._sort import sort_by
 
@@ -82,7 +83,8 @@ def assembly_map(
     >>> assembly.offsets.tolist(), assembly.conjugated.tolist()
     ([3, 1, 0], [False, True, False])
     """
-    indptr, indices = checked_rows(indptr, indices, view)
+    require_view(view)
+    indptr, indices = checked_rows(indptr, indices)
     return _assembly(indptr, indices, _checked_layout(layout, len(indptr) - 1), view, hermitian)
 
 
@@ -102,7 +104,7 @@ def group_assembly_map(assembly: Assembly, panel_ptr: Any) -> Groups:
 
 def _checked_layout(layout: Layout, n: int) -> Layout:
     require_type("layout", layout, Layout, "make one with sparse.Layout")
-    perm, rows = index_array("perm", layout.perm, n), index_array("rows", layout.rows, n)
+    perm, rows = permutation(layout.perm, n), index_array("rows", layout.rows, n)
     own = Layout(
         perm,
         pointer_array("column_ptr", layout.column_ptr, n),
@@ -110,8 +112,6 @@ def _checked_layout(layout: Layout, n: int) -> Layout:
         rows,
         pointer_array("panel_ptr", layout.panel_ptr),
     )
-    if len(perm) != n or (isinstance(perm, np.ndarray) and len(np.unique(perm)) != n):
-        raise ValueError(f"perm must hold each of the {n} columns once")
     if not len(own.column_ptr) == len(own.row_ptr) == len(own.panel_ptr):
         raise ValueError("column_ptr, row_ptr and panel_ptr must have one length")
     if n and not (len(rows) and len(own.column_ptr) > 1):

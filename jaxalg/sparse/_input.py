@@ -45,9 +45,19 @@ def are_pointers(x: jax.Array, end: int = LARGEST_INDEX - 1) -> jax.Array:
     return (x[0] == 0) & (x[1:] >= x[:-1]).all() & (x[-1] <= end)
 
 
-def checked_rows(indptr: Any, indices: Any, view: Any) -> tuple[Any, Any]:
+def permutation(perm: Any, n: int) -> Any:
+    perm = index_array("perm", perm, n)
+    if len(perm) != n or (isinstance(perm, np.ndarray) and (np.bincount(perm) > 1).any()):
+        raise ValueError(f"perm must hold each of the {n} columns once")
+    return perm
+
+
+def require_view(view: Any) -> None:
     if view not in get_args(View):
         raise ValueError(f"view must be 'lower', 'upper' or 'full', not {view!r}")
+
+
+def checked_rows(indptr: Any, indices: Any) -> tuple[Any, Any]:
     indices = integers("indices", indices)
     indptr = pointer_array("indptr", indptr, indices.size)
     # What follows the last row is padding, which JAX's formats fill with n.

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import jit
-from jaxalg.sparse._input import View, checked_rows, entries
+from jaxalg.sparse._input import View, checked_rows, entries, require_view
 from jaxalg.sparse._sort import sort_by
 
 
@@ -38,7 +38,8 @@ def symmetric_pattern(indptr: Any, indices: Any, *, view: View) -> Pattern:
     >>> pattern.indptr.tolist(), pattern.indices[: pattern.count].tolist()
     ([0, 1, 3, 4], [1, 0, 2, 1])
     """
-    return _pattern(*checked_rows(indptr, indices, view), view)
+    require_view(view)
+    return _pattern(*checked_rows(indptr, indices), view)
 
 
 @jit("view")

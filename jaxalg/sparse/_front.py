@@ -1,0 +1,130 @@
+"""A front, as a sweep's steps see it: a GPU's lanes take a row each, and a CPU takes vectors."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Warp, loop, stride, when
+from jaxalg.sparse._pairs import constant
+from jaxalg.sparse._schedule import TILE_WIDTH, VECTOR, Tables
+
+T = TypeVar("T")
+
+
+class Row:
+    """The row that a lane works on. Columns are given by their origins."""
+
+    def __init__(self, slot: jax.Array, stop: jax.Array) -> None:
+        self.slot, self.stop = slot, stop
+
+    def read(self, ref: Ref, origin: Any) -> Any:
+        return ref[origin + self.slot]
+
+    def write(self, ref: Ref, origin: Any, x: Any) -> None:
+        ref[origin + self.slot] = x
+
+    def empty_tile(self, ref: Ref) -> Any:
+        return [constant(ref, 0)] * TILE_WIDTH
+
+    def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
+        """Add x times the conjugates of the entries from `start` on."""
+        return [total + x * ref[start + k].conj() for k, total in enumerate(tile)]
+
+    def subtract_tile(self, ref: Ref, origins: Ref, left: jax.Array, tile: Any) -> None:
+        """From the columns from `left` on, in the lower triangle."""
+
+        def subtract(j: jax.Array, x: Any) -> None:
+            ref[origins[j] + self.slot] -= x
+
+        for k, x in enumerate(tile):
+            when(left + k <= self.slot, functools.partial(subtract, left + k, x))
+
+
+class Rows(Row):
+    """A vector of rows. Those from `stop` on are read, but left as they are."""
+
+    def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
+        slots = self.slot + jnp.arange(VECTOR, dtype=jnp.int32)
+        is_own = (first <= slots) & (slots < self.stop)
+        ref[jax.ds(origin + self.slot, VECTOR)] = jnp.where(is_own, x, self.read(ref, origin))
+
+    def read(self, ref: Ref, origin: Any) -> Any:
+        return ref[jax.ds(origin + self.slot, VECTOR)]
+
+    def write(self, ref: Ref, origin: Any, x: Any) -> None:
+        self._write(ref, origin, x, 0)
+
+    def empty_tile(self, ref: Ref) -> Any:
+        return jnp.zeros((TILE_WIDTH, VECTOR), ref.dtype)
+
+    def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
+        return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
+
+    def subtract_tile(self, ref: Ref, origins: Ref, left: jax.Array, tile: Any) -> None:
+        def subtract(j: jax.Array, _: None) -> None:
+            x = lax.dynamic_index_in_dim(tile, jnp.uint32(j - left), keepdims=False)
+            self._write(ref, origins[j], self.read(ref, origins[j]) - x, j)
+
+        stride(left, jnp.minimum(left + TILE_WIDTH, self.stop), 1, subtract, None)
+
+
+class Front:
+    """The front that holds a slot, and the warp that works on it.
+
+    Lanes write only inside `share`, and wait for each other before and after. So a step whose
+    shared loops have independent turns does on a warp what it does on one lane.
+    """
+
+    def __init__(self, warp: Warp, tables: Tables, slot: jax.Array) -> None:
+        self.warp, self.tables = warp, tables
+        self.first, self.border, self.end = (tables.bounds[tables.front[slot], k] for k in range(3))
+        self._origin = tables.origin[self.first]
+
+    def column(self, slot: jax.Array) -> jax.Array:
+        """The origin of a column of the panel."""
+        return self._origin + (slot - self.first) * (self.end - self.first)
+
+    def share(self, start: jax.Array, stop: jax.Array, body: Callable[[jax.Array], None]) -> None:
+        self.warp.sync()
+        stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, _: body(i), None)
+        self.warp.sync()
+
+    def share_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
+        self.share(start, stop, lambda slot: body(Row(slot, stop)))
+
+    def sum(self, start: jax.Array, stop: jax.Array, term: Callable[..., T], zero: Any) -> T:
+        own = stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, x: x + term(i), zero)
+        return jax.tree.map(self.warp.sum, own)
+
+    def sources(self, slot: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
+        """Loop over the children's slots for the same row."""
+        pointers, sources = self.tables.source_ptr, self.tables.sources
+        return stride(
+            pointers[slot], pointers[slot + 1], 1, lambda k, x: body(sources[k], x), state
+        )
+
+    def children_entries(self, j: jax.Array, body: Callable[[jax.Array, jax.Array], None]) -> None:
+        """Call `body(place, child's place)` on what each child in turn has of a column."""
+        tables, origin = self.tables, self.tables.origin[j]
+
+        def one_child(source: jax.Array, _: None) -> None:
+            own, end = tables.origin[source], tables.bounds[tables.front[source], 2]
+            self.share(source, end, lambda i: body(origin + tables.above[i], own + i))
+
+        self.sources(j, one_child, None)
+
+    def forwards(self, body: Callable[[jax.Array], None]) -> None:
+        """Loop over the columns of the panel."""
+        stride(self.first, self.border, 1, lambda j, _: body(j), None)
+
+    def backwards(self, body: Callable[[jax.Array], None]) -> None:
+        loop(self.border - self.first, lambda k, _: body(self.border - 1 - k), None)
+
+
+class VectorFront(Front):
+    def share_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
+        stride(start, stop, VECTOR, lambda slot, _: body(Rows(slot, stop)), None)

@@ -1,0 +1,95 @@
+"""The selected inverse: the entries of Z = A^-1 where the factor has entries.
+
+Takahashi's equations give them from the root down. For i >= j,
+
+    Z[i, j] = [i = j] / D[j] - sum over k > j of Z[i, k] L[k, j],
+
+and all these k are rows of j's front. Each front hands its children their parts of Z, in the
+places where their updates lay.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Ref, stride, when
+from jaxalg.sparse._front import Front
+from jaxalg.sparse._pairs import constant, real, select
+from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Schedule
+from jaxalg.sparse._sweep import sweep
+
+
+def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
+    """In the layout of the panels."""
+    steps = [
+        (invert_slab, schedule.slabs),
+        (invert_column, schedule.pivots),
+        (invert_square, schedule.fronts),
+        (hand_down_column, schedule.columns),
+    ]
+    z = jnp.zeros_like(panels)
+    return sweep(schedule, steps, [panels], z, from_root=True)
+
+
+def invert_slab(front: Front, top: jax.Array, panels: Ref, z: Ref) -> None:
+    def invert_row(i: jax.Array) -> None:
+        def from_update(left: jax.Array, _: None) -> None:
+            def subtract(k: jax.Array, totals: list[Any]) -> list[Any]:
+                x = _entry(front, z, i, k)
+                return [t - x * panels[own + k] for t, own in zip(totals, origins, strict=True)]
+
+            origins = [
+                front.column(jnp.minimum(left + j, front.border - 1)) for j in range(TILE_WIDTH)
+            ]
+            totals = stride(front.border, front.end, 1, subtract, [constant(z, 0)] * TILE_WIDTH)
+            for j, (own, total) in enumerate(zip(origins, totals, strict=True)):
+                when(left + j < front.border, functools.partial(z.__setitem__, own + i, total))
+
+        stride(front.first, front.border, TILE_WIDTH, from_update, None)
+        front.backwards(lambda j: _subtract_terms(front, panels, z, j, j + 1, front.border, i))
+
+    front.share(top, jnp.minimum(top + SLAB, front.end), invert_row)
+
+
+def invert_column(front: Front, j: jax.Array, panels: Ref, z: Ref) -> None:
+    """The terms of the top square that come from the slabs."""
+    subtract = functools.partial(_subtract_terms, front, panels, z, j, front.border, front.end)
+    front.share(j, front.border, subtract)
+
+
+def invert_square(front: Front, _: jax.Array, panels: Ref, z: Ref) -> None:
+    def finish_column(j: jax.Array) -> None:
+        def finish_diagonal(j: jax.Array) -> None:
+            subtract(j)
+            z[own + j] += constant(z, 1 / real(panels[own + j]))
+
+        own = front.column(j)
+        subtract = functools.partial(_subtract_terms, front, panels, z, j, j + 1, front.border)
+        front.share(j + 1, front.border, subtract)
+        front.share(j, j + 1, finish_diagonal)
+
+    front.backwards(finish_column)
+
+
+def hand_down_column(front: Front, j: jax.Array, _: Ref, z: Ref) -> None:
+    def copy(place: jax.Array, below: jax.Array) -> None:
+        z[below] = z[place]
+
+    front.children_entries(j, copy)
+
+
+def _entry(front: Front, z: Ref, i: jax.Array, k: jax.Array) -> Any:
+    x = z[front.tables.origin[jnp.minimum(i, k)] + jnp.maximum(i, k)]
+    return select(i < k, x.conj(), x)
+
+
+def _subtract_terms(
+    front: Front, panels: Ref, z: Ref, j: jax.Array, start: jax.Array, stop: jax.Array, i: jax.Array
+) -> None:
+    def subtract(k: jax.Array, total: Any) -> Any:
+        return total - _entry(front, z, i, k) * panels[own + k]
+
+    own = front.column(j)
+    z[own + i] = stride(start, stop, 1, subtract, z[own + i])

@@ -1,0 +1,52 @@
+"""Checks of the values of a matrix, and of right sides."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._checks import is_on_host, require_x64
+
+PRECISIONS = "float32", "float64", "complex64", "complex128"
+
+
+def numbers(name: str, x: Any) -> Any:
+    """An array of real or complex numbers, which are finite if they are on the host."""
+    if hasattr(x, "todense"):
+        raise TypeError(f"{name} must be a dense array, such as a sparse matrix's .data")
+    try:
+        array: Any = np.asarray(x) if is_on_host(x) else jnp.asarray(x)
+    except ValueError:
+        raise TypeError(f"{name} must hold numbers, in rows of equal length") from None
+    if not (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool):
+        raise TypeError(f"{name} must hold real or complex numbers, not {array.dtype}")
+    if isinstance(array, np.ndarray) and not np.isfinite(array).all():
+        raise ValueError(f"{name} must be finite, but holds NaN or infinity")
+    return array.astype(float) if array.dtype.kind in "biu" else array
+
+
+def checked_values(values: Any, count: int) -> Any:
+    array = numbers("values", values)
+    if array.shape != (count,):
+        raise ValueError(
+            f"values must have shape ({count},), like the data of the matrix that was analysed, "
+            f"not {array.shape}: for a batch, use jax.vmap"
+        )
+    if array.dtype.name not in PRECISIONS:
+        raise TypeError(f"values must be one of {', '.join(PRECISIONS)}, not {array.dtype}")
+    if getattr(values, "dtype", None) in (np.dtype(float), np.dtype(complex)):
+        require_x64(f"A factor of {array.dtype} values")
+    return array
+
+
+def checked_regularization(regularization: Any, n: int) -> Any:
+    if regularization is None:
+        return None
+    array = numbers("regularization", regularization)
+    if jnp.iscomplexobj(array):
+        raise TypeError(f"regularization must be real, not {array.dtype}")
+    if array.shape not in ((), (n,)):
+        raise ValueError(f"regularization must have shape () or ({n},), not {array.shape}")
+    if isinstance(array, np.ndarray) and not array.ndim and array < 0:
+        raise ValueError(f"regularization must be at least 0, or an array, not {array}")
+    return array

@@ -1,0 +1,75 @@
+"""Solving with a factor. Each front has a vector over its slots, and hands the lower part on."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Ref, stride
+from jaxalg.sparse._front import Front, Row
+from jaxalg.sparse._pairs import constant, real
+from jaxalg.sparse._schedule import SLAB, VECTOR, Schedule
+from jaxalg.sparse._sweep import sweep
+
+
+def substitute(schedule: Schedule, panels: jax.Array, b: jax.Array) -> jax.Array:
+    """The solution of L D L* x = b, all in the factor's order."""
+    slots = schedule.pivots.items[:, 0]
+    x = jnp.zeros_like(b, shape=len(schedule.tables.front) + VECTOR)
+    x = x.at[slots].set(b, unique_indices=True, indices_are_sorted=True)
+    forward = [(forward_square, schedule.fronts), (forward_slab, schedule.slabs)]
+    backward = [(backward_column, schedule.pivots), (backward_square, schedule.fronts)]
+    x = sweep(schedule, forward, [panels], x)
+    return sweep(schedule, backward, [panels], x, from_root=True)[slots]
+
+
+def forward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
+    def eliminate(j: jax.Array) -> None:
+        def subtract(i: jax.Array) -> None:
+            x[i] -= panels[own + i] * known
+
+        own, known = front.column(j), x[j]
+        front.share(j + 1, front.border, subtract)
+
+    front.share(front.first, front.border, functools.partial(_add_children, front, x))
+    front.forwards(eliminate)
+
+
+def forward_slab(front: Front, top: jax.Array, panels: Ref, x: Ref) -> None:
+    def eliminate(row: Row) -> None:
+        def subtract(j: jax.Array, total: Any) -> Any:
+            return total - row.read(panels, front.column(j)) * x[j]
+
+        row.write(x, 0, stride(front.first, front.border, 1, subtract, row.read(x, 0)))
+
+    stop = jnp.minimum(top + SLAB, front.end)
+    front.share(top, stop, functools.partial(_add_children, front, x))
+    front.share_rows(top, stop, eliminate)
+
+
+def _add_children(front: Front, x: Ref, i: jax.Array) -> None:
+    x[i] = front.sources(i, lambda source, total: total + x[source], x[i])
+
+
+def backward_column(front: Front, j: jax.Array, panels: Ref, x: Ref) -> None:
+    def term(i: jax.Array) -> Any:
+        return panels[own + i].conj() * x[front.tables.home[i]]
+
+    def finish(j: jax.Array) -> None:
+        x[j] = x[j] / real(panels[own + j]) - known
+
+    own = front.column(j)
+    known = front.sum(front.border, front.end, term, constant(x, 0))
+    front.share(j, j + 1, finish)
+
+
+def backward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
+    def eliminate(i: jax.Array) -> None:
+        def subtract(j: jax.Array) -> None:
+            x[j] -= panels[front.column(j) + i].conj() * known
+
+        known = x[i]
+        front.share(front.first, i, subtract)
+
+    front.backwards(eliminate)

@@ -1,0 +1,249 @@
+import runpy
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+
+from jaxalg import sparse
+from jaxalg._backend import kernels_in
+from tests import compiler
+from tests.sparse.matrices import backward_error, dense, mixed, random, values_for
+
+BACKENDS = "portable", "serial", "gpu"
+pytestmark = pytest.mark.xdist_group("sparse")  # these tests share their compilations
+
+
+def slopes(analysis, values, b):
+    def total(values):
+        factor = sparse.cholesky(analysis, values)
+        return factor.logdet() + factor.solve(b).real.sum()
+
+    return jax.grad(total)(values)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+def test_cholesky(dtype, rng, backend):
+    a, analysis = mixed()
+    values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
+    factor, matrix, eps = sparse.cholesky(analysis, values), dense(a, values), np.finfo(dtype).eps
+    x, logdet = factor.solve(b), factor.logdet()
+    assert (factor.ok, factor.failed_column, *factor.inertia) == (True, -1, analysis.n, 0)
+    assert (x.dtype, logdet.dtype) == (dtype, eps.dtype)
+    assert backward_error(matrix, x, b) < 4 * eps
+    assert logdet == pytest.approx(np.linalg.slogdet(matrix.astype(complex))[1], rel=8 * float(eps))
+    np.testing.assert_array_equal(sparse.cholesky(analysis, values).solve(b), x)
+
+
+def test_batches_of_values_and_right_sides(rng, backend):
+    a, analysis = mixed()
+    values = np.stack([values_for(rng, a, float) for _ in range(3)])
+    values[1, (a.row == 5) & (a.col == 5)] = -1
+    b = rng.normal(size=(analysis.n, 2))
+    factors = jax.vmap(sparse.cholesky, (None, 0))(analysis, values)
+    x = jax.vmap(sparse.Factor.solve, (0, None))(factors, b)
+    assert factors.ok.tolist() == [True, False, True]
+    assert factors.failed_column.tolist() == [-1, 5, -1]
+    assert np.isnan(x[1]).all()
+    assert all(backward_error(dense(a, values[k]), x[k], b) < 1e-15 for k in (0, 2))
+    assert repr(factors) == "Factor(n=178, float64, 2 of 3 ok)"
+    with pytest.raises(ValueError, match=r"batch of factors.*vmap"):
+        factors.logdet()
+
+
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
+    a, analysis = mixed()
+    values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
+
+    def total(values):
+        half = jnp.zeros(a.shape, dtype).at[a.row, a.col].add(values)
+        matrix = half + half.conj().T - jnp.diag(half.diagonal().real.astype(dtype))
+        return jnp.linalg.slogdet(matrix)[1] + jnp.linalg.solve(matrix, b).real.sum()
+
+    expected = jax.jit(jax.grad(total))(values)
+    np.testing.assert_allclose(jax.jit(slopes)(analysis, values, b), expected, atol=1e-14)
+
+
+class TestOnEachDevice:
+    BACKENDS = "portable", "gpu"
+
+    def test_quasi_definite(self, rng, backend):
+        a, analysis = mixed()
+        signs = rng.choice([-1, 1], analysis.n)
+        values, b = values_for(rng, a, float, signs), rng.normal(size=analysis.n)
+        factor, matrix = sparse.ldl(analysis, values), dense(a, values)
+        assert factor.inertia.tolist() == [(signs > 0).sum(), (signs < 0).sum()]
+        assert backward_error(matrix, factor.solve(b), b) < 1e-15
+        assert factor.logdet() == pytest.approx(np.linalg.slogdet(matrix)[1], rel=1e-14)
+        shifted = sparse.ldl(analysis, values, regularization=0.5)
+        assert backward_error(matrix + np.diag(signs / 2), shifted.solve(b), b) < 1e-15
+
+    def test_refinement_undoes_regularization(self, rng, backend):
+        a, analysis = mixed()
+        values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
+        factors = [sparse.ldl(analysis, values, regularization=1e-5, refine=k) for k in (0, 3)]
+        before, after = (backward_error(dense(a, values), f.solve(b), b) for f in factors)
+        assert before > 1e-9
+        assert after < 1e-15
+
+    @pytest.mark.parametrize("bad", [0.0, -1.0, np.nan, np.inf])
+    def test_a_failed_pivot_is_named(self, bad, rng, backend):
+        a, analysis = mixed()
+        for column in rng.choice(analysis.n, 10, replace=False).tolist():
+            values = values_for(rng, a, float)
+            values[(a.row == column) & (a.col == column)] = bad
+            factor = sparse.cholesky(analysis, jnp.asarray(values))
+            assert (factor.ok, factor.failed_column) == (False, column)
+        assert repr(factor).endswith(f"failed at column {column})")
+        assert np.isnan([factor.logdet(), *factor.solve(np.ones(analysis.n))]).all()
+
+    def test_right_sides_of_other_types(self, rng, backend):
+        a, analysis = mixed()
+        values = values_for(rng, a, float)
+        factor = sparse.cholesky(analysis, values)
+        for b in (random(rng, (analysis.n, 2), complex), np.arange(analysis.n)):
+            assert backward_error(dense(a, values), factor.solve(b), b) < 1e-15
+        assert factor.solve(np.ones((analysis.n, 0))).shape == (analysis.n, 0)
+
+    @pytest.mark.parametrize("refine", [0, 4])
+    def test_both_modes_with_regularization(self, refine, rng, backend):
+        a, analysis = mixed()
+        signs = rng.choice([-1.0, 1.0], analysis.n)
+        point = values_for(rng, a, float, signs), 1e-4 * signs, rng.normal(size=(analysis.n, 2))
+
+        def ours(values, shift, b):
+            factor = sparse.ldl(analysis, values, regularization=shift, refine=refine)
+            return factor.solve(b), factor.logdet()
+
+        def plain(values, shift, b):
+            half = jnp.zeros(a.shape).at[a.row, a.col].add(values)
+            matrix = half + jnp.tril(half, -1).T
+            shifted = matrix + jnp.diag(shift)
+            x = jnp.linalg.solve(matrix if refine else shifted, b)
+            return x, jnp.linalg.slogdet(shifted)[1]
+
+        def both_modes(f):
+            results, forward = jax.jvp(f, point, tangents)
+            return forward, jax.vjp(f, *point)[1](results)
+
+        tangents = tuple(rng.normal(size=x.shape) for x in point)
+        actual, expected = (jax.jit(both_modes, static_argnums=0)(f) for f in (ours, plain))
+        jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-10), actual, expected)
+
+    def test_second_derivatives(self, rng, backend):
+        a, analysis = mixed()
+        values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
+
+        def scaled(t):
+            return sparse.cholesky(analysis, t * values)
+
+        curvature = jax.jit(jax.hessian(lambda t: scaled(t).solve(b)))(2.0)
+        np.testing.assert_allclose(curvature, np.linalg.solve(dense(a, values), b) / 4, atol=1e-14)
+        with pytest.raises(NotImplementedError, match="second derivative"):
+            jax.hessian(lambda t: scaled(t).logdet())(2.0)
+
+    @pytest.mark.parametrize("n", [0, 1])
+    def test_no_entries(self, n, backend):
+        analysis = sparse.analyze(sp.csr_array((n, n)))
+        assert sparse.cholesky(analysis, []).failed_column == n - 1
+        factor = sparse.ldl(analysis, [], regularization=2)
+        assert (factor.ok, factor.solve([1.0] * n).tolist()) == (True, [-0.5] * n)
+        assert factor.logdet() == pytest.approx(n * np.log(2))
+        assert slopes(analysis, jnp.zeros(0), np.ones(n)).shape == (0,)
+
+
+class TestReferences:
+    BACKENDS = "portable", "gpu"
+
+    def test_faults_of_other_solvers(self, reference, backend):
+        cases = {case["name"]: case for case in reference("sparse/cases.json") if "data" in case}
+        views = {"L": "lower", "U": "upper", "F": "full"}
+
+        def factor(case):
+            rows = case["data"], case["indices"], case["indptr"]
+            analysis = sparse.analyze(rows, range(case["n"]), views[case["view"]])
+            return sparse.ldl(analysis, case["data"])
+
+        with pytest.raises(ValueError, match="other triangle"):
+            factor(cases.pop("upper_as_L"))
+        assert factor(cases.pop("needs_2x2")).failed_column == 0
+        assert len(cases) == 8
+        for case in cases.values():
+            own = factor(case)
+            np.testing.assert_allclose(own.solve(case["b"]), case["x"], rtol=1e-15)
+            assert own.inertia.tolist() == case["inertia"]
+            assert np.exp(own.logdet()) == pytest.approx(abs(case["det"]))
+
+    @pytest.mark.parametrize(
+        "name",
+        [
+            "LFAT5", "494_bus", "bcsstk01", "bcsstk13", "gr_30_30", "mesh1e1",
+            "kkt_case14_ieee", "kkt_case1354_pegase",
+        ],
+    )  # fmt: skip
+    def test_cholmod(self, name, reference, backend):
+        expected = reference("sparse/expected.json")[name]
+        a = sp.csr_array(scipy.io.mmread(reference("sparse") / f"{name}.mtx.gz", spmatrix=False))
+        for own in (expected[key] for key in ("natural", "amd") if key in expected):
+            analysis = sparse.analyze(a, own.get("perm", range(a.shape[0])))
+            assert analysis.parent.tolist() == own["parent"]
+            assert analysis.column_counts.tolist() == own["colcount"]
+            assert analysis.factor_nnz == own["nnz_L"]
+        factor, b = sparse.cholesky(analysis, a.data), np.ones(analysis.n)
+        assert factor.logdet() == pytest.approx(expected["logdet"], rel=1e-13)
+        assert backward_error(a, factor.solve(b), b) < 1e-15
+
+    def test_power_flow(self, reference, backend):
+        a = runpy.run_path(reference("sparse") / "kkt.py")["lower_triangle"]()
+        analysis = sparse.analyze(a)
+        factor, b = sparse.cholesky(analysis, a.data), np.ones(analysis.n)
+        x = factor.solve(b)
+        assert analysis.factor_nnz < 15_500_000
+        assert factor.logdet() == pytest.approx(1296529.9270466203, rel=1e-14)
+        assert x.sum() == pytest.approx(94216.458658086, rel=1e-13)
+        assert backward_error(a + sp.tril(a, -1).T, x, b) < 1e-15
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"analysis": None}, TypeError, "sparse.analyze"),
+        ({"values": np.ones(3)}, ValueError, r"values must have shape \(\d+,\)"),
+        ({"values": sp.eye_array(2)}, TypeError, r"\.data"),
+        ({"values": ["1"]}, TypeError, "values must hold"),
+        ({"values": [[1], []]}, TypeError, "equal length"),
+        ({"values": [np.nan]}, ValueError, "finite"),
+        ({"b": np.ones((2, 178))}, ValueError, r"\(178,\) or \(178, k\)"),
+        ({"regularization": -1e-8}, ValueError, "at least 0"),
+        ({"regularization": 1j}, TypeError, "real"),
+        ({"regularization": np.ones(3)}, ValueError, "shape"),
+        ({"refine": -1}, ValueError, "refine"),
+    ],
+)
+def test_bad_arguments(change, error, message):
+    a, analysis = mixed()
+    arguments = {"analysis": analysis, "values": a.data, **change}
+    b = arguments.pop("b", None)
+    with pytest.raises(error, match=message):
+        sparse.ldl(**arguments).solve(b)
+
+
+def test_precision_is_never_lost_silently():
+    a, analysis = mixed()
+    with pytest.raises(TypeError, match="float32, float64"):
+        sparse.cholesky(analysis, jnp.asarray(a.data, jnp.bfloat16))
+    with jax.enable_x64(False), pytest.raises(ValueError, match="jax_enable_x64"):
+        sparse.cholesky(analysis, a.data)
+
+
+@pytest.mark.compiler
+@pytest.mark.parametrize(("dtype", "capability"), [(float, (9, 0)), (complex, (8, 0))])
+def test_wide_numbers_compile(dtype, capability, rng):
+    a, analysis = mixed()
+    values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
+    assert (
+        len(kernels_in(compiler.program(slopes, analysis, values, b, capability=capability))) == 12
+    )
