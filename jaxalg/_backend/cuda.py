@@ -61,7 +61,7 @@ def _call(
             ref[...] = result
 
     # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
-    starts = [jnp.zeros_like(x) if fresh else x for x, fresh in zip(outputs, is_fresh, strict=True)]
+    starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
     return pl.run_state(run)(starts)
 
 

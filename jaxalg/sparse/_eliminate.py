@@ -72,7 +72,7 @@ def update_tile(front: Front, top: jax.Array, left: jax.Array, storage: Ref) -> 
             return row.add_outer(tile, scaled, storage, own + left)
 
         tile = stride(front.first, front.border, 1, add_column, row.empty_tile(storage))
-        row.subtract_tile(storage, front.tables.origin, left, tile)
+        row.subtract_tile(storage, front.tables.origin, left, front.end, tile)
 
     front.share_rows(top, jnp.minimum(top + TILE_HEIGHT, front.end), update_row)
 

@@ -1,7 +1,7 @@
 """A front, as a sweep's steps see it: a GPU's lanes take a row each, and a CPU takes vectors."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -27,21 +27,29 @@ class Row:
     def write(self, ref: Ref, origin: Any, x: Any) -> None:
         ref[origin + self.slot] = x
 
+    def each(self, f: Callable[[jax.Array], Any]) -> Any:
+        """`f(slot)`, for entries that lie in no one column."""
+        return f(self.slot)
+
     def empty_tile(self, ref: Ref) -> Any:
         return [constant(ref, 0)] * TILE_WIDTH
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         """Add x times the conjugates of the entries from `start` on."""
-        return [total + x * ref[start + k].conj() for k, total in enumerate(tile)]
+        return self.add_products(tile, x, [ref[start + k].conj() for k in range(TILE_WIDTH)])
 
-    def subtract_tile(self, ref: Ref, origins: Ref, left: jax.Array, tile: Any) -> None:
-        """From the columns from `left` on, in the lower triangle."""
+    def add_products(self, tile: Any, x: Any, factors: Sequence[Any]) -> Any:
+        return [total + x * y for total, y in zip(tile, factors, strict=True)]
+
+    def subtract_tile(self, ref: Ref, origins: Ref, left: Any, right: Any, tile: Any) -> None:
+        """From the columns from `left` to `right`, in the lower triangle."""
 
         def subtract(j: jax.Array, x: Any) -> None:
             ref[origins[j] + self.slot] -= x
 
         for k, x in enumerate(tile):
-            when(left + k <= self.slot, functools.partial(subtract, left + k, x))
+            is_inside = (left + k < right) & (left + k <= self.slot)
+            when(is_inside, functools.partial(subtract, left + k, x))
 
 
 class Rows(Row):
@@ -58,18 +66,27 @@ class Rows(Row):
     def write(self, ref: Ref, origin: Any, x: Any) -> None:
         self._write(ref, origin, x, 0)
 
+    def each(self, f: Callable[[jax.Array], Any]) -> Any:
+        return jnp.stack([f(jnp.minimum(self.slot + k, self.stop - 1)) for k in range(VECTOR)])
+
     def empty_tile(self, ref: Ref) -> Any:
         return jnp.zeros((TILE_WIDTH, VECTOR), ref.dtype)
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
 
-    def subtract_tile(self, ref: Ref, origins: Ref, left: jax.Array, tile: Any) -> None:
+    def add_products(self, tile: Any, x: Any, factors: Sequence[Any]) -> Any:
+        x, y = lax.optimization_barrier((x, jnp.stack(factors)))  # or each product reads them anew
+        return tile + y[:, None] * x[None]
+
+    def subtract_tile(self, ref: Ref, origins: Ref, left: Any, right: Any, tile: Any) -> None:
         def subtract(j: jax.Array, _: None) -> None:
             x = lax.dynamic_index_in_dim(tile, jnp.uint32(j - left), keepdims=False)
             self._write(ref, origins[j], self.read(ref, origins[j]) - x, j)
 
-        stride(left, jnp.minimum(left + TILE_WIDTH, self.stop), 1, subtract, None)
+        stride(
+            left, jnp.minimum(left + TILE_WIDTH, jnp.minimum(right, self.stop)), 1, subtract, None
+        )
 
 
 class Front:

@@ -14,8 +14,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, stride, when
-from jaxalg.sparse._front import Front
+from jaxalg._backend import Ref, stride
+from jaxalg.sparse._front import Front, Row
 from jaxalg.sparse._pairs import constant, real, select
 from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Schedule
 from jaxalg.sparse._sweep import sweep
@@ -34,23 +34,28 @@ def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
 
 
 def invert_slab(front: Front, top: jax.Array, panels: Ref, z: Ref) -> None:
-    def invert_row(i: jax.Array) -> None:
+    def invert_row(row: Row) -> None:
         def from_update(left: jax.Array, _: None) -> None:
-            def subtract(k: jax.Array, totals: list[Any]) -> list[Any]:
-                x = _entry(front, z, i, k)
-                return [t - x * panels[own + k] for t, own in zip(totals, origins, strict=True)]
+            def add(k: jax.Array, tile: Any) -> Any:
+                x = row.each(lambda i: _entry(front, z, i, k))
+                return row.add_products(tile, x, [panels[own + k] for own in origins])
 
-            origins = [
-                front.column(jnp.minimum(left + j, front.border - 1)) for j in range(TILE_WIDTH)
-            ]
-            totals = stride(front.border, front.end, 1, subtract, [constant(z, 0)] * TILE_WIDTH)
-            for j, (own, total) in enumerate(zip(origins, totals, strict=True)):
-                when(left + j < front.border, functools.partial(z.__setitem__, own + i, total))
+            last = front.border - 1
+            origins = [front.column(jnp.minimum(left + j, last)) for j in range(TILE_WIDTH)]
+            tile = stride(front.border, front.end, 1, add, row.empty_tile(z))
+            row.subtract_tile(z, front.tables.origin, left, front.border, tile)
+
+        def from_panel(j: jax.Array) -> None:
+            def subtract(k: jax.Array, total: Any) -> Any:
+                return total - row.read(z, front.column(k)) * panels[own + k]
+
+            own = front.column(j)
+            row.write(z, own, stride(j + 1, front.border, 1, subtract, row.read(z, own)))
 
         stride(front.first, front.border, TILE_WIDTH, from_update, None)
-        front.backwards(lambda j: _subtract_terms(front, panels, z, j, j + 1, front.border, i))
+        front.backwards(from_panel)
 
-    front.share(top, jnp.minimum(top + SLAB, front.end), invert_row)
+    front.share_rows(top, jnp.minimum(top + SLAB, front.end), invert_row)
 
 
 def invert_column(front: Front, j: jax.Array, panels: Ref, z: Ref) -> None:

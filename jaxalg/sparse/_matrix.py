@@ -46,36 +46,42 @@ def read_matrix(a: Any, view: View | None) -> Matrix:
 
 
 def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
-    from jax.experimental import sparse as formats
-
     if isinstance(a, tuple | list) and len(a) in (2, 3):
         values, indices, indptr = a if len(a) == 3 else (None, a[1], a[0])
         n, rows, columns = _expanded(indptr, indices)
         return n, rows, columns, None if values is None else _values(values, len(rows))
-    if not (scipy.sparse.issparse(a) or isinstance(a, formats.JAXSparse)):
-        raise TypeError(
-            "a must be a sparse matrix of SciPy or JAX, or (indptr, indices), not "
-            f"{type(a).__name__}: convert a dense one with scipy.sparse.csr_array"
-        )
+    kind = _format(a)
     if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"a must be square, not of shape {a.shape}")
     if (n := a.shape[0]) > MAX_ENTRIES:
         raise ValueError(f"a must have under 2**30 rows, not {n}")
     if getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
         raise ValueError("a must have two sparse axes: convert it to n_batch=0 and n_dense=0")
-    if scipy.sparse.issparse(a) and a.format not in ("csr", "csc", "coo"):
-        a = a.tocsr()
-    if hasattr(a, "indptr"):
+    if kind in ("coo", "bcoo"):
+        pair = np.asarray(a.indices).T if kind == "bcoo" else (a.row, a.col)
+        bound = n if scipy.sparse.issparse(a) else n + 1  # JAX pads with n
+        rows, columns = (index_array("a's indices", np.asarray(x), bound) for x in pair)
+    else:
+        a = a if kind in ("csr", "csc", "bcsr") else a.tocsr()
         if len(a.indptr) != n + 1:
             raise ValueError(f"a.indptr must have {n + 1} entries, not {len(a.indptr)}")
-        _, rows, columns = _expanded(a.indptr, a.indices)
-        if isinstance(a, formats.CSC) or getattr(a, "format", "") == "csc":
-            rows, columns = columns, rows
-    else:
-        pair = np.asarray(a.indices).T if isinstance(a, formats.BCOO) else (a.row, a.col)
-        bound = n + isinstance(a, formats.JAXSparse)  # which pads with n
-        rows, columns = (index_array("a's indices", np.asarray(x), bound) for x in pair)
+        _, major, minor = _expanded(a.indptr, a.indices)
+        rows, columns = (minor, major) if kind == "csc" else (major, minor)
     return n, rows, columns, _values(a.data, len(rows))
+
+
+def _format(a: Any) -> str:
+    if scipy.sparse.issparse(a):
+        return a.format
+    from jax.experimental import sparse as formats  # which takes half a second
+
+    for name in ("COO", "CSR", "CSC", "BCOO", "BCSR"):
+        if isinstance(a, getattr(formats, name)):
+            return name.lower()
+    raise TypeError(
+        "a must be a sparse matrix of SciPy or JAX, or (indptr, indices), not "
+        f"{type(a).__name__}: convert a dense one with scipy.sparse.csr_array"
+    )
 
 
 def _expanded(indptr: Any, indices: Any) -> tuple[int, np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 """Items grouped by a key, and sums over the groups that need no atomics."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +10,14 @@ import scipy.sparse
 from jax import lax
 
 from jaxalg.sparse._input import owners
+
+LEAST_PADDED = 2**14
+
+
+def padded(x: np.ndarray, fill: int | None = None) -> Any:
+    """As int32, and so long that all small matrices share one compilation. Repeats its end."""
+    tail = np.full(max(LEAST_PADDED - len(x), 0), x[-1] if fill is None else fill, np.int32)
+    return np.concatenate([x, tail], dtype=np.int32)
 
 
 def pointers_of(sizes: np.ndarray) -> np.ndarray:
@@ -27,7 +36,7 @@ def places_in(sizes: np.ndarray) -> np.ndarray:
 
 def grouped(keys: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The stable order of keys from 0 to `count`, and where each starts. `count` is left out."""
-    columns = np.ones(len(keys), bool), keys, np.arange(len(keys) + 1)
+    columns = np.ones(len(keys), bool), keys, np.arange(len(keys) + 1, dtype=np.int32)
     rows = scipy.sparse.csc_array(columns, shape=(count + 1, len(keys))).tocsr()  # a counting sort
     return rows.indices[: rows.indptr[count]], rows.indptr[:-1]
 

@@ -12,9 +12,7 @@ import scipy.sparse
 from jax import lax
 
 from jaxalg._backend import SERIAL, Ref, jit, stride
-from jaxalg.sparse._runs import grouped, pointers_of
-
-LEAST_PADDED = 2**14  # so that all small matrices share one compilation
+from jaxalg.sparse._runs import grouped, padded, pointers_of
 
 
 def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
@@ -26,11 +24,6 @@ def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
 
 def elimination_tree(lower: Any) -> np.ndarray:
     """By Liu's algorithm, with path compression."""
-
-    def padded(x: np.ndarray) -> Any:
-        length = max(1 << len(x).bit_length(), LEAST_PADDED)
-        return np.pad(x.astype(np.int32), (0, length - len(x)), "edge")
-
     if not (n := lower.shape[0]):
         return np.zeros(0, np.int32)
     return np.minimum(np.asarray(_parents(padded(lower.indptr), padded(lower.indices)))[:n], n)
