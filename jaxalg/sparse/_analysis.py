@@ -62,7 +62,7 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
     matrix = read_matrix(a, view)
     if isinstance(perm, jax.core.Tracer):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
-    order = _dissection(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
+    order = dissection(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
     with jax.core.eval_context():
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
             analysis = _analysis(matrix, order)
@@ -79,7 +79,7 @@ def _inverse(perm: np.ndarray) -> np.ndarray:
     return grouped(perm, len(perm))[0].astype(np.int32)
 
 
-def _dissection(matrix: Matrix) -> np.ndarray:
+def dissection(matrix: Matrix) -> np.ndarray:
     import pymetis
 
     edges = scipy.sparse.tril(_read_pattern(matrix, natural := np.arange(matrix.n)), -1)

@@ -38,6 +38,7 @@ class Work:
     """Items that do not depend on others of their level. Each is one slot or two."""
 
     items: Any
+    front_ptr: Any
     level_ptr: Any
     most: int = dataclasses.field(metadata={"static": True})  # in one level
 
@@ -92,8 +93,9 @@ def make_schedule(supernodes: Supernodes, rows: np.ndarray, above: np.ndarray) -
     tables = Tables(front, bounds, origin, above, pivots[rows], source_ptr, sources)
 
     def work(*slots: np.ndarray) -> Work:
-        pointers = np.searchsorted(front[slots[0]], level_ptr)
-        return Work(np.stack(slots, 1), pointers, int(np.diff(pointers).max(initial=0)))
+        by_front = pointers_of(np.bincount(front[slots[0]], minlength=len(widths)))
+        most = np.diff(by_level := by_front[level_ptr]).max(initial=0)
+        return Work(np.stack(slots, 1), by_front, by_level, int(most))
 
     strips, _ = _every(TILE_WIDTH, border, end)
     tile_rows, strip = _every(TILE_HEIGHT, strips, end[front[strips]])

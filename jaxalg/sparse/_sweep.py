@@ -58,20 +58,9 @@ def sweep(
     )
 
 
-def _run_level(
-    step: Step,
-    kind: type[Front],
-    warp: Warp,
-    level: jax.Array,
-    tables: Tables,
-    work: Work,
-    *refs: Ref,
-) -> None:
-    def run(item: jax.Array) -> None:
-        slots = [work.items[item, k] for k in range(work.items.shape[1])]
-        step(kind(warp, tables, slots[0]), *slots, *refs)
-
-    warp.by_warps(work.level_ptr[level], work.level_ptr[level + 1], run)
+def _run(step: Step, front_at: Callable[..., Front], items: Ref, refs: Any, k: jax.Array) -> None:
+    slots = [items[k, axis] for axis in range(items.shape[1])]
+    step(front_at(slots[0]), *slots, *refs)
 
 
 def _in_one_loop(
@@ -82,21 +71,24 @@ def _in_one_loop(
     inputs: Sequence[jax.Array],
     state: jax.Array,
 ) -> jax.Array:
-    levels = len(works[0].level_ptr) - 1
+    """Each front goes through all the steps while it is in cache."""
     arrays, structure = jax.tree.flatten((tables, works, inputs))
+    count = len(tables.bounds)
 
-    def all_levels(_: jax.Array, *refs: Ref) -> None:
+    def all_fronts(_: jax.Array, *refs: Ref) -> None:
         *held, state = map(Unsigned, refs)
         tables, works, inputs = jax.tree.unflatten(structure, held)
 
-        def one_level(k: jax.Array, _: None) -> None:
-            level = levels - 1 - k if from_root else k
+        def one_front(k: jax.Array, _: None) -> None:
+            k = count - 1 - k if from_root else k
+            front = VectorFront(Warp(), tables, tables.bounds[k, 0])
             for step, work in zip(steps, works, strict=True):
-                _run_level(step, VectorFront, Warp(), level, tables, work, *inputs, state)
+                run = functools.partial(_run, step, lambda _: front, work.items, (*inputs, state))
+                front.warp.by_warps(work.front_ptr[k], work.front_ptr[k + 1], run)
 
-        loop(levels, one_level, None)
+        loop(count, one_front, None)
 
-    return SERIAL.for_each(1, all_levels, arrays, [state])[0]
+    return SERIAL.for_each(1, all_fronts, arrays, [state])[0]
 
 
 def _by_launches(
@@ -117,7 +109,9 @@ def _by_launches(
         def named(warp: Warp, *refs: Ref) -> None:
             level, tables, work, inputs = jax.tree.unflatten(structure, refs[:-1])
             numbers = [Pairs(x) if x.ndim == 2 else x for x in (*inputs, refs[-1])]
-            _run_level(step, Front, warp, level[0], tables, work, *numbers)
+            front_at = functools.partial(Front, warp, tables)
+            run = functools.partial(_run, step, front_at, work.items, numbers)
+            warp.by_warps(work.level_ptr[level[0]], work.level_ptr[level[0] + 1], run)
 
         return threads.on_warps(work.most, named, arrays, [state])[0]
 
