@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
-from jaxalg import combinatorics, gf2, lattice, stark, steenrod
+from jaxalg import combinatorics, gf2, lattice, sparse, stark, steenrod
 
 
 class Stop(NamedTuple):
@@ -115,6 +116,24 @@ def _planted_points() -> Iterator[Stop]:
     )
 
 
+def _spanning_trees() -> Iterator[Stop]:
+    side = 100
+    edges = scipy.sparse.eye_array(side - 1, side, k=1) - scipy.sparse.eye_array(side - 1, side)
+    path = edges.T @ edges
+    # Kirchhoff's theorem: a minor of the Laplacian counts them, and so do its eigenvalues.
+    minor = scipy.sparse.kronsum(path, path, "csr")[1:, 1:]
+    own = 2 - 2 * np.cos(np.pi * np.arange(side) / side)
+    expected = np.log(np.add.outer(own, own).ravel()[1:]).sum() - 2 * math.log(side)
+    yield Stop(
+        "sparse.cholesky",
+        f"a grid of {side} by {side} has 10^{expected / math.log(10):,.4f} spanning trees",
+        lambda analysis, values: sparse.cholesky(analysis, values).logdet(),
+        (sparse.analyze(minor), minor.data),
+        lambda logdet: math.isclose(logdet, expected, rel_tol=1e-12),
+    )
+
+
 def stops() -> Iterator[Stop]:
-    for family in (_bit_matrices, _adem_relations, _opening, _unranking, _planted_points):
+    families = _bit_matrices, _adem_relations, _opening, _unranking, _planted_points
+    for family in (*families, _spanning_trees):
         yield from family()
