@@ -47,9 +47,9 @@ def _seconds_per_call(f: Callable[..., Any], args: tuple[Any, ...], calls: int) 
     return (time.perf_counter() - start) / calls
 
 
-def median_seconds(f: Callable[[], Any]) -> float:
+def median_seconds(f: Callable[[], Any], samples: int = SAMPLES) -> float:
     """For a peer's call that waits for its own result. The first one warms up."""
-    return statistics.median(timeit.repeat(f, number=1, repeat=SAMPLES + 1)[1:])
+    return statistics.median(timeit.repeat(f, number=1, repeat=samples + 1)[1:])
 
 
 def measure(case: Case) -> dict[str, Any]:
