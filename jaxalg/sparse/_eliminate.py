@@ -8,8 +8,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, stride
-from jaxalg.sparse._front import Front, Row
+from jaxalg._backend import Ref
+from jaxalg.sparse._front import Front, Row, fold
 from jaxalg.sparse._pairs import constant, real
 from jaxalg.sparse._schedule import SLAB, TILE_HEIGHT, Schedule
 from jaxalg.sparse._sweep import Steps, sweep
@@ -71,7 +71,7 @@ def update_tile(front: Front, top: jax.Array, left: jax.Array, storage: Ref) -> 
             scaled = row.read(storage, own) * real(storage[own + k])
             return row.add_outer(tile, scaled, storage, own + left)
 
-        tile = stride(front.first, front.border, 1, add_column, row.empty_tile(storage))
+        tile = fold(front.first, front.border, add_column, row.empty_tile(storage))
         row.subtract_tile(storage, front.tables.origin, left, front.end, tile)
 
     front.share_rows(top, jnp.minimum(top + TILE_HEIGHT, front.end), update_row)
@@ -84,4 +84,4 @@ def _reduced(front: Front, row: Row, j: jax.Array, storage: Ref) -> Any:
         own = front.column(k)
         return x - row.read(storage, own) * (storage[own + j].conj() * real(storage[own + k]))
 
-    return stride(front.first, j, 1, subtract, row.read(storage, front.column(j)))
+    return fold(front.first, j, subtract, row.read(storage, front.column(j)))

@@ -10,9 +10,23 @@ from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride, when
 from jaxalg.sparse._pairs import constant
-from jaxalg.sparse._schedule import TILE_WIDTH, VECTOR, Tables
+from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Tables
 
 T = TypeVar("T")
+
+UNROLL = 4
+
+
+def fold(start: jax.Array, stop: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
+    """A loop that only reads. Turns go in groups, so that their reads overlap and share a sum."""
+
+    def several(first: jax.Array, state: T) -> T:
+        for k in range(UNROLL):
+            state = body(first + k, state)
+        return state
+
+    rest = stop - (stop - start & UNROLL - 1)
+    return stride(rest, stop, 1, body, stride(start, rest, UNROLL, several, state))
 
 
 class Row:
@@ -56,21 +70,21 @@ class Rows(Row):
     """A vector of rows. Those from `stop` on are read, but left as they are."""
 
     def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
-        slots = self.slot + jnp.arange(VECTOR, dtype=jnp.int32)
+        slots = self.slot + jnp.arange(SLAB, dtype=jnp.int32)
         is_own = (first <= slots) & (slots < self.stop)
-        ref[jax.ds(origin + self.slot, VECTOR)] = jnp.where(is_own, x, self.read(ref, origin))
+        ref[jax.ds(origin + self.slot, SLAB)] = jnp.where(is_own, x, self.read(ref, origin))
 
     def read(self, ref: Ref, origin: Any) -> Any:
-        return ref[jax.ds(origin + self.slot, VECTOR)]
+        return ref[jax.ds(origin + self.slot, SLAB)]
 
     def write(self, ref: Ref, origin: Any, x: Any) -> None:
         self._write(ref, origin, x, 0)
 
     def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        return jnp.stack([f(jnp.minimum(self.slot + k, self.stop - 1)) for k in range(VECTOR)])
+        return jnp.stack([f(jnp.minimum(self.slot + k, self.stop - 1)) for k in range(SLAB)])
 
     def empty_tile(self, ref: Ref) -> Any:
-        return jnp.zeros((TILE_WIDTH, VECTOR), ref.dtype)
+        return jnp.zeros((TILE_WIDTH, SLAB), ref.dtype)
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
@@ -144,4 +158,4 @@ class Front:
 
 class VectorFront(Front):
     def share_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
-        stride(start, stop, VECTOR, lambda slot, _: body(Rows(slot, stop)), None)
+        stride(start, stop, SLAB, lambda slot, _: body(Rows(slot, stop)), None)

@@ -15,7 +15,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref, stride
-from jaxalg.sparse._front import Front, Row
+from jaxalg.sparse._front import Front, Row, fold
 from jaxalg.sparse._pairs import constant, real, select
 from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Schedule
 from jaxalg.sparse._sweep import sweep
@@ -50,7 +50,7 @@ def invert_slab(front: Front, top: jax.Array, panels: Ref, z: Ref) -> None:
                 return total - row.read(z, front.column(k)) * panels[own + k]
 
             own = front.column(j)
-            row.write(z, own, stride(j + 1, front.border, 1, subtract, row.read(z, own)))
+            row.write(z, own, fold(j + 1, front.border, subtract, row.read(z, own)))
 
         stride(front.first, front.border, TILE_WIDTH, from_update, None)
         front.backwards(from_panel)
@@ -97,4 +97,4 @@ def _subtract_terms(
         return total - _entry(front, z, i, k) * panels[own + k]
 
     own = front.column(j)
-    z[own + i] = stride(start, stop, 1, subtract, z[own + i])
+    z[own + i] = fold(start, stop, subtract, z[own + i])

@@ -15,9 +15,8 @@ from jaxalg.sparse._input import LARGEST_INDEX
 from jaxalg.sparse._runs import grouped, owners_of, places_in, pointers_of
 from jaxalg.sparse._supernodes import Supernodes
 
-SLAB = 32  # rows, one for each lane of a warp
+SLAB = 32  # rows, for the lanes of a warp or a CPU's vector. So many spare entries follow arrays
 TILE_WIDTH, TILE_HEIGHT = 8, 64
-VECTOR = 8  # rows that a CPU takes at once. So many spare entries follow panels and updates
 
 
 class Tables(NamedTuple):
@@ -66,12 +65,12 @@ def require_room(entries: int) -> None:
 def update_starts(supernodes: Supernodes) -> tuple[np.ndarray, int]:
     """Where each update starts, and the size of all storage. Levels take two buffers in turn."""
     _, widths, heights, _, level_ptr = supernodes
-    sides, panels = heights - widths, int(widths @ heights) + VECTOR
+    sides, panels = heights - widths, int(widths @ heights) + SLAB
     ends = pointers_of(sides * (sides + 1) // 2)
     level, needs = owners_of(np.diff(level_ptr)), np.diff(ends[level_ptr])
     even, odd = (int(needs[k::2].max(initial=0)) for k in (0, 1))
     starts = panels + level % 2 * even + ends[:-1] - ends[level_ptr[level]]
-    return starts, panels + even + odd + VECTOR
+    return starts, panels + even + odd + SLAB
 
 
 def make_schedule(supernodes: Supernodes, rows: np.ndarray, above: np.ndarray) -> Schedule:

@@ -6,17 +6,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, stride
-from jaxalg.sparse._front import Front, Row
+from jaxalg._backend import Ref
+from jaxalg.sparse._front import Front, Row, fold
 from jaxalg.sparse._pairs import constant, real
-from jaxalg.sparse._schedule import SLAB, VECTOR, Schedule
+from jaxalg.sparse._schedule import SLAB, Schedule
 from jaxalg.sparse._sweep import sweep
 
 
 def substitute(schedule: Schedule, panels: jax.Array, b: jax.Array) -> jax.Array:
     """The solution of L D L* x = b, all in the factor's order."""
     slots = schedule.pivots.items[:, 0]
-    x = jnp.zeros_like(b, shape=len(schedule.tables.front) + VECTOR)
+    x = jnp.zeros_like(b, shape=len(schedule.tables.front) + SLAB)
     x = x.at[slots].set(b, unique_indices=True, indices_are_sorted=True)
     forward = [(forward_square, schedule.fronts), (forward_slab, schedule.slabs)]
     backward = [(backward_column, schedule.pivots), (backward_square, schedule.fronts)]
@@ -41,7 +41,7 @@ def forward_slab(front: Front, top: jax.Array, panels: Ref, x: Ref) -> None:
         def subtract(j: jax.Array, total: Any) -> Any:
             return total - row.read(panels, front.column(j)) * x[j]
 
-        row.write(x, 0, stride(front.first, front.border, 1, subtract, row.read(x, 0)))
+        row.write(x, 0, fold(front.first, front.border, subtract, row.read(x, 0)))
 
     stop = jnp.minimum(top + SLAB, front.end)
     front.share(top, stop, functools.partial(_add_children, front, x))
