@@ -31,7 +31,7 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     n = len(parent)
     top, widths, heights = _merged(parent, counts)
     tops = np.flatnonzero(top == np.arange(n))
-    depths = Forest(parent).path_sums(top == np.arange(n))[tops]
+    depths = Forest(np.append(top, n)[parent]).path_sums(np.ones(n, int))[tops]
     order, level_ptr = grouped(depths.max(initial=0) - depths, depths.max(initial=0))
     tops, number = tops[order], np.full(n + 1, len(tops))
     number[tops] = np.arange(len(tops))
@@ -41,21 +41,34 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
 
 
 def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The last column of each column's supernode, and at those the width and the height."""
+    """The column that stands for each column's supernode, and at those its width and height.
+
+    A child joins its parent, or else a sibling that has all the parent's rows. So many columns
+    that share a dense border need few updates.
+    """
     n = len(parent)
     children = np.flatnonzero(parent < n)
     # Each parent asks its tallest child first, which brings the fewest zeros.
     children = children[np.lexsort((-counts[children], parent[children]))]
     top, widths, heights, entries = list(range(n)), [1] * n, counts.tolist(), counts.tolist()
-    for child, own in zip(children.tolist(), parent[children].tolist(), strict=True):
-        width, height = widths[own] + widths[child], heights[own] + widths[child]
-        if width <= WIDEST and (
+
+    def joins(child: int, host: int) -> bool:
+        width, height = widths[host] + widths[child], heights[host] + widths[child]
+        if pays := width <= WIDEST and (
             height == heights[child]
             or (width <= NARROW and height <= SHORT)
-            or entries[own] + entries[child] >= (1 - ZEROS) * width * (height - (width - 1) / 2)
+            or entries[host] + entries[child] >= (1 - ZEROS) * width * (height - (width - 1) / 2)
         ):
-            top[child], widths[own], heights[own] = own, width, height
-            entries[own] += entries[child]
+            top[child], widths[host], heights[host] = host, width, height
+            entries[host] += entries[child]
+        return pays
+
+    siblings: dict[int, int] = {}
+    facts = children, parent[children], counts[children] > counts[parent[children]]
+    for child, own, has_all_rows in zip(*(x.tolist() for x in facts), strict=True):
+        joined = joins(child, own) or (own in siblings and joins(child, siblings[own]))
+        if has_all_rows and not joined:
+            siblings[own] = child
     tops = np.array(top, int)
     while (tops != (higher := tops[tops])).any():
         tops = higher

@@ -72,9 +72,8 @@ def test_dissection_cuts_the_fill():
     analysis = sparse.analyze(a)
     assert sorted(analysis.perm.tolist()) == list(range(900))
     assert analysis.factor_nnz < 13_000  # the band has 27,029
-    assert f"n=900, 4,380 values in the full view, factor_nnz={analysis.factor_nnz:,}" in repr(
-        analysis
-    )
+    summary = f"n=900, 4,380 values in the full view, factor_nnz={analysis.factor_nnz:,}"
+    assert summary in repr(analysis)
 
 
 def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
@@ -85,6 +84,14 @@ def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
         sparse.analyze(a, np.arange(n))
     analysis = sparse.analyze(a, np.arange(n)[::-1])
     assert (analysis.factor_nnz, sparse.cholesky(analysis, a.data).logdet()) == (131_071, 0)
+
+
+def test_columns_that_share_a_dense_border_share_their_updates(rng):
+    x = rng.normal(size=(100, 3200))
+    a = sp.block_array([[sp.eye_array(3200), None], [x, np.tril(x @ x.T + 2 * np.eye(100))]])
+    analysis = sparse.analyze(a, np.arange(3300))
+    assert analysis._schedule.storage < 3 * analysis.factor_nnz  # or else 50 times
+    assert sparse.cholesky(analysis, a.data).logdet() == pytest.approx(100 * np.log(2), rel=1e-11)
 
 
 def test_the_matrix_is_left_as_it_was_even_inside_jit():
