@@ -6,7 +6,7 @@
 - `stark`: extension, commitment and opening of polynomials over Goldilocks
 - `combinatorics`: subsets, permutations, tuples and sparse vectors from their ranks
 - `lattice`: Babai's nearest plane, and a search for sparse guesses
-- `sparse`: the patterns and assembly maps of sparse symmetric matrices
+- `sparse`: Cholesky and LDL of sparse symmetric matrices, in floats that each device rounds
 
 `python -m jaxalg` takes a tour of them.
 """

@@ -36,6 +36,8 @@ assumed_target = jax.make_user_context(None)
 def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextManager[None]:
     """Choose what runs inside a `with` block. The results are the same bits either way.
 
+    Only those of the sparse solver may differ, by rounding.
+
     Args:
         name: "auto", the default, runs kernels on GPUs that support them and portable code
             elsewhere. "xla" runs portable code everywhere. "pallas" runs kernels, and raises
