@@ -81,7 +81,11 @@ class Rows(Row):
         self._write(ref, origin, x, 0)
 
     def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        return jnp.stack([f(jnp.minimum(self.slot + k, self.stop - 1)) for k in range(SLAB)])
+        def fill(i: jax.Array, x: jax.Array) -> jax.Array:
+            return lax.dynamic_update_index_in_dim(x, f(i), jnp.uint32(i - self.slot), 0)
+
+        stop = jnp.minimum(self.slot + SLAB, self.stop)
+        return stride(self.slot + 1, stop, 1, fill, jnp.full(SLAB, f(self.slot)))
 
     def empty_tile(self, ref: Ref) -> Any:
         return jnp.zeros((TILE_WIDTH, SLAB), ref.dtype)

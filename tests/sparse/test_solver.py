@@ -1,3 +1,4 @@
+import re
 import runpy
 
 import jax
@@ -239,11 +240,21 @@ def test_precision_is_never_lost_silently():
         sparse.cholesky(analysis, a.data)
 
 
+def test_no_loop_on_a_cpu_copies_the_panels(rng):
+    a, analysis = mixed()
+    arguments = analysis, values_for(rng, a, float), np.ones(analysis.n)
+    with jax.default_device(jax.devices("cpu")[0]):
+        program = jax.jit(slopes).lower(*jax.device_get(arguments)).compile().as_text()
+    loops, _ = program.split("\nENTRY")
+    panels = rf"f64\[{analysis._schedule.storage}\]\S* "
+    assert re.search(panels + r"fusion\(", loops)
+    assert not re.search(panels + r"copy\(", loops)
+
+
 @pytest.mark.compiler
 @pytest.mark.parametrize(("dtype", "capability"), [(float, (9, 0)), (complex, (8, 0))])
 def test_wide_numbers_compile(dtype, capability, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
-    assert (
-        len(kernels_in(compiler.program(slopes, analysis, values, b, capability=capability))) == 12
-    )
+    program = compiler.program(slopes, analysis, values, b, capability=capability)
+    assert len(kernels_in(program)) == 12
