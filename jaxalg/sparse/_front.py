@@ -72,7 +72,9 @@ class Rows(Row):
     def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
         slots = self.slot + jnp.arange(SLAB, dtype=jnp.int32)
         is_own = (first <= slots) & (slots < self.stop)
-        ref[jax.ds(origin + self.slot, SLAB)] = jnp.where(is_own, x, self.read(ref, origin))
+        x = jnp.where(is_own, x, self.read(ref, origin))
+        # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
+        ref[jax.ds(origin + self.slot, SLAB)] = lax.optimization_barrier(x)
 
     def read(self, ref: Ref, origin: Any) -> Any:
         return ref[jax.ds(origin + self.slot, SLAB)]
