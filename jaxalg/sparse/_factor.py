@@ -186,7 +186,8 @@ def _refined(factor: Factor, b: jax.Array) -> jax.Array:
 @jax.custom_jvp
 def _logdet(factor: Factor) -> jax.Array:
     pivots = factor._panels[_diagonal(factor._analysis)].real
-    return jnp.where(factor.ok, jnp.log(abs(pivots)).sum(), jnp.nan)
+    logdet = jnp.where(factor.ok, jnp.log(abs(pivots)).sum(), jnp.nan)
+    return _without_derivative(logdet, factor._values, factor._shift)  # but by the rule below
 
 
 @_logdet.defjvp
@@ -203,8 +204,14 @@ def _(factors: tuple[Factor], changes: tuple[Factor]) -> tuple[jax.Array, jax.Ar
 
 
 @jax.custom_jvp
-def _without_derivative(x: jax.Array, *_causes: Any) -> jax.Array:
-    return x
+def _without_derivative(x: jax.Array, *causes: Any) -> jax.Array:
+    """x, which depends on the causes in a way that JAX cannot see.
+
+    Under `scan`, JAX drops custom rules after one derivative, and would take the next for zero.
+    So x gains a zero that comes from the causes through `nextafter`, which has no derivative.
+    """
+    zero = sum(lax.slice_in_dim(c, 0, 0).real.sum() for c in jax.tree.leaves(causes))
+    return x + lax.nextafter(zero, zero).astype(x.dtype)
 
 
 @_without_derivative.defjvp

@@ -146,6 +146,21 @@ class TestOnEachDevice:
         with pytest.raises(NotImplementedError, match="second derivative"):
             jax.hessian(lambda t: scaled(t).logdet())(2.0)
 
+    def test_no_derivative_is_silently_zero_under_scan(self, rng, backend):
+        a, analysis = mixed()
+        values = values_for(rng, a, float)
+
+        def total(t):
+            scales = t * jnp.ones(2)
+            return jax.lax.map(
+                lambda s: sparse.cholesky(analysis, s * values).logdet(), scales
+            ).sum()
+
+        assert jax.grad(total)(2.0) == pytest.approx(analysis.n)
+        for inner in (jax.grad(total), lambda t: jax.value_and_grad(total)(t)[0]):
+            with pytest.raises(NotImplementedError):
+                jax.eval_shape(jax.grad(inner), 2.0)
+
     @pytest.mark.parametrize("n", [0, 1])
     def test_no_entries(self, n, backend):
         analysis = sparse.analyze(sp.csr_array((n, n)))
