@@ -87,7 +87,11 @@ def with_slope(exact: jax.Array, smooth: jax.Array) -> jax.Array:
 
 @with_slope.defjvp
 def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    return with_slope(*primals), tangents[1]
+    # Under `scan`, JAX drops this rule after one derivative. So the value carries the slope too.
+    exact, smooth = primals
+    finite = jnp.where(jnp.isfinite(smooth), smooth, 0.0)
+    zero = lax.stop_gradient(finite) - finite
+    return lax.stop_gradient(exact) - zero, tangents[1]
 
 
 def as_float64(x: Any) -> jax.Array:

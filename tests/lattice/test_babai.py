@@ -307,6 +307,16 @@ def test_derivatives_equal_differences(gram):
     np.testing.assert_allclose(jax.jacrev(f)(target).T, differences, atol=1e-7)
 
 
+def test_second_derivatives_under_scan():
+    prepared = prepare([[3, 0], [1, 4]])
+
+    def log_norm(t):
+        return jnp.log(babai(prepared, t * jnp.ones(2)).squared_norm)  # log(2 t**2)
+
+    curvature = jax.jit(jax.hessian(lambda t: jax.lax.map(log_norm, t[None])[0]))(0.25)
+    assert curvature == pytest.approx(-32)
+
+
 def test_gradient_of_the_squared_norm():
     prepared = prepare([[3, 1], [-1, 4]])
     slope = jax.grad(lambda target: babai(prepared, target).squared_norm)(jnp.array([10.5, 13.0]))
