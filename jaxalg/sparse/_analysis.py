@@ -10,7 +10,7 @@ import scipy.sparse
 from jaxalg.sparse._assembly import Layout
 from jaxalg.sparse._input import View, permutation
 from jaxalg.sparse._matrix import Matrix, read_matrix
-from jaxalg.sparse._runs import grouped, pointers_of
+from jaxalg.sparse._runs import inverse_of, pointers_of
 from jaxalg.sparse._schedule import Schedule, make_schedule, require_room, update_starts
 from jaxalg.sparse._stored import Stored, place_values
 from jaxalg.sparse._supernodes import amalgamate, supernode_rows
@@ -66,17 +66,16 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
     with jax.core.eval_context():
         with jax.default_device(jax.local_devices(backend="cpu")[0]):
             analysis = _analysis(matrix, order)
-        narrow = jax.tree.map(lambda x: x if x.dtype == bool else x.astype(np.int32), analysis)
-        return jax.device_put(narrow)
+        return jax.device_put(jax.tree.map(_narrowed, analysis))
+
+
+def _narrowed(x: np.ndarray) -> np.ndarray:
+    return x if x.dtype == bool else x.astype(np.int32, copy=False)
 
 
 def _read_pattern(matrix: Matrix, perm: np.ndarray) -> Any:
-    read, inverse = matrix.rows < matrix.n, _inverse(perm)
+    read, inverse = matrix.rows < matrix.n, inverse_of(perm)
     return lower_pattern(matrix.n, inverse[matrix.rows[read]], inverse[matrix.columns[read]])
-
-
-def _inverse(perm: np.ndarray) -> np.ndarray:
-    return grouped(perm, len(perm))[0].astype(np.int32)
 
 
 def dissection(matrix: Matrix) -> np.ndarray:
@@ -97,7 +96,7 @@ def _analysis(matrix: Matrix, perm: Any) -> Analysis:
     require_room(nnz := int(counts.sum()))
     order, widths, heights, _, level_ptr = supernodes = amalgamate(parent, counts)
     require_room(update_starts(supernodes)[1])
-    place, entries = _inverse(order), lower.tocoo()
+    place, entries = inverse_of(order), lower.tocoo()
     rows, above = supernode_rows(supernodes, place[entries.row], place[entries.col])
     column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
     layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)

@@ -133,18 +133,28 @@ def _is_sound(layout: Layout) -> jax.Array:
 def _assembly(
     indptr: jax.Array, indices: jax.Array, layout: Layout, view: View, hermitian: bool
 ) -> Assembly:
-    perm, column_ptr, row_ptr, rows, panel_ptr = layout
-    n, (r, c, read, ok) = len(perm), entries(indptr, indices, view)
+    n, (r, c, read, ok) = len(layout.perm), entries(indptr, indices, view)
+    size, ok = layout.panel_ptr[-1], ok & _is_sound(layout)
     if not n:
-        return Assembly(jnp.full_like(indices, panel_ptr[-1]), read, ok & _is_sound(layout))
+        return Assembly(jnp.full_like(indices, size), read, ok)
     inverse = (
-        jnp.full_like(perm, -1)
-        .at[perm]
+        jnp.full_like(layout.perm, -1)
+        .at[layout.perm]
         .set(jnp.arange(n, dtype=jnp.int32), mode="drop", wrap_negative_indices=False)
     )
     r, c = inverse[r], inverse[c]
+    offsets, is_there = locate(layout, owners(layout.column_ptr, n), r, c)
+    ok &= (inverse >= 0).all() & (is_there | ~read).all()
+    return Assembly(jnp.where(read & ok, offsets, size), read & ok & (r < c) & hermitian, ok)
+
+
+def locate(
+    layout: Layout, supernodes: jax.Array, r: jax.Array, c: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The offsets of entries of the factor or of their mirror images, and whether they exist."""
+    perm, column_ptr, row_ptr, rows, panel_ptr = layout
     i, j = jnp.maximum(r, c), jnp.minimum(r, c)
-    supernode = owners(column_ptr, n)[j]
+    supernode = supernodes[j]
     first, height = row_ptr[supernode], jnp.diff(row_ptr)[supernode]
 
     def halve(place: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
@@ -152,16 +162,12 @@ def _assembly(
         is_before = (further < height) & (rows[first + jnp.minimum(further, height - 1)] <= i)
         return jnp.where(is_before, further, place), None
 
-    steps = 1 << jnp.arange(n.bit_length(), dtype=jnp.int32)
+    steps = 1 << jnp.arange(len(perm).bit_length(), dtype=jnp.int32)
     place, _ = lax.scan(
         halve, vary_like(jnp.zeros_like(first), rows), steps, reverse=True, unroll=5
     )
-    is_there = (height > 0) & (rows[first + place] == i)
-    ok &= (inverse >= 0).all() & _is_sound(layout) & (is_there | ~read).all()
     offsets = panel_ptr[supernode] + (j - column_ptr[supernode]) * height + place
-    return Assembly(
-        jnp.where(read & ok, offsets, panel_ptr[-1]), read & ok & (r < c) & hermitian, ok
-    )
+    return offsets, (height > 0) & (rows[first + place] == i)
 
 
 @jit()

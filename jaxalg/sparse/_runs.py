@@ -14,10 +14,15 @@ from jaxalg.sparse._input import owners
 LEAST_PADDED = 2**14
 
 
-def padded(x: np.ndarray, fill: int | None = None) -> Any:
-    """As int32, and so long that all small matrices share one compilation. Repeats its end."""
-    tail = np.full(max(LEAST_PADDED - len(x), 0), x[-1] if fill is None else fill, np.int32)
-    return np.concatenate([x, tail], dtype=np.int32)
+def padded(x: np.ndarray, fill: int = 0) -> Any:
+    """As int32, and so long that all small matrices share one compilation."""
+    return np.concatenate([x, np.full(max(LEAST_PADDED - len(x), 0), fill)], dtype=np.int32)
+
+
+def inverse_of(perm: np.ndarray) -> np.ndarray:
+    inverse = np.empty(len(perm), np.int32)
+    inverse[perm] = np.arange(len(perm))
+    return inverse
 
 
 def pointers_of(sizes: np.ndarray) -> np.ndarray:

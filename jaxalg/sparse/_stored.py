@@ -7,10 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit
-from jaxalg.sparse._assembly import Layout, assembly_map, group_assembly_map
-from jaxalg.sparse._input import View
+from jaxalg.sparse._assembly import Layout, locate
+from jaxalg.sparse._input import LARGEST_INDEX
 from jaxalg.sparse._matrix import Matrix
-from jaxalg.sparse._runs import LEAST_PADDED, Runs, grouped, padded
+from jaxalg.sparse._runs import Runs, grouped, inverse_of, owners_of, padded
+from jaxalg.sparse._sort import sort_by
 
 
 class Stored(NamedTuple):
@@ -47,32 +48,23 @@ class Stored(NamedTuple):
 
 
 def place_values(matrix: Matrix, layout: Layout) -> Stored:
-    """A host step, by way of the maps."""
-    n, rows, columns, view = matrix
-    read, indptr = grouped(rows, n)
-    wide, count = _padded_layout(layout), len(read)
-    indptr = np.pad(indptr, (0, len(wide.perm) - n), "edge")
-    maps = _maps(indptr, padded(columns[read], 0), wide, view)  # which run during the next line
+    """A host step, by the search and the sort of the maps. Their checks would only slow it."""
+    n, rows, columns, _ = matrix
+    place = np.append(inverse_of(layout.perm), np.int32(0))
+    r, c, ignored = place[rows], place[columns], rows == n
+    supernodes = owners_of(np.diff(layout.column_ptr))
+    found = _sorted_offsets(*jax.tree.map(padded, (layout, supernodes, r, c)), padded(ignored, 1))
     by_row = Runs.of(*grouped(np.append(rows, np.where(rows == columns, n, columns)), n))
-    places, flags, order = (np.asarray(x)[:count] for x in maps)
-    offsets, conjugated = np.full_like(rows, 2**31 - 1), np.zeros(len(rows), bool)
-    offsets[read], conjugated[read], order = places, flags, read[order]
-    ascending = offsets[order]
-    starts = np.flatnonzero(np.diff(ascending, prepend=np.int32(-1)))
-    by_entry = Runs.of(order, np.append(starts, len(order)))
-    return Stored(rows, columns, offsets, conjugated, ascending[starts], by_entry, by_row)
+    count = len(rows) - np.count_nonzero(ignored)
+    offsets, ascending, order = (np.asarray(x)[: len(rows)] for x in found)
+    starts = np.flatnonzero(np.diff(ascending[:count], prepend=np.int32(-1)))
+    by_entry = Runs.of(order[:count], np.append(starts, count))
+    return Stored(rows, columns, offsets, r < c, ascending[starts], by_entry, by_row)
 
 
-@jit("view")
-def _maps(indptr: Any, indices: Any, layout: Layout, view: View) -> tuple[jax.Array, ...]:
-    assembly = assembly_map(indptr, indices, layout, view=view, hermitian=True)
-    groups = group_assembly_map(assembly, layout.panel_ptr)
-    return assembly.offsets, assembly.conjugated, groups.order
-
-
-def _padded_layout(layout: Layout) -> Layout:
-    """With more columns, which a supernode of no rows owns."""
-    perm = np.append(layout.perm, np.arange(len(layout.perm), LEAST_PADDED)).astype(np.int32)
-    row_ptr, panel_ptr = (padded(np.append(x, x[-1])) for x in (layout.row_ptr, layout.panel_ptr))
-    column_ptr = padded(np.append(layout.column_ptr, len(perm)))
-    return Layout(perm, column_ptr, row_ptr, padded(layout.rows, 0), panel_ptr)
+@jit()
+def _sorted_offsets(
+    layout: Layout, supernodes: Any, r: Any, c: Any, ignored: Any
+) -> tuple[jax.Array, ...]:
+    offsets = jnp.where(ignored, LARGEST_INDEX, locate(layout, supernodes, r, c)[0])
+    return offsets, *sort_by(offsets, jnp.arange(len(offsets), dtype=jnp.int32), 31)

@@ -12,7 +12,7 @@ import scipy.sparse
 from jax import lax
 
 from jaxalg._backend import SERIAL, Ref, jit, stride
-from jaxalg.sparse._runs import grouped, padded, pointers_of
+from jaxalg.sparse._runs import grouped, inverse_of, padded, pointers_of
 
 
 def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
@@ -26,7 +26,8 @@ def elimination_tree(lower: Any) -> np.ndarray:
     """By Liu's algorithm, with path compression."""
     if not (n := lower.shape[0]):
         return np.zeros(0, np.int32)
-    return np.minimum(np.asarray(_parents(padded(lower.indptr), padded(lower.indices)))[:n], n)
+    parents = _parents(padded(lower.indptr, lower.nnz), padded(lower.indices))
+    return np.minimum(np.asarray(parents)[:n], n)
 
 
 @jit()
@@ -91,7 +92,7 @@ def column_counts(lower: Any, parent: np.ndarray) -> np.ndarray:
     """
     n = len(parent)
     place = np.append(Forest(parent).postorder(), n).astype(np.int32)
-    forest = Forest(place[parent][np.argsort(place[:-1])])
+    forest = Forest(place[parent][inverse_of(place[:-1])])
     rows = scipy.sparse.csr_array((lower.data, place[lower.indices], lower.indptr), shape=(n, n))
     rows.sort_indices()
     # Only the leaves of a row's paths matter: at its other entries 1 and -1 would cancel.
