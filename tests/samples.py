@@ -298,7 +298,7 @@ SAMPLES = {
         _sparse_system,
         "assemble_column factor_square factor_slab update_tile "
         "forward_square forward_slab backward_column backward_square "
-        "invert_slab invert_column invert_square hand_down_column",
+        "invert_tile invert_slab invert_column invert_square hand_down_column",
         rounds=True,
     ),
 }

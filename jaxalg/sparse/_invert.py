@@ -14,7 +14,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, stride
+from jaxalg._backend import Ref
 from jaxalg.sparse._front import Front, Row, fold
 from jaxalg.sparse._pairs import constant, real, select
 from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Schedule
@@ -24,6 +24,7 @@ from jaxalg.sparse._sweep import sweep
 def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
     """In the layout of the panels."""
     steps = [
+        (invert_tile, schedule.slab_tiles),
         (invert_slab, schedule.slabs),
         (invert_column, schedule.pivots),
         (invert_square, schedule.fronts),
@@ -33,27 +34,31 @@ def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
     return sweep(schedule, steps, [panels], z, from_root=True)
 
 
+def invert_tile(front: Front, top: jax.Array, left: jax.Array, panels: Ref, z: Ref) -> None:
+    """The terms of a slab that come from the update."""
+
+    def invert_row(row: Row) -> None:
+        def add(k: jax.Array, tile: Any) -> Any:
+            x = row.each(lambda i: _entry(front, z, i, k))
+            return row.add_products(tile, x, [panels[own + k] for own in origins])
+
+        origins = [front.column(jnp.minimum(left + j, front.border - 1)) for j in range(TILE_WIDTH)]
+        tile = fold(front.border, front.end, add, row.empty_tile(z))
+        row.subtract_tile(z, front.tables.origin, left, front.border, tile)
+
+    front.share_rows(top, jnp.minimum(top + SLAB, front.end), invert_row)
+
+
 def invert_slab(front: Front, top: jax.Array, panels: Ref, z: Ref) -> None:
     def invert_row(row: Row) -> None:
-        def from_update(left: jax.Array, _: None) -> None:
-            def add(k: jax.Array, tile: Any) -> Any:
-                x = row.each(lambda i: _entry(front, z, i, k))
-                return row.add_products(tile, x, [panels[own + k] for own in origins])
-
-            last = front.border - 1
-            origins = [front.column(jnp.minimum(left + j, last)) for j in range(TILE_WIDTH)]
-            tile = stride(front.border, front.end, 1, add, row.empty_tile(z))
-            row.subtract_tile(z, front.tables.origin, left, front.border, tile)
-
-        def from_panel(j: jax.Array) -> None:
+        def finish_entry(j: jax.Array) -> None:
             def subtract(k: jax.Array, total: Any) -> Any:
                 return total - row.read(z, front.column(k)) * panels[own + k]
 
             own = front.column(j)
             row.write(z, own, fold(j + 1, front.border, subtract, row.read(z, own)))
 
-        stride(front.first, front.border, TILE_WIDTH, from_update, None)
-        front.backwards(from_panel)
+        front.backwards(finish_entry)
 
     front.share_rows(top, jnp.minimum(top + SLAB, front.end), invert_row)
 

@@ -50,7 +50,8 @@ class Schedule:
     columns: Work  # of the fronts
     pivots: Work  # the columns of the panels
     slabs: Work  # the first rows of the slabs of the panels, under their top squares
-    tiles: Work  # the first rows and columns of the tiles of the updates
+    slab_tiles: Work  # the first rows and columns of the tiles of the slabs
+    tiles: Work  # the same for the updates
     storage: int = dataclasses.field(metadata={"static": True})  # for panels, and then updates
 
 
@@ -98,8 +99,10 @@ def make_schedule(supernodes: Supernodes, rows: np.ndarray, above: np.ndarray) -
 
     strips, _ = _every(TILE_WIDTH, border, end)
     tile_rows, strip = _every(TILE_HEIGHT, strips, end[front[strips]])
-    slabs, tiles = work(_every(SLAB, border, end)[0]), work(tile_rows, strips[strip])
-    return Schedule(tables, work(first), work(slots), work(pivots), slabs, tiles, storage)
+    tops, owner = _every(SLAB, border, end)
+    lefts, slab = _every(TILE_WIDTH, first[owner], border[owner])
+    blocks = work(tops), work(tops[slab], lefts), work(tile_rows, strips[strip])
+    return Schedule(tables, work(first), work(slots), work(pivots), *blocks, storage)
 
 
 def _every(step: int, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -272,4 +272,4 @@ def test_wide_numbers_compile(dtype, capability, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
     program = compiler.program(slopes, analysis, values, b, capability=capability)
-    assert len(kernels_in(program)) == 12
+    assert len(kernels_in(program)) == 13
