@@ -116,10 +116,13 @@ class CudaWarp(Warp):
             x += ptx.from_lane(x, jnp.bitwise_xor(self.lane, distance))
         return x
 
+    def from_lane(self, tree: Any, lane: jax.Array) -> Any:
+        return jax.tree.map(lambda x: ptx.from_lane(x, lane), tree)
+
     def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
         def visit(lanes: jax.Array) -> jax.Array:
             lane = WARP - 1 - lax.clz(lanes)
-            body(jax.tree.map(lambda x: ptx.from_lane(x, lane), tree))
+            body(self.from_lane(tree, lane))
             return lanes ^ jnp.uint32(1) << lane
 
         lanes = self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))

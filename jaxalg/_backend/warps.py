@@ -66,6 +66,10 @@ class Warp:
         """The sum of the lanes' floats, in one fixed order."""
         return x
 
+    def from_lane(self, tree: T, lane: jax.Array) -> T:
+        """The scalars that another lane holds."""
+        return tree
+
     def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
         """Call `body` on all lanes with the `tree` of each lane that is `wanted`, in turn."""
         when(wanted, lambda: body(tree))

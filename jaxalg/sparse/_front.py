@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride, when
-from jaxalg.sparse._pairs import constant
+from jaxalg.sparse._pairs import constant, select
 from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Tables
 
 T = TypeVar("T")
@@ -160,6 +160,32 @@ class Front:
 
     def backwards(self, body: Callable[[jax.Array], None]) -> None:
         loop(self.border - self.first, lambda k, _: body(self.border - 1 - k), None)
+
+    def substitute(self, x: Ref, entry: Callable[..., Any], upper: bool) -> None:
+        """Solve in place with a triangle over the top square, whose diagonal is all ones."""
+
+        def eliminate(j: jax.Array) -> None:
+            def subtract(i: jax.Array) -> None:
+                x[i] -= entry(i, j) * known
+
+            known = x[j]
+            self.share(self.first if upper else j + 1, j if upper else self.border, subtract)
+
+        (self.backwards if upper else self.forwards)(eliminate)
+
+
+class LaneFront(Front):
+    """For a warp with a lane for each row of the top square, which can then stay in registers."""
+
+    def substitute(self, x: Ref, entry: Callable[..., Any], upper: bool) -> None:
+        def eliminate(turn: jax.Array, own: Any) -> Any:
+            j = self.first + (self.border - 1 - turn) if upper else turn
+            known = self.warp.from_lane(own, j - self.first)
+            return select(i < j if upper else i > j, own - entry(i, j) * known, own)
+
+        i = jnp.minimum(self.first + self.warp.lane, self.border - 1)
+        solved = fold(self.first, self.border, eliminate, x[i])
+        self.share(self.first, self.border, lambda i: x.__setitem__(i, solved))
 
 
 class VectorFront(Front):

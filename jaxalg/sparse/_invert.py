@@ -18,12 +18,12 @@ from jaxalg._backend import Ref
 from jaxalg.sparse._front import Front, Row, fold
 from jaxalg.sparse._pairs import constant, real, select
 from jaxalg.sparse._schedule import SLAB, TILE_WIDTH, Schedule
-from jaxalg.sparse._sweep import sweep
+from jaxalg.sparse._sweep import Steps, sweep
 
 
 def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
     """In the layout of the panels."""
-    steps = [
+    steps: Steps = [
         (invert_tile, schedule.slab_tiles),
         (invert_slab, schedule.slabs),
         (invert_column, schedule.pivots),

@@ -53,7 +53,7 @@ def place_values(matrix: Matrix, layout: Layout) -> Stored:
     place = np.append(inverse_of(layout.perm), np.int32(0))
     r, c, ignored = place[rows], place[columns], rows == n
     supernodes = owners_of(np.diff(layout.column_ptr))
-    found = _sorted_offsets(*jax.tree.map(padded, (layout, supernodes, r, c)), padded(ignored, 1))
+    found = _sorted_offsets(padded(ignored, 1), *jax.tree.map(padded, (layout, supernodes, r, c)))
     by_row = Runs.of(*grouped(np.append(rows, np.where(rows == columns, n, columns)), n))
     count = len(rows) - np.count_nonzero(ignored)
     offsets, ascending, order = (np.asarray(x)[: len(rows)] for x in found)
@@ -64,7 +64,7 @@ def place_values(matrix: Matrix, layout: Layout) -> Stored:
 
 @jit()
 def _sorted_offsets(
-    layout: Layout, supernodes: Any, r: Any, c: Any, ignored: Any
+    ignored: Any, layout: Layout, supernodes: Any, r: Any, c: Any
 ) -> tuple[jax.Array, ...]:
     offsets = jnp.where(ignored, LARGEST_INDEX, locate(layout, supernodes, r, c)[0])
     return offsets, *sort_by(offsets, jnp.arange(len(offsets), dtype=jnp.int32), 31)

@@ -25,15 +25,8 @@ def substitute(schedule: Schedule, panels: jax.Array, b: jax.Array) -> jax.Array
 
 
 def forward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
-    def eliminate(j: jax.Array) -> None:
-        def subtract(i: jax.Array) -> None:
-            x[i] -= panels[own + i] * known
-
-        own, known = front.column(j), x[j]
-        front.share(j + 1, front.border, subtract)
-
     front.share(front.first, front.border, functools.partial(_add_children, front, x))
-    front.forwards(eliminate)
+    front.substitute(x, lambda i, j: panels[front.column(j) + i], upper=False)
 
 
 def forward_slab(front: Front, top: jax.Array, panels: Ref, x: Ref) -> None:
@@ -65,11 +58,4 @@ def backward_column(front: Front, j: jax.Array, panels: Ref, x: Ref) -> None:
 
 
 def backward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
-    def eliminate(i: jax.Array) -> None:
-        def subtract(j: jax.Array) -> None:
-            x[j] -= panels[front.column(j) + i].conj() * known
-
-        known = x[i]
-        front.share(front.first, i, subtract)
-
-    front.backwards(eliminate)
+    front.substitute(x, lambda i, j: panels[front.column(i) + j].conj(), upper=True)

@@ -15,9 +15,10 @@ from jax import lax
 from jax.custom_batching import sequential_vmap
 
 from jaxalg._backend import SERIAL, Ref, Threads, Warp, choose, loop
-from jaxalg.sparse._front import Front, VectorFront
+from jaxalg.sparse._front import Front, LaneFront, VectorFront
 from jaxalg.sparse._pairs import Pairs, from_pairs, to_pairs
 from jaxalg.sparse._schedule import Schedule, Tables, Work
+from jaxalg.sparse._supernodes import WIDEST
 
 Step = Callable[..., None]
 Steps = Sequence[tuple[Step, Work]]
@@ -109,7 +110,7 @@ def _by_launches(
         def named(warp: Warp, *refs: Ref) -> None:
             level, tables, work, inputs = jax.tree.unflatten(structure, refs[:-1])
             numbers = [Pairs(x) if x.ndim == 2 else x for x in (*inputs, refs[-1])]
-            front_at = functools.partial(Front, warp, tables)
+            front_at = functools.partial(LaneFront if warp.lanes >= WIDEST else Front, warp, tables)
             run = functools.partial(_run, step, front_at, work.items, numbers)
             warp.by_warps(work.level_ptr[level[0]], work.level_ptr[level[0] + 1], run)
 
