@@ -10,7 +10,7 @@ import pytest
 from jaxalg._backend import choice
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share one GPU
-jax.config.update("jax_num_cpu_devices", 2)  # for shard_map
+jax.config.update("jax_num_cpu_devices", 4)  # for meshes
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")

@@ -1,5 +1,6 @@
 """Compiling down to a GPU's machine code, on a machine that need not have one."""
 
+import collections
 import contextlib
 import functools
 import re
@@ -13,13 +14,13 @@ from jaxalg._backend import choice
 
 
 @functools.cache
-def device(capability):
+def devices(capability=(9, 0), count=1):
     config = Path(__file__).with_name("h100.txtpb").read_text()
     config = re.sub("major: 9", "major: {} minor: {}".format(*capability), config)
-    if capability != (9, 0):
+    if capability < (9, 0):
         config = config.replace("feature_extension: ACCELERATED_FEATURES", "")
-    topology = topologies.get_topology_desc("", "cuda", target_config=config, topology="1x1x1")
-    return topology.devices[0]
+    shape = f"1x1x{count}"
+    return topologies.get_topology_desc("", "cuda", target_config=config, topology=shape).devices
 
 
 @contextlib.contextmanager
@@ -36,10 +37,14 @@ def checking_signs():
         yield
 
 
-def executable(f, *args, capability=(9, 0)):
-    """`f`, whose kernels have all been through ptxas."""
-    sharding = jax.sharding.make_single_device_sharding(device(capability))
-    shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), args)
+def executable(f, *args, capability=(9, 0), shardings=None):
+    """`f`, whose kernels have all been through ptxas. `shardings` has one for each argument."""
+    one = jax.sharding.make_single_device_sharding(devices(capability)[0])
+    shapes = jax.tree.map(
+        lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
+        args,
+        jax.tree.broadcast(shardings or one, args),
+    )
     with (
         choice.assumed_target(choice.H100._replace(capability=capability)),
         # Mosaic asks the default device, and takes a CPU for a Hopper.
@@ -52,3 +57,8 @@ def executable(f, *args, capability=(9, 0)):
 def program(f, *args, **options):
     """The optimized HLO of `f`."""
     return executable(f, *args, **options).as_text()
+
+
+def collectives_in(program):
+    kinds = "all-gather|all-reduce|all-to-all|reduce-scatter|collective-permute"
+    return collections.Counter(re.findall(rf" ({kinds})(?:-start)?\(", program))

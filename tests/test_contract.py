@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import jaxalg
 from jaxalg._backend import kernels_in
@@ -105,7 +105,26 @@ def test_shard_map(sample, backend):
     shared, lasts = members[0][:-1], [args[-1] for args in members]
     expected = stack([sample.f(*shared, x) for x in lasts])
     f = sharded(sample.f, devices, len(shared) + 1)
-    _assert_same_bits(jax.jit(f)(*jax.device_get(shared), stack(lasts)), expected)
+    args = *jax.device_get(shared), stack(lasts)
+    compiled = jax.jit(f).lower(*args).compile()
+    assert not compiler.collectives_in(compiled.as_text())
+    _assert_same_bits(compiled(*args), expected)
+
+
+def test_automatic_mesh(sample, backend):
+    mesh = Mesh(jax.devices("gpu" if backend == "gpu" else "cpu"), "x")
+    members = draws(sample, mesh.size)
+    expected = stack([sample.f(*args) for args in members])
+    batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec("x")))
+    _assert_same_bits(jax.jit(jax.vmap(sample.f))(*batch), expected)
+
+
+def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):
+    members, mesh = draws(sample, 4), Mesh(jax.devices("cpu"), "x", (AxisType.Explicit,))
+    whole, split = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), "x"))
+    jax.eval_shape(sample.f, *jax.device_put(members[0], whole))
+    with pytest.raises(ValueError, match=r"inside jax\.shard_map"):
+        jax.eval_shape(jax.vmap(sample.f), *jax.device_put(stack(members), split))
 
 
 def test_grad_passes_through(sample, backend):

@@ -5,6 +5,7 @@
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
 from jaxalg._backend.limbs import Limbs, Number
+from jaxalg._backend.meshes import ALONE, Peers, device_count, on_mesh
 from jaxalg._backend.threads import (
     SERIAL,
     Ref,
@@ -27,10 +28,12 @@ from jaxalg._backend.transforms import (
 from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
+    "ALONE",
     "SERIAL",
     "SIDE",
     "Limbs",
     "Number",
+    "Peers",
     "Ref",
     "Threads",
     "Tile",
@@ -39,6 +42,7 @@ __all__ = [
     "as_factors",
     "choose",
     "compiled_whole",
+    "device_count",
     "divide",
     "implementation",
     "jit",
@@ -46,6 +50,7 @@ __all__ = [
     "literal",
     "loop",
     "merge_batches",
+    "on_mesh",
     "on_own_shard",
     "place_for_warps",
     "stride",

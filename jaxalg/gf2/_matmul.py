@@ -7,10 +7,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.sharding import Mesh
 
-from jaxalg._backend import Threads, choose, jit, loop, vary_like, vectorize
+from jaxalg._backend import Peers, Threads, choose, jit, loop, on_mesh, vary_like, vectorize
 from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
+from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
 # Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
@@ -20,8 +22,10 @@ SHALLOW = 8  # words in a row of a
 FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
-def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
+def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix:
     """The product `a @ b` of shapes (..., m, k) and (..., k, n). Batch axes broadcast.
+
+    With a `mesh`, each of its devices holds a block of the rows of a, b and the product.
 
     >>> from jaxalg.gf2 import pack
     >>> matmul(pack([[1, 1], [0, 1]]), pack([[1, 0, 1], [1, 1, 1]]))
@@ -30,7 +34,10 @@ def matmul(a: BitMatrix, b: BitMatrix) -> BitMatrix:
     111
     """
     _check_factors(a, b)
-    return BitMatrix(_matmul(a.words, b.words), b.columns)
+    if mesh is None:
+        return BitMatrix(_matmul(a.words, b.words), b.columns)
+    check_blocks(mesh, a=a, b=b)
+    return BitMatrix(_round_a_ring(mesh, a, b.words), b.columns)
 
 
 def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:
@@ -67,6 +74,19 @@ def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
 @jit()
 def _addmul(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     return vectorize(add_product, "(m,w),(m,v),(k,w)->(m,w)")(c, a, b)
+
+
+@on_mesh((0, 0), 0)
+def _round_a_ring(peers: Peers, a: BitMatrix, b: jax.Array) -> jax.Array:
+    """The blocks of b go round. Each travels on while it meets its columns of a."""
+    parts = jnp.stack([a[:, k * len(b) : (k + 1) * len(b)].words for k in range(peers.count)])
+
+    def step(k: Any, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        c, b = state
+        return add_product(c, parts[(peers.index + k) % peers.count], b), peers.from_next(b)
+
+    zeros, last = jnp.zeros_like(b, shape=(len(a), b.shape[1])), peers.count - 1
+    return step(last, loop(last, step, (zeros, b)))[0]
 
 
 def product(a: jax.Array, b: jax.Array) -> jax.Array:

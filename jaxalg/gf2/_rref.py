@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh
 
-from jaxalg._backend import jit, vectorize
-from jaxalg._bits import WORD
-from jaxalg.gf2._construct import eye
+from jaxalg._backend import ALONE, Peers, jit, on_mesh, vectorize
+from jaxalg._bits import WORD, ceil_div
+from jaxalg.gf2._blocks import check_blocks
+from jaxalg.gf2._construct import unit_rows
 from jaxalg.gf2._eliminate import count_pivots, eliminate
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 from jaxalg.gf2._select import concatenate
@@ -31,10 +33,11 @@ class Echelon(NamedTuple):
     transform: BitMatrix | None = None
 
 
-def rref(a: BitMatrix, transform: bool = False) -> Echelon:
+def rref(a: BitMatrix, transform: bool = False, *, mesh: Mesh | None = None) -> Echelon:
     """The reduced row echelon form of `a`, with its rank and pivot columns.
 
     With `transform`, the result also records the row operations, and `solve` can reuse it.
+    With a `mesh`, each of its devices holds a block of the rows of `a` and of the result.
 
     >>> from jaxalg.gf2 import pack
     >>> echelon = rref(pack([[0, 1, 1, 0], [0, 1, 1, 1], [0, 0, 0, 1]]))
@@ -49,19 +52,29 @@ def rref(a: BitMatrix, transform: bool = False) -> Echelon:
     check_matrix("a", a)
     if isinstance(transform, jax.core.Tracer):
         raise TypeError("transform must be known at trace time: close over it, or make it static")
-    return _rref(a, bool(transform))
+    if mesh is None:
+        return _rref(a, bool(transform))
+    check_blocks(mesh, a=a)
+    return _rref_by_blocks(mesh, a, transform=bool(transform))
 
 
-@jit("transform")
-def _rref(a: BitMatrix, transform: bool) -> Echelon:
-    rows = a.shape[-2]
-    matrix, pivots, beside = reduce_beside(a, eye(rows, rows * transform), whole=True)
+@jit("transform", "peers")
+def _rref(a: BitMatrix, transform: bool, peers: Peers = ALONE) -> Echelon:
+    rows, columns = a.shape[-2], a.shape[-2] * peers.count * transform
+    own = peers.index * rows + jnp.arange(rows, dtype=jnp.int32)
+    identity = BitMatrix(unit_rows(own, ceil_div(columns, WORD)), columns)
+    matrix, pivots, beside = reduce_beside(a, identity, whole=True, peers=peers)
     rank = jnp.sum(pivots >= 0, axis=-1, dtype=jnp.int32)
     return Echelon(matrix, rank, pivots, beside if transform else None)
 
 
+@on_mesh((0,), Echelon(0, None, None, 0))  # type: ignore[arg-type]
+def _rref_by_blocks(peers: Peers, a: BitMatrix, transform: bool) -> Echelon:
+    return _rref(a, transform, peers)
+
+
 def reduce_beside(
-    a: BitMatrix, b: BitMatrix, whole: bool
+    a: BitMatrix, b: BitMatrix, whole: bool, peers: Peers = ALONE
 ) -> tuple[BitMatrix, jax.Array, BitMatrix]:
     """The reduced form of a, its pivots, and what the row operations make of b.
 
@@ -70,9 +83,9 @@ def reduce_beside(
     """
     split = a.words.shape[-1]
     both = concatenate([BitMatrix(a.words, WORD * split), b], axis=-1).words
-    f = functools.partial(eliminate, limit=both.shape[-1] if whole else split)
+    f = functools.partial(eliminate, limit=both.shape[-1] if whole else split, peers=peers)
     words, pivots = vectorize(f, "(m,w)->(m,w),(m)")(both)
-    pivots = jnp.where(pivots < a.columns, pivots, -1)[..., : min(a.shape[-2:])]
+    pivots = peers.joined(jnp.where(pivots < a.columns, pivots, -1))[..., : a.columns]
     return (
         BitMatrix(words[..., :split], a.columns),
         pivots,
@@ -80,15 +93,25 @@ def reduce_beside(
     )
 
 
-def rank(a: BitMatrix) -> jax.Array:
+def rank(a: BitMatrix, *, mesh: Mesh | None = None) -> jax.Array:
     """The rank, as int32[...]. It costs less than `rref`, since finished rows are left alone.
+
+    With a `mesh`, each of its devices holds a block of the rows.
 
     >>> from jaxalg.gf2 import pack
     >>> int(rank(pack([[1, 1, 0], [0, 1, 1], [1, 0, 1]])))
     2
     """
     check_matrix("a", a)
-    return _rank(a.words)
+    if mesh is None:
+        return _rank(a.words)
+    check_blocks(mesh, a=a)
+    return _rank_by_blocks(mesh, a.words)
+
+
+@on_mesh((0,), None)
+def _rank_by_blocks(peers: Peers, a: jax.Array) -> jax.Array:
+    return count_pivots(a, peers)
 
 
 _rank = jit()(vectorize(count_pivots, "(m,w)->()"))

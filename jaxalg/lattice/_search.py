@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.sharding import Mesh
 
-from jaxalg._backend import SERIAL, choose, jit
+from jaxalg._backend import SERIAL, Peers, choose, device_count, jit, on_mesh
 from jaxalg._bits import WORD, ceil_div, pack_bits, round_up, unpack_bits
 from jaxalg._checks import static_int
 from jaxalg.combinatorics import SparseVectors
@@ -49,6 +50,7 @@ def search(
     start: Any = 0,
     count: int | None = None,
     capacity: int = 1024,
+    mesh: Mesh | None = None,
 ) -> Hits:
     """The guesses for which `target - values @ columns[support]` has a short residual by Babai.
 
@@ -62,6 +64,7 @@ def search(
         start: the first rank, which may be traced.
         count: how many ranks to try, at most 2**30. By default all; `sweep` takes larger spaces.
         capacity: how many hits to list, at most 2**20.
+        mesh: its devices each try a range of the ranks, and all get the merged hits.
 
     >>> from jaxalg.lattice import prepare
     >>> space = SparseVectors(3, 2, [-1, 1])
@@ -77,12 +80,35 @@ def search(
     first = as_ranks("start", start, space.size, past_the_end=True)
     if first.ndim:
         raise ValueError("a search takes one start: map over more with vmap")
-    return find_hits(guesses, first, count, min(count, space.size), capacity)
+    return find_hits(guesses, first, count, min(count, space.size), capacity, mesh)
+
+
+def find_hits(
+    guesses: Guesses, start: jax.Array, length: int, count: int, capacity: int, mesh: Mesh | None
+) -> Hits:
+    """Among the ranks from start to start + length, where the static `count` bounds that length."""
+    if mesh is None:
+        return _hits(guesses, start, length, count, capacity)
+    share = ceil_div(count, device_count(mesh))
+    return _hits_by_ranges(mesh, guesses, start, length, share=share, capacity=capacity)
+
+
+@on_mesh((None, None, None), None)
+def _hits_by_ranges(
+    peers: Peers, guesses: Guesses, start: jax.Array, length: Any, share: int, capacity: int
+) -> Hits:
+    before = peers.index * share
+    start, valid = advance(start, before, guesses.space.size)
+    length = jnp.where(valid, jnp.clip(jnp.int32(length) - before, 0, share), 0)
+    own = _hits(guesses, start, length, share, capacity)
+    unused = peers.joined(jnp.arange(capacity, dtype=jnp.int32) >= own.count)
+    first = jnp.argsort(unused, stable=True)[:capacity]  # ranks ascend from device to device
+    ranks, norms = (peers.joined(x)[first] for x in (own.ranks, own.squared_norms))
+    return Hits(ranks, norms, peers.total(own.count), own.ok)
 
 
 @jit("count", "capacity")
-def find_hits(guesses: Guesses, start: jax.Array, length: Any, count: int, capacity: int) -> Hits:
-    """Among the ranks from start to start + length, where the static `count` bounds that length."""
+def _hits(guesses: Guesses, start: jax.Array, length: Any, count: int, capacity: int) -> Hits:
     size = guesses.space.size
     start, valid = advance(start, None, size)
     if not count:

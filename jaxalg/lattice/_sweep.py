@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
 from jaxalg._checks import is_concrete, static_int
 from jaxalg.combinatorics import SparseVectors
@@ -45,11 +46,12 @@ def sweep(
     stop: int | None = None,
     max_hits: int = 100_000,
     progress: bool = True,
+    mesh: Mesh | None = None,
 ) -> Sweep:
     """`search` over the ranks from `start` up to `stop`, by default all. This is a host step.
 
     It ends early at its `max_hits`-th hit, and at an interrupt, with what it has found so far.
-    With `progress`, a long run shows a bar.
+    With `progress`, a long run shows a bar. The devices of a `mesh` share each batch of ranks.
 
     >>> from jaxalg.lattice import prepare
     >>> sweep(prepare([[128]]), [273], [[20], [55], [3]], SparseVectors(3, 2, [-1, 1]), 1)
@@ -75,7 +77,7 @@ def sweep(
         with tqdm(desc="Searching", disable=not progress, delay=2, leave=False, **options) as bar:
             while (first := done[-1][2]) < stop and room:
                 length, rank = min(batch, stop - first), as_ranks("start", first, space.size)
-                hits = jax.device_get(find_hits(guesses, rank, length, batch, capacity))
+                hits = jax.device_get(find_hits(guesses, rank, length, batch, capacity, mesh))
                 taken = min(int(hits.count), room)
                 if taken > capacity:
                     capacity = min(4 * taken, max_hits)

@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy.sparse
+import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg.sparse._assembly import Layout
 from jaxalg.sparse._input import View, permutation

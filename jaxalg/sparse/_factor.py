@@ -219,4 +219,4 @@ def _(*_: Any) -> NoReturn:
     raise NotImplementedError("logdet has no second derivative: take differences of its gradient")
 
 
-_jitted_logdet = jax.jit(_logdet)
+_jitted_logdet = jit()(_logdet)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import scipy.sparse
+import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg.sparse._input import MAX_ENTRIES, View, checked_rows, index_array, require_view
 from jaxalg.sparse._runs import owners_of

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import scipy.sparse
+import scipy  # which loads `scipy.sparse` only once it is used
 from jax import lax
 
 from jaxalg._backend import SERIAL, Ref, jit, stride

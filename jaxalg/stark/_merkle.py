@@ -9,13 +9,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.sharding import Mesh
 
-from jaxalg._backend import choose, jit, on_own_shard, vary_like
+from jaxalg._backend import Peers, choose, jit, loop, on_mesh, on_own_shard, vary_like
 from jaxalg._checks import broadcast_batches, integers, require_type, require_x64, static_int
 from jaxalg.stark import _tree, _tree_gpu
-from jaxalg.stark._domain import length_of, power_of_two
+from jaxalg.stark._blocks import check_blocks
+from jaxalg.stark._domain import length_of, power_of_two, reversed_order
 from jaxalg.stark._field import FieldArray, planes_of, require_field
-from jaxalg.stark._keccak import as_bytes, from_lanes, keccak256
+from jaxalg.stark._keccak import as_bytes, from_lanes, keccak256, to_lanes
+from jaxalg.stark._permutation import DIGEST
 from jaxalg.stark._tree import Layout
 
 MOST_ROWS = 2**30  # nodes are numbered in int32
@@ -40,6 +43,9 @@ class MerkleTree:
 
     _lanes: jax.Array
     _layout: Layout = dataclasses.field(metadata={"static": True})
+    # On a mesh each device holds one subtree, and `_lanes` ends with their roots.
+    _subtrees: jax.Array | None = None
+    _mesh: Mesh | None = dataclasses.field(default=None, metadata={"static": True})
 
     @property
     def root(self) -> jax.Array:
@@ -49,7 +55,7 @@ class MerkleTree:
     @property
     def nodes(self) -> jax.Array:
         """All 2 L - 1 digests as uint8, in a heap: the root first, and the L leaves last."""
-        return from_lanes(self._lanes)
+        return from_lanes(self._lanes if self._mesh is None else _one_heap(self))
 
     def open(self, columns: FieldArray, leaves: Any) -> Opening:
         """Open leaves, given as integers of any shape, of the `columns` that were committed."""
@@ -58,14 +64,23 @@ class MerkleTree:
             raise ValueError(f"this tree commits to {rows} rows, not to {columns.shape[-1]}")
         if self._lanes.ndim != 2:
             raise ValueError("this is a batch of trees: open them under vmap")
-        return _open(self, columns, _leaf_numbers(leaves, self._layout))
+        leaves, layout = _leaf_numbers(leaves, self._layout), self._layout
+        if self._mesh is None:
+            return _open(self, columns, leaves)
+        check_blocks(self._mesh, "columns", columns, rows)
+        arrays = columns, self._subtrees, self._lanes, leaves
+        return _open_by_blocks(self._mesh, *arrays, layout=layout)
 
     def __repr__(self) -> str:
         return f"MerkleTree({self._layout.leaves} leaves of {self._layout.rows_per_leaf} rows)"
 
 
 def commit(
-    columns: FieldArray, rows_per_leaf: int = 2, *, bit_reversed: bool = False
+    columns: FieldArray,
+    rows_per_leaf: int = 2,
+    *,
+    bit_reversed: bool = False,
+    mesh: Mesh | None = None,
 ) -> MerkleTree:
     """The Keccak-256 Merkle tree of a table, whose leaves take its rows in bit-reversed order.
 
@@ -73,6 +88,8 @@ def commit(
         columns: shape (..., rows), with a power of two of rows. All other axes count as columns.
         rows_per_leaf: 1 or 2. Two rows of a leaf are the values at x and -x.
         bit_reversed: whether the rows are in that order already. The tree is the same.
+        mesh: its devices each hold a block of the rows, and of the tree. Rows in natural order
+            must be exchanged first.
 
     >>> from jaxalg.stark import Goldilocks
     >>> table = Goldilocks([[0, 1, 2, 3], [4, 5, 6, 7]])
@@ -83,7 +100,12 @@ def commit(
     >>> bool(verify(tree.root, 1, opening, rows=4))
     True
     """
-    return _commit(columns, _layout(length_of("columns", columns), rows_per_leaf, bit_reversed))
+    layout = _layout(length_of("columns", columns), rows_per_leaf, bit_reversed)
+    if mesh is None:
+        return _commit(columns, layout)
+    check_blocks(mesh, "columns", columns, columns.shape[-1])
+    top, subtrees = _commit_by_blocks(mesh, columns, layout=layout)
+    return MerkleTree(top, layout, subtrees, mesh)
 
 
 def verify(root: Any, leaves: Any, opening: Opening, rows: int) -> jax.Array:
@@ -156,6 +178,34 @@ def _commit(columns: FieldArray, layout: Layout) -> MerkleTree:
     )
 
 
+@on_mesh((1,), (None, 0))
+def _commit_by_blocks(peers: Peers, block: FieldArray, layout: Layout) -> tuple[jax.Array, ...]:
+    count = peers.count
+
+    def rows_of_own_leaves(x: jax.Array) -> jax.Array:
+        """They are every count-th row, from the device's number with its bits reversed."""
+        classes = reversed_order(x.reshape(len(x), x.shape[1] // count, count))
+        return peers.exchanged(classes, split=2, join=1)[..., 0]
+
+    def hash_parents(_: jax.Array, top: jax.Array) -> jax.Array:
+        """Each turn makes one more level right."""
+        children = from_lanes(top[1:].reshape(count - 1, 2 * DIGEST))
+        return top.at[: count - 1].set(to_lanes(keccak256(children)))
+
+    block = block if layout.bit_reversed else jax.tree.map(rows_of_own_leaves, block)
+    subtree = _commit(block, layout._replace(leaves=layout.leaves // count))._lanes
+    top = jnp.pad(peers.joined(subtree[:1]), [(count - 1, 0), (0, 0)])
+    return loop(count.bit_length() - 1, hash_parents, top), subtree[None]
+
+
+@jit()
+def _one_heap(tree: MerkleTree) -> jax.Array:
+    assert tree._subtrees is not None
+    depths = range(1, tree._subtrees.shape[-2].bit_length())
+    levels = [tree._subtrees[..., 2**k - 1 : 2 ** (k + 1) - 1, :] for k in depths]
+    return jnp.concatenate([tree._lanes, *(lax.collapse(x, -3, -1) for x in levels)], -2)
+
+
 @jit("layout")
 def _rows(leaves: jax.Array, layout: Layout) -> jax.Array:
     return jnp.stack([layout.row(layout.swap(leaves), k) for k in range(layout.rows_per_leaf)], -1)
@@ -163,14 +213,28 @@ def _rows(leaves: jax.Array, layout: Layout) -> jax.Array:
 
 @jit()
 def _open(tree: MerkleTree, columns: FieldArray, leaves: jax.Array) -> Opening:
-    layout, rows = tree._layout, _rows(leaves, tree._layout)
+    rows = _rows(leaves, tree._layout)
     values = jax.tree.map(lambda x: jnp.moveaxis(x[:, rows], 0, -1), _as_table(columns))
+    return Opening(values, from_lanes(_path(tree._lanes, leaves)))
+
+
+@on_mesh((1, 0, None, None), None)
+def _open_by_blocks(
+    peers: Peers, block: FieldArray, subtree: jax.Array, top: jax.Array, leaves: Any, layout: Layout
+) -> Opening:
+    rows = _rows(leaves, layout)
+    values = jax.tree.map(lambda x: jnp.moveaxis(peers.take(x, rows, 1), 0, -1), block)
+    holders, places = jnp.divmod(leaves, layout.leaves // peers.count)
+    is_own = (holders == peers.index)[..., None, None]
+    lower = peers.total(jnp.where(is_own, _path(subtree[0], places), 0))
+    return Opening(values, from_lanes(jnp.concatenate([lower, _path(top, holders)], -2)))
+
+
+def _path(heap: jax.Array, leaves: jax.Array) -> jax.Array:
     # Counted from one, the parent of node i is i >> 1, and its sibling is i ^ 1.
-    shape = (*leaves.shape, layout.leaves.bit_length() - 1)
-    ancestors = layout.leaves + leaves[..., None] >> lax.broadcasted_iota(
-        jnp.int32, shape, leaves.ndim
-    )
-    return Opening(values, from_lanes(tree._lanes[(ancestors ^ 1) - 1]))
+    first, depth = (len(heap) + 1) // 2, len(heap).bit_length() - 1
+    heights = lax.broadcasted_iota(jnp.int32, (*leaves.shape, depth), leaves.ndim)
+    return heap[(first + leaves[..., None] >> heights ^ 1) - 1]
 
 
 @jit()

@@ -5,12 +5,14 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax.sharding import Mesh
 
-from jaxalg._backend import choose, jit, loop
-from jaxalg._bits import ceil_div, pad_to
+from jaxalg._backend import Peers, choose, jit, loop, on_mesh
+from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg._checks import static_int
 from jaxalg.stark import _ntt_gpu
 from jaxalg.stark._arithmetic import P, add, multiply, scale, subtract
+from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._domain import ROOT, Coset, coset, length_of, power_of_two, reversed_order
 from jaxalg.stark._field import FieldArray, require_field
 from jaxalg.stark._ntt_gpu import Transform
@@ -56,7 +58,13 @@ def intt(evals: F, offset: int = 1, *, bit_reversed: bool = False, root: int = R
 
 
 def lde(
-    evals: F, blowup: int, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT
+    evals: F,
+    blowup: int,
+    offset: int = 3,
+    *,
+    bit_reversed: bool = False,
+    root: int = ROOT,
+    mesh: Mesh | None = None,
 ) -> F:
     """Extend values on the subgroup of order n to a coset that is `blowup` times as large.
 
@@ -66,13 +74,26 @@ def lde(
         offset: the coset's nonzero offset, known at trace time.
         bit_reversed: gives the result in bit-reversed order.
         root: the element of order 2**32 whose powers generate both domains.
+        mesh: its devices each extend some columns of a table, and each keep a block of the rows.
 
     >>> from jaxalg.stark import Goldilocks
     >>> lde(Goldilocks([6, 4]), 2)[::2]  # 5 + x, from 1 and -1 to 3 and -3
     Goldilocks([8, 2])
     """
-    _extended(length_of("evals", evals), blowup, offset, root)  # refuse before any work
-    return ntt(intt(evals, root=root), offset, blowup=blowup, bit_reversed=bit_reversed, root=root)
+    target = _extended(length_of("evals", evals), blowup, offset, root)
+    source = coset(evals.shape[-1], 1, root)
+    transform = Transform(target, reversed_output=bool(bit_reversed))
+    if mesh is None:
+        return _evaluate(_interpolate(evals, source, False), transform)
+    check_blocks(mesh, "evals", evals, target.size)
+    padded = jax.tree.map(lambda x: pad_to(x, round_up(len(x), mesh.size), source.size), evals)
+    return _lde_by_columns(mesh, padded, width=len(evals), source=source, transform=transform)
+
+
+@on_mesh((0,), 1)
+def _lde_by_columns(peers: Peers, evals: F, width: int, source: Coset, transform: Transform) -> F:
+    extended = _evaluate(_interpolate(evals, source, False), transform)
+    return jax.tree.map(lambda x: peers.exchanged(x, split=1, join=0)[:width], extended)
 
 
 def split(coefficients: F, parts: int) -> F:

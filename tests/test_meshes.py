@@ -1,0 +1,205 @@
+"""The jobs that take a mesh, against the same jobs on one device."""
+
+import functools
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from jaxalg import gf2, lattice, stark
+from jaxalg._backend import Peers, kernels_in
+from jaxalg.combinatorics import SparseVectors
+from jaxalg.gf2._rref import _rref
+from jaxalg.testing import _assert_same_bits
+from tests import compiler
+from tests.samples import base, matrix, words64
+
+ROWS, WHOLE = PartitionSpec("x"), PartitionSpec()
+
+
+@pytest.fixture(params=["automatic", "explicit", pytest.param("gpu", marks=pytest.mark.gpu)])
+def mesh(request):
+    if request.param == "gpu":
+        yield Mesh(jax.devices("gpu"), "x")
+        return
+    devices = np.array(jax.devices("cpu"))
+    with jax.default_device(devices[0]):
+        if request.param == "automatic":
+            yield Mesh(devices, "x")
+        else:
+            yield Mesh(devices.reshape(2, 2), ("x", "y"), (AxisType.Explicit,) * 2)
+
+
+def assert_split(mesh, tree, axis):
+    for x in jax.tree.leaves(tree):
+        assert x.addressable_shards[0].data.shape[axis] * mesh.size == x.shape[axis]
+
+
+def awkward(rng):
+    """Rank is scarce, and unevenly shared: one device has none, and a run of columns is empty."""
+    entries = rng.integers(0, 2, (360, 150)) @ rng.integers(0, 2, (150, 700)) % 2
+    entries[90:180], entries[:, 40:400] = 0, 0
+    entries[:300, :20] = 0  # so only the last device has pivots there, and the rank gains 20
+    return gf2.pack(entries)
+
+
+def test_product(mesh, rng):
+    a, b = matrix(rng, 36, 300), matrix(rng, 300, 45)
+    product = gf2.matmul(a, b, mesh=mesh)
+    assert_split(mesh, product, 0)
+    np.testing.assert_array_equal(product, np.array(a, int) @ np.array(b, int) % 2)
+
+
+def test_row_reduction(mesh, rng):
+    a = awkward(rng)
+    echelon = gf2.rref(a, transform=True, mesh=mesh)
+    assert_split(mesh, (echelon.matrix, echelon.transform), 0)
+    _assert_same_bits(echelon, gf2.rref(a, transform=True))
+    assert gf2.rank(a, mesh=mesh) == echelon.rank == 170
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (8, 0), (4, 70), (200, 3)])
+def test_row_reduction_of_odd_shapes(shape, rng):
+    a = jax.device_get(matrix(rng, *shape))
+    _assert_same_bits(gf2.rref(a, mesh=Mesh(jax.devices("cpu"), "x")), gf2.rref(a))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("rows", [4 * 90, 4 * 8200])
+def test_kernels_reduce_with_peers_that_vmap_stands_in_for(rows, rng):
+    a = gf2.concatenate([matrix(rng, rows, 4100)] * 2, axis=1)
+    blocks = gf2.BitMatrix(a.words.reshape(4, rows // 4, -1), a.columns)
+    joint = jax.vmap(lambda a: _rref(a, False, Peers(("x",))).matrix.words, axis_name="x")(blocks)
+    np.testing.assert_array_equal(jnp.concatenate(joint), gf2.rref(a).matrix.words)
+
+
+def committed(evals, leaves, mesh=None, bit_reversed=True):
+    table = stark.lde(evals, 2, bit_reversed=bit_reversed, mesh=mesh)
+    tree = stark.commit(table, bit_reversed=bit_reversed, mesh=mesh)
+    return table, tree.root, tree.open(table, leaves), tree.nodes
+
+
+@pytest.mark.parametrize("bit_reversed", [False, True])
+def test_extension_and_commitment(bit_reversed, mesh, rng):
+    evals = base(rng, 5, 32) if bit_reversed else stark.Ext3(words64(rng, 4, 32, 3))
+    results = committed(evals, np.arange(32), mesh, bit_reversed)
+    assert_split(mesh, results[0], 1)
+    _assert_same_bits(results, committed(evals, np.arange(32), None, bit_reversed))
+
+
+def instance(rng):
+    vectors = rng.integers(-999, 999, (8, 2))
+    prepared = lattice.prepare([[101, 3], [7, 97]])
+    return prepared, vectors[0], vectors[1:], SparseVectors(7, 2, [-1, 1, 3])
+
+
+def test_search(mesh, rng):
+    args = instance(rng)
+    for threshold, start in (300, 0), (300, 150), (np.inf, 3), (-1, 0):
+        find = functools.partial(lattice.search, start=start, count=101, capacity=32)
+        hits = find(*args, threshold, mesh=mesh)
+        assert bool(hits.count) == (threshold > 0)
+        _assert_same_bits(hits, find(*args, threshold))
+
+
+def test_sweep(rng):
+    args, mesh = (*jax.device_get(instance(rng)), 300), Mesh(jax.devices("cpu")[:3], "x")
+    found = lattice.sweep(*args, start=5, mesh=mesh)
+    assert len(found.ranks) > 3
+    jax.tree.map(np.testing.assert_array_equal, found, lattice.sweep(*args, start=5))
+
+
+def test_what_does_not_split_is_refused(rng):
+    four, three = Mesh(jax.devices("cpu"), "x"), Mesh(jax.devices("cpu")[:3], "x")
+    mixed = Mesh(four.devices.reshape(2, 2), ("x", "y"), (AxisType.Auto, AxisType.Explicit))
+    for call, message in [
+        (lambda: gf2.matmul(gf2.eye(4, 6), gf2.eye(6), mesh=four), "6 rows of b.*4 devices"),
+        (lambda: gf2.rref(gf2.zeros((4, 4, 4)), mesh=four), "one matrix"),
+        (lambda: gf2.rank(gf2.eye(4), mesh=mixed), "all automatic or all explicit"),
+        (lambda: stark.lde(base(rng, 3, 64), 2, mesh=three), "power of two of devices"),
+        (lambda: stark.lde(base(rng, 64), 2, mesh=four), r"\(columns, rows\)"),
+        (lambda: stark.commit(base(rng, 4, 16), mesh=four), "32 rows or more"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.raises(TypeError, match="make_mesh"):
+        lattice.search(*instance(rng), 1, mesh=jax.devices())
+
+
+def test_two_processes():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    processes = [
+        subprocess.Popen(
+            [sys.executable, "-m", "tests.one_of_two", str(port), str(k)],
+            cwd=Path(__file__).parents[1],
+            env={**os.environ, "JAX_PLATFORMS": "cpu"},
+        )
+        for k in range(2)
+    ]
+    try:
+        assert [process.wait(600) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+@pytest.mark.compiler
+class TestOnEightH100s:
+    """Compiled only, at sizes that no one card could hold."""
+
+    CARD = 80e9
+
+    def compiled(self, f, *args, specs):
+        mesh = Mesh(compiler.devices(count=8), "x")
+        shardings = tuple(NamedSharding(mesh, spec) for spec in specs)
+        compiled = compiler.executable(functools.partial(f, mesh=mesh), *args, shardings=shardings)
+        sizes, text = compiled.memory_analysis(), compiled.as_text()
+        held = sizes.argument_size_in_bytes + sizes.output_size_in_bytes + sizes.temp_size_in_bytes
+        return held, kernels_in(text), compiler.collectives_in(text)
+
+    def square(self, n):
+        return gf2.BitMatrix(jax.ShapeDtypeStruct((n, n // 32), jnp.uint32), n)
+
+    def test_product(self):
+        a = self.square(2**19)
+        held, kernels, collectives = self.compiled(gf2.matmul, a, a, specs=(ROWS, ROWS))
+        assert held < 4 * a.words.size < self.CARD
+        assert "gf2_matmul" in kernels
+        assert set(collectives) == {"collective-permute"}
+
+    def test_row_reduction(self):
+        a = self.square(2**20)
+        held, kernels, _ = self.compiled(gf2.rref, a, specs=(ROWS,))
+        assert held < self.CARD < 4 * a.words.size
+        assert {"gf2_matmul", "gf2_pivots"} <= set(kernels)
+
+    def test_extension_and_commitment(self):
+        def f(evals, mesh):
+            table = stark.lde(evals, 2, bit_reversed=True, mesh=mesh)
+            return table, stark.commit(table, bit_reversed=True, mesh=mesh)
+
+        evals = jax.eval_shape(stark.Goldilocks, jax.ShapeDtypeStruct((512, 2**24), jnp.uint64))
+        held, kernels, collectives = self.compiled(f, evals, specs=(ROWS,))
+        assert held < self.CARD < 2 * 8 * evals.size
+        assert {"ntt_pass", "merkle_leaves"} <= set(kernels)
+        assert collectives == {"all-to-all": 1, "all-gather": 1}  # the latter of the eight roots
+
+    def test_search(self, rng):
+        args = *instance(rng), np.float64(300)
+        _, kernels, collectives = self.compiled(lattice.search, *args, specs=[WHOLE] * 5)
+        assert "guess_search" in kernels
+        assert set(collectives) == {"all-gather", "all-reduce"}
+
+    @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+    def test_a_kernel_that_is_given_sharded_arrays(self, kind, rng):
+        sharding = NamedSharding(Mesh(compiler.devices(count=8), "x", (kind,)), ROWS)
+        program = compiler.program(gf2.rank, matrix(rng, 8, 9, 9), shardings=sharding)
+        assert "gf2_eliminate" in kernels_in(program)
