@@ -23,6 +23,9 @@ def pytest_addoption(parser):
     parser.addoption(
         "--require-compiler", action="store_true", help="never skip the tests marked 'compiler'"
     )
+    parser.addoption(
+        "--every-gpu", action="store_true", help="compile each kernel for each kind of GPU"
+    )
 
 
 def pytest_collection_modifyitems(config, items):

@@ -24,7 +24,8 @@ def static_int(name: str, value: Any, low: int | None = 0, high: int | None = No
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
     if (low is not None and number < low) or (high is not None and number > high):
-        limits = f"at least {low}" if high is None else f"from {low} to {high}"
+        one_sided = f"at least {low}" if high is None else f"at most {high}"
+        limits = one_sided if None in (low, high) else f"from {low} to {high}"
         raise ValueError(f"{name} must be {limits}, not {number}")
     return number
 

@@ -1,5 +1,6 @@
 import json
 import os
+import zlib
 from pathlib import Path
 
 import jax
@@ -30,6 +31,15 @@ def backend(request):
     platform, mode = BACKENDS[request.param]
     with jax.default_device(jax.devices(platform)[0]), choice.mode(mode):
         yield request.param
+
+
+@pytest.fixture
+def other_gpus(request):
+    """Compute capabilities beside Hopper's. To save time, each test gets just one by default."""
+    capabilities = [(8, 0), (8, 9), (10, 0)]
+    if request.config.getoption("--every-gpu"):
+        return capabilities
+    return [capabilities[zlib.crc32(request.node.name.encode()) % len(capabilities)]]
 
 
 @pytest.fixture

@@ -90,18 +90,24 @@ def test_xla_keeps_kernels_out(rng):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize("name", ["rref", "combinations"])
-def test_ampere_gets_the_kernels_that_need_no_hopper(name, rng):
+@pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample.kernels])
+def test_other_gpus_get_the_kernels_that_need_no_hopper(name, other_gpus, rng):
     sample = SAMPLES[name]
-    program = compiler.program(sample.f, *sample.draw(rng), capability=(8, 0))
-    assert set(kernels_in(program)) == set(sample.kernels.split()) - {"gf2_matmul", "gf2_transpose"}
+    expected = set(sample.kernels.split()) - {"gf2_matmul_shallow"}
+    if "gf2_matmul" in expected:
+        expected -= {"gf2_matmul", "gf2_transpose"}
+    args = jax.device_put(sample.draw(rng))
+    for capability in other_gpus:
+        assert set(kernels_in(compiler.program(sample.f, *args, capability=capability))) == expected
 
 
-def test_importing_sets_nothing_and_loads_no_kernels():
+def test_importing_sets_nothing_starts_nothing_and_loads_little():
     script = """
 import sys, jax, jaxalg
 assert not jax.config.jax_enable_x64
-assert not {"jax.experimental.pallas", "jax.experimental.mosaic", "chex"} & set(sys.modules)
+slow = {"jax.experimental.pallas", "jax.experimental.mosaic", "chex", "scipy.sparse", "matplotlib"}
+assert not slow & set(sys.modules)
+jax.config.update("jax_num_cpu_devices", 3)  # which raises once a backend has started
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

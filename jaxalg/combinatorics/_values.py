@@ -25,6 +25,8 @@ def _host_values(values: Any) -> np.ndarray:
 
 def joined_values(value_lists: Sequence[Any]) -> tuple[jax.Array, tuple[int, ...]]:
     """The lists one after another, and their lengths."""
+    if any(isinstance(x, range) and x[MAX_LENGTH:] for x in value_lists):  # before it is listed
+        raise ValueError("values must be a flat list of at most 2**24 numbers, not a longer range")
     lists = [_host_values(x) if is_on_host(x) else jnp.asarray(x) for x in value_lists]
     for x in lists:
         if x.ndim != 1 or x.size > MAX_LENGTH:

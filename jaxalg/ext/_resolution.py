@@ -28,7 +28,7 @@ from jaxalg.steenrod._subalgebra import WHOLE
 
 FilePath = str | os.PathLike[str]
 
-MOST_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
+MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 HIGHEST_FILTRATION = 1000
 LONG_RUN = 5.0  # seconds
 
@@ -239,7 +239,7 @@ class Resolution:
         """
         first, last = (self.module.bottom, self._reach[0]) if stems is None else stems
         last = static_int("the last stem", last, None, self._reach[0])
-        first = static_int("the first stem", first, last - MOST_STEMS, last)
+        first = static_int("the first stem", first, last - MAX_STEMS, last)
         top = len(self._d) - 1
         if filtration is not None:
             top = static_int("filtration", filtration, 0, top)
@@ -247,7 +247,7 @@ class Resolution:
 
 
 def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[int, int]:
-    stem = static_int("stem", stem, module.bottom, module.bottom + MOST_STEMS)
+    stem = static_int("stem", stem, module.bottom, module.bottom + MAX_STEMS)
     if filtration is None:
         filtration = (stem - module.bottom) // 2 + 4  # above this, a sphere has only its h0 tower
     return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)

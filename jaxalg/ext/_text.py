@@ -9,7 +9,7 @@ from jaxalg.ext._module import FARTHEST
 from jaxalg.steenrod._parse import Term, read_term
 
 WIDEST = 128  # degrees between the lowest generator and the highest generator or relation
-MOST_GENERATORS = 1024
+MAX_GENERATORS = 1024
 
 
 @contextmanager
@@ -32,7 +32,7 @@ def read_generators(generators: Any) -> dict[str, int]:
     """Names with their degrees, in the order of degree and then the one given."""
     if not isinstance(generators, Mapping) or not generators:
         raise TypeError('the generators must map names to degrees, as in {"x0": 0}')
-    static_int("the number of generators", len(generators), 1, MOST_GENERATORS)
+    static_int("the number of generators", len(generators), 1, MAX_GENERATORS)
     degrees: dict[str, int] = {}
     for name, degree in generators.items():
         if not isinstance(name, str) or name.strip() in ("", "0") or {"+", "="} & set(name):

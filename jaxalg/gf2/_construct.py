@@ -8,13 +8,14 @@ import jax.numpy as jnp
 from jaxalg._backend import jit
 from jaxalg._bits import WORD, ceil_div, clear_padding
 from jaxalg._checks import static_int
-from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._matrix import BitMatrix, check_sides
 
 
 def _packed_shape(shape: Sequence[int]) -> tuple[tuple[int, ...], int]:
     if not isinstance(shape, Sequence) or len(shape) < 2:
         raise ValueError(f"shape must be (..., rows, columns), not {shape!r}")
     *leading, columns = (static_int("each size in shape", size) for size in shape)
+    check_sides((*leading, columns))
     return (*leading, ceil_div(columns, WORD)), columns
 
 
@@ -38,7 +39,9 @@ def eye(rows: int, columns: int | None = None) -> BitMatrix:
     010
     """
     rows = static_int("rows", rows)
-    return _eye(rows, rows if columns is None else static_int("columns", columns))
+    columns = rows if columns is None else static_int("columns", columns)
+    check_sides((rows, columns))
+    return _eye(rows, columns)
 
 
 @jit("rows", "columns")

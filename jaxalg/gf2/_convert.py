@@ -18,7 +18,7 @@ from jaxalg._bits import (
     unpack_bits,
 )
 from jaxalg._checks import integers, static_int
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._matrix import BitMatrix, check_matrix, check_sides
 
 BitOrder = Literal["little", "big"]
 
@@ -64,6 +64,7 @@ def _pack_parities(entries: jax.Array) -> jax.Array:
 
 
 def _pack_sparse(matrix: Any) -> jax.Array:
+    check_sides(matrix.shape)
     listed = matrix.tocoo()
     values = integers("entries", listed.data)
     *place, column = (axis[values % 2 == 1] for axis in listed.coords)

@@ -11,6 +11,8 @@ from jaxalg import gf2  # for the operators, which live with their operations
 from jaxalg._bits import WORD, ceil_div
 from jaxalg._checks import broadcast_batches, is_concrete, require_type
 
+MAX_SIDE = 2**28  # rows or columns, which are numbered in int32, also beside another matrix
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -95,6 +97,11 @@ def is_vector(x: Any) -> bool:
     return getattr(x, "ndim", None) == 1
 
 
+def check_sides(shape: tuple[int, ...]) -> None:
+    if max(shape[-2:]) > MAX_SIDE:
+        raise ValueError(f"a matrix has at most 2**28 rows and columns, not the shape {shape}")
+
+
 def check_matrix(name: str, a: BitMatrix) -> None:
     require_type(name, a, BitMatrix, "convert it with gf2.pack")
     words = ceil_div(a.columns, WORD)
@@ -103,6 +110,7 @@ def check_matrix(name: str, a: BitMatrix) -> None:
             f"{name}.words must be uint32[..., rows, {words}] for {a.columns} columns, "
             f"not {a.words.dtype}{list(a.words.shape)}: build {name} with gf2.pack"
         )
+    check_sides(a.shape)
 
 
 def _aligned(a: BitMatrix, b: BitMatrix, stretch_rows: bool = False) -> list[jax.Array]:

@@ -31,6 +31,9 @@ def check_basis_shape(shape: tuple[int, ...]) -> None:
 
 def basis_and_metric(basis: Any, gram: Any, covariance: Any) -> tuple[Any, np.ndarray | None]:
     """The basis, by default that of Z**d, and any F for which the length of x is that of x @ F."""
+    for name, x in ("basis", basis), ("gram", gram), ("covariance", covariance):
+        if max(getattr(x, "shape", ()), default=0) > MAX_DIMENSION:  # before any entry is read
+            raise ValueError(f"{name} has at most {MAX_DIMENSION} rows and columns, not {x.shape}")
     if gram is not None and covariance is not None:
         raise TypeError("give gram or covariance, not both")
     if gram is None and covariance is None:

@@ -16,6 +16,8 @@ from jaxalg.sparse._invert import invert
 from jaxalg.sparse._numbers import checked_regularization, checked_values, numbers
 from jaxalg.sparse._substitute import substitute
 
+MAX_REFINEMENTS = 1000
+
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -102,7 +104,8 @@ def ldl(analysis: Analysis, values: Any, *, regularization: Any = None, refine: 
     >>> factor.inertia.tolist(), factor.solve([4.0, 1.0]).round(12).tolist()
     ([1, 1], [1.0, 2.0])
     """
-    return _factor(analysis, values, regularization, static_int("refine", refine), definite=False)
+    refine = static_int("refine", refine, 0, MAX_REFINEMENTS)
+    return _factor(analysis, values, regularization, refine, definite=False)
 
 
 def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, definite: bool) -> Factor:

@@ -6,9 +6,10 @@ import jax
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
-from jaxalg.sparse._input import MAX_ENTRIES, View, checked_rows, index_array, require_view
+from jaxalg.sparse._input import View, checked_rows, index_array, require_view
 from jaxalg.sparse._runs import owners_of
 
+MAX_ROWS = 2**28  # an analysis takes hundreds of bytes for each, even with no entries
 ROUNDINGS = 100  # by which mirrored entries may differ, as those of a product B'DB do
 
 
@@ -53,8 +54,8 @@ def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | N
     kind = _format(a)
     if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"a must be square, not of shape {a.shape}")
-    if (n := a.shape[0]) > MAX_ENTRIES:
-        raise ValueError(f"a must have under 2**30 rows, not {n}")
+    if (n := a.shape[0]) > MAX_ROWS:
+        raise ValueError(f"a must have at most 2**28 rows, not {n}")
     if getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
         raise ValueError("a must have two sparse axes: convert it to n_batch=0 and n_dense=0")
     if kind in ("coo", "bcoo"):

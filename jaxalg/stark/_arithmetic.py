@@ -6,7 +6,8 @@ w**3 = cubic[0] + cubic[1] w.
 """
 
 import functools
-from collections.abc import Sequence
+import itertools
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +79,18 @@ def reduce_polynomial(c: Sequence[jax.Array], cubic: Cubic) -> Planes:
         for j, constant in enumerate(cubic):
             low[k + j] = _add_multiple(low[k + j], high, constant)
     return tuple(low)
+
+
+def _planewise(f: Callable[[jax.Array, jax.Array], jax.Array], a: Planes, b: Planes) -> Planes:
+    return tuple(itertools.starmap(f, itertools.zip_longest(a, b, fillvalue=jnp.zeros_like(a[0]))))
+
+
+def plus(a: Planes, b: Planes, _: Cubic) -> Planes:
+    return _planewise(add, a, b)
+
+
+def minus(a: Planes, b: Planes, _: Cubic) -> Planes:
+    return _planewise(subtract, a, b)
 
 
 def times(a: Planes, b: Planes, cubic: Cubic) -> Planes:

@@ -1,7 +1,6 @@
 """Arrays of field elements, with operators."""
 
 import functools
-import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Self, TypeVar
@@ -15,6 +14,7 @@ from jaxalg._backend import jit
 from jaxalg._checks import broadcast_batches, integers, is_concrete, require_x64, static_int
 from jaxalg.stark import _arithmetic, _power
 from jaxalg.stark._arithmetic import CUBIC, Cubic, P, Planes
+from jaxalg.stark._cubic import checked_cubic
 
 F = TypeVar("F", bound="FieldArray")
 
@@ -72,7 +72,10 @@ class FieldArray:
 
     def to_numpy(self) -> np.ndarray:
         """`to_jax`, copied to the host."""
-        return np.array(self.to_jax())
+        return np.array(self)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self.to_jax(), dtype)
 
     def to_bytes(self) -> jax.Array:
         """Each element as it is hashed: a trailing axis of 8 big-endian uint8 a coordinate."""
@@ -114,10 +117,10 @@ class FieldArray:
         return self._with(_power.powers(_broadcast(planes, shape), magnitudes, self._cubic))
 
     def __add__(self, other: Any) -> Any:
-        return _combine(_add, self, other)
+        return _combine(_arithmetic.plus, self, other)
 
     def __sub__(self, other: Any) -> Any:
-        return _combine(_subtract, self, other)
+        return _combine(_arithmetic.minus, self, other)
 
     def __mul__(self, other: Any) -> Any:
         return _combine(_arithmetic.times, self, other)
@@ -128,7 +131,7 @@ class FieldArray:
     __radd__, __rmul__ = __add__, __mul__
 
     def __rsub__(self, other: Any) -> Any:
-        return _combine(_subtract, other, self)
+        return _combine(_arithmetic.minus, other, self)
 
     def __rtruediv__(self, other: Any) -> Any:
         return self.inverse() * other
@@ -290,29 +293,6 @@ def cubic_of(*operands: Any) -> Cubic:
     return cubics[0] if cubics else CUBIC
 
 
-def checked_cubic(cubic: Sequence[int]) -> Cubic:
-    if np.shape(cubic) != (2,):
-        raise ValueError(f"cubic must be a pair (c0, c1), for w**3 = c0 + c1 w, not {cubic!r}")
-    c0, c1 = (static_int("cubic", c, None) % P for c in cubic)
-    if not _is_irreducible(c0, c1):
-        raise ValueError(f"w**3 = {c0} + {c1} w has a root modulo p, and so gives no field")
-    return c0, c1
-
-
-@functools.cache
-def _is_irreducible(c0: int, c1: int) -> bool:
-    """Whether x -> x**p has order three, on the matrix of multiplication by w."""
-    w = np.array([[0, 0, c0], [1, 0, c1], [0, 1, 0]], object)
-
-    def is_fixed(exponent: int) -> bool:
-        power = w
-        for bit in f"{exponent:b}"[1:]:
-            power = (power @ power @ w if bit == "1" else power @ power) % P
-        return bool((power == w).all())
-
-    return is_fixed(P**3) and not is_fixed(P)
-
-
 def _residues(name: str, x: Any) -> jax.Array:
     require_x64("jaxalg.stark")
     if isinstance(x, FieldArray):
@@ -343,18 +323,6 @@ def _sum(x: jax.Array, axis: int | tuple[int, ...] | None) -> jax.Array:
 
 def _broadcast(tree: Any, shape: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: jnp.broadcast_to(x, shape), tree)
-
-
-def _planewise(f: Callable[[jax.Array, jax.Array], jax.Array], a: Planes, b: Planes) -> Planes:
-    return tuple(itertools.starmap(f, itertools.zip_longest(a, b, fillvalue=jnp.zeros_like(a[0]))))
-
-
-def _add(a: Planes, b: Planes, _: Cubic) -> Planes:
-    return _planewise(_arithmetic.add, a, b)
-
-
-def _subtract(a: Planes, b: Planes, _: Cubic) -> Planes:
-    return _planewise(_arithmetic.subtract, a, b)
 
 
 def _combine(f: Callable[..., Planes], left: Any, right: Any) -> Goldilocks | Ext3:

@@ -21,7 +21,7 @@ from jaxalg.stark._keccak import as_bytes, from_lanes, keccak256, to_lanes
 from jaxalg.stark._permutation import DIGEST
 from jaxalg.stark._tree import Layout
 
-MOST_ROWS = 2**30  # nodes are numbered in int32
+MAX_ROWS = 2**30  # nodes are numbered in int32
 
 
 class Opening(NamedTuple):
@@ -151,7 +151,7 @@ def _layout(rows: int, rows_per_leaf: int, bit_reversed: bool = False) -> Layout
         raise ValueError(
             "a table of one row needs rows_per_leaf=1: padding would let tables collide"
         )
-    if rows > MOST_ROWS:
+    if rows > MAX_ROWS:
         raise ValueError(f"a tree takes at most 2**30 rows, not {rows}")
     return Layout(rows // rows_per_leaf, rows_per_leaf, bool(bit_reversed))
 

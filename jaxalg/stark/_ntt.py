@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.sharding import Mesh
 
 from jaxalg._backend import Peers, choose, jit, loop, on_mesh
@@ -18,6 +19,8 @@ from jaxalg.stark._field import FieldArray, require_field
 from jaxalg.stark._ntt_gpu import Transform
 
 F = TypeVar("F", bound=FieldArray)
+
+MAX_PARTS = 2**24
 
 
 def ntt(
@@ -106,7 +109,7 @@ def split(coefficients: F, parts: int) -> F:
     [[1, 4], [2, 5], [3, 0]]
     """
     require_field("coefficients", coefficients)
-    parts = static_int("parts", parts, 1)
+    parts = static_int("parts", parts, 1, MAX_PARTS)
     n = 1 << max(ceil_div(coefficients.shape[-1], parts) - 1, 0).bit_length()
     return jax.tree.map(
         lambda x: pad_to(x, n * parts).reshape(*x.shape[:-1], n, parts).mT, coefficients
@@ -151,11 +154,11 @@ def _by_levels(x: jax.Array, transform: Transform) -> jax.Array:
     if x.shape[-1] == 1:
         return jnp.repeat(x, size, axis=-1)
     x = pad_to(x if offset == 1 else _substitute(x, offset), size)
-    powers, places = Coset(size // 2, 1, omega).points(), jnp.arange(size // 2, dtype=jnp.int32)
+    powers, places = Coset(size // 2, 1, omega).points(), lax.iota(jnp.uint32, size // 2)
 
     def level(k: jax.Array, x: jax.Array) -> jax.Array:
         a, b = jnp.split(x, 2, axis=-1)
-        twiddles = jnp.broadcast_to(powers[places >> k << k], a.shape)
+        twiddles = jnp.broadcast_to(powers[places >> jnp.uint32(k) << jnp.uint32(k)], a.shape)
         return jnp.stack([add(a, b), multiply(subtract(a, b), twiddles)], axis=-1).reshape(x.shape)
 
     x = loop(size.bit_length() - 1, level, x)

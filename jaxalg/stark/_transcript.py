@@ -17,6 +17,8 @@ from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, wrap_base
 from jaxalg.stark._keccak import BLOCK, absorb, as_bytes, from_lanes, keccak256, padding, to_lanes
 from jaxalg.stark._permutation import DIGEST, LANES
 
+MAX_DRAW = 2**24
+
 Shape = int | Sequence[int]
 
 
@@ -96,9 +98,10 @@ def _message(name: str, data: Any) -> Any:
 
 
 def _shape(shape: Shape) -> tuple[int, ...]:
-    return tuple(
-        static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])
-    )
+    sizes = [static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+    if math.prod(sizes) > MAX_DRAW:
+        raise ValueError(f"one draw gives at most 2**24 base elements, not shape {tuple(sizes)}")
+    return tuple(sizes)
 
 
 @jit()

@@ -31,9 +31,10 @@ class Subalgebra:
     def __init__(self, profile: Iterable[int], truncated: bool = True) -> None:
         if not isinstance(profile, Iterable):
             raise TypeError(f"a profile is a list such as [2, 1], not {profile!r}")
-        entries = tuple(static_int("an entry of a profile", p) for p in profile)
+        listed = itertools.islice(profile, LONGEST + 1)
+        entries = tuple(static_int("an entry of a profile", p, 0, MAX_DEGREE) for p in listed)
         if len(entries) > LONGEST:
-            raise ValueError(f"a profile has at most {LONGEST} entries, not {len(entries)}")
+            raise ValueError(f"a profile has at most {LONGEST} entries")
         object.__setattr__(self, "profile", entries)
         object.__setattr__(self, "truncated", bool(truncated))
         for i, j in itertools.product(range(1, len(entries) + 1), repeat=2):

@@ -112,7 +112,7 @@ def test_rounding_does_not_make_a_matrix_unsymmetric():
         ((np.eye(2),), TypeError, "csr_array"),
         (([[2, 1], [1, 2]],), ValueError, "indptr"),
         ((sp.csr_array((2, 3)),), ValueError, "square"),
-        ((sp.coo_array((10**10, 10**10)),), ValueError, r"under 2\*\*30"),
+        ((sp.coo_array((10**10, 10**10)),), ValueError, r"at most 2\*\*28"),
         ((formats.empty((2, 2), n_batch=1),), ValueError, "n_batch"),
         ((([0, 2, 1], [0, 0]),), ValueError, "never fall"),
         ((([0, 1, 2], [0, 2]),), ValueError, r"indices\[1\] is 2"),

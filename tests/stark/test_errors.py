@@ -49,7 +49,7 @@ def verify(root=bytes(32), leaves=0, values=(2, 1), path=(1, 32)):
         (lambda: on_length(2**33, stark.ntt), ValueError, r"no domain past 2\*\*32"),
         (lambda: jax.jit(stark.lde)(ones(2), 2), TypeError, "known at trace time"),
         (lambda: stark.domain(6), ValueError, "power of two"),
-        (lambda: stark.split(ones(4), 0), ValueError, "parts must be at least 1"),
+        (lambda: stark.split(ones(4), 0), ValueError, "parts must be from 1"),
         (lambda: stark.keccak256("abc"), TypeError, "not text"),
         (lambda: stark.keccak256([256]), ValueError, "from 0 to 255"),
         (lambda: stark.keccak256(jnp.arange(3)), TypeError, "must hold uint8"),

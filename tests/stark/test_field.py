@@ -134,3 +134,8 @@ def test_bytes_are_canonical_and_big_endian():
         "0000000000000102",
         "ffffffff00000000",
     ]
+
+
+def test_numpy_takes_the_values():
+    assert np.asarray(Goldilocks([-1, 2])).tolist() == [P - 1, 2]
+    assert np.asarray(Ext3([1, 2, 3])).tolist() == [1, 2, 3]

@@ -1,0 +1,66 @@
+"""Kernels whose threads work together give the same bits each time. A race would not."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
+from tests.lattice.checks import reduced_basis
+from tests.samples import base, element, matrix
+from tests.sparse.matrices import grid, values_for
+
+pytestmark = pytest.mark.gpu
+REPEATS = 300
+
+
+def solver(rng):
+    def f(analysis, values):
+        slopes = jax.grad(lambda x: sparse.cholesky(analysis, x).logdet())(values)
+        return slopes, sparse.cholesky(analysis, values).solve(jnp.ones(analysis.n))
+
+    a = sp.coo_array(np.tril(grid(70)))
+    return f, sparse.analyze(a), values_for(rng, a, float)
+
+
+JOBS = {
+    "product": lambda rng: (gf2.matmul, matrix(rng, 4100, 3000), matrix(rng, 3000, 5000)),
+    "small_reductions": lambda rng: (gf2.rref, matrix(rng, 300, 250, 500)),
+    "large_reduction": lambda rng: (gf2.rref, matrix(rng, 8300, 8250)),
+    "milnor": lambda rng: (steenrod.multiply, element(rng, 60, 9), element(rng, 41, 9)),
+    "commit": lambda rng: (lambda x: stark.commit(stark.lde(x, 2)), base(rng, 11, 2**15)),
+    "barycentric": lambda rng: (stark.barycentric, base(rng, 11, 2**15), base(rng)),
+    "unrank": lambda rng: (
+        combinatorics.Space.unrank,
+        combinatorics.Combinations(60, 5),
+        rng.integers(0, 10**6, 10**5 + 1),
+    ),
+    "babai": lambda rng: (
+        lattice.babai,
+        lattice.prepare(reduced_basis(rng, 70, 70)),
+        rng.normal(size=(10**4 + 1, 70)) * 1e4,
+    ),
+    "sparse": solver,
+}
+
+
+@jax.jit
+def equal(a, b):
+    return jnp.stack(jax.tree.leaves(jax.tree.map(jnp.array_equal, a, b))).all()
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_a_job_repeats(name, rng):
+    f, *args = JOBS[name](rng)
+    f, args = jax.jit(f), jax.device_put(args)
+    first = f(*args)
+    assert all(equal(f(*args), first) for _ in range(REPEATS))
+
+
+def test_a_resolution_repeats():
+    def vectors():
+        differentials = ext.resolve(ext.sphere(), 26, 6, progress=False)._d
+        return b"".join(x.tobytes() for d in differentials for x in d.values)
+
+    assert len({vectors() for _ in range(REPEATS)}) == 1
