@@ -24,7 +24,10 @@ def pytest_addoption(parser):
         "--require-compiler", action="store_true", help="never skip the tests marked 'compiler'"
     )
     parser.addoption(
-        "--every-gpu", action="store_true", help="compile each kernel for each kind of GPU"
+        "--capability",
+        type=lambda text: tuple(map(int, text.split("."))),
+        default="9.0",
+        help="the compute capability to compile for, with -m any_gpu",
     )
 
 

@@ -12,12 +12,15 @@ from jax.experimental import topologies
 
 from jaxalg._backend import choice
 
+# Mosaic keeps to the first one that a process compiles for, whatever it is asked later.
+CAPABILITY = 9, 0
+
 
 @functools.cache
-def devices(capability=(9, 0), count=1):
+def devices(count=1):
     config = Path(__file__).with_name("h100.txtpb").read_text()
-    config = re.sub("major: 9", "major: {} minor: {}".format(*capability), config)
-    if capability < (9, 0):
+    config = re.sub("major: 9", "major: {} minor: {}".format(*CAPABILITY), config)
+    if CAPABILITY < (9, 0):
         config = config.replace("feature_extension: ACCELERATED_FEATURES", "")
     shape = f"1x1x{count}"
     return topologies.get_topology_desc("", "cuda", target_config=config, topology=shape).devices
@@ -37,18 +40,18 @@ def checking_signs():
         yield
 
 
-def executable(f, *args, capability=(9, 0), shardings=None):
+def executable(f, *args, shardings=None):
     """`f`, whose kernels have all been through ptxas. `shardings` has one for each argument."""
-    one = jax.sharding.make_single_device_sharding(devices(capability)[0])
+    one = jax.sharding.make_single_device_sharding(devices()[0])
     shapes = jax.tree.map(
         lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
         args,
         jax.tree.broadcast(shardings or one, args),
     )
     with (
-        choice.assumed_target(choice.H100._replace(capability=capability)),
+        choice.assumed_target(choice.H100._replace(capability=CAPABILITY)),
         # Mosaic asks the default device, and takes a CPU for a Hopper.
-        mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=capability),
+        mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=CAPABILITY),
         checking_signs(),
     ):
         return jax.jit(f).lower(*shapes).compile()

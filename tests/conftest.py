@@ -1,6 +1,5 @@
 import json
 import os
-import zlib
 from pathlib import Path
 
 import jax
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 
 from jaxalg._backend import choice
+from tests import compiler
 
 DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 BACKENDS = {
@@ -33,13 +33,8 @@ def backend(request):
         yield request.param
 
 
-@pytest.fixture
-def other_gpus(request):
-    """Compute capabilities beside Hopper's. To save time, each test gets just one by default."""
-    capabilities = [(8, 0), (8, 9), (10, 0)]
-    if request.config.getoption("--every-gpu"):
-        return capabilities
-    return [capabilities[zlib.crc32(request.node.name.encode()) % len(capabilities)]]
+def pytest_configure(config):
+    compiler.CAPABILITY = config.getoption("--capability")
 
 
 @pytest.fixture

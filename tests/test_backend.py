@@ -90,15 +90,17 @@ def test_xla_keeps_kernels_out(rng):
 
 
 @pytest.mark.compiler
+@pytest.mark.any_gpu
 @pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample.kernels])
-def test_other_gpus_get_the_kernels_that_need_no_hopper(name, other_gpus, rng):
+def test_other_gpus_get_the_kernels_that_need_no_hopper(name, rng):
+    if choice.H100.capability == compiler.CAPABILITY:
+        pytest.skip("needs another --capability")
     sample = SAMPLES[name]
     expected = set(sample.kernels.split()) - {"gf2_matmul_shallow"}
     if "gf2_matmul" in expected:
         expected -= {"gf2_matmul", "gf2_transpose"}
-    args = jax.device_put(sample.draw(rng))
-    for capability in other_gpus:
-        assert set(kernels_in(compiler.program(sample.f, *args, capability=capability))) == expected
+    program = compiler.program(sample.f, *jax.device_put(sample.draw(rng)))
+    assert set(kernels_in(program)) == expected
 
 
 def test_importing_sets_nothing_starts_nothing_and_loads_little():

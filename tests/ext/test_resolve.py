@@ -193,15 +193,19 @@ def test_the_cpu_never_copies_its_memory():
 
 
 @pytest.mark.compiler
-def test_kernels_compile(other_gpus):
+@pytest.mark.any_gpu
+def test_kernels_compile():
     from jaxalg._backend.cuda import CUDA
 
-    kernels = {"ext_build", "ext_panel", "ext_update"}, {"ext_gather", "ext_correct"}, {"ext_apply"}
-    for (program, arguments), expected in zip(programs().items(), kernels, strict=True):
-        f = jax.tree_util.Partial(program, CUDA)
-        for capability in (9, 0), *other_gpus:
-            text = compiler.program(f, *arguments, capability=capability)
-            assert set(kernels_in(text)) == expected
+    found = [
+        set(kernels_in(compiler.program(jax.tree_util.Partial(program, CUDA), *arguments)))
+        for program, arguments in programs().items()
+    ]
+    assert found == [
+        {"ext_build", "ext_panel", "ext_update"},
+        {"ext_gather", "ext_correct"},
+        {"ext_apply"},
+    ]
 
 
 @pytest.mark.gpu

@@ -267,9 +267,9 @@ def test_no_loop_on_a_cpu_copies_the_panels(rng):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize(("dtype", "capability"), [(float, (9, 0)), (complex, (8, 0))])
-def test_wide_numbers_compile(dtype, capability, rng):
+@pytest.mark.parametrize("dtype", [float, pytest.param(complex, marks=pytest.mark.any_gpu)])
+def test_wide_numbers_compile(dtype, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
-    program = compiler.program(slopes, analysis, values, b, capability=capability)
+    program = compiler.program(slopes, analysis, values, b)
     assert len(kernels_in(program)) == 13
