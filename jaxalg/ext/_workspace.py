@@ -11,7 +11,8 @@ from jaxalg.steenrod._subalgebra import Subalgebra
 T = TypeVar("T")
 
 # Each size compiles the kernels again, so all small jobs share one.
-FEWEST_LINES, MOST_LINES, MOST_LINES_ON_CPU = 2**22, 2**30, 2**28
+FEWEST_LINES, MOST_LINES = 2**22, 2**30
+MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocators of a GPU
 FEW_STEPS = 4  # memory that fills sooner than this grows, since starting again costs many steps
 
 
@@ -20,12 +21,8 @@ class Workspace:
 
     def __init__(self, algebra: Subalgebra, highest_degree: int) -> None:
         self._algebra, self._highest_degree = algebra, highest_degree
-        statistics = place_for_warps()[1].memory_stats()
-        affordable = (
-            statistics["bytes_limit"] // BYTES_PER_LINE * 3 // 4
-            if statistics
-            else MOST_LINES_ON_CPU
-        )
+        limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
+        affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
         self._most = min(MOST_LINES, 1 << affordable.bit_length() - 1)
         # For the sphere this holds a whole run to about stem 150.
         guess = 4 * int(algebra._window.dimensions[: highest_degree + 1].max()) ** 2

@@ -61,11 +61,17 @@ def _in_rounds(mend: Callable[..., T], most: int, pending: jax.Array, results: T
 
     def mend_some(state: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
         results, done = state
-        rows = jnp.searchsorted(totals, done + jnp.arange(length, dtype=done.dtype), "right")
+        steps = jnp.arange(length, dtype=done.dtype)
+        rows = jnp.searchsorted(totals, done + steps, "right").astype(done.dtype)
         padded = jnp.where(rows < count, rows, rows[0])
         mended = mend(*jax.tree.map(lambda x: x if len(x) == 1 else x[padded], inputs))
-        results = jax.tree.map(lambda x, new: x.at[rows].set(new, mode="drop"), results, mended)
-        return results, done + length
+        # Unless places are unique, a GPU sets a boolean by a whole word, even past the array's end.
+        places = jnp.where(rows < count, rows, count + steps)
+
+        def put(x: jax.Array, new: jax.Array) -> jax.Array:
+            return x.at[places].set(new, mode="drop", unique_indices=True)
+
+        return jax.tree.map(put, results, mended), done + length
 
     if not count:
         return results

@@ -1,4 +1,5 @@
 import re
+from unittest import mock
 
 import jax
 import numpy as np
@@ -100,14 +101,16 @@ def test_full_memory_changes_nothing(monkeypatch, backend):
     assert len(set(solvers)) > 5
 
 
-def test_memory_grows_to_a_limit(monkeypatch):
-    sizes = []
+@pytest.mark.parametrize("statistics", [None, {}, {"bytes_limit": 0}])
+def test_memory_grows_to_a_limit(statistics, monkeypatch):
+    sizes, device = [], mock.Mock(memory_stats=lambda: statistics)
+    monkeypatch.setattr(_workspace, "place_for_warps", lambda: (None, device))
     monkeypatch.setattr(_workspace, "Solver", lambda *args: sizes.append(args[-1]) or args)
 
     def step(_):
         raise _memory.Full("its matrices do not fit")
 
-    with jaxalg.implementation("xla"), pytest.raises(MemoryError, match="more than 6 GB: its mat"):
+    with pytest.raises(MemoryError, match="more than 6 GB: its mat"):
         _workspace.Workspace(A(), 10).run(step)
     assert sizes == [2**22, 2**24, 2**26, 2**28]
 

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxalg import gf2
+from jaxalg._backend import ALONE
 from jaxalg.gf2 import _eliminate
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
@@ -72,7 +73,7 @@ def test_each_rank_profile(shape, rng, backend):
 
 
 def test_nested_panels(rng, backend):
-    f = functools.partial(_eliminate._by_panels, width=24, limit=57, only_pivots=False)
+    f = functools.partial(_eliminate._by_panels, width=24, limit=57, peers=ALONE, only_pivots=False)
     f = jax.jit(f)
     for draw in PROFILES.values():
         a = draw(rng, 900, 1800)
