@@ -57,7 +57,7 @@ def main() -> None:
         "results": [],
     }
     print(f"{device.device_kind}; " + ", ".join(f"{k} {v}" for k, v in report["versions"].items()))
-    print(ROW.format("", "ms", "rate", "anchor", "H100 floor", "compile s", "peak MB"))
+    print(ROW.format("", "ms", "rate", "anchor", "H200 floor", "compile s", "peak MB"))
     with jaxalg.implementation(options.implementation):
         for family in [options.family] if options.family else FAMILIES:
             for case in FAMILIES[family](device.platform == "gpu"):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import jax
 
-# The floors are an H100's: a measured copy, and its datasheet's dense rates.
-BYTES_PER_SECOND = 3.0e12
+# The floors are from an H200's datasheet.
+BYTES_PER_SECOND = 4.8e12
 BIT_OPS_PER_SECOND = 8 * 1979e12
 INT32_OPS_PER_SECOND = 132 * 64 * 1.98e9
 FLOAT64_OPS_PER_SECOND = 67e12
