@@ -87,7 +87,8 @@ def _maps(a: Any, analysis: sparse.Analysis) -> Case:
     args = a.indptr.astype(np.int32), a.indices.astype(np.int32), analysis.layout
     anchor = 0.28, "SparseDirectSolver.jl on a GV100"
     floor = 21 * a.nnz / BYTES_PER_SECOND  # an index in, and four and a flag out
-    return Case("  the three maps", maps, args, is_right, a.nnz, "entries", floor, *anchor)
+    name = "power flow: the three maps"
+    return Case(name, maps, args, is_right, a.nnz, "entries", floor, *anchor)
 
 
 def _logdet(analysis: sparse.Analysis, values: jax.Array) -> jax.Array:
@@ -146,7 +147,7 @@ def _batch(members: int) -> Iterator[Case]:
     values = np.stack([x.data for x in matrices])
     logdets = np.log(eigenvalues + shifts[:, None]).sum(1)
     yield Case(
-        "  vmap of cholesky and logdet",
+        f"{members} of 30^2: vmap of cholesky and logdet",
         jax.vmap(_logdet, (None, 0)),
         (analysis, values),
         lambda result: np.allclose(result, logdets, rtol=1e-13, atol=0),
@@ -167,5 +168,7 @@ def cases(_: bool) -> Iterator[Case]:
     else:
         print("The power flow system needs the reference data: see docs/development.md")
     a, eigenvalues = _laplacian(40, 3)
-    yield from _solver(a, _analyzed("Laplacian of 40^3", a), np.log(eigenvalues).sum())
+    name = "Laplacian of 40^3"
+    refactor, solve = _solver(a, _analyzed(name, a), np.log(eigenvalues).sum())
+    yield from (refactor._replace(name=f"{name}: cholesky and logdet"), solve)
     yield from _batch(256)
