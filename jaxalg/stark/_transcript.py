@@ -22,7 +22,6 @@ MAX_DRAW = 2**24
 Shape = int | Sequence[int]
 
 
-@jax.tree_util.register_pytree_node_class
 class Transcript:
     """Turns all that a prover has said into challenges. It starts with the bytes of `seed`.
 
@@ -45,18 +44,18 @@ class Transcript:
     def __init__(self, seed: Any = b"") -> None:
         self._state, self._pending, self._count = _start(_message("seed", seed))
 
-    def tree_flatten(self) -> tuple[tuple[jax.Array, jax.Array, jax.Array], None]:
+    def _flatten(self) -> tuple[tuple[jax.Array, jax.Array, jax.Array], None]:
         return (self._state, self._pending, self._count), None
 
     @classmethod
-    def tree_unflatten(cls, _: None, leaves: Sequence[jax.Array]) -> Self:
+    def _rebuild(cls, _: None, leaves: Sequence[jax.Array]) -> Self:
         transcript = object.__new__(cls)
         transcript._state, transcript._pending, transcript._count = leaves
         return transcript
 
     def append(self, data: Any) -> Self:
         """Add bytes, a uint8 array, or a field array's `to_bytes`, in row-major order."""
-        return self.tree_unflatten(None, _append(*self._leaves(), _message("data", data)))
+        return self._rebuild(None, _append(*self._leaves(), _message("data", data)))
 
     def squeeze(self) -> tuple[Self, jax.Array]:
         """The digest so far with its 32 bytes reversed, which also starts the next message."""
@@ -87,10 +86,13 @@ class Transcript:
         require_x64("jaxalg.stark")
         if self._count.ndim:
             raise ValueError("this is a batch of transcripts: use it under vmap")
-        return self.tree_flatten()[0]
+        return self._flatten()[0]
 
     def __repr__(self) -> str:
         return "Transcript(...)"
+
+
+jax.tree_util.register_pytree_node(Transcript, Transcript._flatten, Transcript._rebuild)
 
 
 def _message(name: str, data: Any) -> Any:
