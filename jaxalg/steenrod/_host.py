@@ -37,8 +37,9 @@ def products_on_host(pairs: Sequence[tuple[OnHost, OnHost]]) -> list[OnHost]:
         degrees = np.zeros((BATCH, 2), np.int32)
         for p, k in np.ndindex(len(batch), 2):
             factors[k, p], degrees[p, k] = to_words(batch[p][k].bits, words), batch[p][k].degree
-        lookups = tables(bucket(max(sums) + 1, 64))
-        bits = multiply_rows(factors[0], factors[1], jax.device_put(degrees), lookups, words)
+        with jax.core.eval_context():
+            lookups = tables(bucket(max(sums) + 1, 64))
+            bits = multiply_rows(factors[0], factors[1], jax.device_put(degrees), lookups, words)
         results += map(OnHost, map(to_integer, np.asarray(bits)), sums)
     return results
 

@@ -1,6 +1,7 @@
 import itertools
 import math
 
+import jax
 import numpy as np
 import pytest
 
@@ -134,6 +135,10 @@ def test_subalgebras_compare():
 )
 def test_parse(text, expected):
     assert steenrod.parse(text).terms() == expected
+
+
+def test_text_is_read_while_a_function_is_traced():
+    assert jax.jit(lambda a: steenrod.parse("Sq1 Sq2") * a)(Sq(3)) == Sq(3) * Sq(3)
 
 
 def test_printing(rng):
