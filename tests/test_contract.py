@@ -112,11 +112,17 @@ def test_shard_map(sample, backend):
 
 
 def test_automatic_mesh(sample, backend):
-    mesh = Mesh(jax.devices("gpu" if backend == "gpu" else "cpu"), "x")
-    members = draws(sample, mesh.size)
-    expected = stack([sample.f(*args) for args in members])
-    batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec("x")))
-    _assert_same_bits(jax.jit(jax.vmap(sample.f))(*batch), expected)
+    """One axis of the mesh splits the batch, and the other each member, mostly unevenly."""
+    devices = np.array(jax.devices("gpu" if backend == "gpu" else "cpu"))
+    mesh, members = Mesh(devices.reshape(min(2, len(devices)), -1), ("x", "y")), draws(sample, 2)
+
+    def split(x):
+        spec = PartitionSpec(*"xy"[: x.ndim])
+        return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, spec))
+
+    f = jax.jit(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
+    batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec()))
+    _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
 
 
 def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):
@@ -170,7 +176,7 @@ def test_kernels_compile_for_hopper_and_run_once_under_vmap(sample):
 @pytest.mark.compiler
 def test_kernels_trace_under_shard_map_and_without_x64(sample):
     with jax.enable_x64(sample.needs_x64), jaxalg.implementation("pallas"):
-        members = draws(sample, 2)
+        members = draws(sample, len(jax.devices("cpu")))
         f = sharded(sample.f, jax.devices("cpu"), len(members[0]))
         traced = jax.jit(f).trace(*members[0][:-1], stack([args[-1] for args in members]))
         assert all(f"jaxalg_{name}" in str(traced.jaxpr) for name in sample.kernels.split())

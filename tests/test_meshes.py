@@ -13,9 +13,9 @@ import numpy as np
 import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from jaxalg import gf2, lattice, stark
+from jaxalg import ext, gf2, lattice, stark
 from jaxalg._backend import Peers, kernels_in
-from jaxalg.combinatorics import SparseVectors
+from jaxalg.combinatorics import Combinations, SparseVectors
 from jaxalg.gf2._rref import _rref
 from jaxalg.testing import _assert_same_bits
 from tests import compiler
@@ -92,6 +92,50 @@ def test_extension_and_commitment(bit_reversed, mesh, rng):
     results = committed(evals, np.arange(32), mesh, bit_reversed)
     assert_split(mesh, results[0], 1)
     _assert_same_bits(results, committed(evals, np.arange(32), None, bit_reversed))
+
+
+def test_the_results_of_a_job_can_be_used(mesh, rng):
+    a, evals = awkward(rng), base(rng, 5, 32)
+
+    def used(mesh):
+        echelon = gf2.rref(a, transform=True, mesh=mesh)
+        table = stark.lde(evals, 2, bit_reversed=True, mesh=mesh)
+        rows = echelon.matrix[: echelon.rank], gf2.solve(echelon, np.ones(len(a), int))
+        return rows, table[:, 3:10], table[:, echelon.pivots[:2]], table.ravel()
+
+    _assert_same_bits(used(mesh), used(None))
+
+
+def test_field_arithmetic_leaves_a_table_sharded(mesh, rng):
+    def f(words):
+        return stark.Goldilocks(words) * stark.Ext3([1, 2, 3]) + 1
+
+    words = words64(rng, 5, 32)
+    split = jax.device_put(words, NamedSharding(mesh, PartitionSpec(None, mesh.axis_names)))
+    compiled = jax.jit(f).lower(split).compile()
+    assert not compiler.collectives_in(compiled.as_text())
+    assert_split(mesh, compiled(split), 1)
+    _assert_same_bits(compiled(split), f(words))
+
+
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+def test_slopes_keep_their_bits_on_a_mesh(kind, rng):
+    prepared, target = instance(rng)[0], 1e3 * rng.normal(size=(60, 2))
+    slope = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
+    sharding = NamedSharding(Mesh(jax.devices("cpu")[:3], "x", (kind,)), ROWS)
+    with jax.set_mesh(sharding.mesh):
+        shared = jax.jit(slope)(jax.device_put(target, sharding))
+    _assert_same_bits(shared, jax.jit(slope)(target))
+
+
+@pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
+def test_host_steps_and_host_arguments_under_a_set_mesh(kind, rng):
+    mesh, batch = Mesh(jax.devices("cpu"), "x", (kind,)), jax.device_get(matrix(rng, 4, 9, 9))
+    with jax.set_mesh(mesh):
+        ranks = jax.jit(gf2.rank, in_shardings=ROWS)(batch)
+        assert Combinations(9, 2).rank([1, 3]) == 9
+        assert ext.resolve(ext.sphere(), 3, 3, progress=False).dimension(3, 3) == 1
+    _assert_same_bits(ranks, gf2.rank(batch))
 
 
 def instance(rng):

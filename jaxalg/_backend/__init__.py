@@ -5,7 +5,7 @@
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
 from jaxalg._backend.limbs import Limbs, Number
-from jaxalg._backend.meshes import ALONE, Peers, device_count, on_mesh
+from jaxalg._backend.meshes import ALONE, Peers, as_whole, device_count, indexed, on_mesh
 from jaxalg._backend.threads import (
     SERIAL,
     Ref,
@@ -40,11 +40,13 @@ __all__ = [
     "Tiles",
     "Warp",
     "as_factors",
+    "as_whole",
     "choose",
     "compiled_whole",
     "device_count",
     "divide",
     "implementation",
+    "indexed",
     "jit",
     "kernels_in",
     "literal",

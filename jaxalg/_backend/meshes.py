@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec, get_abstract_mesh
 
 T = TypeVar("T")
 
@@ -30,10 +30,10 @@ class Peers(NamedTuple):
         return lax.all_gather(x, self.axes, tiled=True) if len(x) else x  # JAX gathers no empty x
 
     def total(self, x: jax.Array) -> jax.Array:
-        return lax.psum(x, self.axes)
+        return lax.psum(x, self.axes) if self.axes else x
 
     def least(self, x: jax.Array) -> jax.Array:
-        return lax.pmin(x, self.axes)
+        return lax.pmin(x, self.axes) if self.axes else x
 
     def from_next(self, x: jax.Array) -> jax.Array:
         """The x of the next device round a ring."""
@@ -92,18 +92,21 @@ def on_mesh(inputs: Any, outputs: Any) -> Callable[[Callable[..., Any]], Callabl
     return decorate
 
 
-def on_each_device(f: Callable[..., T], kind: AxisType) -> Callable[..., T]:
-    """Along mesh axes of this kind, gather the arguments and have each device run all of `f`."""
+def on_each_device(f: Callable[..., T]) -> Callable[..., T]:
+    """On a mesh, gather the arguments and have each device run all of `f`.
 
-    def axes_of(mesh: Any) -> set[Any]:
-        return set(mesh.explicit_axes if kind == AxisType.Explicit else mesh.auto_axes)
+    XLA must not partition `f` by itself: it gets some scatters wrong, and refuses sums of bits.
+    """
+
+    def open_axes(mesh: Any) -> set[Any]:
+        return {*mesh.explicit_axes, *mesh.auto_axes}
 
     @functools.wraps(f)
     def mapped(*args: Any, **kwargs: Any) -> T:
         leaves, structure = jax.tree.flatten((args, kwargs))
         arrays = {k: x for k, x in enumerate(leaves) if isinstance(x, jax.Array)}
-        meshes = (jax.typeof(x).sharding.mesh for x in arrays.values())
-        if (mesh := next(filter(axes_of, meshes), None)) is None:
+        meshes = [get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in arrays.values())]
+        if (mesh := next(filter(open_axes, meshes), None)) is None:
             return f(*args, **kwargs)
 
         def whole(arrays: dict[int, jax.Array]) -> T:
@@ -111,9 +114,9 @@ def on_each_device(f: Callable[..., T], kind: AxisType) -> Callable[..., T]:
             args, kwargs = jax.tree.unflatten(structure, own)
             return f(*args, **kwargs)
 
-        specs: Any = {"in_specs": PartitionSpec(), "out_specs": PartitionSpec(), "check_vma": False}
-        each = functools.partial(jax.shard_map, mesh=mesh, axis_names=axes_of(mesh), **specs)
-        if kind == AxisType.Explicit:
+        specs: Any = {"in_specs": PartitionSpec(), "out_specs": PartitionSpec()}
+        each = functools.partial(jax.shard_map, mesh=mesh, axis_names=open_axes(mesh), **specs)
+        if mesh.explicit_axes:
             try:
                 each(lambda: ())()
             except ValueError as error:  # the only sign that vmap has taken an axis
@@ -125,3 +128,14 @@ def on_each_device(f: Callable[..., T], kind: AxisType) -> Callable[..., T]:
         return each(whole)(arrays)
 
     return mapped
+
+
+def indexed(x: jax.Array, index: Any) -> jax.Array:
+    """`x[index]`, also where JAX would ask for the sharding of the result."""
+    return x.at[index].get(**options) if (options := as_whole(x)) else x[index]
+
+
+def as_whole(x: jax.Array) -> dict[str, Any]:
+    """The option that makes a rearrangement of x whole, if x is explicitly sharded."""
+    sharding = jax.typeof(x).sharding
+    return {"out_sharding": sharding.update(spec=PartitionSpec())} if any(sharding.spec) else {}

@@ -9,7 +9,6 @@ from jax import lax
 from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxpr_as_fun
-from jax.sharding import AxisType
 
 from jaxalg._backend.meshes import on_each_device
 
@@ -20,11 +19,9 @@ T = TypeVar("T")
 def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     """`jax.jit` with the named arguments static, keeping the signature for type checkers.
 
-    The loops and kernels in `f` never meet an explicitly sharded type.
+    The loops and kernels in `f` never meet a sharded array.
     """
-    return lambda f: cast(
-        Any, jax.jit(on_each_device(f, AxisType.Explicit), static_argnames=static)
-    )
+    return lambda f: cast(Any, jax.jit(on_each_device(f), static_argnames=static))
 
 
 def vectorize(f: Callable[..., Any], signature: str) -> Callable[..., Any]:
@@ -106,5 +103,4 @@ def as_one_cpu_kernel(f: Callable[[T], T], arrays: T) -> T:
         tagged = set_xla_metadata(results, xla_cpu_small_call="true", inlineable="false")
         return lax.optimization_barrier(tagged)
 
-    # Such a call can hold no collective either, so XLA must not partition it.
-    return lax.platform_dependent(arrays, cpu=on_each_device(on_cpu, AxisType.Auto), default=f)
+    return lax.platform_dependent(arrays, cpu=on_cpu, default=f)

@@ -70,11 +70,11 @@ class Space(abc.ABC):
         What is no item raises if it is on the host. On a device it gives that type's largest value.
         """
         items = self._as_items(items)
-        if not is_on_host(items):
+        if not (is_on_host(items) and all(map(is_concrete, jax.tree.leaves(self)))):
             return _rank(self, items)[0]
-        with jax.ensure_compile_time_eval():
+        with jax.core.eval_context():
             ranks, found = _rank(self, items)
-        if is_concrete(found) and not np.asarray(found).all():
+        if not np.asarray(found).all():
             place = "".join(f"[{i}]" for i in np.argwhere(~np.asarray(found))[0])
             raise ValueError(f"items{place} is not an item of {self}")
         return ranks

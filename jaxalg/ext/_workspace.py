@@ -1,7 +1,10 @@
 """How much memory a solver gets, and what happens when that is full."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import TypeVar
+
+import jax
 
 from jaxalg._backend import place_for_warps
 from jaxalg.ext._memory import BYTES_PER_LINE, Full
@@ -16,12 +19,20 @@ MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocato
 FEW_STEPS = 4  # memory that fills sooner than this grows, since starting again costs many steps
 
 
+@contextlib.contextmanager
+def _on_one_device() -> Iterator[None]:
+    """And at once, also where a mesh is set or a function is being traced."""
+    with jax.core.eval_context(), jax.set_mesh(None):
+        yield
+
+
 class Workspace:
     """For steps whose operations reach `highest_degree`. Results never depend on its size."""
 
     def __init__(self, algebra: Subalgebra, highest_degree: int) -> None:
         self._algebra, self._highest_degree = algebra, highest_degree
-        limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
+        with _on_one_device():
+            limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
         affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
         self._most = min(MOST_LINES, 1 << affordable.bit_length() - 1)
         # For the sphere this holds a whole run to about stem 150.
@@ -30,6 +41,7 @@ class Workspace:
         self._solver: Solver | None = None
         self._steps = 0
 
+    @_on_one_device()
     def run(self, step: Callable[[Solver], T]) -> T:
         """`step` must change nothing but the solver, as it may be run again."""
         while True:

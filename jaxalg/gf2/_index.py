@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit
+from jaxalg._backend import as_whole, indexed, jit
 from jaxalg._bits import WORD, ceil_div, clear_padding, shift_down
 from jaxalg._checks import integers, is_concrete
 from jaxalg.gf2._convert import unpack
@@ -29,7 +29,7 @@ def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
         words = _along(words, axis, key)
     a = BitMatrix(words, a.columns)
     a = (
-        BitMatrix(words[..., rows, :], a.columns)
+        BitMatrix(indexed(words, np.s_[..., rows, :]), a.columns)
         if isinstance(rows, slice)
         else take_rows(a, rows.ravel())
     )
@@ -43,8 +43,8 @@ def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
 
 
 def _along(words: jax.Array, axis: int, key: Any) -> jax.Array:
-    index = (*[slice(None)] * axis, key)
-    return jnp.asarray(words).at[index].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+    picked = jnp.asarray(words).at[(*[slice(None)] * axis, key)]
+    return picked.get(mode="fill", fill_value=0, wrap_negative_indices=False, **as_whole(words))
 
 
 def _one_per_axis(index: Any, axes: int) -> tuple[Any, ...]:

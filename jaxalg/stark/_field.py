@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import as_whole, indexed, jit
 from jaxalg._checks import broadcast_batches, integers, is_concrete, require_x64, static_int
 from jaxalg.stark import _arithmetic, _power
 from jaxalg.stark._arithmetic import CUBIC, Cubic, P, Planes
@@ -56,7 +56,7 @@ class FieldArray:
         return jax.tree.map(lambda x: x.transpose(*axes), self)
 
     def reshape(self, *shape: Any) -> Self:
-        return jax.tree.map(lambda x: x.reshape(*shape), self)
+        return jax.tree.map(lambda x: x.reshape(*shape, **as_whole(x)), self)
 
     def ravel(self) -> Self:
         return self.reshape(-1)
@@ -154,7 +154,7 @@ class FieldArray:
 
     def __getitem__(self, index: Any) -> Self:
         index = np.array(index) if isinstance(index, list) else index
-        return self._with(tuple(x[index] for x in self._planes))
+        return jax.tree.map(lambda x: indexed(x, index), self)
 
     def __len__(self) -> int:
         return len(self._planes[0])
@@ -305,7 +305,7 @@ def _residues(name: str, x: Any) -> jax.Array:
     return _reduce(np.array(array % P, np.uint64) if array.dtype == object else array)
 
 
-@jit()
+@jax.jit  # element by element, so a sharded table stays sharded
 def _reduce(x: Any) -> jax.Array:
     if not jnp.issubdtype(x.dtype, jnp.signedinteger):
         return _arithmetic.canonical(x.astype(jnp.uint64))
@@ -331,7 +331,7 @@ def _combine(f: Callable[..., Planes], left: Any, right: Any) -> Goldilocks | Ex
     return from_planes(_apply(f, shape, cubic, a, b), cubic)
 
 
-@jit("f", "shape", "cubic")
+@functools.partial(jax.jit, static_argnames=("f", "shape", "cubic"))  # as for `_reduce`
 def _apply(
     f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, a: Planes, b: Planes
 ) -> Planes:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxalg._backend import indexed
 from jaxalg._bits import WORD, ceil_div
 from jaxalg._checks import broadcast_batches, is_concrete, require_type, static_int
 from jaxalg.steenrod._basis import (
@@ -53,7 +54,7 @@ class Element:
     def __getitem__(self, key: Any) -> "Element":
         """Index the batch axes."""
         key = key if isinstance(key, tuple) else (key,)
-        return Element(self.bits[(*key, slice(None))], self.degree)
+        return Element(indexed(self.bits, (*key, slice(None))), self.degree)
 
     def __iter__(self) -> Any:
         if not self.shape:
