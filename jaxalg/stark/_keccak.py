@@ -21,7 +21,7 @@ BLOCK = 8 * RATE  # bytes
 def keccak256(messages: Any) -> jax.Array:
     """Hash messages of shape (..., length), or one `bytes`, to uint8 digests of shape (..., 32).
 
-    >>> bytes(keccak256(b"")).hex()[:16]
+    >>> keccak256(b"").tobytes().hex()[:16]
     'c5d2460186f7233c'
     """
     return _keccak256(as_bytes("messages", messages))
