@@ -65,6 +65,11 @@ def _whole_interface(space, ranks):
     return items, space.in_range(ranks), space.rank(items), space.batch(ranks[0], 3)
 
 
+def _other_spaces(spaces, ranks):
+    items = [space.unrank(ranks) for space in spaces]
+    return [x.rank(y) for x, y in zip(spaces, items, strict=True)], spaces[-1].to_dense(items[-1])
+
+
 def _search_arguments(rng):
     space = combinatorics.SparseVectors(4, 2, rng.integers(-9, 9, 2))
     prepared = lattice.prepare(rng.integers(-9, 10, (2, 2)) + 20 * np.eye(2, dtype=int))
@@ -243,7 +248,7 @@ SAMPLES = {
     "other_spaces": Sample(
         "combinatorics.Multisets combinatorics.Permutations "
         "combinatorics.SparseVectors combinatorics.SparseVector",
-        lambda spaces, ranks: [space.rank(space.unrank(ranks)) for space in spaces],
+        _other_spaces,
         lambda rng: (
             (
                 combinatorics.Multisets(6, 2),

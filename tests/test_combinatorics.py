@@ -136,6 +136,11 @@ def test_all_sparse_vectors(n, weight, values, backend):
     assert space.to_dense(items).tolist() == [*dense, [0] * n]
 
 
+def test_the_last_entry_at_a_place_wins_in_a_dense_vector(backend):
+    support, values = jnp.arange(60) % 3 - 1, jnp.arange(60, dtype=jnp.int8)
+    assert SparseVectors(61, 60, [1]).to_dense((support, values)).tolist() == [58, 59] + [0] * 59
+
+
 @pytest.mark.parametrize(("n", "weight"), [(748, 4), (64, 64), (40, 20)])
 def test_sparse_vectors_up_to_64_bits(n, weight, rng, backend):
     space = SparseVectors(n, weight, [0, 1])

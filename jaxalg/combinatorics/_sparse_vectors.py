@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import literal, vectorize
+from jaxalg._backend import jit, literal, vectorize
 from jaxalg._checks import is_concrete, static_int
 from jaxalg.combinatorics._combinations import Combinations
 from jaxalg.combinatorics._product import Product
@@ -78,12 +78,7 @@ class SparseVectors(Space):
     def to_dense(self, items: SparseVector) -> jax.Array:
         """The vectors in full, of shape (..., n). A row of fillers gives zeros."""
         support, (values, _) = self._as_items(items)
-
-        def scatter(support: jax.Array, values: jax.Array) -> jax.Array:
-            zeros = jnp.zeros_like(values, shape=(self.n,))
-            return zeros.at[support].set(values, mode="drop", wrap_negative_indices=False)
-
-        return vectorize(scatter, "(k),(k)->(n)")(support, values)
+        return _to_dense(support, values, self.n)
 
     def _items(self, starts: jax.Array, run: int) -> SparseVector:
         ranks, valid = all_ranks(starts, run, self.size)
@@ -114,3 +109,15 @@ class SparseVectors(Space):
         values = self._values
         shown = values.tolist() if is_concrete(values) and values.size < 99 else values
         return f"SparseVectors({self.n}, {self.weight}, {shown})"
+
+
+@jit("n")
+def _to_dense(support: jax.Array, values: jax.Array, n: int) -> jax.Array:
+    def one(support: jax.Array, values: jax.Array) -> jax.Array:
+        # Of entries at one place the last wins, where a scatter of values would pick any.
+        entries = jnp.arange(1, len(support) + 1, dtype=jnp.int32)
+        nothing = jnp.zeros_like(support, jnp.int32, shape=n)
+        sources = nothing.at[support].max(entries, mode="drop", wrap_negative_indices=False)
+        return jnp.pad(values, (1, 0))[sources]
+
+    return vectorize(one, "(k),(k)->(n)")(support, values)
