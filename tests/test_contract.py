@@ -17,6 +17,7 @@ from tests import compiler
 from tests.samples import HOST_STEPS, SAMPLES
 
 BACKENDS = "portable", "gpu"
+ROWS = PartitionSpec("x")
 
 
 # One worker takes all tests of a sample, which share compilations.
@@ -52,7 +53,7 @@ def sharded(f, devices, count):
         result = f(*args[:-1], jax.tree.map(lambda x: x[0], args[-1]))
         return jax.tree.map(lambda x: x[None], result)
 
-    specs = (*[PartitionSpec()] * (count - 1), PartitionSpec("x"))
+    specs = (*[PartitionSpec()] * (count - 1), ROWS)
     return jax.shard_map(on_shard, mesh=Mesh(devices, "x"), in_specs=specs, out_specs=specs[-1])
 
 
@@ -123,6 +124,16 @@ def test_automatic_mesh(sample, backend):
     f = jax.jit(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
     batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec()))
     _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
+
+
+def test_a_mesh_that_only_jit_names(sample):
+    """The arguments are on the host, so nothing shows a mesh while the function is traced."""
+    devices = jax.devices("cpu")[:2]
+    sharding = NamedSharding(Mesh(devices, "x"), ROWS)
+    f = jax.jit(jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
+    with jax.default_device(devices[0]):
+        members = draws(sample, 2)
+        _assert_same_bits(f(*stack(members)), stack([sample.f(*args) for args in members]))
 
 
 def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):

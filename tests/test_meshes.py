@@ -128,6 +128,14 @@ def test_slopes_keep_their_bits_on_a_mesh(kind, rng):
     _assert_same_bits(shared, jax.jit(slope)(target))
 
 
+def test_slopes_keep_their_bits_on_a_mesh_that_only_jit_names(rng):
+    prepared, target = jax.device_get(instance(rng)[0]), 1e3 * rng.normal(size=(60, 2))
+    slope = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
+    sharding = NamedSharding(Mesh(jax.devices("cpu")[:3], "x"), ROWS)
+    shared = jax.jit(slope, in_shardings=sharding, out_shardings=sharding)(target)
+    _assert_same_bits(shared, jax.jit(slope)(target))
+
+
 @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
 def test_host_steps_and_host_arguments_under_a_set_mesh(kind, rng):
     mesh, batch = Mesh(jax.devices("cpu"), "x", (kind,)), jax.device_get(matrix(rng, 4, 9, 9))
@@ -247,3 +255,12 @@ class TestOnEightH100s:
         sharding = NamedSharding(Mesh(compiler.devices(count=8), "x", (kind,)), ROWS)
         program = compiler.program(gf2.rank, matrix(rng, 8, 9, 9), shardings=sharding)
         assert "gf2_eliminate" in kernels_in(program)
+
+    def test_a_kernel_whose_own_arguments_show_no_mesh(self):
+        def f(x):
+            return x + gf2.rank(gf2.random(jax.random.key(0), (8, 9, 9)))
+
+        sharding = NamedSharding(Mesh(compiler.devices(count=8), "x"), ROWS)
+        program = compiler.program(f, np.zeros(8, np.int32), shardings=sharding)
+        assert "gf2_eliminate" in kernels_in(program)
+        assert not compiler.collectives_in(program)

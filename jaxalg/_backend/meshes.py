@@ -9,6 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec, get_abstract_mesh
 
+from jaxalg._backend.replicate import replicated
+
 T = TypeVar("T")
 
 
@@ -107,7 +109,8 @@ def on_each_device(f: Callable[..., T]) -> Callable[..., T]:
         arrays = {k: x for k, x in enumerate(leaves) if isinstance(x, jax.Array)}
         meshes = [get_abstract_mesh(), *(jax.typeof(x).sharding.mesh for x in arrays.values())]
         if (mesh := next(filter(open_axes, meshes), None)) is None:
-            return f(*args, **kwargs)
+            args, kwargs = replicated((args, kwargs))
+            return replicated(f(*args, **kwargs))
 
         def whole(arrays: dict[int, jax.Array]) -> T:
             own = (arrays.get(k, x) for k, x in enumerate(leaves))
