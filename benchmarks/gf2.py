@@ -15,7 +15,7 @@ PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
 RREF_ANCHORS = {2**13: 0.066, 2**15: 0.577, 2**16: 1.17, 2**17: 4.52}
 ANCHOR = "sseq fp-cuda on an H200, by its author"
 TRIALS = 32  # random vectors, each of which catches a wrong result half of the time
-PRIMITIVE = {64: 1 << 18 | 1 << 7 | 1, 256: 1 << 24 | 0b10000111}  # polynomials for GF(q**3)
+PRIMITIVE = {64: (1 << 18) | (1 << 7) | 1, 256: (1 << 24) | 0b10000111}  # polynomials for GF(q**3)
 
 
 def _random(seed: int, *shape: int) -> gf2.BitMatrix:
@@ -100,7 +100,7 @@ def _half_rank(n: int, with_peer: bool) -> Case:
 def _unit_lower(a: gf2.BitMatrix) -> gf2.BitMatrix:
     row, word = (jax.lax.broadcasted_iota(jnp.int32, a.words.shape, axis) for axis in (0, 1))
     kept = jnp.clip(row - 32 * word, 0, 32).astype(jnp.uint32)
-    return gf2.BitMatrix(a.words & (jnp.uint32(1) << kept) - 1, a.columns) + gf2.eye(a.columns)
+    return gf2.BitMatrix(a.words & ((jnp.uint32(1) << kept) - 1), a.columns) + gf2.eye(a.columns)
 
 
 def _projective_plane(q: int) -> gf2.BitMatrix:
@@ -109,15 +109,15 @@ def _projective_plane(q: int) -> gf2.BitMatrix:
     degree = modulus.bit_length() - 1
     powers = [1]
     while len(powers) < n + degree:
-        powers.append(min(powers[-1] << 1, powers[-1] << 1 ^ modulus))
+        powers.append(min(powers[-1] << 1, (powers[-1] << 1) ^ modulus))
 
     def to_the_q(x: np.ndarray) -> np.ndarray:
         """It is linear, so the images of the bits settle it."""
-        return np.bitwise_xor.reduce([(x >> i & 1) * powers[i * q] for i in range(degree)])
+        return np.bitwise_xor.reduce([((x >> i) & 1) * powers[i * q] for i in range(degree)])
 
     x = np.array(powers[:n])
     return gf2.pack(
-        oracles.circulant(np.flatnonzero(x ^ to_the_q(x) ^ to_the_q(to_the_q(x)) == 0), n)
+        oracles.circulant(np.flatnonzero((x ^ to_the_q(x) ^ to_the_q(to_the_q(x))) == 0), n)
     )
 
 

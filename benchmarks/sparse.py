@@ -15,8 +15,8 @@ import scipy.sparse as sp
 
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import sparse
-from jaxalg.sparse._analysis import dissection
-from jaxalg.sparse._matrix import read_matrix
+from jaxalg.sparse._symbolic.analysis import dissection
+from jaxalg.sparse._symbolic.matrix import read_matrix
 
 DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
@@ -135,7 +135,9 @@ def _power_flow(script: Path) -> Iterator[Case]:
         "  cholesky and the gradient of logdet",
         jax.grad(_logdet, 1),
         (analysis, a.data),
-        lambda slopes: abs(slopes @ a.data / analysis.n - 1) < 1e-12,  # the trace of A^-1 A
+        lambda derivatives: (
+            abs(derivatives @ a.data / analysis.n - 1) < 1e-12
+        ),  # the trace of A^-1 A
         *_factor_work(analysis, 3),  # the selected inverse is twice the work of the factor
     )
 

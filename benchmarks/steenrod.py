@@ -22,9 +22,9 @@ def _admissible_counts(degree: int) -> dict[int, int]:
     for k, bit in np.ndindex(degree.bit_length() + 1, degree.bit_length()):
         for (d, r), count in list(counts.items()):
             for i in range(1, k + 1):
-                weight = 1 << bit + k - i
+                weight = 1 << (bit + k - i)
                 if (total := d + weight * (2**i - 1)) <= degree:
-                    counts[total, r + (weight << 10 * (i - 1))] += count
+                    counts[total, r + (weight << (10 * (i - 1)))] += count
     return {r: count for (d, r), count in counts.items() if d == degree}
 
 
@@ -38,7 +38,7 @@ def _products(left: int, right: int, a: np.ndarray, b: np.ndarray, kind: str) ->
         basis = milnor_basis(left + right)
         for p, i in zip(rng.choice(batch, 512), rng.choice(len(basis), 512), strict=True):
             expected = milnor_coefficient(set(keys[0][a[p]]), set(keys[1][b[p]]), basis[i])
-            if product.bits[p, i // 32] >> i % 32 & 1 != expected:
+            if ((product.bits[p, i // 32] >> (i % 32)) & 1) != expected:
                 return False
         return True
 

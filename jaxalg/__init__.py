@@ -13,6 +13,9 @@
 
 from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
 from jaxalg._backend import implementation
+from jaxalg._pickles import register_former_modules
+
+register_former_modules()
 
 __version__ = "0.1.0"
 

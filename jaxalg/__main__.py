@@ -11,7 +11,7 @@ import jax
 import jaxalg
 from jaxalg._backend import kernels_in
 from jaxalg._tour import Stop, stops
-from jaxalg.ext import _command
+from jaxalg.ext._output import command
 
 
 def _visit(stop: Stop) -> bool:
@@ -43,10 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m jaxalg", description=__doc__)
     commands = parser.add_subparsers(dest="command", title="instead of the tour")
     summary = "resolve a module, and print the dimensions of its Ext"
-    _command.configure(commands.add_parser("ext", help=summary, description=summary))
+    command.configure(commands.add_parser("ext", help=summary, description=summary))
     options = parser.parse_args(arguments)
     if options.command == "ext":
-        _command.run(options)
+        command.run(options)
     else:
         jax.config.update("jax_enable_x64", True)
         tour(stops())

@@ -1,8 +1,11 @@
 """Bits packed along the last axis: bit j is bit j % 32 of uint32 word j // 32."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 WORD = 32
 
@@ -13,6 +16,70 @@ def ceil_div(a: int, b: int) -> int:
 
 def round_up(a: int, b: int) -> int:
     return ceil_div(a, b) * b
+
+
+def word_of(bit: Any) -> Any:
+    """`bit // 32` as a shift, which needs no correction for negative numbers."""
+    return bit >> 5
+
+
+def place_of(bit: Any) -> Any:
+    """`bit % 32` as a mask."""
+    return bit & (WORD - 1)
+
+
+def word_start(bit: Any) -> Any:
+    """`bit // 32 * 32` as a mask: the first bit of the word that holds this one."""
+    return bit & -WORD
+
+
+def unit(bit: jax.Array) -> jax.Array:
+    """The word that holds only this bit, at `place_of(bit)`."""
+    return jnp.uint32(1) << place_of(bit).astype(jnp.uint32)
+
+
+def bit_at(word: Any, place: Any) -> Any:
+    """One bit of a word, as 0 or 1."""
+    return (word >> place) & 1
+
+
+def low_ones(count: int) -> int:
+    """The mask of the lowest `count` bits."""
+    return (1 << count) - 1
+
+
+def pop_highest(word: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The place of a nonzero word's highest bit, and the word without it."""
+    place = WORD - 1 - lax.clz(word)
+    return place.astype(jnp.int32), word ^ (jnp.uint32(1) << place)
+
+
+def lowest_bit(word: Any) -> Any:
+    """The word with only its lowest one left. Negating flips all the bits above that one."""
+    return word & -word
+
+
+def clear_top(word: jax.Array, count: jax.Array) -> jax.Array:
+    """Zero the highest `count` places of a word, by shifting them out and back."""
+    return (word << count) >> count
+
+
+def parity(word: jax.Array) -> jax.Array:
+    """Whether a word has an odd number of ones, as 0 or 1, by folding it in halves."""
+    for half in (16, 8, 4, 2, 1):
+        word ^= word >> half
+    return word & 1
+
+
+def even_groups(width: int, bits: int = WORD) -> int:
+    """The mask of every other group of `width` bits, from the lowest: 0x0F0F0F0F for 4."""
+    return low_ones(bits) // (2**width + 1)
+
+
+def swap_groups(word: Any, width: int, bits: int = WORD) -> Any:
+    """Exchange neighbouring groups of `width` bits. Doing so for 1, 2, 4, ... mirrors a word."""
+    mask = even_groups(width, bits)
+    return ((word & mask) << width) | ((word >> width) & mask)
 
 
 def pad_to(x: jax.Array, *shape: int) -> jax.Array:
@@ -26,7 +93,7 @@ def pad_to(x: jax.Array, *shape: int) -> jax.Array:
 def pack_bits(bits: jax.Array) -> jax.Array:
     words = ceil_div(bits.shape[-1], WORD)
     grouped = pad_to(bits, words * WORD).reshape(*bits.shape[:-1], words, WORD).astype(jnp.uint32)
-    places = jax.lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
+    places = lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
     return jnp.sum(grouped << places, axis=-1, dtype=jnp.uint32)
 
 
@@ -38,8 +105,8 @@ def pack_host_bits(bits: np.ndarray) -> np.ndarray:
 
 def unpack_bits(words: jax.Array, count: int) -> jax.Array:
     """The first `count` bits, as uint8."""
-    places = jax.lax.broadcasted_iota(jnp.uint32, (*words.shape, WORD), words.ndim)
-    bits = (words[..., None] >> places & 1).astype(jnp.uint8)
+    places = lax.broadcasted_iota(jnp.uint32, (*words.shape, WORD), words.ndim)
+    bits = bit_at(words[..., None], places).astype(jnp.uint8)
     return bits.reshape(*words.shape[:-1], WORD * words.shape[-1])[..., :count]
 
 
@@ -47,17 +114,23 @@ def clear_padding(words: jax.Array, count: int) -> jax.Array:
     """Zero the bits of the last word from `count` on."""
     if count % WORD == 0:
         return words
-    is_last = jax.lax.broadcasted_iota(jnp.int32, words.shape, words.ndim - 1) == count // WORD
-    return jnp.where(is_last, words & (1 << count % WORD) - 1, words)
+    is_last = lax.broadcasted_iota(jnp.int32, words.shape, words.ndim - 1) == count // WORD
+    return jnp.where(is_last, words & low_ones(count % WORD), words)
 
 
 def shift_up(words: jax.Array, places: int) -> jax.Array:
     """Move bit j to j + places, for places under 32."""
     before = jnp.roll(pad_to(words, words.shape[-1] + 1), 1, axis=-1)[..., :-1]
-    return words << places | before >> WORD - places if places else words
+    return (words << places) | (before >> (WORD - places)) if places else words
 
 
 def shift_down(words: jax.Array, places: int) -> jax.Array:
     """Move bit j to j - places, for places under 32."""
     after = pad_to(words[..., 1:], words.shape[-1])
-    return words >> places | after << WORD - places if places else words
+    return (words >> places) | (after << (WORD - places)) if places else words
+
+
+def unit_rows(columns: jax.Array, words: int) -> jax.Array:
+    """Packed rows, of which row i has its one in `columns[i]`, or is zero where that is -1."""
+    column, word = columns[:, None], jnp.arange(words, dtype=jnp.int32)[None]
+    return jnp.where(word_of(column) == word, unit(column), 0)

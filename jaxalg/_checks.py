@@ -40,10 +40,10 @@ def is_on_host(x: Any) -> bool:
     return not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
 
 
-def require_type(name: str, value: Any, expected: type, mend: str) -> None:
+def require_type(name: str, value: Any, expected: type, advice: str) -> None:
     if not isinstance(value, expected):
         raise TypeError(
-            f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {mend}"
+            f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {advice}"
         )
 
 

@@ -25,7 +25,8 @@ def _projective_plane() -> np.ndarray:
     """Which points lie on which lines of PG(2, 64). Both are triples up to scale."""
     powers = [1]
     while len(powers) < 63:  # of x in GF(2)[x] / (x**6 + x + 1)
-        powers.append(powers[-1] << 1 ^ (0b1000011 if powers[-1] & 32 else 0))
+        doubled = powers[-1] << 1
+        powers.append(doubled ^ 0b1000011 if doubled >= 64 else doubled)
     times = np.zeros((64, 64), np.uint8)
     times[np.ix_(powers, powers)] = np.take(powers, np.add.outer(range(63), range(63)), mode="wrap")
     affine = [(1, y, z) for y in range(64) for z in range(64)]

@@ -29,13 +29,22 @@ def _assert_same_bits(actual: Any, expected: Any) -> None:
 def assert_backends_identical(f: Callable[..., Any], *args: Any) -> None:
     """Run `jit(f)(*args)` on the CPU and on the first GPU, and assert that every bit agrees.
 
-    The arguments are pytrees of arrays; close over anything static. Structure, shapes and dtypes
-    must agree too, and each result must live on the device that it was asked of.
+    Structure, shapes and dtypes must agree too, and each result must live on the device that it was
+    asked of.
+
+    Args:
+        f: any function that can be jitted. Close over anything static.
+        *args: pytrees of arrays.
 
     Raises:
         AssertionError: if they differ.
         unittest.SkipTest: if there is no GPU, which pytest and unittest report as a skip. It never
             passes by comparing the CPU with itself.
+
+    Examples:
+        >>> from jaxalg import gf2
+        >>> def test_rank():  # for pytest to run
+        ...     assert_backends_identical(gf2.rank, gf2.eye(100))
     """
     from jax.extend.backend import backends
 

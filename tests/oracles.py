@@ -43,7 +43,7 @@ def is_reduced(words, pivots):
         (np.diff(pivots[:rank], prepend=-1) > 0).all()
         and not words[rank:].any()
         and ((rows != 0).argmax(axis=1) == word).all()
-        and (rows[np.arange(rank), word] & (bit | bit - 1) == bit).all()
+        and ((rows[np.arange(rank), word] & (bit | (bit - 1))) == bit).all()
         and (np.bitwise_count(rows & all_pivots).sum(axis=1) == 1).all()
     )
 
@@ -72,7 +72,7 @@ def milnor_basis(d, length=9):
 
 
 def as_integer(r):
-    return sum(e << 10 * k for k, e in enumerate(r))
+    return sum(e << (10 * k) for k, e in enumerate(r))
 
 
 def milnor_coefficient(left, right, t):
@@ -83,11 +83,11 @@ def milnor_coefficient(left, right, t):
     """
 
     def xi(k, power):
-        return power << 10 * (k - 1) if k else 0
+        return power << (10 * (k - 1)) if k else 0
 
     terms = [(0, 0)]
     for k, e in enumerate(t, 1):
-        for power in (1 << b for b in range(9) if e >> b & 1):
+        for power in (1 << b for b in range(9) if (e >> b) & 1):
             terms = [
                 (r + xi(k - i, power << i), s + xi(i, power))
                 for r, s in terms
@@ -114,7 +114,7 @@ def milnor_formula(r, s):
             return
         for x in range(min(rest >> j, columns[j - 1]) + 1) if j else [rest]:
             if not x & diagonals[i + j - 1]:
-                now = [d | x * (k == i + j) for k, d in enumerate(diagonals, 1)]
+                now = [d | (x * (k == i + j)) for k, d in enumerate(diagonals, 1)]
                 left = [c - x * (k == j) for k, c in enumerate(columns, 1)]
                 place = (i, j - 1, rest - (x << j)) if j else (i + 1, len(s), (*r, 0)[i])
                 fill(*place, left, now)

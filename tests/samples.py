@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
-from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
+from jaxalg import combinatorics, gf2, lattice, sparse, stark, steenrod
 
 
 class Sample(NamedTuple):
@@ -105,8 +105,8 @@ def _sparse_solver(analysis, system):
 
     values, b = system
     factor = sparse.ldl(analysis, values, regularization=0.25)
-    slope = jax.grad(logdet)(jax.lax.stop_gradient(values))  # it has no derivative of its own
-    return factor.ok, factor.inertia, factor.solve(b), slope
+    derivative = jax.grad(logdet)(jax.lax.stop_gradient(values))  # it has no derivative of its own
+    return factor.ok, factor.inertia, factor.solve(b), derivative
 
 
 def _sparse_system(rng):
@@ -315,7 +315,9 @@ HOST_STEPS = {
     *(f"steenrod.{name}" for name in ("Sq", "basis", "dimension", "index", "parse", "A")),
     *(f"steenrod.{name}" for name in ("Subalgebra", "coproduct_terms", "admissible_basis")),
     *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),
-    *(f"ext.{name}" for name in ext.__all__),
+    *(f"ext.{name}" for name in ("Module", "sphere", "cell_module", "presented_module")),
+    *(f"ext.{name}" for name in ("projective_space", "load_module")),
+    *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class")),
     "stark.P",
     "stark.root_of_unity",
     *(f"lattice.{name}" for name in ("prepare", "profile", "lll", "Reduction", "sweep", "Sweep")),
@@ -323,3 +325,7 @@ HOST_STEPS = {
     "lattice.chi_square_threshold",
     "sparse.analyze",
 }
+
+
+# The kernels of host steps. Those of `ext` are compiled and run by its own tests.
+HOST_KERNELS = "ext_build ext_panel ext_update ext_gather ext_correct ext_apply"

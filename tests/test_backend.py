@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import unittest
@@ -9,8 +10,9 @@ import pytest
 
 import jaxalg
 from jaxalg import testing
-from jaxalg._backend import SERIAL, choice, choose, kernels_in, merge_batches, threads
-from tests import compiler
+from jaxalg._backend import SERIAL, choice, choose, kernels_in, merge_batches
+from jaxalg._backend.launch import batching
+from tests import cache, compiler
 from tests.samples import SAMPLES
 
 BACKENDS = "serial", "gpu"
@@ -53,7 +55,7 @@ def test_the_launcher_with_constant_repeated_and_unused_arrays(backend):
 
 def test_too_many_items_are_refused():
     with pytest.raises(ValueError, match="split the batch"):
-        SERIAL.for_each(threads.MAX_ITEMS + 1, None, [], [])
+        SERIAL.for_each(batching.MAX_ITEMS + 1, None, [], [])
 
 
 def test_an_unknown_implementation_is_refused():
@@ -160,3 +162,11 @@ def test_merged_batches_give_every_array_all_rows():
     sums = jax.vmap(add, (None, 0, None))(None, jnp.arange(3)[:, None], jnp.array([5]))
     assert sums.tolist() == [[5], [6], [7]]
     assert lengths[-1] == (3, 3)
+
+
+def test_the_cache_of_the_tests_is_bounded(tmp_path):
+    for name, used in ("a-cache", 3), ("b-cache", 1), ("c-cache", 2), ("other", 0):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (used, 0))
+    cache.trim(tmp_path, most_bytes=25)
+    assert sorted(x.name for x in tmp_path.iterdir()) == ["a-cache", "c-cache", "other"]

@@ -147,7 +147,7 @@ def test_sparse_vectors_up_to_64_bits(n, weight, rng, backend):
     ranks = telling_ranks(rng, space.size)
     items = space.unrank(ranks)
     pairs = zip(items.support.tolist(), items.values.tolist(), strict=True)
-    found = [rank_of(x, n) << weight | int("".join(map(str, bits)), 2) for x, bits in pairs]
+    found = [(rank_of(x, n) << weight) | int("".join(map(str, bits)), 2) for x, bits in pairs]
     assert found == space.rank(items).tolist() == ranks
 
 
@@ -235,8 +235,8 @@ def test_ranks_of_any_shape(backend):
 
 
 def test_tuples_are_differentiable_in_their_values(backend):
-    slopes = jax.grad(lambda values: Product(values, 3).unrank([0, 1]).sum())(jnp.ones(2))
-    assert slopes.tolist() == [5, 1]
+    derivatives = jax.grad(lambda values: Product(values, 3).unrank([0, 1]).sum())(jnp.ones(2))
+    assert derivatives.tolist() == [5, 1]
 
 
 def test_large_spaces_need_x64():

@@ -1,9 +1,5 @@
 """What every public array function promises. docs/contract.md states it."""
 
-import inspect
-import re
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,7 +10,7 @@ import jaxalg
 from jaxalg._backend import kernels_in
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import compiler
-from tests.samples import HOST_STEPS, SAMPLES
+from tests.samples import SAMPLES
 
 BACKENDS = "portable", "gpu"
 ROWS = PartitionSpec("x")
@@ -61,21 +57,6 @@ def assert_backends_close(f, *args):
     devices = [jax.devices(platform)[0] for platform in ("gpu", "cpu")]
     results = [jax.device_get(jax.jit(f)(*jax.device_put(args, x))) for x in devices]
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-6), *results)
-
-
-def test_every_export_is_listed():
-    exports = set()
-    for name in jaxalg.__all__:
-        value = getattr(jaxalg, name)
-        exports |= {f"{name}.{x}" for x in value.__all__} if inspect.ismodule(value) else {name}
-    assert exports == HOST_STEPS.union(*(sample.covers.split() for sample in SAMPLES.values()))
-
-
-def test_every_kernel_is_listed():
-    sources = "".join(path.read_text() for path in Path(jaxalg.__file__).parent.glob("[!_]*/*.py"))
-    launched = set(re.findall(r"(?<!SERIAL\.)for_each\w*\(\s*[^,]+,\s*(\w+),", sources))
-    launched |= set(re.findall(r"\((\w+), schedule\.\w+\)", sources))  # the steps of a sweep
-    assert launched == set().union(*(sample.kernels.split() for sample in SAMPLES.values()))
 
 
 def test_scan_under_jit_with_no_callback(sample, backend):
@@ -145,7 +126,7 @@ def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):
 
 
 def test_grad_passes_through(sample, backend):
-    """The arguments depend on t, though with no slope, so the result's slope is its last factor."""
+    """The arguments depend on t with derivative zero, so that of the loss is its last factor."""
     (args,) = draws(sample, 1)
 
     def checksum(result):

@@ -119,21 +119,21 @@ def test_field_arithmetic_leaves_a_table_sharded(mesh, rng):
 
 
 @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])
-def test_slopes_keep_their_bits_on_a_mesh(kind, rng):
+def test_derivatives_keep_their_bits_on_a_mesh(kind, rng):
     prepared, target = instance(rng)[0], 1e3 * rng.normal(size=(60, 2))
-    slope = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
+    derivative = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
     sharding = NamedSharding(Mesh(jax.devices("cpu")[:3], "x", (kind,)), ROWS)
     with jax.set_mesh(sharding.mesh):
-        shared = jax.jit(slope)(jax.device_put(target, sharding))
-    _assert_same_bits(shared, jax.jit(slope)(target))
+        shared = jax.jit(derivative)(jax.device_put(target, sharding))
+    _assert_same_bits(shared, jax.jit(derivative)(target))
 
 
-def test_slopes_keep_their_bits_on_a_mesh_that_only_jit_names(rng):
+def test_derivatives_keep_their_bits_on_a_mesh_that_only_jit_names(rng):
     prepared, target = jax.device_get(instance(rng)[0]), 1e3 * rng.normal(size=(60, 2))
-    slope = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
+    derivative = jax.grad(lambda x: (lattice.babai(prepared, x).squared_norm / 7).sum())
     sharding = NamedSharding(Mesh(jax.devices("cpu")[:3], "x"), ROWS)
-    shared = jax.jit(slope, in_shardings=sharding, out_shardings=sharding)(target)
-    _assert_same_bits(shared, jax.jit(slope)(target))
+    shared = jax.jit(derivative, in_shardings=sharding, out_shardings=sharding)(target)
+    _assert_same_bits(shared, jax.jit(derivative)(target))
 
 
 @pytest.mark.parametrize("kind", [AxisType.Auto, AxisType.Explicit])

@@ -17,8 +17,8 @@ REPEATS = 300
 
 def solver(rng):
     def f(analysis, values):
-        slopes = jax.grad(lambda x: sparse.cholesky(analysis, x).logdet())(values)
-        return slopes, sparse.cholesky(analysis, values).solve(jnp.ones(analysis.n))
+        derivatives = jax.grad(lambda x: sparse.cholesky(analysis, x).logdet())(values)
+        return derivatives, sparse.cholesky(analysis, values).solve(jnp.ones(analysis.n))
 
     a = sp.coo_array(np.tril(grid(70)))
     return f, sparse.analyze(a), values_for(rng, a, float)

@@ -1,38 +1,34 @@
 """What every family shares: which implementation runs, and how kernels are launched.
 
-`cuda`, `bit_mma` and `float_mma` import Pallas and are loaded only when a kernel is traced.
+Families import the names below. Kernels that only a GPU can run also import `cuda`.
 """
 
 from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
-from jaxalg._backend.limbs import Limbs, Number
+from jaxalg._backend.launch.arithmetic import wide_product
+from jaxalg._backend.launch.limbs import Limbs, Number
+from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
+from jaxalg._backend.launch.threads import SERIAL, Threads, compiled_whole
+from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles, as_factors
+from jaxalg._backend.launch.warps import Warp
 from jaxalg._backend.meshes import ALONE, Peers, as_whole, device_count, indexed, on_mesh
-from jaxalg._backend.threads import (
-    SERIAL,
-    Ref,
-    Threads,
-    compiled_whole,
-    divide,
-    literal,
-    loop,
-    wide_product,
-)
-from jaxalg._backend.tiles import SIDE, Tile, Tiles, as_factors
 from jaxalg._backend.transforms import (
     jit,
     merge_batches,
     on_own_shard,
+    outside_tracing,
     vary_like,
     vectorize,
     with_batch,
 )
-from jaxalg._backend.warps import Warp, stride, when
 
 __all__ = [
     "ALONE",
     "SERIAL",
     "SIDE",
+    "Body",
     "Limbs",
     "Number",
+    "Output",
     "Peers",
     "Ref",
     "Threads",
@@ -54,6 +50,7 @@ __all__ = [
     "merge_batches",
     "on_mesh",
     "on_own_shard",
+    "outside_tracing",
     "place_for_warps",
     "stride",
     "target",

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import jax
 from jax import lax
 
-from jaxalg._backend.threads import SERIAL, Threads
+from jaxalg._backend.launch.threads import SERIAL, Threads
 from jaxalg._backend.transforms import vary_like
 
 T = TypeVar("T")
@@ -43,10 +43,17 @@ def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextMan
             elsewhere. "xla" runs portable code everywhere. "pallas" runs kernels, and raises
             where none applies.
 
-    >>> import jaxalg
-    >>> with jaxalg.implementation("xla"):
-    ...     jaxalg.steenrod.Sq(2) * jaxalg.steenrod.Sq(2)
-    Sq(1, 1)
+    Returns:
+        A context manager.
+
+    Raises:
+        ValueError: for any other name.
+
+    Examples:
+        >>> import jaxalg
+        >>> with jaxalg.implementation("xla"):
+        ...     jaxalg.steenrod.Sq(2) * jaxalg.steenrod.Sq(2)
+        Sq(1, 1)
     """
     if name not in ("auto", "xla", "pallas"):
         raise ValueError(f"implementation must be 'auto', 'xla' or 'pallas', not {name!r}")
@@ -80,7 +87,8 @@ def obstacle(hopper_only: bool = False) -> str | None:
     capability = target().capability
     if not KERNELS_SUPPORTED:
         return f"kernels need JAX 0.11.2 or later, and so Python 3.12; this is {jax.__version__}"
-    if capability != (9, 0) if hopper_only else capability < (8, 0):
+    is_suited = capability == (9, 0) if hopper_only else capability >= (8, 0)
+    if not is_suited:
         needed = "9.0" if hopper_only else "8.0 or later"
         return f"this kernel needs compute capability {needed}; the GPU has {capability}"
     return None

@@ -1,6 +1,7 @@
 """What `jit`, `vmap` and `shard_map` need from us."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
 import jax
@@ -22,6 +23,13 @@ def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
     The loops and kernels in `f` never meet a sharded array.
     """
     return lambda f: cast(Any, jax.jit(on_each_device(f), static_argnames=static))
+
+
+@contextlib.contextmanager
+def outside_tracing() -> Iterator[None]:
+    """For host steps: compute at once and on one device, also under `jit` or a mesh that is set."""
+    with jax.core.eval_context(), jax.set_mesh(None):
+        yield
 
 
 def vectorize(f: Callable[..., Any], signature: str) -> Callable[..., Any]:

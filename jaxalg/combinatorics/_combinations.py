@@ -18,13 +18,25 @@ from jaxalg.combinatorics._space import Selections
 class Combinations(Selections):
     """The k-subsets of range(n) as ascending int32, in the order of `itertools.combinations`.
 
-    >>> hands = Combinations(52, 7)
-    >>> hands.size
-    133784560
-    >>> hands.unrank(100_000_000).tolist()
-    [8, 17, 19, 26, 30, 32, 37]
-    >>> int(hands.rank([8, 17, 19, 26, 30, 32, 37]))
-    100000000
+    Args:
+        n: the size of the set, at most 2**24.
+        k: the size of a subset.
+
+    Raises:
+        ValueError: for more than 2**64 items, or for 2**32 or more without 64-bit mode.
+
+    Examples:
+        >>> hands = Combinations(52, 7)
+        >>> hands.size
+        133784560
+        >>> hands.unrank(100_000_000).tolist()
+        [8, 17, 19, 26, 30, 32, 37]
+        >>> int(hands.rank([8, 17, 19, 26, 30, 32, 37]))
+        100000000
+
+    References:
+        D. E. Knuth, The Art of Computer Programming 4A, section 7.2.1.3, on the combinatorial
+        number system.
     """
 
     __slots__ = ()
@@ -47,8 +59,16 @@ class Combinations(Selections):
 class Multisets(Selections):
     """Sorted k-tuples from range(n), in the order of `itertools.combinations_with_replacement`.
 
-    >>> Multisets(3, 2).unrank([0, 1, 3]).tolist()
-    [[0, 0], [0, 1], [1, 1]]
+    Args:
+        n: the size of the set, at most 2**24.
+        k: the length of a tuple.
+
+    Raises:
+        ValueError: for more than 2**64 items, or for 2**32 or more without 64-bit mode.
+
+    Examples:
+        >>> Multisets(3, 2).unrank([0, 1, 3]).tolist()
+        [[0, 0], [0, 1], [1, 1]]
     """
 
     __slots__ = ()
@@ -113,7 +133,7 @@ def _unrank(binomials: jax.Array, starts: jax.Array, run: int, n: int, k: int) -
 
 
 def _search(binomials: jax.Array, starts: jax.Array, *, run: int, n: int) -> jax.Array:
-    """Greed finds the terms of `_rank`."""
+    """The terms of `_rank`, greedily: each is the largest binomial that fits what is left."""
     k = binomials.shape[0]
     size, steps = math.comb(n, k), (n - k).bit_length()
     ranks, valid = all_ranks(starts, run, size)
@@ -123,7 +143,7 @@ def _search(binomials: jax.Array, starts: jax.Array, *, run: int, n: int) -> jax
             return binomials[j].at[gap].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
         def halve(step: jax.Array, gap: jax.Array) -> jax.Array:
-            further = jnp.minimum(gap + (1 << steps - 1 - step), n - k)
+            further = jnp.minimum(gap + (1 << (steps - 1 - step)), n - k)
             return jnp.where(at(further) <= rest, further, gap)
 
         # On CPU this is twice as fast as jnp.searchsorted.

@@ -24,7 +24,9 @@ def next_entry(
     k, spare = binomials.shape[0], binomials.shape[1] - 2
     row = k - 1 - place
     scale, shift = threads.load(roots, (jnp.minimum(row, roots.shape[0] - 1), 0), 2)
-    root = threads.exp2(threads.log2(rest.astype(jnp.float32)) * scale + shift)
+    root = threads.arithmetic.exp2(
+        threads.arithmetic.log2(rest.astype(jnp.float32)) * scale + shift
+    )
     guess = (root - 0.5 * row.astype(jnp.float32)).astype(jnp.int32)
 
     # Floats only guess. The table decides, in steps that are rarely needed.

@@ -16,10 +16,22 @@ LONGEST = 20  # as 21! is more than 2**64
 
 
 class Permutations(Selections):
-    """k distinct numbers from range(n), or all n, in the order of `itertools.permutations`.
+    """k distinct numbers from range(n) as int32, in the order of `itertools.permutations`.
 
-    >>> Permutations(3).unrank([0, 1, 5]).tolist()
-    [[0, 1, 2], [0, 2, 1], [2, 1, 0]]
+    Args:
+        n: the size of the set, at most 2**24.
+        k: how many to take. By default, all.
+
+    Raises:
+        ValueError: for more than 2**64 items, or for 2**32 or more without 64-bit mode.
+
+    Examples:
+        >>> Permutations(3).unrank([0, 1, 5]).tolist()
+        [[0, 1, 2], [0, 2, 1], [2, 1, 0]]
+
+    References:
+        D. H. Lehmer, Teaching combinatorial tricks to a computer, Proceedings of Symposia in
+        Applied Mathematics 10 (1960).
     """
 
     __slots__ = ()

@@ -24,8 +24,17 @@ class Product(Space):
     Items have the type of `values`. The filler is that of `jnp.take`: NaN, the least signed
     integer, the greatest unsigned one, or True. An item that occurs twice has its first rank.
 
-    >>> Product([0.5, 2.0], repeat=3).unrank([0, 3]).tolist()
-    [[0.5, 0.5, 0.5], [0.5, 2.0, 2.0]]
+    Args:
+        values: a flat list of at most 2**24 numbers.
+        repeat: the length of a tuple.
+
+    Raises:
+        TypeError: if no dtype holds all the values exactly.
+        ValueError: for more than 2**64 items, or for 2**32 or more without 64-bit mode.
+
+    Examples:
+        >>> Product([0.5, 2.0], repeat=3).unrank([0, 3]).tolist()
+        [[0.5, 0.5, 0.5], [0.5, 2.0, 2.0]]
     """
 
     __slots__ = ()
@@ -35,10 +44,20 @@ class Product(Space):
 
     @classmethod
     def of(cls, *value_lists: Any) -> Self:
-        """One value from each of up to 64 lists, in the order of `itertools.product`.
+        """One value from each of several lists, in the order of `itertools.product`.
 
-        >>> Product.of([7, 8], range(3)).unrank([0, 1, 3]).tolist()
-        [[7, 0], [7, 1], [8, 0]]
+        Args:
+            *value_lists: up to 64 flat lists of numbers.
+
+        Returns:
+            The space.
+
+        Raises:
+            ValueError: for more lists, or as `Product` does.
+
+        Examples:
+            >>> Product.of([7, 8], range(3)).unrank([0, 1, 3]).tolist()
+            [[7, 0], [7, 1], [8, 0]]
         """
         if len(value_lists) > MAX_LISTS:
             raise ValueError(f"Product.of takes at most {MAX_LISTS} lists, not {len(value_lists)}")
@@ -113,7 +132,8 @@ def _find(values: jax.Array, wanted: jax.Array) -> tuple[jax.Array, jax.Array]:
     order = jnp.argsort(values, stable=True)
     places = order[jnp.minimum(jnp.searchsorted(values[order], wanted), len(values) - 1)]
     found = values[places]
-    return places, (found == wanted) | (found != found) & (wanted != wanted)
+    both_nan = (found != found) & (wanted != wanted)
+    return places, (found == wanted) | both_nan
 
 
 Sizes = tuple[int, tuple[int, ...], int]  # the length of a run, the radices, and their repeats

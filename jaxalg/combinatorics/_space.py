@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit, with_batch
+from jaxalg._backend import jit, outside_tracing, with_batch
 from jaxalg._checks import integers, is_concrete, is_on_host, static_int
 from jaxalg.combinatorics._ranks import (
     all_ranks,
@@ -21,22 +21,39 @@ MAX_BATCH = 2**30
 
 
 class Batch(NamedTuple):
-    """The `items` of successive ranks, and which of them are `valid`, as not past the end."""
+    """The result of `Space.batch`.
+
+    Attributes:
+        items: those of successive ranks, and rows of fillers past the end.
+        valid: bool, whether each is an item.
+
+    Examples:
+        >>> from jaxalg.combinatorics import Combinations
+        >>> items, valid = Combinations(5, 3).batch(9, 2)
+        >>> items[valid].tolist()
+        [[2, 3, 4]]
+    """
 
     items: Any
     valid: jax.Array
 
 
 class Space(abc.ABC):
-    """Items in a fixed order, each made from its rank. Building a space is a host step.
+    """Items in a fixed order, each made from its rank, which is its place in that order.
 
-    A space is a pytree, with `_tables` as its leaves and `_sizes` as its static part.
+    Building a space is a host step. It is a pytree, so pass it to jitted functions as an argument.
+
+    Examples:
+        >>> from jaxalg.combinatorics import Combinations
+        >>> space = Combinations(5, 3)
+        >>> isinstance(space, Space), space.size
+        (True, 10)
     """
 
     __slots__ = ("_sizes", "_tables")
 
-    _sizes: Any
-    _tables: Any
+    _sizes: Any  # the static part of the pytree
+    _tables: Any  # its leaves
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_pytree_node(cls, lambda x: ((x._tables,), x._sizes), cls._rebuild)
@@ -53,26 +70,67 @@ class Space(abc.ABC):
         """The number of items, at most 2**64."""
 
     def unrank(self, ranks: Any) -> Any:
-        """The items of the given ranks, along a new last axis.
+        """The items of some ranks.
 
-        A rank out of range raises if it is on the host. On a device it gives a row of fillers.
+        Args:
+            ranks: integers of any shape. On a device, one that is out of range gives fillers.
+
+        Returns:
+            The items, each along a new last axis.
+
+        Raises:
+            ValueError: for a rank on the host that is out of range.
+
+        Examples:
+            >>> from jaxalg.combinatorics import Combinations
+            >>> Combinations(5, 3).unrank([0, 1, 9]).tolist()
+            [[0, 1, 2], [0, 1, 3], [2, 3, 4]]
         """
         return _unrank(self, as_ranks("ranks", ranks, self.size))
 
     def batch(self, start: Any, count: int) -> Batch:
-        """The items of ranks start, ..., start + count - 1. Only `count` must be static."""
+        """The items of successive ranks.
+
+        Args:
+            start: the first rank, which may be traced.
+            count: how many, at most 2**30 and known at trace time.
+
+        Returns:
+            The items, and which of them are not past the end.
+
+        Raises:
+            ValueError: for a negative start on the host, or a count out of range.
+
+        Examples:
+            >>> from jaxalg.combinatorics import Combinations
+            >>> batch = Combinations(5, 3).batch(9, 2)
+            >>> batch.items.tolist(), batch.valid.tolist()
+            ([[2, 3, 4], [-1, -1, -1]], [True, False])
+        """
         count = static_int("count", count, 0, MAX_BATCH)
         return _batch(self, as_ranks("start", start, self.size, past_the_end=True), count)
 
     def rank(self, items: Any) -> jax.Array:
-        """The inverse of `unrank`, as uint32 for under 2**32 items, and otherwise as uint64.
+        """The inverse of `unrank`.
 
-        What is no item raises if it is on the host. On a device it gives that type's largest value.
+        Args:
+            items: each along the last axis. On a device, what is no item gets the largest integer.
+
+        Returns:
+            uint32 for a space of under 2**32 items, and otherwise uint64.
+
+        Raises:
+            ValueError: for something on the host that is no item.
+
+        Examples:
+            >>> from jaxalg.combinatorics import Combinations
+            >>> Combinations(5, 3).rank([[0, 1, 3], [2, 3, 4]]).tolist()
+            [1, 9]
         """
         items = self._as_items(items)
         if not (is_on_host(items) and all(map(is_concrete, jax.tree.leaves(self)))):
             return _rank(self, items)[0]
-        with jax.core.eval_context():
+        with outside_tracing():
             ranks, found = _rank(self, items)
         if not np.asarray(found).all():
             place = "".join(f"[{i}]" for i in np.argwhere(~np.asarray(found))[0])
@@ -80,11 +138,38 @@ class Space(abc.ABC):
         return ranks
 
     def contains(self, items: Any) -> jax.Array:
-        """Which of the items belong to the space."""
+        """Which rows are items of the space.
+
+        Args:
+            items: each along the last axis.
+
+        Returns:
+            bool, without that axis.
+
+        Raises:
+            ValueError: if the rows have another length.
+
+        Examples:
+            >>> from jaxalg.combinatorics import Combinations
+            >>> Combinations(5, 3).contains([[0, 1, 3], [3, 1, 0]]).tolist()
+            [True, False]
+        """
         return _rank(self, self._as_items(items))[1]
 
     def in_range(self, ranks: Any) -> jax.Array:
-        """Which of the ranks belong to an item."""
+        """Which ranks belong to an item.
+
+        Args:
+            ranks: integers of any shape.
+
+        Returns:
+            bool of that shape.
+
+        Examples:
+            >>> from jaxalg.combinatorics import Combinations
+            >>> Combinations(5, 3).in_range([-1, 9, 10]).tolist()
+            [False, True, False]
+        """
         array = integer_ranks("ranks", ranks)
         if isinstance(array, jax.Array):
             return _in_range(array, self.size)
@@ -110,10 +195,12 @@ class Selections(Space):
 
     @property
     def n(self) -> int:
+        """The size of the set that items draw from."""
         return self._sizes[0]
 
     @property
     def k(self) -> int:
+        """The length of an item."""
         return self._sizes[1]
 
     def _as_items(self, items: Any) -> jax.Array | np.ndarray:

@@ -1,6 +1,6 @@
 """Vectors with a given number of entries, each from a list of values."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,22 +15,40 @@ from jaxalg.combinatorics._values import joined_values
 
 
 class SparseVector(NamedTuple):
-    """The ascending int32 `support` of vectors and their `values` there, both (..., weight)."""
+    """An item of `SparseVectors`, or a batch of them.
+
+    Attributes:
+        support: int32[..., weight], the places that have a value, ascending.
+        values: of the same shape, the value at each.
+
+    Examples:
+        >>> int(SparseVectors(5, 2, [-1, 1]).rank(SparseVector([0, 2], [1, -1])))
+        6
+    """
 
     support: Any
     values: Any
 
 
 class SparseVectors(Space):
-    """Vectors of length n that take one of `values` at each of `weight` places.
+    """Vectors that take a value from a list at a given number of places, and are zero elsewhere.
 
     An item is a `SparseVector`. Supports come in the order of `Combinations`, and for each of them
     values come in the order of `Product`.
 
-    >>> guesses = SparseVectors(5, 2, [-1, 1])
-    >>> guess = guesses.unrank(6)
-    >>> guess.support.tolist(), guess.values.tolist(), guesses.to_dense(guess).tolist()
-    ([0, 2], [1, -1], [1, 0, -1, 0, 0])
+    Args:
+        n: the length of a vector.
+        weight: the number of places.
+        values: a flat list of numbers.
+
+    Raises:
+        ValueError: for more than 2**64 items, or for 2**32 or more without 64-bit mode.
+
+    Examples:
+        >>> guesses = SparseVectors(5, 2, [-1, 1])
+        >>> guess = guesses.unrank(6)
+        >>> guess.support.tolist(), guess.values.tolist(), guesses.to_dense(guess).tolist()
+        ([0, 2], [1, -1], [1, 0, -1, 0, 0])
     """
 
     __slots__ = ()
@@ -54,20 +72,13 @@ class SparseVectors(Space):
         return self._tables[1]
 
     @property
-    def _values(self) -> jax.Array:
-        return self._tuples._tables
-
-    def _numbered(self) -> Self:
-        """The same space, with each value replaced by its place in the list."""
-        places = Product(jnp.arange(len(self._values), dtype=jnp.int32), self.weight)
-        return self._rebuild(None, [(self._supports, places)])
-
-    @property
     def n(self) -> int:
+        """The length of a vector."""
         return self._supports.n
 
     @property
     def weight(self) -> int:
+        """The number of places that have a value."""
         return self._supports.k
 
     @property
@@ -76,7 +87,22 @@ class SparseVectors(Space):
         return supports.size * tuples.size
 
     def to_dense(self, items: SparseVector) -> jax.Array:
-        """The vectors in full, of shape (..., n). A row of fillers gives zeros."""
+        """The vectors in full.
+
+        Args:
+            items: as `unrank` gives them. A row of fillers gives zeros.
+
+        Returns:
+            Shape (..., n), in the dtype of the values.
+
+        Raises:
+            ValueError: if the shapes of the support and the values do not fit.
+
+        Examples:
+            >>> space = SparseVectors(5, 2, [-1, 1])
+            >>> space.to_dense(space.unrank(6)).tolist()
+            [1, 0, -1, 0, 0]
+        """
         support, (values, _) = self._as_items(items)
         return _to_dense(support, values, self.n)
 
@@ -106,9 +132,24 @@ class SparseVectors(Space):
         return support, values
 
     def __repr__(self) -> str:
-        values = self._values
+        values = values_of(self)
         shown = values.tolist() if is_concrete(values) and values.size < 99 else values
         return f"SparseVectors({self.n}, {self.weight}, {shown})"
+
+
+def values_of(space: SparseVectors) -> jax.Array:
+    return space._tuples._tables
+
+
+def binomials_of(space: SparseVectors) -> jax.Array:
+    """The table that `next_entry` takes for its supports."""
+    return space._supports._tables
+
+
+def numbered(space: SparseVectors) -> SparseVectors:
+    """The same space, with each value replaced by its place in the list."""
+    places = Product(jnp.arange(len(values_of(space)), dtype=jnp.int32), space.weight)
+    return space._rebuild(None, [(space._supports, places)])
 
 
 @jit("n")

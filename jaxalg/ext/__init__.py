@@ -8,12 +8,12 @@
 True
 """
 
-from jaxalg.ext._cells import cell_module, sphere
 from jaxalg.ext._class import Class
-from jaxalg.ext._load import load_module
-from jaxalg.ext._module import Module
-from jaxalg.ext._presented import presented_module
-from jaxalg.ext._projective import projective_space
+from jaxalg.ext._modules.cells import cell_module, sphere
+from jaxalg.ext._modules.files import load_module
+from jaxalg.ext._modules.module import Module
+from jaxalg.ext._modules.presented import presented_module
+from jaxalg.ext._modules.projective import projective_space
 from jaxalg.ext._resolution import Resolution, load, resolve
 
 __all__ = [

@@ -16,7 +16,20 @@ class Class:
     Classes add, compare, and are false if zero. `*` and `**` are the Yoneda product.
 
     Attributes:
+        resolution: whose Ext it lies in.
+        stem: its internal degree less its filtration.
+        s: its filtration.
         coefficients: 0 or 1 for each generator of the bidegree.
+
+    Raises:
+        ValueError: if the bidegree is not computed, or has another number of generators.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> sphere = ext.resolve(ext.sphere(), 3)
+        >>> h1 = Class(sphere, stem=1, s=1, coefficients=(1,))
+        >>> h1 * h1, h1 + h1
+        (x(2, 2, 0), 0)
     """
 
     resolution: "Resolution"

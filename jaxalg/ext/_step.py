@@ -8,45 +8,47 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxalg.ext._free import FreeMap, runs_of
-from jaxalg.ext._module import Module
-from jaxalg.ext._profiles import largest_valid
-from jaxalg.ext._solver import Piece, Problem, Solver
-from jaxalg.ext._span import Span, ones, to_integers
-from jaxalg.steenrod._subalgebra import WHOLE
+from jaxalg._bits import low_ones
+from jaxalg.ext._engine import Engine, Equation, FreeMap, Piece, Profile, largest_valid, runs_of
+from jaxalg.ext._modules.module import Module
+from jaxalg.ext._modules.span import Span, ones, to_integers
+from jaxalg.ext._state import State
+from jaxalg.steenrod import A
+from jaxalg.steenrod._core import window_of
 
 
-def profile_at(module: Module, limit: int, s: int, t: int) -> int:
+def profile_at(module: Module, cap: Profile, s: int, t: int) -> Profile:
     """The profile decides the differentials, so it depends on nothing else."""
-    if s < 2 or module.top is None or module.algebra != WHOLE:
-        return 0
-    return largest_valid(s, t - module.top, limit)
+    if s < 2 or module.top is None or module.algebra != A():
+        return ()
+    return largest_valid(s, t - module.top, cap)
 
 
 def new_generators(
-    module: Module, d: list[FreeMap], limit: int, t: int, filtrations: Sequence[int], solver: Solver
+    engine: Engine, state: State, t: int, filtrations: Sequence[int]
 ) -> dict[int, list[np.ndarray]]:
     """Their differentials, by filtration. In filtration zero, each is a place in the module."""
+    module, cap, d = state.module, state.max_profile, state.d
     found: dict[int, list[np.ndarray]] = {s: [] for s in filtrations}
     if 0 in found and module._may_need_generators(t):
-        missed = ~_Cover(module, d[0], t).span.pivots & (1 << module.dimension(t)) - 1
+        missed = ~_Cover(module, d[0], t).span.pivots & low_ones(module.dimension(t))
         found[0] = [np.array([i], np.uint32) for i in ones(missed)]
     if 1 in found and module._may_need_relations(t):
-        ((image, _),) = solver.pivots([Piece(d[1], t, 0, d[1].below(t))])
+        ((image, _),) = engine.pivots([Piece(d[1], t, (), d[1].below(t))])
         found[1] = _Cover(module, d[0], t).kernel(image)
 
     pieces = {
-        s: [Piece(d[k], t, profile_at(module, limit, s, t), d[k].below(t)) for k in (s - 1, s)]
+        s: [Piece(d[k], t, profile_at(module, cap, s, t), d[k].below(t)) for k in (s - 1, s)]
         for s in filtrations
         if s >= 2 and d[s - 1].below(t)
     }
-    pivots = solver.pivots([piece for pair in pieces.values() for piece in pair])
-    problems = [
-        (s, Problem(pieces[s][0], seed))
-        for s, (_, kernel), (image, _) in zip(pieces, pivots[::2], pivots[1::2], strict=True)
-        for seed in np.flatnonzero(kernel & ~image).tolist()
+    pivots = engine.pivots([piece for pair in pieces.values() for piece in pair])
+    equations = [
+        (s, Equation(pieces[s][0], seed=seed))
+        for s, below, own in zip(pieces, pivots[::2], pivots[1::2], strict=True)
+        for seed in np.flatnonzero(below.kernel & ~own.image).tolist()
     ]
-    for (s, _), x in zip(problems, solver.solve([p for _, p in problems]), strict=True):
+    for (s, _), x in zip(equations, engine.solve([e for _, e in equations]), strict=True):
         found[s].append(x)
     return found
 
@@ -64,7 +66,7 @@ class _Cover:
         ]
         self.span, self._sources = Span(self._width), list[int]()
         for i in reversed(range(len(self._rows))):
-            if self.span.add(self._rows[i] | 1 << self._width + len(self._sources)):
+            if self.span.add(self._rows[i] | (1 << (self._width + len(self._sources)))):
                 self._sources.append(i)
 
     def kernel(self, image: np.ndarray) -> list[np.ndarray]:
@@ -73,7 +75,7 @@ class _Cover:
         begins[self._sources] = False
         if not begins.any():
             return []
-        bases = [self._algebra._window.exponents(n) for n in self._degrees]
+        bases = [window_of(self._algebra).exponents(n) for n in self._degrees]
         exponents = np.concatenate(bases)
         generators = np.repeat(np.arange(len(bases)), [len(basis) for basis in bases])
         vectors = []

@@ -1,25 +1,22 @@
 """Yoneda products, by lifting a class to a chain map."""
 
-import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jaxalg.ext._free import FreeMap, runs_of
-from jaxalg.ext._solver import Piece, Problem, Solver
-from jaxalg.ext._workspace import Workspace
-from jaxalg.steenrod._subalgebra import Subalgebra
+from jaxalg.ext._engine import Composite, Engine, Equation, FreeMap, Piece, Profile, runs_of
+from jaxalg.steenrod import Subalgebra
 
 NOTHING = np.zeros(0, np.uint32)
 
 
 def lift(
-    workspace: Workspace,
+    engine: Engine,
     source: Sequence[FreeMap],
     degree: int,
     coefficients: Sequence[int],
     unit: Sequence[FreeMap],
-    profile_at: Callable[[int, int], int],
+    profile_at: Callable[[int, int], Profile],
     stem: int,
 ) -> FreeMap:
     """The last map of a chain from `source` to `unit`, through a stem of the unit's.
@@ -38,14 +35,14 @@ def lift(
     for k in range(1, len(unit)):
         before, f = f, start(k)
         first = f.below(k)  # in lower degrees the unit's module is zero
-        problems = [
-            Problem(
+        equations = [
+            Equation(
                 Piece(unit[k], t, profile_at(k + 1, t), unit[k].below(t + 1)),
-                image=(before, source[k], g),
+                right_side=Composite(before, source[k], g, t),
             )
             for g, t in enumerate(f.degrees[first:], first)
         ]
-        f.values[first:] = workspace.run(functools.partial(Solver.solve, problems=problems))
+        f.values[first:] = engine.solve(equations)
     return f
 
 
@@ -54,7 +51,6 @@ def coefficients_of(algebra: Subalgebra, f: FreeMap, source: int, target: int) -
     value of generator j of degree `source`. That is the first bit of the generator's first run."""
     assert f.target is not None
     targets, values = f.target.at(target), [f.values[j] for j in f.at(source)]
-    words = runs_of(algebra).offsets(f.target.operation_degrees(source, targets.stop))[
-        targets.start : -1
-    ]
+    offsets = runs_of(algebra).offsets(f.target.operation_degrees(source, targets.stop))
+    words = offsets[targets.start : -1]
     return np.array([x[words] & 1 for x in values], np.uint8).reshape(len(values), len(targets)).T

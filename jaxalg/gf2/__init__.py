@@ -1,6 +1,7 @@
 """Linear algebra over GF(2), on matrices packed 32 entries to a word.
 
-Every function takes leading batch axes. Vectors are plain arrays of zeros and ones.
+Every function takes leading batch axes. Vectors are plain arrays of zeros and ones. Anything
+but a `BitMatrix` in the place of a matrix raises `TypeError`: convert it with `pack`.
 
 >>> from jaxalg import gf2
 >>> a = gf2.pack([[1, 1, 0], [0, 1, 1], [1, 0, 1]])

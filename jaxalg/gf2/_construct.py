@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import jit
-from jaxalg._bits import WORD, ceil_div, clear_padding
+from jaxalg._bits import WORD, ceil_div, clear_padding, unit_rows
 from jaxalg._checks import static_int
 from jaxalg.gf2._matrix import BitMatrix, check_sides
 
@@ -20,23 +20,44 @@ def _packed_shape(shape: Sequence[int]) -> tuple[tuple[int, ...], int]:
 
 
 def zeros(shape: Sequence[int]) -> BitMatrix:
-    """The zero matrix of shape (..., rows, columns).
+    """The zero matrix.
 
-    >>> zeros((1, 3))
-    BitMatrix(shape=(1, 3))
-    000
+    Args:
+        shape: (..., rows, columns).
+
+    Returns:
+        A matrix of that shape.
+
+    Raises:
+        ValueError: for fewer than two axes, or more than 2**28 rows or columns.
+
+    Examples:
+        >>> zeros((1, 3))
+        BitMatrix(shape=(1, 3))
+        000
     """
     packed, columns = _packed_shape(shape)
     return BitMatrix(jnp.zeros(packed, jnp.uint32), columns)
 
 
 def eye(rows: int, columns: int | None = None) -> BitMatrix:
-    """Ones on the diagonal. It is square unless `columns` is given.
+    """Ones on the diagonal.
 
-    >>> eye(2, 3)
-    BitMatrix(shape=(2, 3))
-    100
-    010
+    Args:
+        rows: at most 2**28.
+        columns: by default as many as the rows.
+
+    Returns:
+        A matrix of shape (rows, columns).
+
+    Raises:
+        ValueError: for a size out of range.
+
+    Examples:
+        >>> eye(2, 3)
+        BitMatrix(shape=(2, 3))
+        100
+        010
     """
     rows = static_int("rows", rows)
     columns = rows if columns is None else static_int("columns", columns)
@@ -50,17 +71,22 @@ def _eye(rows: int, columns: int) -> BitMatrix:
     return BitMatrix(clear_padding(words, columns), columns)
 
 
-def unit_rows(columns: jax.Array, words: int) -> jax.Array:
-    """Row i has its one in `columns[i]`, and is zero where that is -1."""
-    column, word = columns[:, None], jnp.arange(words, dtype=jnp.int32)[None]
-    return jnp.where(column >> 5 == word, jnp.uint32(1) << (column & 31).astype(jnp.uint32), 0)
-
-
 def random(key: jax.Array, shape: Sequence[int]) -> BitMatrix:
-    """A uniformly random matrix of shape (..., rows, columns), from a key of `jax.random`.
+    """A uniformly random matrix.
 
-    >>> random(jax.random.key(0), (5, 100, 200))
-    BitMatrix(shape=(5, 100, 200))
+    Args:
+        key: a key of `jax.random`.
+        shape: (..., rows, columns).
+
+    Returns:
+        A matrix of that shape.
+
+    Raises:
+        ValueError: for fewer than two axes, or more than 2**28 rows or columns.
+
+    Examples:
+        >>> random(jax.random.key(0), (5, 100, 200))
+        BitMatrix(shape=(5, 100, 200))
     """
     return _random(key, *_packed_shape(shape))
 

@@ -15,6 +15,7 @@ from jaxalg._bits import (
     pack_bits,
     pack_host_bits,
     pad_to,
+    swap_groups,
     unpack_bits,
 )
 from jaxalg._checks import integers, static_int
@@ -24,15 +25,24 @@ BitOrder = Literal["little", "big"]
 
 
 def pack(entries: Any) -> BitMatrix:
-    """Pack integers or booleans of shape (..., rows, columns), each taken modulo 2.
+    """Pack a matrix, or a batch of them, with each entry taken modulo 2.
 
-    It takes NumPy and JAX arrays, nested lists, `galois.GF2` arrays, and SciPy's sparse matrices,
-    which it never makes dense.
+    Args:
+        entries: integers or booleans of shape (..., rows, columns): a NumPy or JAX array, nested
+            lists, a `galois.GF2` array, or a sparse matrix of SciPy, which is never made dense.
 
-    >>> pack([[1, 0, 1], [2, 3, -1]])
-    BitMatrix(shape=(2, 3))
-    101
-    011
+    Returns:
+        The matrix, on JAX's default device.
+
+    Raises:
+        TypeError: for floats, or for a `galois` array of another field.
+        ValueError: for fewer than two axes.
+
+    Examples:
+        >>> pack([[1, 0, 1], [2, 3, -1]])
+        BitMatrix(shape=(2, 3))
+        101
+        011
     """
     array = entries if hasattr(entries, "tocoo") else as_entries("entries", entries)
     if array.ndim < 2:
@@ -76,10 +86,17 @@ def _pack_sparse(matrix: Any) -> jax.Array:
 
 
 def unpack(a: BitMatrix) -> jax.Array:
-    """The entries of `a`, as uint8[..., rows, columns].
+    """The entries of a matrix.
 
-    >>> unpack(pack([[True, False]]))
-    Array([[1, 0]], dtype=uint8)
+    Args:
+        a: shape (..., rows, columns).
+
+    Returns:
+        uint8 of the same shape.
+
+    Examples:
+        >>> unpack(pack([[True, False]]))
+        Array([[1, 0]], dtype=uint8)
     """
     check_matrix("a", a)
     return _unpack(a.words, a.columns)
@@ -96,10 +113,18 @@ def from_bytes(data: Any, columns: int, bitorder: BitOrder = "little") -> BitMat
         columns: bits past this many are ignored.
         bitorder: where a byte has its first column. NumPy's own default is "big".
 
-    >>> from_bytes(bytes([0b011, 0b100]), columns=3)
-    BitMatrix(shape=(2, 3))
-    110
-    001
+    Returns:
+        A matrix of shape (..., rows, columns).
+
+    Raises:
+        TypeError: if `data` holds anything but bytes.
+        ValueError: if its rows have the wrong length, or `bitorder` is unknown.
+
+    Examples:
+        >>> from_bytes(bytes([0b011, 0b100]), columns=3)
+        BitMatrix(shape=(2, 3))
+        110
+        001
     """
     columns = static_int("columns", columns)
     width = ceil_div(columns, 8)
@@ -118,10 +143,21 @@ def from_bytes(data: Any, columns: int, bitorder: BitOrder = "little") -> BitMat
 
 
 def to_bytes(a: BitMatrix, bitorder: BitOrder = "little") -> jax.Array:
-    """The converse of `from_bytes`: uint8[..., rows, ceil(columns / 8)].
+    """The converse of `from_bytes`.
 
-    >>> to_bytes(pack([[1, 1, 0]]), bitorder="big").tolist()
-    [[192]]
+    Args:
+        a: shape (..., rows, columns).
+        bitorder: where a byte has its first column: "little" or "big".
+
+    Returns:
+        uint8[..., rows, ceil(columns / 8)].
+
+    Raises:
+        ValueError: if `bitorder` is unknown.
+
+    Examples:
+        >>> to_bytes(pack([[1, 1, 0]]), bitorder="big").tolist()
+        [[192]]
     """
     check_matrix("a", a)
     return _to_bytes(a, _is_big(bitorder))
@@ -148,6 +184,6 @@ def _to_bytes(a: BitMatrix, big: bool) -> jax.Array:
 
 
 def _mirror_each_byte(words: jax.Array) -> jax.Array:
-    for size, low in ((4, 0x0F0F0F0F), (2, 0x33333333), (1, 0x55555555)):
-        words = (words & low) << size | words >> size & low
+    for width in (4, 2, 1):
+        words = swap_groups(words, width)
     return words

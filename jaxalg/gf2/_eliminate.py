@@ -14,8 +14,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import ALONE, Peers, Threads, choose, loop, vary_like
-from jaxalg._bits import WORD, ceil_div
-from jaxalg.gf2._construct import unit_rows
+from jaxalg._bits import WORD, ceil_div, unit_rows
 from jaxalg.gf2._matmul import add_product, product, strip_of
 from jaxalg.gf2._pivots import find_pivots
 from jaxalg.gf2._select import places_in, rows_at
@@ -60,6 +59,7 @@ def _choose(
     narrow = min(NARROW, limit, ceil_div(rows, WORD))
 
     def kernel(_: Threads, a: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # As wide as the temporaries allow, in multiples of four narrow panels.
         part = min(rows // WORD, limit) // PARTS
         return by_panels(a, width=max(narrow, min(WIDEST, part - part % (4 * NARROW))))
 
@@ -87,6 +87,7 @@ def _by_panels(
         columns = WORD * start + jnp.arange(sources.size, dtype=jnp.int32)
         own = peers.own(sources, rows)
         pivots = pivots.at[own].set(columns, mode="drop", wrap_negative_indices=False)
+        # For the rank alone, the rows above the first free one are never needed again.
         top = lax.argmax(pivots < 0, 0, jnp.int32) if only_pivots else 0
         found = jnp.any(sources >= 0)
         a = add_product(a, mixing, peers.take(a, sources), top, jnp.where(found, start, words))

@@ -27,17 +27,14 @@ def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
     words = a.words
     for axis, key in reversed(list(enumerate(batch))):
         words = _along(words, axis, key)
-    a = BitMatrix(words, a.columns)
-    a = (
-        BitMatrix(indexed(words, np.s_[..., rows, :]), a.columns)
-        if isinstance(rows, slice)
-        else take_rows(a, rows.ravel())
-    )
-    a = (
-        _slice_columns(a, columns)
-        if isinstance(columns, slice)
-        else take_columns(a, columns.ravel())
-    )
+    if isinstance(rows, slice):
+        a = BitMatrix(indexed(words, np.s_[..., rows, :]), a.columns)
+    else:
+        a = take_rows(BitMatrix(words, a.columns), rows.ravel())
+    if isinstance(columns, slice):
+        a = _slice_columns(a, columns)
+    else:
+        a = take_columns(a, columns.ravel())
     dropped = [axis for axis in (-2, -1) if getattr(keys[axis], "ndim", 1) == 0]
     return unpack(a).squeeze(dropped) if dropped else a
 

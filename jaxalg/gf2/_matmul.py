@@ -10,7 +10,7 @@ from jax import lax
 from jax.sharding import Mesh
 
 from jaxalg._backend import Peers, Threads, choose, jit, loop, on_mesh, vary_like, vectorize
-from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, unpack_bits
+from jaxalg._bits import WORD, ceil_div, low_ones, pack_bits, pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
@@ -23,15 +23,31 @@ FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
 def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix:
-    """The product `a @ b` of shapes (..., m, k) and (..., k, n). Batch axes broadcast.
+    """The product `a @ b`. Batch axes broadcast.
 
-    With a `mesh`, each of its devices holds a block of the rows of a, b and the product.
+    A GPU uses its tensor cores for bits, and a CPU the method of the Four Russians.
 
-    >>> from jaxalg.gf2 import pack
-    >>> matmul(pack([[1, 1], [0, 1]]), pack([[1, 0, 1], [1, 1, 1]]))
-    BitMatrix(shape=(2, 3))
-    010
-    111
+    Args:
+        a: shape (..., m, k).
+        b: shape (..., k, n).
+        mesh: its devices each hold a block of the rows of a, b and the product.
+
+    Returns:
+        A matrix of shape (..., m, n).
+
+    Raises:
+        ValueError: if the shapes do not fit each other, or the mesh.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> matmul(pack([[1, 1], [0, 1]]), pack([[1, 0, 1], [1, 1, 1]]))
+        BitMatrix(shape=(2, 3))
+        010
+        111
+
+    References:
+        M. Albrecht, G. Bard and W. Hart, Efficient multiplication of dense matrices over GF(2),
+        ACM Transactions on Mathematical Software 37 (2010).
     """
     _check_factors(a, b)
     if mesh is None:
@@ -43,11 +59,23 @@ def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix
 def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:
     """`c + a @ b` in one pass, and in place where `jit` may reuse c. Batch axes broadcast.
 
-    >>> from jaxalg.gf2 import eye, pack
-    >>> addmul(eye(2), pack([[1], [1]]), pack([[1, 0]]))
-    BitMatrix(shape=(2, 2))
-    00
-    11
+    Args:
+        c: shape (..., m, n).
+        a: shape (..., m, k).
+        b: shape (..., k, n).
+
+    Returns:
+        A matrix of shape (..., m, n).
+
+    Raises:
+        ValueError: if the shapes do not fit.
+
+    Examples:
+        >>> from jaxalg.gf2 import eye, pack
+        >>> addmul(eye(2), pack([[1], [1]]), pack([[1, 0]]))
+        BitMatrix(shape=(2, 2))
+        00
+        11
     """
     check_matrix("c", c)
     _check_factors(a, b, c=c.shape[:-2])
@@ -182,7 +210,8 @@ def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
     def add_word(k: jax.Array, c: jax.Array) -> jax.Array:
         sums = _subset_sums(groups[k].reshape(tables, bits, words)).reshape(-1, words)
         for t in range(tables):
-            entry = (selectors[k] >> t * bits & 2**bits - 1) + (t << bits)
+            subset = (selectors[k] >> (t * bits)) & low_ones(bits)
+            entry = subset + t * 2**bits
             c ^= sums.at[entry].get(mode="promise_in_bounds", wrap_negative_indices=False)
         return c
 

@@ -25,6 +25,13 @@ class BitMatrix:
         words: uint32[..., rows, ceil(columns / 32)]. Column j is bit j % 32 of word j // 32, and
             the bits past the last column are zero. Every operation relies on that and keeps it.
         columns: the number of columns, which is static under `jit`.
+
+    Examples:
+        >>> a = gf2.pack([[1, 1, 0], [0, 1, 1]])
+        >>> a.shape, a.T.shape, a.words.tolist()
+        ((2, 3), (3, 2), [[3], [6]])
+        >>> a[1].tolist(), bool(a + a == gf2.zeros((2, 3)))
+        ([0, 1, 1], True)
     """
 
     words: jax.Array

@@ -5,12 +5,10 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.experimental import pallas as pl
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import Ref, divide, jit, loop, ptx
-from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block
-from jaxalg._bits import WORD, ceil_div, pad_to, round_up
+from jaxalg._backend import Ref, divide, jit, loop
+from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block, ptx, when
+from jaxalg._bits import WORD, ceil_div, pad_to, round_up, word_of
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
@@ -27,11 +25,12 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
         return sources[0], transforms[0]
     # Each block has as many rows as the final has sources, so that one kernel serves both.
     blocks = math.isqrt(ceil_div(rows, size) - 1) + 1
-    shares = jnp.arange(blocks * blocks * size, dtype=jnp.int32).reshape(blocks, -1)
-    nonzero = pad_to(panel, shares.size, panel.shape[1]).reshape(blocks, -1)
-    sources, transforms = heats = _span(panel, shares, nonzero.any(axis=1))
+    heat_rows = jnp.arange(blocks * blocks * size, dtype=jnp.int32).reshape(blocks, -1)
+    nonzero = pad_to(panel, heat_rows.size, panel.shape[1]).reshape(blocks, -1)
+    sources, transforms = heats = _span(panel, heat_rows, nonzero.any(axis=1))
+    # A heat that found a pivot in every column has won, and the final is skipped.
     complete = (sources >= 0).all(axis=1)
-    finalists = jnp.broadcast_to(sources.reshape(1, -1), shares.shape)
+    finalists = jnp.broadcast_to(sources.reshape(1, -1), heat_rows.shape)
     final = _span(panel, finalists, (jnp.arange(blocks) == 0) & ~complete.any())
     sources, transform = (
         jnp.where(complete.any(), heat[complete.argmax()], last[0])
@@ -47,7 +46,8 @@ def _span(
     """`find_pivots` for each wanted list of rows. They stream past a block, one to a thread.
 
     After each row comes its tag: the sources that have been added to it. `basis[j]` begins at
-    column j, and is kept turned as rows are when they reach that column.
+    column j, and is kept turned as rows are when they reach that column. `known` has a bit for each
+    column that has a pivot.
     """
     width, (lists, length) = panel.shape[1], candidates.shape
     size = WORD * width
@@ -58,11 +58,11 @@ def _span(
         thread = ptx.thread_index()
         zeros = [jnp.uint32(0)] * width
 
-        @pl.when(thread < size)
+        @when(thread < size)
         def _() -> None:
             CUDA.store(basis, (thread, 0), zeros + zeros)
             sources[item, thread] = jnp.int32(-1)
-            known[thread >> 5] = jnp.uint32(0)
+            known[word_of(thread)] = jnp.uint32(0)
 
         ptx.barrier()
 
@@ -80,7 +80,9 @@ def _span(
         def clear_known(word: jax.Array, row: Row, after: jax.Array | int = -1) -> Row:
             def clear_one(state: tuple[jax.Array, Row]) -> tuple[jax.Array, Row]:
                 bits, row = state
-                return bits & bits - 1, clear(word, block.lowest_bit(bits), row, after)
+                return block.without_lowest_bit(bits), clear(
+                    word, block.lowest_bit(bits), row, after
+                )
 
             return lax.while_loop(lambda state: state[0] != 0, clear_one, (known[word], row))[1]
 
@@ -96,7 +98,7 @@ def _span(
                     choice, rank, row = state
                     bit, winner = block.outcome(choice)
 
-                    @pl.when(thread == winner)
+                    @when(thread == winner)
                     def _() -> None:
                         unit = jnp.uint32(1) << bit.astype(jnp.uint32)
                         tagged = [*row[:width], row[width] | unit, *row[width + 1 :]]
@@ -120,10 +122,10 @@ def _span(
         stop = stops[item]
         lax.while_loop(lambda s: (s[0] < stop) & (s[1] < size), take_rows, (jnp.int32(0),) * 2)
 
-        @pl.when(thread < size)
+        @when(thread < size)
         def _() -> None:
             """Back substitution."""
-            places = [divide(k + width - (thread >> 5), width)[1] for k in range(width)]
+            places = [divide(k + width - word_of(thread), width)[1] for k in range(width)]
             row = [basis[thread, half + k] for half in (0, width) for k in places]
             row = loop(width, lambda word, row: turn(clear_known(word, row, thread)), row)
             CUDA.store(transform, (item, thread, 0), row[width:])
@@ -136,12 +138,11 @@ def _span(
             jax.ShapeDtypeStruct((lists, size), jnp.int32),
             jax.ShapeDtypeStruct((lists, size, width), jnp.uint32),
         ],
-        scratch_types=[
-            plgpu.SMEM((size, 2 * width), jnp.uint32),
-            plgpu.SMEM((width,), jnp.uint32),
+        warpgroups=threads // WARPGROUP,
+        shared=[
+            jax.ShapeDtypeStruct((size, 2 * width), jnp.uint32),
+            jax.ShapeDtypeStruct((width,), jnp.uint32),
             block.ballot_box(threads),
         ],
-        num_threads=threads // WARPGROUP,
-        thread_name="warpgroup",
     )
     return sources, transforms

@@ -7,14 +7,14 @@ work on word 0.
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import Ref, ptx
-from jaxalg._backend.cuda import CUDA, WARP
-from jaxalg._bits import WORD
+from jaxalg._backend import Ref
+from jaxalg._backend.cuda import CUDA, WARP, ptx
+from jaxalg._bits import WORD, bit_at
 
 Row = list[jax.Array]
-MOST_ROWS = 1024
+ROW_BITS = 10
+MOST_ROWS = 2**ROW_BITS
 NOBODY = WORD * MOST_ROWS
 
 
@@ -31,17 +31,24 @@ def turn(row: Row) -> Row:
 
 def lowest_bit(word: jax.Array) -> jax.Array:
     """Its place, or 32 for zero."""
-    return WORD - lax.clz(~word & word - 1).astype(jnp.int32)
+    ones_below_it = ~word & (word - 1)
+    return WORD - lax.clz(ones_below_it).astype(jnp.int32)
+
+
+def without_lowest_bit(word: jax.Array) -> jax.Array:
+    return word & (word - 1)
 
 
 def add_if_set(row: Row, bit: jax.Array, pivot: Row, allowed: jax.Array | bool = True) -> Row:
-    is_set = row[0] >> bit.astype(jnp.uint32) & 1 == 1
+    """Add the pivot row if word 0 has the bit. A mask does it with no branch."""
+    is_set = bit_at(row[0], bit.astype(jnp.uint32)) == 1
     mask = lax.select(is_set & allowed, jnp.uint32(2**WORD - 1), jnp.uint32(0))
     return [ptx.xor_masked(x, y, mask) for x, y in zip(row, pivot, strict=True)]
 
 
-def ballot_box(threads: int) -> Ref:
-    return plgpu.SMEM((threads // WARP,), jnp.int32)
+def ballot_box(threads: int) -> jax.ShapeDtypeStruct:
+    """The shared memory that `block_min` needs to count a vote."""
+    return jax.ShapeDtypeStruct((threads // WARP,), jnp.int32)
 
 
 def ballot(word: jax.Array, row: jax.Array) -> jax.Array:
@@ -51,4 +58,4 @@ def ballot(word: jax.Array, row: jax.Array) -> jax.Array:
 
 def outcome(least: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The bit and the row of a ballot."""
-    return least >> MOST_ROWS.bit_length() - 1, least & MOST_ROWS - 1
+    return least >> ROW_BITS, least & (MOST_ROWS - 1)

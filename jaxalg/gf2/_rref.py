@@ -8,9 +8,8 @@ import jax.numpy as jnp
 from jax.sharding import Mesh
 
 from jaxalg._backend import ALONE, Peers, jit, on_mesh, vectorize
-from jaxalg._bits import WORD, ceil_div
+from jaxalg._bits import WORD, ceil_div, unit_rows
 from jaxalg.gf2._blocks import check_blocks
-from jaxalg.gf2._construct import unit_rows
 from jaxalg.gf2._eliminate import count_pivots, eliminate
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 from jaxalg.gf2._select import concatenate
@@ -25,6 +24,12 @@ class Echelon(NamedTuple):
         pivots: int32[..., min(m, n)], the column of each row's leading one, and -1 from `rank` on.
         transform: if it was asked for, an invertible (..., m, m) with `transform @ a == matrix`.
             It is the one for which [matrix | transform] is in reduced row echelon form too.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> echelon = rref(pack([[1, 1, 0, 0], [1, 1, 0, 0], [0, 0, 1, 1]]))
+        >>> echelon.pivots[: echelon.rank].tolist()
+        [0, 2]
     """
 
     matrix: BitMatrix
@@ -34,20 +39,30 @@ class Echelon(NamedTuple):
 
 
 def rref(a: BitMatrix, transform: bool = False, *, mesh: Mesh | None = None) -> Echelon:
-    """The reduced row echelon form of `a`, with its rank and pivot columns.
+    """The reduced row echelon form, by Gauss-Jordan elimination.
 
-    With `transform`, the result also records the row operations, and `solve` can reuse it.
-    With a `mesh`, each of its devices holds a block of the rows of `a` and of the result.
+    Args:
+        a: shape (..., m, n).
+        transform: also records the row operations, so that `solve` can reuse the result.
+        mesh: its devices each hold a block of the rows of `a` and of the result.
 
-    >>> from jaxalg.gf2 import pack
-    >>> echelon = rref(pack([[0, 1, 1, 0], [0, 1, 1, 1], [0, 0, 0, 1]]))
-    >>> echelon.matrix
-    BitMatrix(shape=(3, 4))
-    0110
-    0001
-    0000
-    >>> int(echelon.rank), echelon.pivots.tolist()
-    (2, [1, 3, -1])
+    Returns:
+        The form, with its rank and its pivot columns.
+
+    Raises:
+        TypeError: if `transform` is traced.
+        ValueError: if the rows cannot be divided over the mesh.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> echelon = rref(pack([[0, 1, 1, 0], [0, 1, 1, 1], [0, 0, 0, 1]]))
+        >>> echelon.matrix
+        BitMatrix(shape=(3, 4))
+        0110
+        0001
+        0000
+        >>> int(echelon.rank), echelon.pivots.tolist()
+        (2, [1, 3, -1])
     """
     check_matrix("a", a)
     if isinstance(transform, jax.core.Tracer):
@@ -60,7 +75,8 @@ def rref(a: BitMatrix, transform: bool = False, *, mesh: Mesh | None = None) -> 
 
 @jit("transform", "peers")
 def _rref(a: BitMatrix, transform: bool, peers: Peers = ALONE) -> Echelon:
-    rows, columns = a.shape[-2], a.shape[-2] * peers.count * transform
+    rows = a.shape[-2]
+    columns = rows * peers.count if transform else 0  # of the identity that becomes the transform
     own = peers.index * rows + jnp.arange(rows, dtype=jnp.int32)
     identity = BitMatrix(unit_rows(own, ceil_div(columns, WORD)), columns)
     matrix, pivots, beside = reduce_beside(a, identity, whole=True, peers=peers)
@@ -94,13 +110,22 @@ def reduce_beside(
 
 
 def rank(a: BitMatrix, *, mesh: Mesh | None = None) -> jax.Array:
-    """The rank, as int32[...]. It costs less than `rref`, since finished rows are left alone.
+    """The rank. It costs less than `rref`, since finished rows are left alone.
 
-    With a `mesh`, each of its devices holds a block of the rows.
+    Args:
+        a: shape (..., m, n).
+        mesh: its devices each hold a block of the rows.
 
-    >>> from jaxalg.gf2 import pack
-    >>> int(rank(pack([[1, 1, 0], [0, 1, 1], [1, 0, 1]])))
-    2
+    Returns:
+        int32[...].
+
+    Raises:
+        ValueError: if the rows cannot be divided over the mesh.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> int(rank(pack([[1, 1, 0], [0, 1, 1], [1, 0, 1]])))
+        2
     """
     check_matrix("a", a)
     if mesh is None:

@@ -8,37 +8,59 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit, vectorize
-from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, shift_up
+from jaxalg._bits import WORD, bit_at, ceil_div, pack_bits, pad_to, place_of, shift_up, word_of
 from jaxalg._checks import broadcast_batches, integers, static_int
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
 
 def take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
-    """The rows of `a` at `indices`, of shape (..., k). Batch axes broadcast.
+    """Some rows of a matrix. Batch axes broadcast.
 
-    The index -1, with which `Echelon.pivots` is padded, gives a zero row. So does any other that is
-    out of range on a device; on the host that raises.
+    Args:
+        a: shape (..., m, n).
+        indices: integers of shape (..., k). The index -1, with which `Echelon.pivots` is padded,
+            gives a zero row. On a device, so does any other that is out of range.
 
-    >>> from jaxalg.gf2 import eye
-    >>> take_rows(eye(3), [2, -1, 0])
-    BitMatrix(shape=(3, 3))
-    001
-    000
-    100
+    Returns:
+        A matrix of shape (..., k, n).
+
+    Raises:
+        TypeError: for a mask or a single integer, which `a[...]` takes.
+        ValueError: for an index on the host that is out of range.
+
+    Examples:
+        >>> from jaxalg.gf2 import eye
+        >>> take_rows(eye(3), [2, -1, 0])
+        BitMatrix(shape=(3, 3))
+        001
+        000
+        100
     """
     check_matrix("a", a)
     return _take_rows(a, _as_indices(indices, a.shape[-2], a.shape[:-2]))
 
 
 def take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
-    """The columns of `a` at `indices`, by the rules of `take_rows`.
+    """Some columns of a matrix. Batch axes broadcast.
 
-    >>> from jaxalg.gf2 import pack, rref
-    >>> a = pack([[1, 1, 0], [1, 1, 1]])
-    >>> take_columns(a, rref(a).pivots)
-    BitMatrix(shape=(2, 2))
-    10
-    11
+    Args:
+        a: shape (..., m, n).
+        indices: integers of shape (..., k), by the rules of `take_rows`.
+
+    Returns:
+        A matrix of shape (..., m, k).
+
+    Raises:
+        TypeError: for a mask or a single integer, which `a[...]` takes.
+        ValueError: for an index on the host that is out of range.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack, rref
+        >>> a = pack([[1, 1, 0], [1, 1, 1]])
+        >>> take_columns(a, rref(a).pivots)
+        BitMatrix(shape=(2, 2))
+        10
+        11
     """
     check_matrix("a", a)
     return _take_columns(a, _as_indices(indices, a.columns, a.shape[:-2]))
@@ -76,8 +98,8 @@ def _take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
 
     def bit_by_bit(words: jax.Array, indices: jax.Array) -> jax.Array:
         """So few columns cost less than a transposition."""
-        places = (indices & 31).astype(jnp.uint32)[:, None]
-        return pack_bits((rows_at(words.T, indices >> 5) >> places & 1).T)
+        places = place_of(indices).astype(jnp.uint32)[:, None]
+        return pack_bits(bit_at(rows_at(words.T, word_of(indices)), places).T)
 
     take = vectorize(bit_by_bit, "(m,w),(k)->(m,v)")
     return BitMatrix(take(a.words, as_int32(indices, a.columns)), indices.shape[-1])
@@ -102,15 +124,25 @@ def rows_by_pivot(a: BitMatrix, pivots: jax.Array, rows: int) -> BitMatrix:
 
 
 def concatenate(matrices: Iterable[BitMatrix], axis: int = 0) -> BitMatrix:
-    """Join matrices along `axis`: -2 puts them below each other, and -1 side by side.
+    """Join matrices along an axis.
 
-    Along those two, batch axes broadcast. An axis from 0 up counts those of the broadcast shape.
+    Args:
+        matrices: at least one.
+        axis: -2 puts them below each other, and -1 side by side. Along those two, batch axes
+            broadcast. An axis from 0 up counts those of the broadcast shape.
 
-    >>> from jaxalg.gf2 import eye, pack
-    >>> concatenate([eye(2), pack([[1], [1]])], axis=1)
-    BitMatrix(shape=(2, 3))
-    101
-    011
+    Returns:
+        One matrix.
+
+    Raises:
+        ValueError: if their shapes differ along another axis.
+
+    Examples:
+        >>> from jaxalg.gf2 import eye, pack
+        >>> concatenate([eye(2), pack([[1], [1]])], axis=1)
+        BitMatrix(shape=(2, 3))
+        101
+        011
     """
     matrices = list(matrices)
     if not matrices:
@@ -119,7 +151,7 @@ def concatenate(matrices: Iterable[BitMatrix], axis: int = 0) -> BitMatrix:
         check_matrix("each of matrices", a)
     shapes = [a.shape for a in matrices]
     axes = max(map(len, shapes))
-    axis = static_int("axis", axis, -axes, axes - 1) % axes - axes
+    axis = static_int("axis", axis, -axes, axes - 1) % axes - axes  # counted from the end
     rigid = shapes if axis < -2 else [shape[-2:] for shape in shapes]
     if len({(len(shape), shape[:axis], shape[axis:][1:]) for shape in rigid}) > 1:
         raise ValueError(f"matrices may differ only along axis {axis}, but have shapes {shapes}")

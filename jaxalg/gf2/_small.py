@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Threads, choose, compiled_whole
-from jaxalg._bits import WORD, round_up
+from jaxalg._bits import WORD, round_up, unit, word_of
 from jaxalg.gf2._select import rows_at
 
 
@@ -44,18 +44,18 @@ def gauss_jordan(a: jax.Array, tagged: bool = False) -> tuple[jax.Array, jax.Arr
 
 
 def _by_columns(work: jax.Array, tagged: bool) -> tuple[jax.Array, jax.Array]:
-    words, rows = work.shape[0] // (1 + tagged), work.shape[1]
+    words, rows = len(work) // 2 if tagged else len(work), work.shape[1]
     index = jnp.arange(rows, dtype=jnp.int32)
     State = tuple[jax.Array, jax.Array, jax.Array, jax.Array]
 
     def clear_column(state: State) -> State:
         j, free, work, sources = state
-        bit = jnp.uint32(1) << (j & 31).astype(jnp.uint32)
-        has_bit = work[j >> 5] & bit != 0
+        bit = unit(j)
+        has_bit = (work[word_of(j)] & bit) != 0
         source = jnp.min(jnp.where(has_bit & free, index, rows))
         found, is_source = source < rows, index == source
         if tagged:
-            work = work.at[words + (j >> 5)].add(jnp.where(is_source, bit, 0))
+            work = work.at[words + word_of(j)].add(jnp.where(is_source, bit, 0))
         pivot, adds = work[:, jnp.minimum(source, rows - 1)], has_bit & ~is_source & found
         pivot, adds = lax.optimization_barrier((pivot, adds.astype(jnp.uint32)))
         work ^= pivot[:, None] * adds[None]

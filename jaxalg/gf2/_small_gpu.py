@@ -5,11 +5,9 @@ import functools
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.experimental import pallas as pl
-from jax.experimental.pallas import mosaic_gpu as plgpu
 
-from jaxalg._backend import Ref, loop, ptx
-from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block
+from jaxalg._backend import Ref, loop
+from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block, ptx, when
 from jaxalg._bits import WORD, ceil_div, round_up
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
@@ -21,13 +19,13 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
     """See `_small.eliminate_small`."""
     count, words = a.shape
     # Two rows to a thread halve the cost of the votes, where registers allow.
-    share = 2 if count > WARPGROUP and words <= 32 else 1
-    threads = round_up(ceil_div(count, share), WARPGROUP)
+    per_thread = 2 if count > WARPGROUP and words <= 32 else 1
+    threads = round_up(ceil_div(count, per_thread), WARPGROUP)
 
     def gf2_eliminate(
         item: jax.Array, a: Ref, out: Ref, pivots: Ref, shared: Ref, box: Ref
     ) -> None:
-        own = [ptx.thread_index() + k * threads for k in range(share)]
+        own = [ptx.thread_index() + k * threads for k in range(per_thread)]
 
         def with_vote(state: State) -> tuple[jax.Array, State]:
             _, places, rows = state
@@ -47,7 +45,7 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
                     pivots[rank] = WORD * word + bit
 
                 for i, row in zip(own, rows, strict=True):
-                    pl.when(i == winner)(functools.partial(announce, row))
+                    when(i == winner)(functools.partial(announce, row))
                 ptx.barrier()
                 pivot = CUDA.load(shared, (0,), words)
                 rows = [
@@ -69,19 +67,18 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
             CUDA.store(out, (i, 0), [jnp.uint32(0)] * words)
             pivots[i] = jnp.int32(-1)
 
-        start = jnp.int32(0), [jnp.int32(-1)] * share, [block.load_row(a, i) for i in own]
+        start = jnp.int32(0), [jnp.int32(-1)] * per_thread, [block.load_row(a, i) for i in own]
         rank, places, rows = loop(words, clear_word, start)
         for i, place, row in zip(own, places, rows, strict=True):
-            pl.when(place >= 0)(functools.partial(CUDA.store, out, (place, 0), row))
-            pl.when((rank <= i) & (i < count))(functools.partial(write_zero_row, i))
+            when(place >= 0)(functools.partial(CUDA.store, out, (place, 0), row))
+            when((rank <= i) & (i < count))(functools.partial(write_zero_row, i))
 
     out, pivots = for_each_block(
         1,
         gf2_eliminate,
         [a],
         [jax.ShapeDtypeStruct(a.shape, jnp.uint32), jax.ShapeDtypeStruct((count,), jnp.int32)],
-        scratch_types=[plgpu.SMEM((words,), jnp.uint32), block.ballot_box(threads)],
-        num_threads=threads // WARPGROUP,
-        thread_name="warpgroup",
+        warpgroups=threads // WARPGROUP,
+        shared=[jax.ShapeDtypeStruct((words,), jnp.uint32), block.ballot_box(threads)],
     )
     return out, pivots

@@ -22,6 +22,12 @@ class Solution(NamedTuple):
         x: a matrix of shape (..., n, k), or uint8[..., n] for one right side. Its free variables
             are zero, and so is all of it for a right side that is not consistent.
         consistent: bool[..., k], or bool[...] for one right side: whether `a @ x` equals it.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> x, consistent = solve(pack([[1, 1], [0, 1], [1, 0]]), [1, 1, 1])
+        >>> x.tolist(), bool(consistent)
+        ([0, 0], False)
     """
 
     x: Any
@@ -29,7 +35,17 @@ class Solution(NamedTuple):
 
 
 class Inverse(NamedTuple):
-    """The result of `inv`. `matrix` is zero where `invertible`, which is bool[...], is false."""
+    """The result of `inv`.
+
+    Attributes:
+        matrix: the inverse, or zero where there is none.
+        invertible: bool[...].
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> bool(inv(pack([[1, 1], [1, 1]])).invertible)
+        False
+    """
 
     matrix: BitMatrix
     invertible: jax.Array
@@ -42,12 +58,19 @@ def solve(a: BitMatrix | Echelon, b: Any) -> Solution:
         a: a matrix, or its `rref(a, transform=True)`, which makes each later call one product.
         b: a matrix of shape (..., m, k) whose columns are right sides, or one vector of length m.
 
-    >>> from jaxalg.gf2 import pack
-    >>> a = pack([[1, 1], [0, 1], [1, 0]])
-    >>> solve(a, [1, 1, 0]).x.tolist()
-    [0, 1]
-    >>> solve(a, pack([[1, 1], [1, 1], [0, 1]])).consistent.tolist()
-    [True, False]
+    Returns:
+        A solution for each right side, and whether there is one.
+
+    Raises:
+        ValueError: if the shapes do not fit, or `a` is an `Echelon` without a transform.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> a = pack([[1, 1], [0, 1], [1, 0]])
+        >>> solve(a, [1, 1, 0]).x.tolist()
+        [0, 1]
+        >>> solve(a, pack([[1, 1], [1, 1], [0, 1]])).consistent.tolist()
+        [True, False]
     """
     matrix = a.matrix if isinstance(a, Echelon) else a
     check_matrix("a", matrix)
@@ -84,20 +107,30 @@ def _solve(a: BitMatrix | Echelon, b: BitMatrix) -> Solution:
     return Solution(BitMatrix(x, b.columns), unpack_bits(solvable, b.columns) == 1)
 
 
-def _check_square(a: BitMatrix, mend: str) -> None:
+def _check_square(a: BitMatrix, advice: str) -> None:
     check_matrix("a", a)
     if a.shape[-2] != a.columns:
-        raise ValueError(f"a must be square, not of shape {a.shape[-2:]}: {mend}")
+        raise ValueError(f"a must be square, not of shape {a.shape[-2:]}: {advice}")
 
 
 def inv(a: BitMatrix) -> Inverse:
-    """The inverse of a square matrix, if it has one.
+    """The inverse of a matrix, if it has one.
 
-    >>> from jaxalg.gf2 import pack
-    >>> inv(pack([[1, 1], [1, 0]])).matrix
-    BitMatrix(shape=(2, 2))
-    01
-    11
+    Args:
+        a: shape (..., n, n).
+
+    Returns:
+        The inverse, and whether it exists.
+
+    Raises:
+        ValueError: if `a` is not square.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> inv(pack([[1, 1], [1, 0]])).matrix
+        BitMatrix(shape=(2, 2))
+        01
+        11
     """
     _check_square(a, "gf2.solve takes any shape")
     return _inv(a)
@@ -113,11 +146,21 @@ def _inv(a: BitMatrix) -> Inverse:
 
 
 def det(a: BitMatrix) -> jax.Array:
-    """The determinant of a square matrix, as uint8[...].
+    """The determinant.
 
-    >>> from jaxalg.gf2 import pack
-    >>> int(det(pack([[1, 1], [1, 1]])))
-    0
+    Args:
+        a: shape (..., n, n).
+
+    Returns:
+        uint8[...], which is 1 just if `a` is invertible.
+
+    Raises:
+        ValueError: if `a` is not square.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> int(det(pack([[1, 1], [1, 1]])))
+        0
     """
     _check_square(a, "gf2.rank takes any shape")
     return (rank(a) == a.columns).astype(jnp.uint8)

@@ -18,6 +18,12 @@ class Subspace(NamedTuple):
     Attributes:
         basis: its first `dimension` rows, which are in reduced row echelon form, and then zeros.
         dimension: int32[...].
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> basis, dimension = row_space(pack([[1, 1], [0, 0], [1, 1]]))
+        >>> basis.shape, int(dimension)
+        ((2, 2), 1)
     """
 
     basis: BitMatrix
@@ -25,39 +31,60 @@ class Subspace(NamedTuple):
 
 
 def row_space(a: BitMatrix) -> Subspace:
-    """The span of the rows of `a`, with a basis of shape (..., min(m, n), n).
+    """The span of the rows.
 
-    >>> from jaxalg.gf2 import pack
-    >>> row_space(pack([[1, 1], [0, 0], [1, 1]])).basis
-    BitMatrix(shape=(2, 2))
-    11
-    00
+    Args:
+        a: shape (..., m, n).
+
+    Returns:
+        The space, with a basis of shape (..., min(m, n), n).
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> row_space(pack([[1, 1], [0, 0], [1, 1]])).basis
+        BitMatrix(shape=(2, 2))
+        11
+        00
     """
     echelon = rref(a)
     return Subspace(echelon.matrix[..., : min(a.shape[-2:]), :], echelon.rank)
 
 
 def null_space(a: BitMatrix) -> Subspace:
-    """The vectors x with `a @ x = 0`, as the rows of a basis of shape (..., n, n).
+    """The vectors x with `a @ x = 0`.
 
-    >>> from jaxalg.gf2 import pack
-    >>> space = null_space(pack([[1, 1, 0], [0, 1, 1]]))
-    >>> space.basis[: space.dimension]
-    BitMatrix(shape=(1, 3))
-    111
+    Args:
+        a: shape (..., m, n).
+
+    Returns:
+        The space, with those vectors as the rows of a basis of shape (..., n, n).
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> space = null_space(pack([[1, 1, 0], [0, 1, 1]]))
+        >>> space.basis[: space.dimension]
+        BitMatrix(shape=(1, 3))
+        111
     """
     check_matrix("a", a)
     return _left_null_space(a.T)
 
 
 def left_null_space(a: BitMatrix) -> Subspace:
-    """The vectors x with `x @ a = 0`, as the rows of a basis of shape (..., m, m).
+    """The vectors x with `x @ a = 0`.
 
-    >>> from jaxalg.gf2 import pack
-    >>> space = left_null_space(pack([[1, 0], [0, 1], [1, 0]]))
-    >>> space.basis[: space.dimension]
-    BitMatrix(shape=(1, 3))
-    101
+    Args:
+        a: shape (..., m, n).
+
+    Returns:
+        The space, with those vectors as the rows of a basis of shape (..., m, m).
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> space = left_null_space(pack([[1, 0], [0, 1], [1, 0]]))
+        >>> space.basis[: space.dimension]
+        BitMatrix(shape=(1, 3))
+        101
     """
     check_matrix("a", a)
     return _left_null_space(a)

@@ -6,23 +6,29 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref, Threads, choose, divide, jit, vectorize
-from jaxalg._bits import WORD, ceil_div, pad_to, round_up
+from jaxalg._bits import WORD, ceil_div, even_groups, pad_to, round_up
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 
 SECTOR = 8  # words that a GPU reads or writes together
-# Swapping ever smaller off-diagonal blocks transposes. Each mask has the low half of its blocks.
-SWAPS = {size: (2**WORD - 1) // (2**size + 1) for size in (16, 8, 4, 2, 1)}
+SWAPS = 16, 8, 4, 2, 1  # swapping ever smaller off-diagonal blocks transposes
 
 
 def transpose(a: BitMatrix) -> BitMatrix:
     """`a.T`: the transpose of each member of the batch.
 
-    >>> from jaxalg.gf2 import pack
-    >>> transpose(pack([[1, 0, 1]]))
-    BitMatrix(shape=(3, 1))
-    1
-    0
-    1
+    Args:
+        a: shape (..., m, n).
+
+    Returns:
+        A matrix of shape (..., n, m).
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> transpose(pack([[1, 0, 1]]))
+        BitMatrix(shape=(3, 1))
+        1
+        0
+        1
     """
     check_matrix("a", a)
     return _transpose(a)
@@ -42,8 +48,9 @@ def _transpose(a: BitMatrix) -> BitMatrix:
 
 
 def _swap(upper: jax.Array, lower: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:
-    difference = (upper >> size ^ lower) & SWAPS[size]
-    return upper ^ difference << size, lower ^ difference
+    """A delta swap: exchange the odd groups of bits of `upper` with the even ones of `lower`."""
+    difference = ((upper >> size) ^ lower) & even_groups(size)
+    return upper ^ (difference << size), lower ^ difference
 
 
 def _by_swaps(a: jax.Array) -> jax.Array:

@@ -23,11 +23,22 @@ def as_row(name: str, x: Any, length: int, batch: tuple[int, ...]) -> BitMatrix:
 
 
 def matvec(a: BitMatrix, x: Any) -> jax.Array:
-    """`a @ x` for vectors x of shape (..., n), as uint8[..., m]. Batch axes broadcast.
+    """`a @ x` for vectors. Batch axes broadcast.
 
-    >>> from jaxalg.gf2 import pack
-    >>> matvec(pack([[1, 1, 0], [0, 1, 1]]), [1, 1, 0]).tolist()
-    [0, 1]
+    Args:
+        a: shape (..., m, n).
+        x: integers or booleans of shape (..., n), taken modulo 2.
+
+    Returns:
+        uint8[..., m].
+
+    Raises:
+        ValueError: if the shapes do not fit.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> matvec(pack([[1, 1, 0], [0, 1, 1]]), [1, 1, 0]).tolist()
+        [0, 1]
     """
     check_matrix("a", a)
     return _matvec(a.words, as_row("x", x, a.columns, a.shape[:-2]).words)
@@ -40,11 +51,22 @@ def _matvec(a: jax.Array, x: jax.Array) -> jax.Array:
 
 
 def vecmat(x: Any, a: BitMatrix) -> jax.Array:
-    """`x @ a` for vectors x of shape (..., m), as uint8[..., n]. Batch axes broadcast.
+    """`x @ a` for vectors. Batch axes broadcast.
 
-    >>> from jaxalg.gf2 import pack
-    >>> vecmat([1, 1], pack([[1, 1, 0], [0, 1, 1]])).tolist()
-    [1, 0, 1]
+    Args:
+        x: integers or booleans of shape (..., m), taken modulo 2.
+        a: shape (..., m, n).
+
+    Returns:
+        uint8[..., n].
+
+    Raises:
+        ValueError: if the shapes do not fit.
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> vecmat([1, 1], pack([[1, 1, 0], [0, 1, 1]])).tolist()
+        [1, 0, 1]
     """
     check_matrix("a", a)
     return _vecmat(as_row("x", x, a.shape[-2], a.shape[:-2]), a)
@@ -58,11 +80,18 @@ def _vecmat(x: BitMatrix, a: BitMatrix) -> jax.Array:
 
 
 def row_weights(a: BitMatrix) -> jax.Array:
-    """The number of ones in each row, as int32[..., m].
+    """The Hamming weight of each row: its number of ones.
 
-    >>> from jaxalg.gf2 import pack
-    >>> row_weights(pack([[1, 1, 0], [0, 0, 0]])).tolist()
-    [2, 0]
+    Args:
+        a: shape (..., m, n).
+
+    Returns:
+        int32[..., m].
+
+    Examples:
+        >>> from jaxalg.gf2 import pack
+        >>> row_weights(pack([[1, 1, 0], [0, 0, 0]])).tolist()
+        [2, 0]
     """
     check_matrix("a", a)
     return _row_weights(a.words)

@@ -8,14 +8,14 @@ Rows are basis vectors. Results have the same bits on every device. Needs 64-bit
 [10.0, 12.0]
 """
 
-from jaxalg.lattice._babai import Nearest, babai
-from jaxalg.lattice._files import read_basis, write_basis
-from jaxalg.lattice._lll import Reduction, lll
-from jaxalg.lattice._lwe import chi_square_threshold, qary_basis
-from jaxalg.lattice._prepare import PreparedBasis, prepare, profile
-from jaxalg.lattice._projected import ProjectedNearest, babai_projected, project
-from jaxalg.lattice._search import Hits, search
-from jaxalg.lattice._sweep import Sweep, sweep
+from jaxalg.lattice._babai.babai import Nearest, babai
+from jaxalg.lattice._babai.projected import ProjectedNearest, babai_projected, project
+from jaxalg.lattice._basis.files import read_basis, write_basis
+from jaxalg.lattice._basis.lll import Reduction, lll
+from jaxalg.lattice._basis.lwe import chi_square_threshold, qary_basis
+from jaxalg.lattice._basis.prepare import PreparedBasis, prepare, profile
+from jaxalg.lattice._search.search import Hits, search
+from jaxalg.lattice._search.sweep import Sweep, sweep
 
 __all__ = [
     "Hits",

@@ -14,16 +14,21 @@ from jax import lax
 
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
+EXPONENT_BITS = 0x7FF << 52  # of a float64. With only these left, it is a power of two
 
 
 def limb_bits(terms: int) -> int:
-    """How long limbs may be for `LIMBS` sums of `terms` products to be exact together."""
+    """How long limbs may be for `LIMBS` sums of `terms` products to be exact together.
+
+    A product takes twice a limb's bits. All limbs but the first are at most half of their range,
+    so those sums together count for under `2 * terms` products, and all must fit 53 bits.
+    """
     return (53 - (2 * max(terms, 1) - 1).bit_length()) // 2
 
 
 def power_above(x: Any, xp: Any = jnp) -> Any:
     """The least power of two that exceeds x, for normal x > 0."""
-    return 2 * (xp.asarray(x).view(xp.int64) & 0x7FF << 52).view(xp.float64)
+    return 2 * (xp.asarray(x).view(xp.int64) & EXPONENT_BITS).view(xp.float64)
 
 
 def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]:
@@ -68,10 +73,10 @@ def matmul(x: jax.Array, b: Any) -> jax.Array:
 def row_sums(terms: jax.Array) -> jax.Array:
     """Sums that round, from the last column down, as in the kernels."""
     zeros = jnp.zeros_like(terms, shape=terms.shape[:1])
-    return lax.scan(lambda x, y: (x + y, None), zeros, tidy(terms).T, reverse=True, unroll=32)[0]
+    return lax.scan(lambda x, y: (x + y, None), zeros, flushed(terms).T, reverse=True, unroll=32)[0]
 
 
-def tidy(x: jax.Array) -> jax.Array:
+def flushed(x: jax.Array) -> jax.Array:
     """Devices differ on the sign of a zero sum and on subnormals, so both become +0.
 
     A product that passes through here is rounded, and cannot fuse with the next sum.
@@ -80,14 +85,14 @@ def tidy(x: jax.Array) -> jax.Array:
 
 
 @jax.custom_jvp
-def with_slope(exact: jax.Array, smooth: jax.Array) -> jax.Array:
+def with_derivative_of(exact: jax.Array, smooth: jax.Array) -> jax.Array:
     """The value of `exact`, with the derivatives of a plain formula for it."""
     return exact
 
 
-@with_slope.defjvp
+@with_derivative_of.defjvp
 def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
-    # Under `scan`, JAX drops this rule after one derivative. So the value carries the slope too.
+    # Under `scan`, JAX drops this rule after one derivative. So the value must carry one too.
     exact, smooth = primals
     finite = jnp.where(jnp.isfinite(smooth), smooth, 0.0)
     zero = lax.stop_gradient(finite) - finite
@@ -100,4 +105,4 @@ def as_float64(x: Any) -> jax.Array:
     if x.dtype.itemsize == 8 or not jnp.issubdtype(x.dtype, jnp.floating):
         return wide
     is_tiny = jnp.abs(wide) < float(jnp.finfo(jnp.float32).tiny)
-    return with_slope(jnp.where(is_tiny, 0.0, jnp.where(x == x, wide, jnp.nan)), wide)
+    return with_derivative_of(jnp.where(is_tiny, 0.0, jnp.where(x == x, wide, jnp.nan)), wide)

@@ -9,10 +9,10 @@
 The index maps that an analysis uses are jittable functions too.
 """
 
-from jaxalg.sparse._analysis import Analysis, analyze
-from jaxalg.sparse._assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
-from jaxalg.sparse._factor import Factor, cholesky, ldl
-from jaxalg.sparse._pattern import Pattern, symmetric_pattern
+from jaxalg.sparse._maps.assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
+from jaxalg.sparse._maps.pattern import Pattern, symmetric_pattern
+from jaxalg.sparse._numeric.factor import Factor, cholesky, ldl
+from jaxalg.sparse._symbolic.analysis import Analysis, analyze
 
 __all__ = [
     "Analysis",

@@ -11,16 +11,16 @@ This is a kit of primitives, not an audited prover. Polynomials lie along the la
 Array([ True,  True], dtype=bool)
 """
 
-from jaxalg.stark._arithmetic import P
-from jaxalg.stark._barycentric import BarycentricWeights, barycentric, barycentric_weights
-from jaxalg.stark._deep import deep_quotient
-from jaxalg.stark._domain import bit_reverse, domain, root_of_unity
+from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows, verify
 from jaxalg.stark._field import Ext3, Goldilocks, concatenate, stack
-from jaxalg.stark._fri import fri_fold
-from jaxalg.stark._keccak import keccak256
-from jaxalg.stark._merkle import MerkleTree, Opening, commit, leaf_rows, verify
-from jaxalg.stark._ntt import intt, lde, ntt, split
-from jaxalg.stark._transcript import Transcript
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._hash.keccak import keccak256
+from jaxalg.stark._poly.barycentric import BarycentricWeights, barycentric, barycentric_weights
+from jaxalg.stark._poly.domain import bit_reverse, domain, root_of_unity
+from jaxalg.stark._poly.ntt import intt, lde, ntt, split
+from jaxalg.stark._proof.deep import deep_quotient
+from jaxalg.stark._proof.fri import fri_fold
+from jaxalg.stark._proof.transcript import Transcript
 
 __all__ = [
     "BarycentricWeights",

@@ -8,7 +8,7 @@ from jaxalg.stark._field import FieldArray
 
 def check_blocks(mesh: Any, name: str, table: FieldArray, rows: int) -> None:
     devices = device_count(mesh)
-    if devices & devices - 1:
+    if devices.bit_count() != 1:
         raise ValueError(f"mesh must have a power of two of devices, not {devices}")
     if table.ndim != 2:
         raise ValueError(f"on a mesh, {name} must have shape (columns, rows), not {table.shape}")

@@ -4,11 +4,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from jaxalg._bits import low_ones
 from jaxalg._checks import static_int
-from jaxalg.steenrod._basis import MAX_DEGREE, Exponents, basis, dimension, exponents_at
-from jaxalg.steenrod._element import Element, check_single, to_integer
-from jaxalg.steenrod._host import BATCH, evaluate
-from jaxalg.steenrod._parse import Term, sum_of
+from jaxalg.steenrod._basis import basis, dimension
+from jaxalg.steenrod._core import (
+    BATCH,
+    MAX_DEGREE,
+    Exponents,
+    Term,
+    evaluate,
+    exponents_at,
+    to_integer,
+)
+from jaxalg.steenrod._element import Element, check_single
+from jaxalg.steenrod._parse import sum_of
 
 Word = tuple[int, ...]
 
@@ -19,21 +28,44 @@ def _word_of(r: Exponents) -> Word:
 
 
 def admissible_basis(degree: int) -> list[Word]:
-    """The admissible words of a degree. The last term of word i is `basis(degree)[i]`.
+    """The words Sq^i1 Sq^i2 ... of a degree in which each i is at least twice the next.
 
-    >>> admissible_basis(7)
-    [(7,), (6, 1), (5, 2), (4, 2, 1)]
+    Args:
+        degree: from 0 to 511.
+
+    Returns:
+        The words, as tuples. The last Milnor term of word k is `basis(degree)[k]`.
+
+    Raises:
+        ValueError: for a degree out of range.
+
+    Examples:
+        >>> admissible_basis(7)
+        [(7,), (6, 1), (5, 2), (4, 2, 1)]
+
+    References:
+        J.-P. Serre, Cohomologie modulo 2 des complexes d'Eilenberg-MacLane, Commentarii
+        Mathematici Helvetici 27 (1953).
     """
     return [_word_of(r) for r in basis(degree)]
 
 
 def from_admissible(words: Iterable[Iterable[int]], degree: int | None = None) -> Element:
-    """The sum of some words, which need not be admissible. This is a host step.
+    """The sum of some words in the Steenrod squares. This is a host step.
 
-    Give the `degree` to check it, or to place an empty sum.
+    Args:
+        words: each is (i1, i2, ...) for Sq^i1 Sq^i2 ..., and need not be admissible.
+        degree: checks that of the words, or places an empty sum.
 
-    >>> from_admissible([(2, 1)])
-    Sq(3) + Sq(0, 1)
+    Returns:
+        The sum, in the Milnor basis.
+
+    Raises:
+        ValueError: if the degrees differ, or are over 511.
+
+    Examples:
+        >>> from_admissible([(2, 1)])
+        Sq(3) + Sq(0, 1)
     """
     terms = []
     for word in words:
@@ -45,14 +77,24 @@ def from_admissible(words: Iterable[Iterable[int]], degree: int | None = None) -
 
 
 def to_admissible(a: Element) -> list[Word]:
-    """The admissible words whose sum is `a`, in the order of their basis. This is a host step.
+    """An element in the admissible basis. This is a host step.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> to_admissible(Sq(2) * Sq(2))
-    [(3, 1)]
+    Args:
+        a: one element.
+
+    Returns:
+        The admissible words whose sum it is, in the order of `admissible_basis`.
+
+    Raises:
+        ValueError: for a batch.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> to_admissible(Sq(2) * Sq(2))
+        [(3, 1)]
     """
     check_single("to_admissible", a)
-    left, found = to_integer(a.bits) & (1 << dimension(a.degree)) - 1, []
+    left, found = to_integer(a.bits) & low_ones(dimension(a.degree)), []
     while left:
         indices = np.arange(left.bit_length())[: -BATCH - 1 : -1]
         words = [_word_of(r) for r in exponents_at(a.degree, indices)]

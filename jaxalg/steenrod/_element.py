@@ -8,15 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import indexed
-from jaxalg._bits import WORD, ceil_div
 from jaxalg._checks import broadcast_batches, is_concrete, require_type, static_int
-from jaxalg.steenrod._basis import (
+from jaxalg.steenrod._basis import dimension, index
+from jaxalg.steenrod._core import (
     MAX_DEGREE,
     Exponents,
     degree_of,
-    dimension,
     exponents_at,
-    index,
+    to_words,
+    words_in,
+    written,
 )
 
 MOST_TERMS_SHOWN = 24
@@ -27,10 +28,17 @@ MOST_TERMS_SHOWN = 24
 class Element:
     """A homogeneous element of the Steenrod algebra, or a batch of them. `Sq` makes one.
 
+    It has `+`, `*` and `==`. Batch axes broadcast, and can be indexed.
+
     Attributes:
         bits: uint32[..., ceil(dimension / 32)]. The coefficient of `basis(degree)[i]` is bit i % 32
             of word i // 32, as in a row of a `gf2.BitMatrix`, and the bits past the last are zero.
         degree: from 0 to 511, and static under `jit`.
+
+    Examples:
+        >>> a = Sq(3) + Sq(0, 1)
+        >>> a.degree, a.bits.tolist(), bool(a == Sq(2) * Sq(1))
+        (3, [3], True)
     """
 
     bits: jax.Array
@@ -44,7 +52,18 @@ class Element:
         return self.bits.shape[:-1]
 
     def terms(self) -> list[Exponents]:
-        """The exponents of the basis elements that are present, in order. This is a host step."""
+        """The basis elements that are present. This is a host step.
+
+        Returns:
+            Their exponents, in the order of the basis.
+
+        Raises:
+            ValueError: for a batch.
+
+        Examples:
+            >>> (Sq(0, 1) + Sq(3)).terms()
+            [(3,), (0, 1)]
+        """
         check_single("terms()", self)
         bits = np.unpackbits(
             np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little"
@@ -112,14 +131,6 @@ class Element:
         return " + ".join(shown) or "0"
 
 
-def written(r: Exponents, form: str = "Sq({})") -> str:
-    return form.format(", ".join(map(str, r)))
-
-
-def words_in(degree: int) -> int:
-    return ceil_div(dimension(degree), WORD)
-
-
 def check_element(name: str, a: Element) -> None:
     require_type(name, a, Element, "build it with steenrod.Sq")
     words = words_in(static_int(f"the degree of {name}", a.degree, 0, MAX_DEGREE))
@@ -141,18 +152,20 @@ def check_single(caller: str, a: Element) -> None:
 def Sq(*r: int) -> Element:
     """The Milnor basis element Sq(r1, r2, ...), of degree r1 + 3 r2 + 7 r3 + ...
 
-    >>> Sq(4, 2).degree
-    10
+    Args:
+        *r: its exponents. With one, it is the Steenrod square Sq^r, and with none the unit.
+
+    Returns:
+        The element.
+
+    Raises:
+        ValueError: for a negative exponent, or a degree over 511.
+
+    Examples:
+        >>> Sq(4, 2).degree
+        10
     """
     return from_integer(1 << index(r), degree_of([int(e) for e in r]))
-
-
-def to_words(integer: int, words: int) -> np.ndarray:
-    return np.frombuffer(integer.to_bytes(4 * words, "little"), "<u4")
-
-
-def to_integer(words: jax.Array | np.ndarray) -> int:
-    return int.from_bytes(np.asarray(words, "<u4").tobytes(), "little")
 
 
 def from_integer(integer: int, degree: int) -> Element:

@@ -12,9 +12,19 @@ from jaxalg._backend import jit
 from jaxalg._bits import pack_bits, unpack_bits
 from jaxalg._checks import static_int
 from jaxalg.gf2 import BitMatrix
-from jaxalg.steenrod._basis import XI, Exponents, dimension, partition_counts, trimmed
+from jaxalg.steenrod._basis import dimension
+from jaxalg.steenrod._core import (
+    XI,
+    Exponents,
+    Packed,
+    pack_exponents,
+    padded,
+    partition_counts,
+    rank,
+    trimmed,
+    unrank,
+)
 from jaxalg.steenrod._element import Element, check_element, check_single
-from jaxalg.steenrod._packed import Packed, exponent, pack_exponents, unrank
 
 
 def _basis(degree: int) -> Packed:
@@ -24,24 +34,30 @@ def _basis(degree: int) -> Packed:
 
 def _coefficients(bits: jax.Array, r: Packed, degree: int) -> jax.Array:
     """Those of the basis elements r, given an element's unpacked bits."""
-    counts, below = jnp.asarray(partition_counts(XI)), exponent(r, 0)
-    index = jnp.zeros_like(below)
-    for k in range(1, sum(xi <= degree for xi in XI)):
-        above = below + exponent(r, k) * XI[k]
-        index, below = index + counts[k][above] - counts[k][below], above
-    return bits[..., index]
+    counts, exponents = jnp.asarray(partition_counts(XI)), range(1, sum(xi <= degree for xi in XI))
+    return bits[..., rank(counts, r, degree, exponents, first=jnp.zeros_like(r[0], jnp.int32))]
 
 
 def coproduct(a: Element, left: int) -> BitMatrix:
-    """The part of the coproduct whose left factors have degree `left`.
+    """One part of the coproduct, as a matrix. Batch axes are kept.
 
-    Entry (i, j) is the coefficient of `basis(left)[i]` tensor `basis(a.degree - left)[j]`.
+    Args:
+        a: the element.
+        left: the degree of the left factors.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> coproduct(Sq(3, 1), 3)
-    BitMatrix(shape=(2, 2))
-    01
-    10
+    Returns:
+        A matrix whose entry (i, j) is the coefficient of `basis(left)[i]` tensor
+        `basis(a.degree - left)[j]`.
+
+    Raises:
+        ValueError: unless `left` is from 0 to the degree of `a`.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> coproduct(Sq(3, 1), 3)
+        BitMatrix(shape=(2, 2))
+        01
+        10
     """
     check_element("a", a)
     return _coproduct(a, static_int("left", left, 0, a.degree))
@@ -57,27 +73,47 @@ def _coproduct(a: Element, left: int) -> BitMatrix:
 
 
 def coproduct_terms(a: Element) -> list[tuple[Exponents, Exponents]]:
-    """The whole coproduct, as the exponents of each term's two factors. This is a host step.
+    """The whole coproduct. This is a host step.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> coproduct_terms(Sq(2))
-    [((), (2,)), ((1,), (1,)), ((2,), ())]
+    Args:
+        a: one element.
+
+    Returns:
+        The exponents of each term's two factors.
+
+    Raises:
+        ValueError: for a batch.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> coproduct_terms(Sq(2))
+        [((), (2,)), ((1,), (1,)), ((2,), ())]
     """
     check_single("coproduct_terms", a)
     pairs: list[tuple[Exponents, Exponents]] = []
     for r in a.terms():
-        whole = np.array((r + (0,) * len(XI))[: len(XI)])
+        whole = np.array(padded(r))
         lefts = np.indices(tuple(whole + 1)).reshape(len(XI), -1).T
         pairs += zip(trimmed(lefts), trimmed(whole - lefts), strict=True)
     return pairs
 
 
 def antipode(a: Element) -> Element:
-    """The conjugate of `a`. Batch axes are kept.
+    """The conjugate, often written chi(a). Batch axes are kept.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> antipode(Sq(3))
-    Sq(3) + Sq(0, 1)
+    Args:
+        a: the element.
+
+    Returns:
+        An element of the same degree.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> antipode(Sq(3))
+        Sq(3) + Sq(0, 1)
+
+    References:
+        J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958), section 7.
     """
     check_element("a", a)
     return _antipode(a)
@@ -89,10 +125,10 @@ def _antipode(a: Element) -> Element:
 
     def substitute(bits: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
         power, monomial = step
-        has_power = basis[0] & power[0] | basis[1] & power[1] != 0
+        has_power = ((basis[0] & power[0]) | (basis[1] & power[1])) != 0
         traded = [jnp.where(has_power, r - power[k] + monomial[k], r) for k, r in enumerate(basis)]
         mask = jnp.broadcast_to(has_power.astype(jnp.uint8), bits.shape)
-        return bits ^ _coefficients(bits, traded, a.degree) & mask, None
+        return bits ^ (_coefficients(bits, traded, a.degree) & mask), None
 
     steps = jnp.asarray(_steps(a.degree))
     bits, _ = lax.scan(substitute, unpack_bits(a.bits, dimension(a.degree)), steps)

@@ -1,34 +1,42 @@
 """Products of elements, singly or many in one launch."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import SERIAL, Threads, choose, jit, merge_batches
+from jaxalg._backend import jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import broadcast_batches
-from jaxalg.steenrod import _milnor
-from jaxalg.steenrod._basis import MAX_DEGREE
-from jaxalg.steenrod._element import Element, check_element, words_in
-from jaxalg.steenrod._matrices import Tables, tables
+from jaxalg.steenrod._core import MAX_DEGREE, bucket, multiply_rows, tables, words_in
+from jaxalg.steenrod._element import Element, check_element
 
 
 def multiply(a: Element, b: Element) -> Element:
     """The product `a * b`, by Milnor's formula. Batch axes broadcast, and share one launch.
 
-    The work follows the terms that are present, also under `jit`. The degrees may sum to 511.
+    The work follows the terms that are present, also under `jit`.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> multiply(Sq(4), Sq(4))
-    Sq(2, 2)
+    Args:
+        a: the left factor.
+        b: the right factor.
 
-    Reference: J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
+    Returns:
+        An element whose degree is the sum of theirs.
+
+    Raises:
+        ValueError: if that is over 511, or the batch shapes do not broadcast.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> multiply(Sq(4), Sq(4))
+        Sq(2, 2)
+
+    References:
+        J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
     """
     return products([(a, b)])[0]
 
@@ -36,9 +44,19 @@ def multiply(a: Element, b: Element) -> Element:
 def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
     """`[a * b for a, b in pairs]` in one launch, also for degrees that differ, unlike `vmap`.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
-    [0, Sq(2, 1)]
+    Args:
+        pairs: the factors of each product, as for `multiply`.
+
+    Returns:
+        The products, in order.
+
+    Raises:
+        ValueError: as `multiply` does.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
+        [0, Sq(2, 1)]
     """
     pairs = list(pairs)
     shapes = [_batch_shape(a, b) for a, b in pairs]
@@ -71,11 +89,6 @@ def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
     return broadcast_batches(a=a.shape, b=b.shape)
 
 
-def bucket(size: int, least: int) -> int:
-    """Sizes round up and degrees are data, so that many degrees share one compilation."""
-    return max(least, 1 << (size - 1).bit_length())
-
-
 def _stack(elements: list[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
     words = bucket(max(a.bits.shape[-1] for a in elements), 8)
     return jnp.concatenate(
@@ -90,16 +103,5 @@ def _as_rows(bits: jax.Array, shape: tuple[int, ...], words: int) -> jax.Array:
 
 @jit("shape")
 def _take(rows: jax.Array, start: int, shape: tuple[int, ...]) -> jax.Array:
-    return jax.lax.dynamic_slice_in_dim(rows, start, math.prod(shape[:-1]))[:, : shape[-1]].reshape(
-        shape
-    )
-
-
-@jit("words")
-def multiply_rows(
-    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: Tables, words: int
-) -> jax.Array:
-    def run(threads: Threads, *args: Any, spread: bool = True) -> jax.Array:
-        return merge_batches(functools.partial(_milnor.multiply, threads, spread, words))(*args)
-
-    return choose(functools.partial(run, SERIAL, spread=False), run, tables, a, b, degrees)
+    own = jax.lax.dynamic_slice_in_dim(rows, start, math.prod(shape[:-1]))
+    return own[:, : shape[-1]].reshape(shape)

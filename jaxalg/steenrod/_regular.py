@@ -5,36 +5,59 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
+from jaxalg._bits import unit_rows
 from jaxalg._checks import static_int
 from jaxalg.gf2 import BitMatrix
-from jaxalg.gf2._construct import unit_rows
-from jaxalg.steenrod._basis import MAX_DEGREE, dimension
-from jaxalg.steenrod._element import Element, check_element, words_in
+from jaxalg.steenrod._basis import dimension
+from jaxalg.steenrod._core import MAX_DEGREE, words_in
+from jaxalg.steenrod._element import Element, check_element
 from jaxalg.steenrod._multiply import multiply
 
 ROWS = 1024  # at a time, since each product lists its terms
 
 
 def left_matrix(a: Element, degree: int) -> BitMatrix:
-    """Row i is `a * x` for element i of `basis(degree)`. Batch axes are kept.
+    """Multiplication from the left, as a matrix. Batch axes are kept.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> left_matrix(Sq(1), 3)
-    BitMatrix(shape=(2, 2))
-    00
-    01
+    Args:
+        a: the left factor.
+        degree: of the right factors.
+
+    Returns:
+        A matrix whose row i is `a * x`, for element i of `basis(degree)`.
+
+    Raises:
+        ValueError: if the degrees sum to over 511.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> left_matrix(Sq(1), 3)
+        BitMatrix(shape=(2, 2))
+        00
+        01
     """
     return _matrix(a, _checked(a, degree), on_left=True)
 
 
 def right_matrix(a: Element, degree: int) -> BitMatrix:
-    """Row i is `x * a` for element i of `basis(degree)`. Batch axes are kept.
+    """Multiplication from the right, as a matrix. Batch axes are kept.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> right_matrix(Sq(1), 3)
-    BitMatrix(shape=(2, 2))
-    01
-    01
+    Args:
+        a: the right factor.
+        degree: of the left factors.
+
+    Returns:
+        A matrix whose row i is `x * a`, for element i of `basis(degree)`.
+
+    Raises:
+        ValueError: if the degrees sum to over 511.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> right_matrix(Sq(1), 3)
+        BitMatrix(shape=(2, 2))
+        01
+        01
     """
     return _matrix(a, _checked(a, degree), on_left=False)
 

@@ -6,9 +6,16 @@ import itertools
 from collections.abc import Iterable
 
 from jaxalg._checks import static_int
-from jaxalg.steenrod._basis import MAX_DEGREE, XI, Exponents, degree_of, trimmed
+from jaxalg.steenrod._core import (
+    MAX_DEGREE,
+    UNBOUNDED,
+    Exponents,
+    Window,
+    degree_of,
+    trimmed,
+    window_of,
+)
 from jaxalg.steenrod._element import Element, check_element
-from jaxalg.steenrod._window import UNBOUNDED, Window
 
 LONGEST = 64
 
@@ -17,12 +24,24 @@ LONGEST = 64
 class Subalgebra:
     """The span of the Sq(r1, r2, ...) with r_k < 2**profile[k - 1]. Its methods are host steps.
 
-    Exponents past the end of the profile are zero if it is `truncated`, and unbounded if not.
+    `a in algebra` tests an element, and `<=` whether one subalgebra lies in another.
 
-    >>> from jaxalg.steenrod import Sq
-    >>> a1 = Subalgebra([2, 1])
-    >>> a1, a1.basis(3), Sq(4) in a1
-    (A(1), [(3,), (0, 1)], False)
+    Args:
+        profile: up to 64 integers.
+        truncated: whether exponents past the end of the profile are zero, or else unbounded.
+
+    Raises:
+        ValueError: if that span is not closed under products.
+
+    Examples:
+        >>> from jaxalg.steenrod import Sq
+        >>> a1 = Subalgebra([2, 1])
+        >>> a1, a1.basis(3), Sq(4) in a1
+        (A(1), [(3,), (0, 1)], False)
+
+    References:
+        J. F. Adams and H. R. Margolis, Sub-Hopf-algebras of the Steenrod algebra, Proceedings of
+        the Cambridge Philosophical Society 76 (1974).
     """
 
     profile: tuple[int, ...]
@@ -47,9 +66,7 @@ class Subalgebra:
 
     @functools.cached_property
     def _window(self) -> Window:
-        rest = (0 if self.truncated else UNBOUNDED,) * len(XI)
-        high = (min(p, UNBOUNDED - k) for k, p in enumerate((self.profile + rest)[: len(XI)]))
-        return Window((0,) * len(XI), tuple(high))
+        return window_of(self)
 
     @property
     def top_degree(self) -> int | None:
@@ -57,9 +74,16 @@ class Subalgebra:
         return degree_of([2**p - 1 for p in self.profile]) if self.truncated else None
 
     def generators(self) -> list[Exponents]:
-        """The fewest basis elements that generate it through degree 511, by degree.
+        """The fewest basis elements that generate it through degree 511.
 
         They are the P^s_t, with 2**s as exponent t, that are no commutator of two others in it.
+
+        Returns:
+            Their exponents, by degree.
+
+        Examples:
+            >>> A(2).generators()
+            [(1,), (2,), (4,)]
         """
         return list(self._generators)
 
@@ -75,18 +99,44 @@ class Subalgebra:
         return sorted((r for r in found if degree_of(r) <= MAX_DEGREE), key=degree_of)
 
     def basis(self, degree: int) -> list[Exponents]:
-        """The part of `steenrod.basis(degree)` that lies in it."""
+        """The part of `steenrod.basis(degree)` that lies in it.
+
+        Args:
+            degree: from 0 to 511.
+
+        Returns:
+            The exponents of each element, in order.
+
+        Raises:
+            ValueError: for a degree out of range.
+
+        Examples:
+            >>> A(1).basis(4)
+            [(1, 1)]
+        """
         return trimmed(self._window.exponents(static_int("degree", degree, 0, MAX_DEGREE)))
 
     def dimension(self, degree: int) -> int:
+        """The number of its basis elements of a degree.
+
+        Args:
+            degree: from 0 to 511.
+
+        Returns:
+            The length of `basis(degree)`.
+
+        Raises:
+            ValueError: for a degree out of range.
+
+        Examples:
+            >>> [A(1).dimension(degree) for degree in range(8)]
+            [1, 1, 1, 2, 1, 1, 1, 0]
+        """
         return int(self._window.dimensions[static_int("degree", degree, 0, MAX_DEGREE)])
 
     def __contains__(self, a: Element) -> bool:
         check_element("the element", a)
-        return all(map(self._holds, a.terms()))
-
-    def _holds(self, r: Exponents) -> bool:
-        return all(x < 2**p for x, p in zip(r, self._window.high, strict=False))
+        return all(map(self._window.contains, a.terms()))
 
     def __le__(self, other: "Subalgebra") -> bool:
         """Whether it lies in another."""
@@ -113,9 +163,19 @@ WHOLE = Subalgebra((), truncated=False)
 
 
 def A(n: int | None = None) -> Subalgebra:
-    """The subalgebra that Sq(1), Sq(2), ..., Sq(2**n) generate, or without n the whole algebra.
+    """The subalgebra that Sq(1), Sq(2), ..., Sq(2**n) generate.
 
-    >>> A(2).profile, A(2).top_degree
-    ((3, 2, 1), 23)
+    Args:
+        n: from 0 to 9. Without it, the whole algebra.
+
+    Returns:
+        The subalgebra, whose profile is (n + 1, n, ..., 1).
+
+    Raises:
+        ValueError: for an n out of range.
+
+    Examples:
+        >>> A(2).profile, A(2).top_degree
+        ((3, 2, 1), 23)
     """
     return WHOLE if n is None else Subalgebra(range(static_int("n", n, 0, UNBOUNDED) + 1, 0, -1))

@@ -49,6 +49,13 @@ def test_version_1_opens():
     assert differentials(stored) == differentials(ext.resolve(stored.module, 8, 4))
 
 
+def test_version_1_is_still_what_is_written(path):
+    stored = Path(__file__).with_name("version_1.zip")
+    ext.load(stored).save(path)
+    with zipfile.ZipFile(stored) as old, zipfile.ZipFile(path) as new:
+        assert {x: new.read(x) for x in new.namelist()} == {x: old.read(x) for x in old.namelist()}
+
+
 @pytest.mark.parametrize("victim", ["new_generators", "fsync"])
 def test_a_run_that_dies_resumes(victim, path, monkeypatch):
     owner = _resolution if victim == "new_generators" else _resolution.os
@@ -76,7 +83,7 @@ def test_no_damage_gives_another_resolution(path):
     resolution = ext.resolve(ext.sphere(), 3, 2, checkpoint=path)
     data, refused = path.read_bytes(), 0
     for k in range(len(data)):
-        for damaged in data[:k], data[:k] + bytes([data[k] ^ 1 << k % 8]) + data[k + 1 :]:
+        for damaged in data[:k], data[:k] + bytes([data[k] ^ (1 << (k % 8))]) + data[k + 1 :]:
             path.write_bytes(damaged)
             try:
                 loaded = ext.load(path)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 
 import jaxalg
+from benchmarks.ext import broken_theorems
 from jaxalg import ext, steenrod
 from jaxalg._backend import SERIAL, kernels_in
-from jaxalg.ext import _memory, _programs, _solver, _workspace
+from jaxalg.ext._engine import Composite, FreeMap, engine, memory, runs_of, solver
 from jaxalg.steenrod import A
-from tests import compiler, oracles
+from jaxalg.steenrod._core import trimmed
+from tests import compiler, launches, oracles
 from tests.ext.checks import C2, JOKER, TOGETHER, chart_of, differentials
 
 BACKENDS = "portable", "gpu"
@@ -86,17 +88,42 @@ def test_extending_in_any_order_gives_the_same(backend):
     assert differentials(resolution.extend(25, 12)) == differentials(ext.resolve(module, 25, 12))
 
 
+def test_the_engine_applies_maps(backend):
+    """A map that multiplies each generator by Sq(2) takes dx to its terms times Sq(2)."""
+    resolution, runs = ext.resolve(ext.sphere(), 12, 3), runs_of(A())
+    _, d1, d2, d3 = resolution._d
+    square = np.array([[2] + [0] * 8])
+
+    def operations(degree):
+        return d1.operation_degrees(degree, d1.below(degree + 1))
+
+    f = FreeMap(d1, [t + 2 for t in d1.degrees])
+    f.values = [runs.vector(operations(t), np.array([g]), square) for g, t in enumerate(f.degrees)]
+    images = [Composite(f, d2, k, t + 2) for k, t in enumerate(d2.degrees)]
+    zeros = [Composite(d2, d3, k, t) for k, t in enumerate(d3.degrees)]
+    found = engine.Engine(A(), 20).apply(images + zeros)
+
+    assert len(zeros) > 3 and not np.concatenate(found[len(images) :]).any()
+    for t, dx, image in zip(d2.degrees, d2.values, found, strict=False):
+        expected = set()
+        for g, r in zip(*runs.terms(operations(t), dx), strict=True):
+            expected ^= {(g, x) for x in oracles.milnor_formula(r.tolist(), (2,))}
+        generators, exponents = runs.terms(operations(t + 2), image)
+        assert set(zip(generators, trimmed(exponents), strict=True)) == expected
+    assert sum(x.any() for x in found) > 3
+
+
 def test_full_memory_changes_nothing(monkeypatch, backend):
     expected = differentials(ext.resolve(ext.sphere(), 24, 8))
-    solve, solvers = _solver.Solver.solve, []
+    solve, solvers = solver.Solver.solve, []
 
-    def solve_a_few(self, problems):
+    def solve_a_few(self, equations):
         solvers.append(self)
         if solvers.count(self) > 5:
-            raise _memory.Full
-        return solve(self, problems)
+            raise memory.Full
+        return solve(self, equations)
 
-    monkeypatch.setattr(_solver.Solver, "solve", solve_a_few)
+    monkeypatch.setattr(solver.Solver, "solve", solve_a_few)
     assert differentials(ext.resolve(ext.sphere(), 24, 8)) == expected
     assert len(set(solvers)) > 5
 
@@ -104,15 +131,20 @@ def test_full_memory_changes_nothing(monkeypatch, backend):
 @pytest.mark.parametrize("statistics", [None, {}, {"bytes_limit": 0}])
 def test_memory_grows_to_a_limit(statistics, monkeypatch):
     sizes, device = [], mock.Mock(memory_stats=lambda: statistics)
-    monkeypatch.setattr(_workspace, "place_for_warps", lambda: (None, device))
-    monkeypatch.setattr(_workspace, "Solver", lambda *args: sizes.append(args[-1]) or args)
-
-    def step(_):
-        raise _memory.Full("its matrices do not fit")
+    monkeypatch.setattr(engine, "place_for_warps", lambda: (None, device))
+    monkeypatch.setattr(solver.Solver, "__init__", lambda *args: sizes.append(args[-1]))
+    monkeypatch.setattr(solver.Solver, "pivots", mock.Mock(side_effect=memory.Full("its matrices")))
 
     with pytest.raises(MemoryError, match="more than 6 GB: its mat"):
-        _workspace.Workspace(A(), 10).run(step)
+        engine.Engine(A(), 10).pivots(["a piece"])
     assert sizes == [2**22, 2**24, 2**26, 2**28]
+
+
+def test_the_benchmark_notices_a_wrong_dimension():
+    right = chart_of(ext.sphere(), 24, 8)
+    assert not broken_theorems(right, 24, 8)
+    for at, theorem in ((24, 2), "three lines"), ((12, 8), "vanishing"), ((14, 4), "Euler"):
+        assert theorem in str(broken_theorems(right | {at: 2}, 24, 8))
 
 
 def test_a_wrong_bit_is_noticed(backend):
@@ -171,26 +203,15 @@ def test_errors(call, error, message):
         call(ext.resolve(ext.sphere(A(1)), 4, 4))
 
 
-def programs():
-    with jaxalg.implementation("xla"):
-        memory = _solver.Solver(A(), 10, _workspace.FEWEST_LINES)._memory
-    fixed, plan = (memory.records, *memory._tables), np.zeros(4, np.int32)
-    return {
-        _programs.reduce: (fixed, plan, memory.matrices, memory.pivots),
-        _programs.correct: (fixed, plan[:3], memory.pivots, memory.matrices, memory.vectors),
-        _programs.apply: (fixed, plan[:1], memory.vectors),
-    }
-
-
 def test_the_cpu_never_copies_its_memory():
-    for program, arguments in programs().items():
+    for program, arguments in launches.ext_programs().items():
         shapes = jax.tree.map(
             lambda x, at=arguments[-1]: jax.ShapeDtypeStruct(
                 x.shape, x.dtype, sharding=at.sharding
             ),
             arguments,
         )
-        compiled = _memory._compiled(program, SERIAL, *shapes).result()
+        compiled = memory._compiled(program, SERIAL, *shapes).result()
         assert compiled.memory_analysis().temp_size_in_bytes < 10**5
         assert not re.search(r"\[\d{6,}[\d,]*\]\S* copy\(", compiled.as_text())
 
@@ -202,7 +223,7 @@ def test_kernels_compile():
 
     found = [
         set(kernels_in(compiler.program(jax.tree_util.Partial(program, CUDA), *arguments)))
-        for program, arguments in programs().items()
+        for program, arguments in launches.ext_programs().items()
     ]
     assert found == [
         {"ext_build", "ext_panel", "ext_update"},

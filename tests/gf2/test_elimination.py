@@ -153,7 +153,7 @@ def test_solve_broadcasts_and_takes_one_vector(rng):
     a, b = gf2.pack(bits(rng, 3, 6, 5)), gf2.pack(bits(rng, 2, 1, 6, 9))
     solution = gf2.solve(a, b)
     assert 0 < solution.consistent.mean(dtype=float) < 1
-    assert (a @ solution.x == b & gf2.pack(solution.consistent[..., None, :])).all()
+    assert (a @ solution.x == (b & gf2.pack(solution.consistent[..., None, :]))).all()
     assert (gf2.solve(gf2.rref(a, transform=True), b).x == solution.x).all()
     one = gf2.solve(a, b[1, 0, :, 4])
     np.testing.assert_array_equal(one.x, solution.x[1, :, :, 4], strict=True)

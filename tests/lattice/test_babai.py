@@ -7,17 +7,9 @@ import pytest
 
 import jaxalg
 from jaxalg._backend import choice
-from jaxalg.lattice import (
-    _nearest_plane,
-    _remainder_gpu,
-    babai,
-    babai_projected,
-    lll,
-    prepare,
-    profile,
-    project,
-)
-from jaxalg.lattice._refine import is_sure
+from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
+from jaxalg.lattice._babai import nearest_plane, remainder_gpu
+from jaxalg.lattice._babai.refine import is_sure
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
@@ -52,7 +44,7 @@ def test_targets_near_and_far(n, d, rng, backend):
 
 
 def test_several_blocks_and_chunks(rng, backend, monkeypatch):
-    monkeypatch.setattr(_nearest_plane, "CHUNK", 1)
+    monkeypatch.setattr(nearest_plane, "CHUNK", 1)
     basis = reduced_basis(rng, 19, 19)
     targets = rng.normal(size=(131, 19)) * 10.0 ** rng.integers(0, 10, (131, 1))
     low = -(10 ** rng.integers(0, 8, (131, 19)))
@@ -75,10 +67,13 @@ def test_the_last_steps(rng, backend):
     assert_is_babai(reduced_basis(rng, 7, 8), targets, last=3)
 
 
-@pytest.mark.parametrize("slope", [1.5, 1.9])
-def test_the_last_steps_of_a_steep_basis(slope, rng):
+@pytest.mark.parametrize("derivative", [1.5, 1.9])
+def test_the_last_steps_of_a_steep_basis(derivative, rng):
     """As for LWE with a modulus of 28 bits, where the residual is huge along the other rows."""
-    lengths, rotation = 40 * slope ** np.arange(24)[::-1], np.linalg.qr(rng.normal(size=(24, 24))).Q
+    lengths, rotation = (
+        40 * derivative ** np.arange(24)[::-1],
+        np.linalg.qr(rng.normal(size=(24, 24))).Q,
+    )
     basis = (np.tril(rng.uniform(-0.5, 0.5, (24, 24)), -1) + np.eye(24)) * lengths @ rotation
     basis, targets = basis.round().astype(int), rng.integers(0, 2**28, (50, 24))
     nearest = babai(prepare(basis), targets, last=12)
@@ -193,8 +188,8 @@ class TestNearWalls:
         basis, targets = self.draw(rng, np.full(300, 2.0**-29))
         prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
         planes, y = prepared._planes(), project(prepared, targets)
-        c, _, tally = jax.jit(lambda y: _nearest_plane.nearest_plane(planes, y, careful=True))(y)
-        right, sure = (c == np.array(expected)).all(axis=1), is_sure(planes, tally, 0.0)
+        c, _, summary = jax.jit(lambda y: nearest_plane.nearest_plane(planes, y, careful=True))(y)
+        right, sure = (c == np.array(expected)).all(axis=1), is_sure(planes, summary, 0.0)
         assert right[sure].all()
         assert not right.all() if "portable" in backend else sure.all()
 
@@ -214,7 +209,7 @@ class TestNearWalls:
 
 
 def test_several_panels_of_vectors(rng, backend, monkeypatch):
-    monkeypatch.setattr(_remainder_gpu, "PANEL", 2)
+    monkeypatch.setattr(remainder_gpu, "PANEL", 2)
     assert_is_babai(reduced_basis(rng, 9, 22), rng.normal(size=(35, 22)) * 1e4)
 
 
@@ -319,8 +314,10 @@ def test_second_derivatives_under_scan():
 
 def test_gradient_of_the_squared_norm():
     prepared = prepare([[3, 1], [-1, 4]])
-    slope = jax.grad(lambda target: babai(prepared, target).squared_norm)(jnp.array([10.5, 13.0]))
-    assert slope.tolist() == [1, 2]
+    derivative = jax.grad(lambda target: babai(prepared, target).squared_norm)(
+        jnp.array([10.5, 13.0])
+    )
+    assert derivative.tolist() == [1, 2]
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ import pytest
 from jaxalg import lattice
 from jaxalg._backend import Threads
 from jaxalg.combinatorics import Combinations, SparseVectors
-from jaxalg.lattice import _search, _sweep, prepare, search, sweep
-from jaxalg.lattice._guesses import make_guesses
+from jaxalg.lattice import prepare, search, sweep
+from jaxalg.lattice._search import search as _search
+from jaxalg.lattice._search import sweep as _sweep
+from jaxalg.lattice._search.guesses import make_guesses
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis

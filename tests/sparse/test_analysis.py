@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg.sparse import _supernodes, _tree
+from jaxalg.sparse._symbolic import tree
+from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
 from tests.sparse.matrices import grid
 
 HERMITIAN = np.array([[4, 1j, 0, 1], [-1j, 5, 2 + 1j, 0], [0, 2 - 1j, 6, 0], [1, 0, 0, 7]])
@@ -25,15 +26,15 @@ def filled(pattern):
 @given(st.integers(0, 90), st.sampled_from([0.005, 0.02, 0.05, 0.3]), st.integers(0, 2**32))
 def test_tree_counts_and_rows_are_those_of_elimination(n, density, seed):
     pattern = np.random.default_rng(seed).random((n, n)) < density
-    factor, lower = filled(pattern), _tree.lower_pattern(n, *np.nonzero(pattern))
-    parent = _tree.elimination_tree(lower)
+    factor, lower = filled(pattern), tree.lower_pattern(n, *np.nonzero(pattern))
+    parent = tree.elimination_tree(lower)
     assert parent.tolist() == [[*np.flatnonzero(column), n][1] for column in factor.T]
-    counts = _tree.column_counts(lower, parent)
+    counts = tree.column_counts(lower, parent)
     assert counts.tolist() == factor.sum(0).tolist()
 
-    supernodes = _supernodes.amalgamate(parent, counts)
+    supernodes = amalgamate(parent, counts)
     place, entries = np.argsort(supernodes.order), lower.tocoo()
-    rows, _ = _supernodes.supernode_rows(supernodes, place[entries.row], place[entries.col])
+    rows, _ = supernode_rows(supernodes, place[entries.row], place[entries.col])
     factor = filled(pattern[np.ix_(supernodes.order, supernodes.order)])
     assert factor.sum() == counts.sum()
     panels = np.split(factor, np.cumsum(supernodes.widths), axis=1)

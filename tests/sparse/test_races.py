@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from jaxalg._backend import Warp
-from jaxalg.sparse import _eliminate, _front, _invert, _pairs, _substitute
+from jaxalg.sparse._numeric import eliminate, front, invert, pairs, substitute
 from tests.sparse.matrices import dense, mixed, values_for
 
 
@@ -45,7 +45,7 @@ class Watched(Bounded):
 
     def __setitem__(self, index, x):
         assert index >= 0
-        for turns in (self.items, self.lanes):  # outside `share`, all lanes would write
+        for turns in (self.items, self.lanes):  # outside `parallel_for`, all lanes would write
             turns.note(index, True)
         self.array[index] = x
 
@@ -57,8 +57,8 @@ def stride(start, stop, step, body, state):
 
 
 def sweep(schedule, steps, inputs, state, from_root=False):
-    class Front(_front.Front):
-        def share(self, start, stop, body):
+    class Front(front.Front):
+        def parallel_for(self, start, stop, body):
             assert watched.lanes is None, "lanes that have parted would wait for each other"
             watched.lanes = Turns()
             for watched.lanes.turn in range(start, stop):
@@ -84,10 +84,10 @@ def in_plain_python(monkeypatch):
         "when": lambda condition, body: condition and body(),
         "select": lambda condition, x, y: x if condition else y,
     }
-    for module in (_eliminate, _front, _invert, _pairs, _substitute):
+    for module in (eliminate, front, invert, pairs, substitute):
         for name in stand_ins.keys() & vars(module):
             monkeypatch.setattr(module, name, stand_ins[name])
-        if module is not _substitute:
+        if module is not substitute:
             monkeypatch.setattr(module, "jnp", np)
 
 
@@ -96,16 +96,16 @@ def test_no_step_races_or_leaves_its_arrays(rng, in_plain_python):
     schedule, perm = jax.device_get((analysis._schedule, analysis.layout.perm))
     values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
     storage = analysis._stored.scatter(jax.numpy.asarray(values), schedule.storage)
-    panels, inverse = _eliminate.eliminate(schedule, storage), np.linalg.inv(dense(a, values))
-    x = _substitute.substitute(schedule, panels, b[perm])
+    panels, inverse = eliminate.eliminate(schedule, storage), np.linalg.inv(dense(a, values))
+    x = substitute.substitute(schedule, panels, b[perm])
     np.testing.assert_allclose(x, (inverse @ b)[perm], atol=1e-14)
-    selected = _invert.invert(schedule, panels)[analysis._stored.offsets]
+    selected = invert.invert(schedule, panels)[analysis._stored.offsets]
     np.testing.assert_allclose(selected, inverse[a.row, a.col], atol=1e-14)
 
 
 def test_a_race_would_be_seen(in_plain_python):
     def write_first_entry(front, j, x):
-        front.share(j, j + 1, lambda _: x.__setitem__(0, 1))
+        front.parallel_for(j, j + 1, lambda _: x.__setitem__(0, 1))
 
     schedule = jax.device_get(mixed()[1]._schedule)
     with pytest.raises(AssertionError, match="a race"):

@@ -17,7 +17,7 @@ BACKENDS = "portable", "serial", "gpu"
 pytestmark = pytest.mark.xdist_group("sparse")  # these tests share their compilations
 
 
-def slopes(analysis, values, b):
+def derivatives(analysis, values, b):
     def total(values):
         factor = sparse.cholesky(analysis, values)
         return factor.logdet() + factor.solve(b).real.sum()
@@ -65,7 +65,7 @@ def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
         return jnp.linalg.slogdet(matrix)[1] + jnp.linalg.solve(matrix, b).real.sum()
 
     expected = jax.jit(jax.grad(total))(values)
-    np.testing.assert_allclose(jax.jit(slopes)(analysis, values, b), expected, atol=1e-14)
+    np.testing.assert_allclose(jax.jit(derivatives)(analysis, values, b), expected, atol=1e-14)
 
 
 class TestOnEachDevice:
@@ -168,7 +168,7 @@ class TestOnEachDevice:
         factor = sparse.ldl(analysis, [], regularization=2)
         assert (factor.ok, factor.solve([1.0] * n).tolist()) == (True, [-0.5] * n)
         assert factor.logdet() == pytest.approx(n * np.log(2))
-        assert slopes(analysis, jnp.zeros(0), np.ones(n)).shape == (0,)
+        assert derivatives(analysis, jnp.zeros(0), np.ones(n)).shape == (0,)
 
 
 class TestReferences:
@@ -259,7 +259,7 @@ def test_no_loop_on_a_cpu_copies_the_panels(rng):
     a, analysis = mixed()
     arguments = analysis, values_for(rng, a, float), np.ones(analysis.n)
     with jax.default_device(jax.devices("cpu")[0]):
-        program = jax.jit(slopes).lower(*jax.device_get(arguments)).compile().as_text()
+        program = jax.jit(derivatives).lower(*jax.device_get(arguments)).compile().as_text()
     loops, _ = program.split("\nENTRY")
     panels = rf"f64\[{analysis._schedule.storage}\]\S* "
     assert re.search(panels + r"fusion\(", loops)
@@ -271,5 +271,5 @@ def test_no_loop_on_a_cpu_copies_the_panels(rng):
 def test_wide_numbers_compile(dtype, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
-    program = compiler.program(slopes, analysis, values, b)
+    program = compiler.program(derivatives, analysis, values, b)
     assert len(kernels_in(program)) == 13

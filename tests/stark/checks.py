@@ -13,9 +13,9 @@ def values(x):
 def bitwise_table():
     """The 11 columns of 2**20 rows that lambda_vm commits to for its bitwise operations."""
     i = np.arange(2**20)
-    x, y, z, h = i & 255, i >> 8 & 255, i >> 16, i & 65535
+    x, y, z, h = i & 255, (i >> 8) & 255, i >> 16, i & 65535
     return np.stack(
-        [x, y, z, x & y, x | y, x ^ y, x >> 7, h >> 15, i == 0, h << z & 65535, h >> 16 - z]
+        [x, y, z, x & y, x | y, x ^ y, x >> 7, h >> 15, i == 0, (h << z) & 65535, h >> (16 - z)]
     )
 
 

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from jaxalg import stark
-from jaxalg.stark import Ext3, Goldilocks, Transcript, _keccak_gpu
+from jaxalg.stark import Ext3, Goldilocks, Transcript
+from jaxalg.stark._hash import keccak_gpu
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.oracles import P
@@ -17,7 +18,7 @@ BACKENDS = "portable", "serial", "gpu"
 @pytest.fixture(autouse=True)
 def one_round_at_a_time(request, monkeypatch):
     if not request.node.get_closest_marker("gpu"):  # a CPU takes long to compile more
-        monkeypatch.setattr(_keccak_gpu, "UNROLL", 1)
+        monkeypatch.setattr(keccak_gpu, "UNROLL", 1)
 
 
 def digests(x):

@@ -3,9 +3,10 @@ import numpy as np
 import pytest
 
 from jaxalg import stark
-from jaxalg._backend import limbs
-from jaxalg.stark import Ext3, Goldilocks, _butterflies, _ntt_gpu
+from jaxalg._backend.launch import limbs
+from jaxalg.stark import Ext3, Goldilocks
 from jaxalg.stark._field import wrap_base
+from jaxalg.stark._poly import butterflies, ntt_gpu
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, oracles
 from tests.oracles import P
@@ -76,8 +77,8 @@ def test_register_transforms_at_every_carry(radix, root, rng):
     points = oracles.coset(radix, 1, root)
 
     def formula(ops, words):
-        xs = [_butterflies.times(ops, *pair) for pair in zip(words[::2], words[1::2], strict=True)]
-        return [_butterflies.canonical(ops, x) for x in _butterflies.transform(ops, xs, points[1])]
+        xs = [butterflies.times(ops, *pair) for pair in zip(words[::2], words[1::2], strict=True)]
+        return [butterflies.canonical(ops, x) for x in butterflies.transform(ops, xs, points[1])]
 
     extremes = rng.choice(np.array([0, 1, 2**48, 2**64 - 1], np.uint64), (300, 2 * radix))
     words = np.concatenate([awkward(rng, 300, 2 * radix), extremes]).astype(object).T
@@ -88,7 +89,7 @@ def test_register_transforms_at_every_carry(radix, root, rng):
 
 def test_register_products_at_every_carry():
     a, b = np.meshgrid(*[np.array(WORDS, object)] * 2)
-    (product,) = limbs.evaluate(lambda ops, x: [_butterflies.times_to_word(ops, *x)], [a, b])
+    (product,) = limbs.evaluate(lambda ops, x: [butterflies.times_to_word(ops, *x)], [a, b])
     assert (product % P == a * b % P).all()
 
 
@@ -106,7 +107,7 @@ class TestPasses:
     ):
         plan = {"PASS_BITS": pass_bits, "STEP_BITS": step_bits, "TILE": 32, "LARGEST_TABLE": 16}
         for name, value in plan.items():
-            monkeypatch.setattr(_ntt_gpu, name, value)
+            monkeypatch.setattr(ntt_gpu, name, value)
         words, points = awkward(rng, 7, n), oracles.coset(n * blowup, 11)
         # Unreduced on purpose: between passes, values are not canonical either.
         evals = stark.ntt(wrap_base(words), 11, blowup=blowup, bit_reversed=reverse)

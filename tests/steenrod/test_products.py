@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from jaxalg import gf2, steenrod
-from jaxalg.steenrod import Sq, _matrices, _milnor
+from jaxalg.steenrod import Sq
+from jaxalg.steenrod._core import matrices, milnor
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.samples import element
@@ -90,14 +91,14 @@ def test_stray_padding_bits_are_ignored(backend):
 
 def test_matrix_counts_fit_32_bits():
     """A bound on `count_matrices` over every left term, by the most that each degree allows."""
-    partitions = _matrices.tables(512).binary[-1].astype(object)
+    partitions = matrices.tables(512).binary[-1].astype(object)
     most = partitions[np.arange(512) // 4]
     for part in (2**k - 1 for k in range(2, 10)):
         most = [
             max(most[d - e * part] * partitions[e] for e in range(d // part + 1))
             for d in range(512)
         ]
-    assert max(most) < 2**31 - _milnor.MOST_WORKERS
+    assert max(most) < 2**31 - milnor.MOST_WORKERS
 
 
 def test_sums_equality_and_repr():

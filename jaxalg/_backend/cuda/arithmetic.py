@@ -1,0 +1,94 @@
+"""`Arithmetic` and `Limbs` as inline PTX."""
+
+from collections.abc import Callable, Sequence
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend.cuda import ptx
+from jaxalg._backend.launch.arithmetic import Arithmetic
+from jaxalg._backend.launch.limbs import Formula, Limb, Limbs, Number
+
+
+class PtxArithmetic(Arithmetic):
+    def in_limbs(self, formula: Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
+        text, results = assemble(formula, len(words))
+        return ptx.asm(text, [jnp.uint64] * results, *words)
+
+    def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
+        steps = [f"fma.rn.f64 sum, ${2 + k}, ${2 + len(a) + k}, sum;" for k in range(len(a))]
+        text = f"{{ .reg .f64 sum; mov.f64 sum, $1; {' '.join(steps)} mov.f64 $0, sum; }}"
+        return ptx.asm(text, [jnp.float64], total, *a, *b)[0]
+
+    def log2(self, x: jax.Array) -> jax.Array:
+        return ptx.asm("lg2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
+
+    def exp2(self, x: jax.Array) -> jax.Array:
+        return ptx.asm("ex2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
+
+    def add_wide_product(
+        self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
+    ) -> list[jax.Array]:
+        text = """{
+            .reg .u64 low, high;
+            mad.lo.cc.u64 low, $6, $7, $3;
+            madc.hi.cc.u64 high, $6, $7, $4;
+            addc.u64 $2, $5, 0;
+            mov.u64 $0, low;
+            mov.u64 $1, high;
+        }"""
+        return ptx.asm(text, [jnp.uint64] * 3, *total, a, b)
+
+
+class PtxLimbs(Limbs):
+    """Its limbs are names of registers."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def _emit(self, operation: str, *operands: Limb) -> Limb:
+        register = f"limb{len(self.lines)}"
+        self.lines.append(
+            f".reg .u32 {register}; {operation} {register}, {', '.join(map(str, operands))};"
+        )
+        return register
+
+    def _chain(self, steps: Sequence[tuple[str, Sequence[Limb]]]) -> Number:
+        """All steps but the first take a carry, and all but the last give one."""
+        results = []
+        for k, (name, operands) in enumerate(steps):
+            takes, gives = "c" if k > 0 else "", ".cc" if k < len(steps) - 1 else ""
+            results.append(self._emit(f"{name.format(takes)}{gives}.u32", *operands))
+        return results
+
+    def add(self, a: Number, b: Number) -> Number:
+        return self._chain([("add{}", pair) for pair in zip(a, b, strict=True)])
+
+    def subtract(self, a: Number, b: Number) -> Number:
+        return self._chain([("sub{}", pair) for pair in zip(a, b, strict=True)])
+
+    def add_product(self, a: Number, x: Limb, y: Limb) -> Number:
+        halves = [("mad{}.lo", (x, y, a[0])), ("mad{}.hi", (x, y, a[1]))]
+        return self._chain([*halves, *(("add{}", (limb, 0)) for limb in a[2:])])
+
+    def shift_left(self, a: Number, bits: int) -> Number:
+        return [self._emit("shf.l.wrap.b32", y, x, bits) for x, y in zip(a, [0, *a], strict=False)]
+
+    def sign(self, x: Limb) -> Limb:
+        return self._emit("shr.s32", x, 31)
+
+    def bitwise(self, f: Callable[..., Limb], a: Number, b: Number, c: Number) -> Number:
+        truth_table = f(0xF0, 0xCC, 0xAA)  # their bits run through all eight inputs
+        return [self._emit("lop3.b32", *x, truth_table) for x in zip(a, b, c, strict=True)]
+
+
+def assemble(formula: Formula, count: int) -> tuple[str, int]:
+    """`limbs.evaluate` on `count` words as inline PTX, and how many results it has."""
+    limbs, words = PtxLimbs(), [(f"low{k}", f"high{k}") for k in range(count)]
+    results = formula(limbs, list(words))
+    unpack = [
+        f".reg .u32 {low}, {high}; mov.b64 {{{low}, {high}}}, ${len(results) + k};"
+        for k, (low, high) in enumerate(words)
+    ]
+    pack = [f"mov.b64 ${k}, {{{low}, {high}}};" for k, (low, high) in enumerate(results)]
+    return "\n".join(["{", *unpack, *limbs.lines, *pack, "}"]), len(results)

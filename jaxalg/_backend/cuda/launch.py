@@ -1,0 +1,233 @@
+"""The launcher on a GPU: one CUDA thread for each item, or one block."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from itertools import compress
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import mosaic_gpu as plgpu
+
+from jaxalg._backend.choice import target
+from jaxalg._backend.cuda import ptx
+from jaxalg._backend.cuda.arithmetic import PtxArithmetic
+from jaxalg._backend.cuda.float_mma import WarpTiles
+from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaWarp
+from jaxalg._backend.launch.batching import launch
+from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, divide, stride
+from jaxalg._backend.launch.threads import Threads
+from jaxalg._backend.launch.tiles import SIDE
+from jaxalg._bits import round_up
+
+THREADS_PER_SM = 2048
+WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
+
+
+def _call(
+    blocks: int,
+    body: Body,
+    inputs: Sequence[jax.Array],
+    outputs: Sequence[Output],
+    *,
+    name: str,
+    auto_barriers: bool = False,
+    **options: Any,
+) -> Sequence[jax.Array]:
+    """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
+    is_fresh = [isinstance(x, jax.ShapeDtypeStruct) for x in outputs]
+    # An automatic barrier around each store would deadlock threads that have diverged.
+    parameters = plgpu.CompilerParams(
+        lowering_semantics=plgpu.LoweringSemantics.Lane,
+        unsafe_no_auto_barriers=not auto_barriers,
+    )
+
+    def run(held: Sequence[Ref]) -> None:
+        def kernel(*refs: Ref) -> None:
+            rest = iter(refs[len(inputs) :])
+            own = [next(rest) if fresh else ref for ref, fresh in zip(held, is_fresh, strict=True)]
+            body(lax.axis_index("block"), *refs[: len(inputs)], *own, *rest)
+
+        call = plgpu.kernel(
+            kernel,
+            out_type=list(compress(outputs, is_fresh)),
+            grid=(blocks,),
+            grid_names=("block",),
+            compiler_params=parameters,
+            kernel_name=f"jaxalg_{name}",
+            **options,
+        )
+        for ref, result in zip(compress(held, is_fresh), call(*inputs), strict=True):
+            ref[...] = result
+
+    # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
+    starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
+    return pl.run_state(run)(starts)
+
+
+def _by_threads(
+    count: int, body: Body, *arrays: Any, warpgroups: int = 1, **options: Any
+) -> Sequence[jax.Array]:
+    """Run `body(i, *refs)` on thread i, in blocks of so many warpgroups."""
+    size = warpgroups * WARPGROUP
+
+    def block_body(block: jax.Array, *refs: Ref) -> None:
+        i = block * size + ptx.thread_index()
+        pl.when(i < count)(lambda: body(i, *refs))
+
+    if warpgroups > 1:
+        options |= {"num_threads": warpgroups, "thread_name": "warpgroup"}
+    return _call(pl.cdiv(count, size), block_body, *arrays, name=body.__name__, **options)
+
+
+def for_each_block(
+    count: int,
+    body: Body,
+    inputs: Sequence[jax.Array],
+    outputs: Sequence[Output],
+    warpgroups: int,
+    shared: Sequence[jax.ShapeDtypeStruct] = (),
+    **options: Any,
+) -> Sequence[jax.Array]:
+    """`Threads.for_each` with a block or a cluster of blocks for each item.
+
+    The body gets the block's `shared` arrays after its outputs. Options go to `plgpu.kernel`.
+    """
+    options |= {"num_threads": warpgroups, "thread_name": "warpgroup"}
+    scratch = [plgpu.SMEM(x.shape, x.dtype) for x in shared]
+    run = functools.partial(_call, name=body.__name__, scratch_types=scratch, **options)
+    return launch(run, count, body, inputs, outputs)
+
+
+def _alignment(ref: Ref, count: int) -> int:
+    """In bytes, of `count` entries that start at a multiple of `count` in any row."""
+    return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)
+
+
+class CudaThreads(Threads):
+    """Gives each item of a body its own thread."""
+
+    arithmetic = PtxArithmetic()
+
+    @property
+    def resident(self) -> int:
+        return THREADS_PER_SM * target().sm_count
+
+    @property
+    def resident_warps(self) -> int:
+        return self.resident // WARP
+
+    def for_each(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        return launch(_by_threads, count, body, inputs, outputs)
+
+    def for_each_row(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
+    ) -> jax.Array:
+        """Rows pass through shared memory, so that the writes to global memory coalesce."""
+        if width > WIDEST_STAGED_ROW:
+            return super().for_each_row(count, body, inputs, width, dtype)
+
+        def fill(i: jax.Array, *refs: Ref) -> None:
+            body(i, *refs[:-2], refs[-1])
+
+        def run(rows: int, row_body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+            def block_body(block: jax.Array, *refs: Ref) -> None:
+                *refs, staged = refs  # type: ignore[assignment]
+                first, thread = block * WARPGROUP, ptx.thread_index()
+                pl.when(first + thread < rows)(
+                    lambda: row_body(first + thread, *refs, staged.at[thread])
+                )
+                ptx.barrier()
+                table = refs[-1].reshape(rows, width)
+                for step in range(width):
+                    row, column = divide(step * WARPGROUP + thread, width)
+                    copy = functools.partial(
+                        _copy, staged.at[row, column], table.at[first + row, column]
+                    )
+                    pl.when(first + row < rows)(copy)
+
+            scratch = [plgpu.SMEM((WARPGROUP, width | 1), dtype)]  # an odd stride meets every bank
+            blocks = pl.cdiv(rows, WARPGROUP)
+            return _call(
+                blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch
+            )
+
+        return launch(run, count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
+
+    def for_each_team(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        members: int,
+        shared: jax.ShapeDtypeStruct,
+    ) -> Sequence[jax.Array]:
+        warpgroups = min(pl.cdiv(members, WARPGROUP), 8)
+
+        def parallel_for(n: int, f: Callable[[jax.Array], None]) -> None:
+            if n == warpgroups * WARPGROUP:
+                f(ptx.thread_index())
+            else:
+                stride(ptx.thread_index(), n, warpgroups * WARPGROUP, lambda j, _: f(j), None)
+            ptx.barrier()
+
+        @functools.wraps(body)
+        def together(i: jax.Array, *refs: Ref) -> None:
+            body(i, parallel_for, *refs)
+
+        return for_each_block(count, together, inputs, outputs, warpgroups, [shared])
+
+    def for_each_in_tiles(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        @functools.wraps(body)
+        def in_warps(i: jax.Array, *refs: Ref) -> None:
+            body(WarpTiles(self, i, count, refs[-1]), *refs[:-1])
+
+        run = functools.partial(_by_threads, scratch_types=[plgpu.SMEM((WARPGROUP, SIDE), float)])
+        return launch(run, round_up(count, WARP), in_warps, inputs, outputs)
+
+    def on_warps(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        per_block: int = 1,
+    ) -> Sequence[jax.Array]:
+        @functools.wraps(body)
+        def in_warps(thread: jax.Array, *refs: Ref) -> None:
+            body(CudaWarp(thread, count, per_block), *refs)
+
+        run = functools.partial(_by_threads, warpgroups=pl.cdiv(per_block * WARP, WARPGROUP))
+        return launch(run, count * WARP, in_warps, inputs, outputs)
+
+    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
+        return ptx.load(ref.at[index], count, _alignment(ref, count))
+
+    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
+        ptx.store(ref.at[index], values, _alignment(ref, len(values)))
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        return ptx.gather(ref.at[index], offsets) if offsets else []
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        ptx.scatter(ref.at[index], offsets, values)
+
+    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
+        pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
+
+
+def _copy(source: Ref, destination: Ref) -> None:
+    destination[...] = source[...]
+
+
+CUDA = CudaThreads()

@@ -1,0 +1,68 @@
+"""Threads that work together: the lanes of a warp, and the warps of a block."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.experimental import pallas as pl
+
+from jaxalg._backend.cuda import ptx
+from jaxalg._backend.launch.scalars import Ref, divide
+from jaxalg._backend.launch.warps import Warp
+from jaxalg._bits import pop_highest
+
+WARP, WARPGROUP = 32, 128
+
+
+class CudaWarp(Warp):
+    lanes = WARP
+
+    def __init__(self, thread: jax.Array, warps: int, per_block: int) -> None:
+        """`thread` counts through all the warps."""
+        self.blocks, self.per_block = warps // per_block, per_block
+        self.block, self.index = divide(divide(thread, WARP)[0], per_block)
+        self.lane = divide(ptx.thread_index(), WARP)[1]
+
+    def once(self, body: Callable[[], None]) -> None:
+        pl.when(self.lane == 0)(body)
+
+    def max(self, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce("max.s32", x)
+
+    def xor(self, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce("xor.b32", x)
+
+    def sum(self, x: jax.Array) -> jax.Array:
+        # A butterfly: each lane adds the one whose number differs in one bit.
+        for distance in (16, 8, 4, 2, 1):
+            x += ptx.from_lane(x, jnp.bitwise_xor(self.lane, distance))
+        return x
+
+    def from_lane(self, tree: Any, lane: jax.Array) -> Any:
+        return jax.tree.map(lambda x: ptx.from_lane(x, lane), tree)
+
+    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
+        def visit(lanes: jax.Array) -> jax.Array:
+            lane, others = pop_highest(lanes)
+            body(self.from_lane(tree, lane))
+            return others
+
+        lanes = self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
+        lax.while_loop(lambda lanes: lanes != 0, visit, lanes)
+
+    def sync(self) -> None:
+        ptx.warp_barrier()
+
+    def sync_block(self) -> None:
+        ptx.barrier()
+
+
+def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
+    """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
+    warp, lane = divide(ptx.thread_index(), WARP)
+    # Every lane writes: a branch here makes ptxas copy all registers.
+    scratch[warp] = ptx.warp_reduce("min.s32", x)
+    ptx.barrier()
+    return ptx.warp_reduce("min.s32", scratch[divide(lane, scratch.shape[0])[1]])

@@ -1,0 +1,1 @@
+"""The launchers, in the form that runs anywhere: threads, warps and tiles, one after another."""

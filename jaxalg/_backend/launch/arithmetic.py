@@ -1,0 +1,48 @@
+"""Scalar arithmetic for which a GPU has better instructions than JAX would choose."""
+
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend.launch import limbs
+
+
+class Arithmetic:
+    """In plain JAX. A body finds the version for its device at `threads.arithmetic`."""
+
+    def in_limbs(self, formula: limbs.Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
+        """See `limbs.evaluate`."""
+        return limbs.evaluate(formula, words)
+
+    def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
+        """Add float64 products to a total, in turn. Only some devices round the products."""
+        return sum((x * y for x, y in zip(a, b, strict=True)), total)
+
+    def log2(self, x: jax.Array) -> jax.Array:
+        """A float32 estimate, which differs between devices."""
+        return jnp.log2(x)
+
+    def exp2(self, x: jax.Array) -> jax.Array:
+        """A float32 estimate, which differs between devices."""
+        return jnp.exp2(x)
+
+    def add_wide_product(
+        self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
+    ) -> list[jax.Array]:
+        """total + a * b, where `total` is three uint64 words, lowest first."""
+        low, high = wide_product(a, b)
+        first = total[0] + low
+        high += (first < low).astype(jnp.uint64)  # at most 2**64 - 2 before the carry
+        second = total[1] + high
+        return [first, second, total[2] + (second < high).astype(jnp.uint64)]
+
+
+def wide_product(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The low and high words of a product of uint64, by the schoolbook rule on their halves."""
+    half = 2**32 - 1
+    a0, a1, b0, b1 = a & half, a >> 32, b & half, b >> 32
+    low = a0 * b0
+    middle = a1 * b0 + (low >> 32)
+    upper = a0 * b1 + (middle & half)
+    return (upper << 32) | (low & half), a1 * b1 + (middle >> 32) + (upper >> 32)

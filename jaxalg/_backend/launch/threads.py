@@ -1,0 +1,174 @@
+"""The per-thread launcher: one scalar JAX body, run once for each item.
+
+`Threads` runs the items one after another, on any device. Its subclass in `cuda` gives each item
+a GPU thread. A body reads its inputs and writes its outputs through refs, with scalar indices.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend.launch.arithmetic import Arithmetic
+from jaxalg._backend.launch.batching import launch
+from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, loop
+from jaxalg._backend.launch.tiles import Tiles
+from jaxalg._backend.launch.warps import Warp
+from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
+
+T = TypeVar("T")
+
+
+class Threads:
+    """Runs a body's items in one loop, which XLA compiles to native code on CPU."""
+
+    arithmetic = Arithmetic()
+
+    @property
+    def resident(self) -> int:
+        """How many items can run at once."""
+        return 1
+
+    @property
+    def resident_warps(self) -> int:
+        """How many warps can run at once."""
+        return 1
+
+    def for_each(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """Call `body(i, *input_refs, *output_refs)` for each i < count, in no set order.
+
+        An output given as an array starts with its contents; one given as a shape starts undefined.
+        """
+        return launch(self._run, count, body, inputs, outputs)
+
+    def for_each_row(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
+    ) -> jax.Array:
+        """Build a table of `count` rows, where `body(i, *input_refs, row_ref)` fills row i."""
+
+        @functools.wraps(body)  # kernels take their names from their bodies
+        def fill(i: jax.Array, *refs: Ref) -> None:
+            body(i, *refs[:-1], refs[-1].at[i])
+
+        return self.for_each(count, fill, inputs, [jax.ShapeDtypeStruct((count, width), dtype)])[0]
+
+    def for_each_team(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        members: int,
+        shared: jax.ShapeDtypeStruct,
+    ) -> Sequence[jax.Array]:
+        """Call `body(i, parallel_for, *input_refs, *output_refs, shared_ref)` on each team i.
+
+        `parallel_for(n, f)` has the members call `f(j)` for each j < n, and wait for each other.
+        """
+
+        def parallel_for(n: int, f: Callable[[jax.Array], None]) -> None:
+            loop(n, lambda j, _: f(j), None)
+
+        @functools.wraps(body)
+        def alone(i: jax.Array, *refs: Ref) -> None:
+            body(i, parallel_for, *refs)
+
+        return self.for_each(count, alone, inputs, [*outputs, shared])[:-1]
+
+    def for_each_in_tiles(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """Call `body(tiles, *input_refs, *output_refs)` on `Tiles` that cover `count` rows."""
+
+        @functools.wraps(body)
+        def one_row(i: jax.Array, *refs: Ref) -> None:
+            body(Tiles(self, i), *refs)
+
+        return self.for_each(count, one_row, inputs, outputs)
+
+    def on_warps(
+        self,
+        count: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+        per_block: int = 1,
+    ) -> Sequence[jax.Array]:
+        """Call `body(warp, *input_refs, *output_refs)` on `count` warps, which divide its loops.
+
+        They come in blocks of `per_block` that can wait for each other. Here one warp does all.
+        """
+
+        @functools.wraps(body)
+        def alone(_: jax.Array, *refs: Ref) -> None:
+            body(Warp(), *refs)
+
+        return self.for_each(1, alone, inputs, outputs)
+
+    def _run(
+        self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        # Ones rather than zeros, so that a body that forgets to write an entry fails its tests.
+        held = [
+            jnp.ones(x.shape, x.dtype) if isinstance(x, jax.ShapeDtypeStruct) else x
+            for x in outputs
+        ]
+
+        from jax.experimental.pallas import run_state
+
+        def visit(refs: Sequence[Ref]) -> None:
+            loop(count, lambda i, _: body(i, *refs), None)
+
+        return as_one_cpu_kernel(run_state(visit), [*inputs, *held])[len(inputs) :]
+
+    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
+        """`count` neighbours along the last axis, from an index that is a multiple of `count`."""
+        return self.gather(ref, index, range(count))
+
+    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
+        """The converse of `load`."""
+        self.scatter(ref, index, range(len(values)), values)
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        """The entries at constant offsets from an index, along the last axis."""
+        return [ref[(*index[:-1], index[-1] + k)] for k in offsets]
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        """The converse of `gather`."""
+        for k, value in zip(offsets, values, strict=True):
+            ref[(*index[:-1], index[-1] + k)] = value
+
+    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
+        """Toggle bits of a uint32 that other items may toggle too."""
+        ref[index] ^= bits
+
+
+SERIAL = Threads()
+
+
+def compiled_whole(f: Callable[[jax.Array], T], x: jax.Array) -> T:
+    """`f(x)` for a loop over small integer arrays, which a CPU then runs as one native function.
+
+    Under `vmap` a CPU takes the members in turn, so that each stays in cache.
+    """
+
+    def on_cpu(x: jax.Array) -> T:
+        shapes, structure = jax.tree.flatten(
+            jax.eval_shape(f, jax.ShapeDtypeStruct(x.shape, x.dtype))
+        )
+
+        def body(_: jax.Array, x: Ref, *outputs: Ref) -> None:
+            for ref, result in zip(outputs, jax.tree.leaves(f(x[...])), strict=True):
+                ref[...] += result  # overwriting would leave an argument unused
+
+        zeros = [jnp.zeros_like(x, shape.dtype, shape.shape) for shape in shapes]
+        return jax.tree.unflatten(structure, SERIAL.for_each(1, body, [x], zeros))
+
+    return lax.platform_dependent(x, cpu=on_cpu, default=functools.partial(on_own_shard, f))

@@ -1,0 +1,68 @@
+"""Warps whose lanes work together, on lists whose lengths only the device knows.
+
+A body that shares out all its loops through a `Warp` runs unchanged on the one here, which has a
+single lane and is alone. Its subclass in `cuda` has 32 lanes and many siblings.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+
+from jaxalg._backend.launch.scalars import Int, stride, when
+
+T = TypeVar("T")
+
+
+class Warp:
+    """Warp `index` of `per_block` in block `block` of `blocks`, as seen by one of its lanes."""
+
+    lanes, per_block, blocks = 1, 1, 1
+    lane: Int = 0
+    index: Int = 0
+    block: Int = 0
+
+    def by_lanes(self, count: Int, body: Callable[[jax.Array, T], T], state: T) -> T:
+        """This warp's lanes share a loop. Each ends with its own state."""
+        return stride(self.lane, count, self.lanes, body, state)
+
+    def by_warps(self, start: Int, stop: Int, body: Callable[[jax.Array], None]) -> None:
+        """All warps share a loop."""
+        own, warps = self.block * self.per_block + self.index, self.blocks * self.per_block
+        stride(start + own, stop, warps, lambda i, _: body(i), None)
+
+    def by_threads(self, start: Int, stop: Int, body: Callable[[jax.Array], None]) -> None:
+        """All lanes of all warps share a loop."""
+        own = (self.block * self.per_block + self.index) * self.lanes + self.lane
+        threads = self.blocks * self.per_block * self.lanes
+        stride(start + own, stop, threads, lambda i, _: body(i), None)
+
+    def once(self, body: Callable[[], None]) -> None:
+        """Run on one lane."""
+        body()
+
+    def max(self, x: jax.Array) -> jax.Array:
+        """The greatest int32 of the lanes. All must call this, as they must the methods below."""
+        return x
+
+    def xor(self, x: jax.Array) -> jax.Array:
+        """The XOR of the lanes' uint32."""
+        return x
+
+    def sum(self, x: jax.Array) -> jax.Array:
+        """The sum of the lanes' floats, in one fixed order."""
+        return x
+
+    def from_lane(self, tree: T, lane: jax.Array) -> T:
+        """The scalars that another lane holds."""
+        return tree
+
+    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
+        """Call `body` on all lanes with the `tree` of each lane that is `wanted`, in turn."""
+        when(wanted, lambda: body(tree))
+
+    def sync(self) -> None:
+        """Wait for this warp's lanes, and see what they wrote."""
+
+    def sync_block(self) -> None:
+        """Wait for this block's warps, and see what they wrote."""

@@ -1,0 +1,59 @@
+"""A pickle names the module of each class in it. These names keep the released ones loading.
+
+When a class that users can pickle moves, or one that such a value holds, add its old module here.
+The names of its stored attributes must stay as they are.
+"""
+
+import sys
+from types import ModuleType
+
+from jaxalg import ext, lattice, sparse, stark
+from jaxalg.ext._engine import FreeMap
+from jaxalg.ext._modules.cells import Cells
+from jaxalg.ext._modules.constructions import Dual, Restriction, Shift, Tensor
+from jaxalg.ext._modules.presented import Presented, _Quotient
+from jaxalg.ext._modules.projective import Projective
+from jaxalg.ext._modules.span import Span
+from jaxalg.ext._state import State
+from jaxalg.sparse._symbolic.runs import Runs
+from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
+from jaxalg.sparse._symbolic.stored import Stored
+from jaxalg.stark._commit.tree import Layout
+from jaxalg.steenrod._core import Window
+
+FORMER_MODULES: dict[str, list[type]] = {
+    "steenrod._window": [Window],
+    "ext._cells": [Cells],
+    "ext._checkpoint": [State],
+    "ext._constructions": [Dual, Restriction, Shift, Tensor],
+    "ext._free": [FreeMap],
+    "ext._module": [ext.Module],
+    "ext._presented": [Presented, _Quotient],
+    "ext._projective": [Projective],
+    "ext._span": [Span],
+    "stark._barycentric": [stark.BarycentricWeights],
+    "stark._field": [stark.Ext3, stark.Goldilocks],
+    "stark._merkle": [stark.MerkleTree, stark.Opening],
+    "stark._transcript": [stark.Transcript],
+    "stark._tree": [Layout],
+    "lattice._babai": [lattice.Nearest],
+    "lattice._lll": [lattice.Reduction],
+    "lattice._prepare": [lattice.PreparedBasis],
+    "lattice._projected": [lattice.ProjectedNearest],
+    "lattice._search": [lattice.Hits],
+    "lattice._sweep": [lattice.Sweep],
+    "sparse._analysis": [sparse.Analysis],
+    "sparse._assembly": [sparse.Assembly, sparse.Groups, sparse.Layout],
+    "sparse._factor": [sparse.Factor],
+    "sparse._pattern": [sparse.Pattern],
+    "sparse._runs": [Runs],
+    "sparse._schedule": [Schedule, Tables, Work],
+    "sparse._stored": [Stored],
+}
+
+
+def register_former_modules() -> None:
+    for former, classes in FORMER_MODULES.items():
+        name = f"jaxalg.{former}"
+        module = sys.modules.setdefault(name, ModuleType(name))  # some are packages now
+        vars(module).update({kind.__name__: kind for kind in classes})

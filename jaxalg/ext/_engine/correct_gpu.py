@@ -1,0 +1,172 @@
+"""Kernels that clear some signatures of dx, by adding to x what the reduced blocks say."""
+
+import functools
+import operator
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, Warp, loop, when
+from jaxalg._bits import parity, place_of, pop_highest, unit, word_of
+from jaxalg.ext._engine.action_gpu import act
+from jaxalg.ext._engine.reader import Reader, along_run, packed, word_in_row
+from jaxalg.ext._engine.records import (
+    LINE,
+    RUNS,
+    Block,
+    Generator,
+    Image,
+    ListHeader,
+    Run,
+    Seed,
+    System,
+    Task,
+)
+from jaxalg.steenrod._core import Packed
+
+
+def _task_of(
+    reader: Reader, tasks: jax.Array, item: jax.Array, pivots: Ref
+) -> tuple[Task, Block, jax.Array, jax.Array]:
+    """An item's task, block and column, and the row of that column's pivot or -1."""
+    task, _ = reader.find(Task, tasks, item)
+    block, column = reader.read(Block, task.block), item - task.first
+    return task, block, column, pivots[block.pivots + block.rows + column] - 1
+
+
+def _signed(task: Task, r: Packed) -> Packed:
+    """The element of the task's signature that stands where r does in signature zero."""
+    return [x | q for x, q in zip(r, packed(task), strict=True)]
+
+
+def ext_gather(
+    warp: Warp,
+    reader: Reader,
+    tasks: jax.Array,
+    start: jax.Array,
+    stop: jax.Array,
+    pivots: Ref,
+    vectors: Ref,
+    matrices: Ref,
+) -> None:
+    """A thread for each column writes down the bit of each dx in the row of its pivot."""
+
+    def one_column(item: jax.Array) -> None:
+        task, block, column, row = _task_of(reader, tasks, item, pivots)
+        system = reader.read(System, task.system)
+
+        def write(bit_of: Callable[[jax.Array], jax.Array]) -> None:
+            def one_member(member: jax.Array, _: None) -> None:
+                side = word_in_row(task.sides + member * block.lines, column)
+                bit = unit(column) * bit_of(member).astype(jnp.uint32)
+                reader.threads.xor_into(matrices, side, bit)
+
+            loop(system.members, one_member, None)
+
+        def gather() -> None:
+            generator, t, _ = reader.element(block.target, row)
+            word, bit = reader.place(system.dx_space, generator, _signed(task, t))
+            write(lambda m: (vectors[system.dx + word * system.members + m] & unit(bit)) != 0)
+
+        def write_seeds() -> None:
+            write(lambda m: reader.read(Seed, system.seeds + m).column == column)
+
+        when(row >= 0, gather)
+        has_signature_zero = (task.low | task.high) == 0
+        when((row < 0) & has_signature_zero, write_seeds)
+
+    warp.by_threads(start, stop, one_column)
+
+
+def ext_correct(
+    warp: Warp,
+    reader: Reader,
+    tasks: jax.Array,
+    start: jax.Array,
+    stop: jax.Array,
+    pivots: Ref,
+    matrices: Ref,
+    vectors: Ref,
+) -> None:
+    """A warp for each column decides which x it joins, and adds its image to their dx."""
+    threads = reader.threads
+
+    def one_column(item: jax.Array) -> None:
+        task, block, column, row = _task_of(reader, tasks, item, pivots)
+        system = reader.read(System, task.system)
+
+        def decide(member: jax.Array, chosen: jax.Array) -> jax.Array:
+            side = task.sides + member * block.lines
+
+            def overlap(line: jax.Array, total: jax.Array) -> jax.Array:
+                starts = block.matrix + row * block.lines, side
+                lines = (threads.load(matrices, (x + line, 0), LINE) for x in starts)
+                return functools.reduce(operator.xor, map(operator.and_, *lines), total)
+
+            lines = block.lines * (row >= 0).astype(jnp.int32)
+            total = warp.xor(warp.by_lanes(lines, overlap, jnp.uint32(0)))
+            total ^= matrices[word_in_row(side, column)] & unit(column)
+            return chosen | (unit(member) * parity(total))
+
+        def join() -> None:
+            generator, r, value = reader.element(block.source, column)
+            word, bit = reader.place(system.x_space, generator, r := _signed(task, r))
+            first = system.x + word * system.members
+            warp.once(lambda: _toggle(threads, vectors, first, chosen, unit(bit)))
+            _add_to_dx(warp, reader, system, chosen, r, value, vectors)
+
+        chosen = loop(system.members, decide, jnp.uint32(0))
+        when(chosen != 0, join)
+
+    warp.by_warps(start, stop, one_column)
+
+
+def ext_apply(warp: Warp, reader: Reader, images: jax.Array, vectors: Ref) -> None:
+    """A warp for each bit of some vectors adds its image under a map to a dx."""
+
+    def one_bit(item: jax.Array) -> None:
+        image, _ = reader.find(Image, images, item)
+        place = item - image.first
+        run, bit = reader.read(Run, image.value + 1 + word_of(place)), place_of(place)
+
+        def add_image() -> None:
+            value = reader.read(Generator, image.map + 1 + run.generator).value
+            system, r = reader.read(System, image.system), along_run(packed(run), bit)
+            _add_to_dx(warp, reader, system, unit(image.member), r, value, vectors)
+
+        when((run.bits.astype(jnp.uint32) & unit(bit)) != 0, add_image)
+
+    warp.by_warps(0, reader.read(ListHeader, images).items, one_bit)
+
+
+def _add_to_dx(
+    warp: Warp,
+    reader: Reader,
+    system: System,
+    chosen: jax.Array,
+    r: Packed,
+    value: jax.Array,
+    vectors: Ref,
+) -> None:
+    """Add Sq(r) times a value to the dx of each chosen member."""
+
+    def add_run(generator: jax.Array, first: Packed, bits: jax.Array) -> None:
+        word = reader.rank(system.dx_space, RUNS, generator, first)
+        _toggle(reader.threads, vectors, system.dx + word * system.members, chosen, bits)
+
+    act(warp, reader, r, value, [jnp.uint32(0)] * 2, add_run)
+
+
+def _toggle(
+    threads: Threads, vectors: Ref, first: jax.Array, chosen: jax.Array, bits: jax.Array
+) -> None:
+    """The same bits, for each chosen member."""
+
+    def one_member(chosen: jax.Array) -> jax.Array:
+        member, others = pop_highest(chosen)
+        threads.xor_into(vectors, (first + member,), bits)
+        return others
+
+    lax.while_loop(lambda chosen: chosen != 0, one_member, chosen)

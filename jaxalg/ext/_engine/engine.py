@@ -1,0 +1,77 @@
+"""The engine's three verbs, how much memory they get, and what happens when that is full."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from jaxalg._backend import outside_tracing, place_for_warps
+from jaxalg.ext._engine.maps import Composite, Equation, Piece, Pivots
+from jaxalg.ext._engine.memory import BYTES_PER_LINE, Full
+from jaxalg.ext._engine.solver import Solver
+from jaxalg.steenrod import Subalgebra
+from jaxalg.steenrod._core import window_of
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+# Each size compiles the kernels again, so all small jobs share one.
+FEWEST_LINES, MOST_LINES = 2**22, 2**30
+MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocators of a GPU
+FEW_CALLS = 8  # memory that fills sooner than this grows, since starting again costs many calls
+
+
+class Engine:
+    """Linear algebra on maps of free modules, whose operations reach `highest_degree`.
+
+    Each verb takes a list and does all of it in the same launches. Later calls reuse what earlier
+    ones reduced, so a map may gain generators but never change a value. Results do not depend on
+    the device or the size of its memory.
+    """
+
+    def __init__(self, algebra: Subalgebra, highest_degree: int) -> None:
+        self._algebra, self._highest_degree = algebra, highest_degree
+        with outside_tracing():
+            limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
+        affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
+        self._most = min(MOST_LINES, 2 ** (affordable.bit_length() - 1))
+        # For the sphere this holds a whole run to about stem 150.
+        guess = 4 * int(window_of(algebra).dimensions[: highest_degree + 1].max()) ** 2
+        self._lines = min(max(2 ** guess.bit_length(), FEWEST_LINES), self._most)
+        self._solver: Solver | None = None
+        self._calls = 0
+
+    def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
+        """For each piece, where the vectors of its image can begin, and those of its kernel."""
+        return self._run(Solver.pivots, pieces)
+
+    def solve(self, equations: Sequence[Equation]) -> list[np.ndarray]:
+        """The x of each equation. One without a solution raises `ArithmeticError`."""
+        return self._run(Solver.solve, equations)
+
+    def apply(self, composites: Sequence[Composite]) -> list[np.ndarray]:
+        """The value of each composite."""
+        return self._run(Solver.apply, composites)
+
+    @outside_tracing()
+    def _run(
+        self, verb: Callable[[Solver, Sequence[Job]], list[Result]], jobs: Sequence[Job]
+    ) -> list[Result]:
+        """When the memory is full, start again in fresh memory."""
+        if not jobs:
+            return []
+        while True:
+            if self._solver is None:
+                self._solver = Solver(self._algebra, self._highest_degree, self._lines)
+                self._calls = 0
+            try:
+                results = verb(self._solver, jobs)
+                self._calls += 1
+                return results
+            except Full as full:
+                if self._calls == 0 and self._lines == self._most:
+                    size = f"{self._lines * BYTES_PER_LINE / 1e9:.0f} GB"
+                    raise MemoryError(f"a step needs more than {size}: {full}") from None
+            self._solver = None
+            if self._calls < FEW_CALLS:
+                self._lines = min(4 * self._lines, self._most)

@@ -1,0 +1,72 @@
+"""What the engine speaks of: maps between free modules, their pieces, and equations."""
+
+import bisect
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxalg.ext._engine.profiles import Profile
+
+
+@dataclasses.dataclass(eq=False)
+class FreeMap:
+    """Generator k goes to the vector `values[k]` in degree `degrees[k]`, and these ascend.
+
+    A vector has the runs of the target's generators in order, and may stop after any generator.
+    """
+
+    target: "FreeMap | None"  # a map from the target, which knows its generators' degrees
+    degrees: list[int] = dataclasses.field(default_factory=list)
+    values: list[np.ndarray] = dataclasses.field(default_factory=list)
+
+    def below(self, degree: int) -> int:
+        """How many generators lie below a degree."""
+        return bisect.bisect_left(self.degrees, degree)
+
+    def at(self, degree: int) -> range:
+        """The generators of a degree."""
+        return range(self.below(degree), self.below(degree + 1))
+
+    def operation_degrees(self, degree: int, count: int) -> np.ndarray:
+        """What takes each of the first `count` generators to a degree."""
+        return degree - np.array(self.degrees[:count], np.int32)
+
+
+class Piece(NamedTuple):
+    """A differential in one degree, on its first `generators` and on a profile's signature zero."""
+
+    d: FreeMap
+    degree: int
+    profile: Profile
+    generators: int
+
+
+class Pivots(NamedTuple):
+    """Where the vectors of a piece's reduced echelon forms begin, as one flag for each element."""
+
+    image: np.ndarray
+    kernel: np.ndarray
+
+
+class Composite(NamedTuple):
+    """The vector outer(inner(generator)), which lies in this degree of the outer map's target."""
+
+    outer: FreeMap
+    inner: FreeMap
+    generator: int
+    degree: int
+
+
+class Equation(NamedTuple):
+    """d x = `right_side`, or d x = 0 without one, for an x in the source of a piece.
+
+    Attributes:
+        right_side: its inner map must be a differential.
+        seed: a place at which a vector of the piece's kernel begins. Of all such places, x has a
+            term at this one alone, or with -1 at none. That makes x unique.
+    """
+
+    piece: Piece
+    right_side: Composite | None = None
+    seed: int = -1

@@ -1,0 +1,84 @@
+"""The jitted steps of a resolution. Each takes a plan: a few addresses and counts."""
+
+import functools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Body, Ref, Threads, Warp, loop
+from jaxalg.ext._engine.correct_gpu import ext_apply, ext_correct, ext_gather
+from jaxalg.ext._engine.reader import Reader, Windows
+from jaxalg.ext._engine.records import CorrectPlan, Level, PanelRows, ReducePlan
+from jaxalg.ext._engine.reduce_gpu import PANEL, ext_build, ext_panel, ext_update
+from jaxalg.steenrod._core import Tables
+
+Fixed = tuple[jax.Array, Tables, Windows]  # the records, and the tables that go with them
+
+
+def _launch(
+    threads: Threads,
+    body: Body,
+    fixed: Fixed,
+    scalars: Sequence[jax.Array],
+    inputs: Sequence[jax.Array],
+    outputs: Sequence[jax.Array],
+    per_block: int = 1,
+) -> Sequence[jax.Array]:
+    """`body(warp, reader, *scalars, *input_refs, *output_refs)`."""
+    leaves, structure = jax.tree.flatten(fixed)
+
+    @functools.wraps(body)
+    def kernel(warp: Warp, numbers: Ref, *refs: Ref) -> None:
+        reader = Reader(threads, *jax.tree.unflatten(structure, refs[: len(leaves)]))
+        body(warp, reader, *(numbers[k] for k in range(len(scalars))), *refs[len(leaves) :])
+
+    # Blocks that work together get a multiprocessor each. Lone warps differ in their work, so
+    # there are twice as many as fit at once.
+    warps = threads.resident_warps // 2 if per_block > 1 else 2 * threads.resident_warps
+    arrays = [jnp.stack(scalars), *leaves, *inputs]
+    return threads.on_warps(warps, kernel, arrays, outputs, per_block)
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnames=("matrices", "pivots"))
+def reduce(
+    threads: Threads, fixed: Fixed, plan: jax.Array, matrices: jax.Array, pivots: jax.Array
+) -> Sequence[jax.Array]:
+    """Build some blocks and reduce them, a panel of rows at a time."""
+    records, (columns, rows, panels, panel_rows) = fixed[0], ReducePlan(*plan)
+
+    def one_panel(panel: jax.Array, state: Sequence[jax.Array]) -> Sequence[jax.Array]:
+        matrices, pivots = _launch(threads, ext_panel, fixed, [rows, panel], [], state, PANEL)
+        scalars = [rows, PanelRows(records[panel_rows + panel, 0]).rows, panel]
+        return *_launch(threads, ext_update, fixed, scalars, [pivots], [matrices]), pivots
+
+    (matrices,) = _launch(threads, ext_build, fixed, [columns], [], [matrices])
+    return loop(panels, one_panel, (matrices, pivots))
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnames=("matrices", "vectors"))
+def correct(
+    threads: Threads,
+    fixed: Fixed,
+    plan: jax.Array,
+    pivots: jax.Array,
+    matrices: jax.Array,
+    vectors: jax.Array,
+) -> Sequence[jax.Array]:
+    """Solve equations, a level at a time."""
+    records, (tasks, level_count, levels) = fixed[0], CorrectPlan(*plan)
+
+    def one_level(level: jax.Array, state: Sequence[jax.Array]) -> Sequence[jax.Array]:
+        matrices, vectors = state
+        scalars = [tasks, *Level(*records[levels + level, :2])]
+        (matrices,) = _launch(threads, ext_gather, fixed, scalars, [pivots, vectors], [matrices])
+        (vectors,) = _launch(threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors])
+        return matrices, vectors
+
+    return loop(level_count, one_level, (matrices, vectors))
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
+def apply(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
+    """Start some dx as the images that a list names."""
+    return _launch(threads, ext_apply, fixed, [*plan], [], [vectors])[0]

@@ -1,0 +1,95 @@
+"""How kernels read records, and find their way in spaces and matrices."""
+
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Threads
+from jaxalg._bits import place_of, word_of
+from jaxalg.ext._engine.records import LINE, RUNS, Generator, Run, SpaceHeader, Task, lines_of
+from jaxalg.steenrod._core import Packed, Tables, add, exponent, rank, unrank
+
+R = TypeVar("R", bound=tuple[Any, ...])
+
+
+class Windows(NamedTuple):
+    """Tables with a row for each window.
+
+    Attributes:
+        bounded, unbounded: its `counts`.
+        steps: what each exponent is a multiple of.
+        below: the packed bits under those steps, which are zero in all its elements.
+    """
+
+    bounded: jax.Array
+    unbounded: jax.Array
+    steps: jax.Array
+    below: jax.Array
+
+
+class Reader(NamedTuple):
+    """The inputs of a kernel that never change while it runs."""
+
+    threads: Threads
+    records: Ref
+    tables: Tables
+    windows: Windows
+
+    def read(self, kind: type[R], address: jax.Array) -> R:
+        fields = [
+            field
+            for line in range(lines_of(kind))
+            for field in self.threads.load(self.records, (address + line, 0), LINE)
+        ]
+        return kind(*fields[: len(kind._fields)])  # type: ignore[attr-defined]
+
+    def find(self, kind: type[R], address: jax.Array, item: jax.Array) -> tuple[R, jax.Array]:
+        """The entry of a list that holds an item, and its number."""
+
+        def halve(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            low, high = state
+            middle = (low + high) >> 1
+            reached = self.records[address + 1 + middle * lines_of(kind), 0] <= item
+            return lax.select(reached, middle, low), lax.select(reached, high, middle)
+
+        start = jnp.int32(0), self.records[address, 0]
+        k, _ = lax.while_loop(lambda s: s[1] - s[0] > 1, halve, start)
+        return self.read(kind, address + 1 + k * lines_of(kind)), k
+
+    def element(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Packed, jax.Array]:
+        """The generator and exponents of a basis element, and where the generator's image is."""
+        generator, k = self.find(Generator, space, index)
+        window = self.read(SpaceHeader, space).window
+        dimensions, steps = self.windows.bounded.at[window], self.windows.steps.at[window]
+        r = unrank(dimensions, generator.degree, index - generator.first, steps)
+        return k, r, generator.value
+
+    def rank(self, space: jax.Array, window: Any, generator: jax.Array, r: Packed) -> jax.Array:
+        """The converse of `element`."""
+        own = self.read(Generator, space + 1 + generator)
+        counts = self.windows.unbounded.at[window]
+        return rank(counts, r, own.degree, range(1, self.tables.length), own.first)
+
+    def place(
+        self, space: jax.Array, generator: jax.Array, r: Packed
+    ) -> tuple[jax.Array, jax.Array]:
+        """The word and the bit of a basis element in a vector."""
+        bit = place_of(exponent(r, 1))
+        return self.rank(space, RUNS, generator, along_run(r, -bit)), bit
+
+
+def along_run(r: Packed, bits: jax.Array) -> Packed:
+    """The element so many bits further: r2 rises, and r1 falls to keep the degree."""
+    return add(add(r, 0, -3 * bits), 1, bits)
+
+
+def packed(record: Run | Task) -> Packed:
+    return [record.low.astype(jnp.uint32), record.high.astype(jnp.uint32)]
+
+
+def word_in_row(row: jax.Array, column: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Where a column lies in the row of a matrix that starts at a given line."""
+    line = column >> 7  # of 128 bits
+    return row + line, word_of(column) & (LINE - 1)

@@ -1,0 +1,1 @@
+"""Modules over the Steenrod algebra: their kinds, constructions on them, and their files."""

@@ -1,0 +1,140 @@
+"""The module files of the `sseq` library."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxalg.ext._modules.cells import cell_module
+from jaxalg.ext._modules.module import Module
+from jaxalg.ext._modules.presented import Presented, presented_module
+from jaxalg.ext._modules.projective import projective_space
+from jaxalg.ext._modules.text import naming, whole_number
+from jaxalg.steenrod import A, Subalgebra
+
+# Those from "algebra" on say nothing about Ext.
+COMMON_KEYS = (
+    "p",
+    "type",
+    "name",
+    "shift",
+    "profile",
+    "generic",
+    "algebra",
+    "products",
+    "self_maps",
+    "file_name",
+)
+OWN_KEYS = {
+    "finite dimensional module": ("gens", "actions"),
+    "finitely presented module": ("gens", "adem_relations", "milnor_relations"),
+    "real projective space": ("min", "max", "clear_bottom"),
+}
+
+
+def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
+    """A module in the JSON format of the `sseq` library.
+
+    Args:
+        source: the path of a file, or a dict of the same form.
+
+    Returns:
+        The module.
+
+    Raises:
+        ValueError: if it is no module, or has a key that would change Ext and is not supported,
+            such as `cofiber`. The message names the cause.
+        OSError: if the file cannot be read.
+
+    Examples:
+        >>> load_module({"p": 2, "type": "real projective space", "min": 1, "max": 4, "shift": -1})
+        <Module Σ^-1 RP(1, 4) over A(), in degrees 0 to 3>
+    """
+    if isinstance(source, Mapping):
+        return _from_fields(source, None)
+    path = Path(source)
+    try:
+        fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        return _from_fields(fields, path.stem)
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"{path} is not valid JSON: {error}") from None
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def _without_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in fields:
+            raise ValueError(f"the key {key!r} is given twice")
+        fields[key] = value
+    return fields
+
+
+def _plain(text: Any) -> str:
+    return " ".join(str(text).lower().split())
+
+
+def _fields(name: str, fields: Any) -> dict[str, Any]:
+    """Keys in any case, without those that are null."""
+    if not isinstance(fields, Mapping):
+        raise TypeError(f"{name} must be an object with keys, not {type(fields).__name__}")
+    return _without_repeats((_plain(k), v) for k, v in fields.items() if v is not None)
+
+
+def _check_keys(fields: dict[str, Any], required: Iterable[str], known: Iterable[str]) -> None:
+    for key in fields:
+        if key not in known:
+            raise ValueError(f"the key {key!r} is not supported; these are: {', '.join(known)}")
+    for key in required:
+        if key not in fields:
+            raise ValueError(f"the key {key!r} is missing")
+
+
+def _flag(fields: dict[str, Any], key: str) -> bool:
+    if not isinstance(flag := fields.get(key, False), bool):
+        raise TypeError(f"{key!r} must be true or false, not {flag!r}")
+    return flag
+
+
+def _from_fields(given: Any, name: str | None) -> Module:
+    fields = _fields("a module", given)
+    _check_keys(fields, ("p", "type"), fields)
+    if whole_number("'p'", fields["p"]) != 2:
+        raise ValueError(f"only the prime 2 is supported, not p = {fields['p']}")
+    if _flag(fields, "generic"):
+        raise ValueError("'generic' is not supported")
+    if (kind := _plain(fields["type"])) not in OWN_KEYS:
+        raise ValueError(f"the type must be one of {list(OWN_KEYS)}, not {fields['type']!r}")
+    _check_keys(fields, OWN_KEYS[kind][:1], OWN_KEYS[kind] + COMMON_KEYS)
+    algebra = _algebra(fields["profile"]) if "profile" in fields else A()
+
+    if kind == "finite dimensional module":
+        module = cell_module(fields["gens"], fields.get("actions", ()), algebra=algebra)
+    elif kind == "finitely presented module":
+        module = _presented(fields, algebra)
+    else:
+        ends = [whole_number(repr(key), fields[key]) for key in ("min", "max") if key in fields]
+        module = projective_space(
+            *ends, algebra=algebra, clear_bottom=_flag(fields, "clear_bottom")
+        )
+    module = module.shift(whole_number("'shift'", fields.get("shift", 0)))
+    return module.named(fields.get("name") or name or module.name)
+
+
+def _algebra(given: Any) -> Subalgebra:
+    with naming("in the profile"):
+        fields = _fields("it", given)
+        _check_keys(fields, (), ("truncated", "p_part", "q_part"))  # at p = 2 there is no Q part
+        return Subalgebra(fields.get("p_part", ()), _flag(fields, "truncated"))
+
+
+def _presented(fields: dict[str, Any], algebra: Subalgebra) -> Module:
+    lists = [fields[key] for key in ("milnor_relations", "adem_relations") if key in fields]
+    modules = [presented_module(fields["gens"], x, algebra=algebra) for x in lists or [()]]
+    for one, other in zip(modules, modules[::-1], strict=True):
+        assert isinstance(one, Presented) and isinstance(other, Presented)
+        if one != other and not all(map(one._satisfies, other.relations)):
+            raise ValueError("'adem_relations' and 'milnor_relations' give different modules")
+    return modules[0]

@@ -1,0 +1,210 @@
+"""What a resolution asks of a module."""
+
+import abc
+import dataclasses
+import functools
+from typing import Any
+
+import numpy as np
+
+from jaxalg._checks import require_type, static_int
+from jaxalg.steenrod import Subalgebra
+from jaxalg.steenrod._core import degree_of
+
+FARTHEST = 10**6  # degree of a cell
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Module(abc.ABC):
+    """A left module over the Steenrod algebra or a subalgebra, such as a spectrum's cohomology.
+
+    `sphere`, `projective_space`, `cell_module` and `load_module` make one.
+
+    Attributes:
+        algebra: what acts on it.
+        name: what charts call it.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> space = ext.projective_space(1, 4)
+        >>> space.name, space.algebra, space.bottom, space.top
+        ('RP(1, 4)', A(), 1, 4)
+    """
+
+    algebra: Subalgebra
+    name: str = dataclasses.field(compare=False)
+
+    @property
+    @abc.abstractmethod
+    def bottom(self) -> int:
+        """It is zero below this degree."""
+
+    @property
+    @abc.abstractmethod
+    def top(self) -> int | None:
+        """It is zero above this degree, or this is None."""
+
+    @abc.abstractmethod
+    def dimension(self, degree: int) -> int:
+        """The size of one degree.
+
+        Args:
+            degree: any integer.
+
+        Returns:
+            The number of basis elements there.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> [ext.projective_space(1, 2).dimension(degree) for degree in range(4)]
+            [0, 1, 1, 0]
+        """
+
+    @abc.abstractmethod
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        """`_action`, where n is positive and neither of the module's degrees is empty."""
+
+    @functools.cached_property
+    def _known_actions(self) -> dict[tuple[int, int], np.ndarray]:
+        return {}
+
+    def _action(self, n: int, degree: int) -> np.ndarray:
+        """uint8[k, i, j]: the coefficient of element j in `algebra.basis(n)[k]` times element i."""
+        if n == 0:
+            return np.eye(self.dimension(degree), dtype=np.uint8)[None]
+        if not (zero := self._zero_action(n, degree)).size:
+            return zero
+        if (n, degree) not in self._known_actions:
+            self._known_actions[n, degree] = self._derive_action(n, degree)
+        return self._known_actions[n, degree]
+
+    def _zero_action(self, n: int, degree: int) -> np.ndarray:
+        shape = self.algebra.dimension(n), self.dimension(degree), self.dimension(degree + n)
+        return np.zeros(shape, np.uint8)
+
+    def _may_need_generators(self, degree: int) -> bool:
+        return self.dimension(degree) > 0
+
+    def _may_need_relations(self, degree: int) -> bool:
+        """The actions of the algebra's generators present any module."""
+        return any(self.dimension(degree - degree_of(r)) for r in self.algebra.generators())
+
+    def shift(self, degrees: int) -> "Module":
+        """The suspension.
+
+        Args:
+            degrees: by how much every degree rises. It may be negative.
+
+        Returns:
+            The shifted module.
+
+        Raises:
+            ValueError: for a shift of more than a million.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.sphere().shift(3)
+            <Module Σ^3 S over A(), in degrees 3 to 3>
+        """
+        by = static_int("the shift", degrees, -FARTHEST, FARTHEST)
+        from jaxalg.ext._modules.constructions import Shift
+
+        return Shift(self.algebra, f"Σ^{by} {self.name}", self, by) if by else self
+
+    def dual(self) -> "Module":
+        """The dual of a finite module, as for a Spanier-Whitehead dual.
+
+        Returns:
+            A module in the negated degrees.
+
+        Raises:
+            ValueError: if this one has no top degree.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.projective_space(1, 4).dual()
+            <Module D(RP(1, 4)) over A(), in degrees -4 to -1>
+        """
+        if self.top is None:
+            raise ValueError(
+                f"only a module with a top degree has a dual, and {self.name} has none"
+            )
+        from jaxalg.ext._modules.constructions import Dual
+
+        return Dual(self.algebra, f"D({self.name})", self)
+
+    def tensor(self, other: "Module") -> "Module":
+        """The tensor product with the diagonal action, as for a smash product.
+
+        Args:
+            other: the right factor.
+
+        Returns:
+            The product.
+
+        Raises:
+            ValueError: if the two have different algebras.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> moore = ext.projective_space(1, 2)
+            >>> moore.tensor(moore).dimension(3)
+            2
+        """
+        require_type("other", other, Module, "build it with ext.cell_module or ext.load_module")
+        if other.algebra != self.algebra:
+            raise ValueError(
+                f"the factors need one algebra, not {self.algebra} and {other.algebra}: "
+                "restrict one with .over(algebra)"
+            )
+        from jaxalg.ext._modules.constructions import Tensor
+
+        return Tensor(self.algebra, f"{self.name} ⊗ {other.name}", self, other)
+
+    def over(self, algebra: Subalgebra) -> "Module":
+        """The same module over a smaller algebra. Over A(1), its Ext is that of ko smash it.
+
+        Args:
+            algebra: a subalgebra of its own.
+
+        Returns:
+            The restricted module.
+
+        Raises:
+            ValueError: if `algebra` does not lie in its own.
+
+        Examples:
+            >>> from jaxalg import ext, steenrod
+            >>> ext.sphere().over(steenrod.A(1))
+            <Module S over A(1), in degrees 0 to 0>
+        """
+        check_algebra(algebra)
+        if not algebra <= self.algebra:
+            raise ValueError(f"{algebra} does not lie in {self.algebra}, which acts on {self.name}")
+        from jaxalg.ext._modules.constructions import Restriction
+
+        return self if algebra == self.algebra else Restriction(algebra, self.name, self)
+
+    def named(self, name: str) -> "Module":
+        """The same module under another name.
+
+        Args:
+            name: what charts are to call it.
+
+        Returns:
+            A module that equals this one.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.projective_space(1, 2).shift(-1).named("C2")
+            <Module C2 over A(), in degrees 0 to 1>
+        """
+        return dataclasses.replace(self, name=str(name))
+
+    def __repr__(self) -> str:
+        degrees = f"{self.bottom} to {'infinity' if self.top is None else self.top}"
+        return f"<Module {self.name} over {self.algebra}, in degrees {degrees}>"
+
+
+def check_algebra(algebra: Any) -> None:
+    require_type("algebra", algebra, Subalgebra, "use steenrod.A(n) or steenrod.Subalgebra")

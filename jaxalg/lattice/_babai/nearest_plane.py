@@ -1,0 +1,138 @@
+"""Babai's recurrence on Gram-Schmidt coordinates: the hot loop."""
+
+import functools
+import operator
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import choose, loop
+from jaxalg._bits import ceil_div, pad_to, round_up
+from jaxalg.lattice._babai import nearest_plane_gpu
+from jaxalg.lattice._babai.step import Box, Summary, drift, greater, on_grid, rounded, summarized
+from jaxalg.lattice._basis.planes import Planes
+from jaxalg.lattice._exact import flushed
+
+T = TypeVar("T")
+
+BLOCK = 4  # coordinates that round in one fused loop
+PANEL = 32  # the side of the matrix products
+CHUNK = 2**16  # coordinates that a CPU takes at a time, so that they stay in cache
+
+
+class Pass(NamedTuple):
+    """What the recurrence finds. It is exact where `summary.largest` is under the step."""
+
+    coefficients: jax.Array  # int64[count, n]
+    residual: Any  # [count, n], if it was asked for
+    summary: Summary  # of [count] each
+
+
+def nearest_plane(
+    planes: Planes, y: jax.Array, box: Box | None = None, careful: bool = False, rest: bool = False
+) -> Pass:
+    """c[:, j] = round(y[:, j] - c @ mu[:, j]) from the last j down, with y and mu on the grid.
+
+    Args:
+        planes: has mu.
+        y: the coordinates of the targets.
+        box: has a row for each target, or one for all.
+        careful: makes the deviation hold for mu as it is off the grid. To keep that low a kernel
+            may then round differently, so only the rows that are sure are alike on all devices.
+        rest: asks for the residual.
+    """
+    versions = _portable, nearest_plane_gpu.nearest_plane
+    portable, kernel = (functools.partial(f, careful=careful, rest=rest) for f in versions)
+    return Pass(*choose(portable, kernel, planes, y, box))
+
+
+def _portable(planes: Planes, y: jax.Array, box: Box | None, *, careful: bool, rest: bool) -> Any:
+    planes = planes._replace(mu=on_grid(planes.mu, planes.grid))
+    z, summary = lax.platform_dependent(planes, y, box, cpu=_by_chunks, default=_by_panels)
+    if careful:
+        summary = summary._replace(
+            deviation=summary.deviation + drift(planes.grid, y.shape[1], summary.largest)
+        )
+    c = rounded(z, box)
+    return c.astype(jnp.int64), flushed(z - c) if rest else None, summary
+
+
+def _take(tree: T, start: jax.Array, length: int, axis: int = 0) -> T:
+    return jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, length, axis), tree)
+
+
+def _put(tree: T, start: jax.Array, new: T) -> T:
+    return jax.tree.map(lambda x, y: lax.dynamic_update_slice_in_dim(x, y, start, 0), tree, new)
+
+
+def _by_chunks(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Summary]:
+    # Rows whose length is a power of two would compete for a few lines of the cache.
+    count, length = len(y), max(CHUNK >> (y.shape[1] - 1).bit_length(), 128) + 8
+    if count <= length:
+        return _by_panels(planes, y, box)
+
+    def one_chunk(i: jax.Array, results: Any) -> Any:
+        def own(x: jax.Array) -> jax.Array:  # the last chunk moves back to fit
+            return x if len(x) == 1 else _take(x, i * length, length)
+
+        return _put(results, i * length, _by_panels(planes, *jax.tree.map(own, (y, box))))
+
+    zeros = jnp.zeros_like(y), Summary(*[jnp.zeros_like(y[:, 0])] * 3)
+    return loop(ceil_div(count, length), one_chunk, zeros)
+
+
+def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Summary]:
+    """Each coordinate as it is when its turn comes to be rounded. Targets are columns here."""
+    n = y.shape[1]
+    panel = min(PANEL, round_up(n, BLOCK))
+    size = round_up(n, panel)
+    mu, weights = pad_to(planes.mu, size, size).T, pad_to(planes.weights, size)
+    y, box = jax.tree.map(lambda x: pad_to(x, size).T, (on_grid(y, planes.grid), box))
+
+    def one_panel(step: jax.Array, state: Any) -> Any:
+        c, z, summary = state
+        first = size - panel * (step + 1)
+        rows, own_weights, own_box = _take((mu, weights, box), first, panel)
+
+        def use_known(turn: jax.Array, own: jax.Array) -> jax.Array:
+            known = first + panel * (turn + 1)
+            return own - _take(rows, known, panel, 1) @ _take(c, known, panel)
+
+        own = _take(z, first, panel)
+        summary = summary._replace(largest=functools.reduce(greater, jnp.abs(own), summary.largest))
+        own = loop(step, use_known, own)
+        *found, summary = _by_blocks(
+            _take(rows, first, panel, 1), own_weights, own, own_box, summary
+        )
+        return *_put([c, z], first, found), summary
+
+    start = jnp.zeros_like(y), y, Summary(*[jnp.zeros_like(y[0])] * 3)
+    _, z, summary = loop(size // panel, one_panel, start)
+    return z[:n].T, summary
+
+
+def _by_blocks(
+    mu: jax.Array, weights: jax.Array, z: jax.Array, box: Box | None, summary: Summary
+) -> tuple[jax.Array, jax.Array, Summary]:
+    """One matrix product brings a block up to date; then its coordinates round in turn."""
+
+    def one_block(step: jax.Array, state: Any) -> Any:
+        c, z, summary = state
+        start = len(z) - BLOCK * (step + 1)
+        rows, own_weights, own_box, own = _take((mu, weights, box, z), start, BLOCK)
+        corner, rest = _take(rows, start, BLOCK, 1), list(own - rows @ c)
+        boxes = [jax.tree.map(operator.itemgetter(j), own_box) for j in range(BLOCK)]
+        for j in reversed(range(BLOCK)):
+            rest[:j] = [
+                x - corner[i, j] * rounded(rest[j], boxes[j]) for i, x in enumerate(rest[:j])
+            ]
+        own = lax.optimization_barrier(jnp.stack(rest))
+        for j in reversed(range(BLOCK)):
+            summary = summarized(
+                summary, own[j], rounded(own[j], boxes[j]), own_weights[j], boxes[j]
+            )
+        return *_put((c, z), start, (rounded(own, own_box), own)), summary
+
+    return loop(len(z) // BLOCK, one_block, (jnp.zeros_like(z), z, summary))

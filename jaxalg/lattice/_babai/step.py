@@ -1,0 +1,62 @@
+"""One step of Babai's recurrence, on arrays or inside a kernel."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg.lattice._exact import LARGEST, flushed
+
+
+class Box(NamedTuple):
+    """Inclusive bounds on coefficients, as whole float64."""
+
+    low: Any
+    high: Any
+
+
+class Summary(NamedTuple):
+    """What the steps so far add up to."""
+
+    squared_norm: jax.Array
+    deviation: jax.Array  # the furthest that a coordinate lay towards another permitted coefficient
+    largest: jax.Array  # of the coordinates, as given and as rounded, and of the coefficients
+
+
+def nearest_integer(x: jax.Array) -> jax.Array:
+    return lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
+
+
+def on_grid(x: jax.Array, grid: jax.Array) -> jax.Array:
+    """Anything too large, NaN included, becomes one large number."""
+    return jnp.where(jnp.abs(x) < LARGEST, nearest_integer(x * (1 / grid)) * grid, LARGEST)
+
+
+def drift(grid: jax.Array, terms: Any, largest: jax.Array) -> jax.Array:
+    """How far putting mu on the grid can move a sum: half a unit times each coefficient."""
+    return grid / 2 * terms * (largest + 1)
+
+
+def rounded(z: jax.Array, box: Box | None) -> jax.Array:
+    return nearest_integer(z) if box is None else jnp.clip(nearest_integer(z), *box)
+
+
+def greater(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Cheaper than a maximum, which minds NaN. Here a huge number always comes before one."""
+    return jnp.where(b > a, b, a)
+
+
+def summarized(
+    summary: Summary, z: jax.Array, c: jax.Array, weight: jax.Array, box: Box | None = None
+) -> Summary:
+    """The norm is the one sum that rounds, so every version adds it from the last term down."""
+    rest, deviation, size = z - c, jnp.abs(z - c), jnp.abs(z)
+    if box is not None:
+        deviation = jnp.where(c == jnp.where(rest > 0, box.high, box.low), 0.0, deviation)
+        size = greater(size, jnp.abs(c))
+    return Summary(
+        summary.squared_norm + flushed(rest * rest * weight),
+        greater(summary.deviation, deviation),
+        greater(summary.largest, size),
+    )

@@ -1,0 +1,1 @@
+"""The search for sparse guesses that bring a target near the lattice."""

@@ -1,0 +1,130 @@
+"""The host step: all that a factorization needs to know of a pattern."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+import scipy  # which loads `scipy.sparse` only once it is used
+
+from jaxalg._backend import outside_tracing
+from jaxalg.sparse._maps.assembly import Layout
+from jaxalg.sparse._maps.input import View, permutation
+from jaxalg.sparse._symbolic.matrix import Matrix, read_matrix
+from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
+from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, require_room, update_starts
+from jaxalg.sparse._symbolic.stored import Stored, place_values
+from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
+from jaxalg.sparse._symbolic.tree import column_counts, elimination_tree, lower_pattern
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class Analysis:
+    """The result of `analyze`. Pass it to jitted functions as an argument.
+
+    Attributes:
+        perm: int32[n], the ordering: column `perm[k]` is eliminated k-th.
+        parent: int32[n], the elimination tree of the permuted matrix, with -1 at its roots.
+        column_counts: int32[n], the entries in each column of its factor, with the diagonal.
+        layout: of the factor as it is stored, in an order that has the same tree and pivots.
+        n: the number of rows.
+        factor_nnz: the sum of the counts.
+        view: the triangle that is stored.
+
+    Examples:
+        >>> analyze(([0, 1, 3, 5], [0, 0, 1, 0, 2]), perm=[0, 1, 2]).column_counts.tolist()
+        [3, 2, 1]
+    """
+
+    perm: jax.Array
+    parent: jax.Array
+    column_counts: jax.Array
+    layout: Layout
+    _stored: Stored
+    _schedule: Schedule
+    n: int = dataclasses.field(metadata={"static": True})
+    factor_nnz: int = dataclasses.field(metadata={"static": True})
+    view: View = dataclasses.field(metadata={"static": True})
+    _summary: str = dataclasses.field(metadata={"static": True})
+
+    def __repr__(self) -> str:
+        return f"Analysis({self._summary})"
+
+
+def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
+    """Order a symmetric or Hermitian pattern and plan its factorization. This is a host step.
+
+    Args:
+        a: a sparse matrix of SciPy or JAX, or compressed rows as `(indptr, indices)` or
+            `(data, indices, indptr)`. Entries may be unsorted, repeated or zero.
+        perm: the columns in the order of their elimination. By default, METIS's nested dissection.
+        view: "lower", "upper" or "full", the part that is stored. By default it is inferred.
+
+    Returns:
+        What `cholesky` and `ldl` take, for every matrix of this pattern.
+
+    Raises:
+        ValueError: if `a` is not square or not symmetric, `perm` is no permutation, or the factor
+            would have 2**31 entries or more.
+        TypeError: for a dense matrix, or under `jit`.
+
+    Examples:
+        >>> analysis = analyze(([0, 1, 3, 5], [0, 0, 1, 0, 2]), perm=[0, 1, 2])
+        >>> analysis.view, analysis.factor_nnz, analysis.parent.tolist()
+        ('lower', 6, [1, 2, -1])
+
+    References:
+        G. Karypis and V. Kumar, A fast and high quality multilevel scheme for partitioning
+        irregular graphs, SIAM Journal on Scientific Computing 20 (1998).
+    """
+    matrix = read_matrix(a, view)
+    if isinstance(perm, jax.core.Tracer):
+        raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
+    order = dissection(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
+    with outside_tracing():
+        with jax.default_device(jax.local_devices(backend="cpu")[0]):
+            analysis = _analysis(matrix, order)
+        return jax.device_put(jax.tree.map(_narrowed, analysis))
+
+
+def _narrowed(x: np.ndarray) -> np.ndarray:
+    return x if x.dtype == bool else x.astype(np.int32, copy=False)
+
+
+def _read_pattern(matrix: Matrix, perm: np.ndarray) -> Any:
+    read, inverse = matrix.rows < matrix.n, inverse_of(perm)
+    return lower_pattern(matrix.n, inverse[matrix.rows[read]], inverse[matrix.columns[read]])
+
+
+def dissection(matrix: Matrix) -> np.ndarray:
+    import pymetis
+
+    edges = scipy.sparse.tril(_read_pattern(matrix, natural := np.arange(matrix.n)), -1)
+    if not edges.nnz:  # METIS would end the process at n = 0
+        return natural
+    graph = (edges + edges.T).tocsr()
+    perm, _ = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))
+    return np.asarray(perm)
+
+
+def _analysis(matrix: Matrix, perm: Any) -> Analysis:
+    n, lower = matrix.n, _read_pattern(matrix, perm)
+    parent = elimination_tree(lower)
+    counts: Any = column_counts(lower, parent)
+    require_room(nnz := int(counts.sum()))
+    order, widths, heights, _, level_ptr = supernodes = amalgamate(parent, counts)
+    require_room(update_starts(supernodes)[1])
+    place, entries = inverse_of(order), lower.tocoo()
+    rows, above = supernode_rows(supernodes, place[entries.row], place[entries.col])
+    column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
+    layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)
+    schedule = make_schedule(supernodes, rows, above)
+    summary = (
+        f"n={n:,}, {len(matrix.rows):,} values in the {matrix.view} view, factor_nnz={nnz:,}, "
+        f"{len(widths):,} fronts of up to {heights.max(initial=0):,} rows "
+        f"in {len(level_ptr) - 1:,} levels, {8e-6 * schedule.storage:,.1f} MB to factor in float64"
+    )
+    tree: Any = np.where(parent < n, parent, -1)
+    stored = place_values(matrix, layout)
+    return Analysis(perm, tree, counts, layout, stored, schedule, n, nnz, matrix.view, summary)

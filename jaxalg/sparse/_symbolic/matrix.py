@@ -1,0 +1,124 @@
+"""A symmetric matrix in any of the formats that `analyze` takes, read on the host."""
+
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import scipy  # which loads `scipy.sparse` only once it is used
+
+from jaxalg.sparse._maps.input import View, checked_rows, index_array, require_view
+from jaxalg.sparse._symbolic.runs import owners_of
+
+MAX_ROWS = 2**28  # an analysis takes hundreds of bytes for each, even with no entries
+ROUNDINGS = 100  # by which mirrored entries may differ, as those of a product B'DB do
+
+
+class Matrix(NamedTuple):
+    """The place of each stored value. Those that the view does not read lie at (n, n)."""
+
+    n: int
+    rows: np.ndarray
+    columns: np.ndarray
+    view: View
+
+
+def read_matrix(a: Any, view: View | None) -> Matrix:
+    if view is not None:
+        require_view(view)
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(a)):
+        raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
+    n, rows, columns, values = _stored_entries(a)
+    padding = (rows == n) | (columns == n)
+    below, above = (rows > columns) & ~padding, (rows < columns) & ~padding
+    if view is None:
+        view = "lower" if not above.any() else "full" if below.any() else "upper"
+    outside = below if view == "upper" else above
+    if view == "full":
+        own = None if values is None else values[~padding]
+        _require_symmetry(n, rows[~padding], columns[~padding], own)
+    elif outside.any():
+        k = outside.argmax()
+        raise ValueError(
+            f"view is {view!r}, but a has the entry ({rows[k]}, {columns[k]}) in the other "
+            "triangle: leave view out to have it inferred"
+        )
+    ignored = padding | outside
+    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), view)
+
+
+def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
+    if isinstance(a, tuple | list) and len(a) in (2, 3):
+        values, indices, indptr = a if len(a) == 3 else (None, a[1], a[0])
+        n, rows, columns = _expanded(indptr, indices)
+        return n, rows, columns, None if values is None else _values(values, len(rows))
+    kind = _format(a)
+    if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
+        raise ValueError(f"a must be square, not of shape {a.shape}")
+    if (n := a.shape[0]) > MAX_ROWS:
+        raise ValueError(f"a must have at most 2**28 rows, not {n}")
+    if getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
+        raise ValueError("a must have two sparse axes: convert it to n_batch=0 and n_dense=0")
+    if kind in ("coo", "bcoo"):
+        pair = np.asarray(a.indices).T if kind == "bcoo" else (a.row, a.col)
+        bound = n if scipy.sparse.issparse(a) else n + 1  # JAX pads with n
+        rows, columns = (index_array("a's indices", np.asarray(x), bound) for x in pair)
+    else:
+        a = a if kind in ("csr", "csc", "bcsr") else a.tocsr()
+        if len(a.indptr) != n + 1:
+            raise ValueError(f"a.indptr must have {n + 1} entries, not {len(a.indptr)}")
+        _, major, minor = _expanded(a.indptr, a.indices)
+        rows, columns = (minor, major) if kind == "csc" else (major, minor)
+    return n, rows, columns, _values(a.data, len(rows))
+
+
+def _format(a: Any) -> str:
+    if scipy.sparse.issparse(a):
+        return a.format
+    from jax.experimental import sparse as formats  # which takes half a second
+
+    for name in ("COO", "CSR", "CSC", "BCOO", "BCSR"):
+        if isinstance(a, getattr(formats, name)):
+            return name.lower()
+    raise TypeError(
+        "a must be a sparse matrix of SciPy or JAX, or (indptr, indices), not "
+        f"{type(a).__name__}: convert a dense one with scipy.sparse.csr_array"
+    )
+
+
+def _expanded(indptr: Any, indices: Any) -> tuple[int, np.ndarray, np.ndarray]:
+    indptr, indices = checked_rows(*jax.device_get((indptr, indices)))
+    rows = owners_of(np.diff(indptr, append=len(indices)))
+    return len(indptr) - 1, rows.astype(np.int32), indices
+
+
+def _values(values: Any, count: int) -> np.ndarray:
+    if np.shape(values) != (count,):
+        raise ValueError(f"a has {count} indices, but data of shape {np.shape(values)}")
+    return np.asarray(values)
+
+
+def _require_symmetry(
+    n: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray | None
+) -> None:
+    def summed(values: np.ndarray) -> Any:
+        return scipy.sparse.csr_array((values, (rows, columns)), shape=(n, n))
+
+    advice = "pass one triangle, such as scipy.sparse.tril(a), if that is what you mean"
+    pattern = summed(np.ones(len(rows), bool))
+    if (lone := (pattern > pattern.T).tocoo()).nnz:
+        i, j = lone.row[0], lone.col[0]
+        raise ValueError(f"a is not symmetric: it stores ({i}, {j}) but not ({j}, {i}); {advice}")
+    if values is None:
+        return
+    values = values if values.dtype.kind in "fc" else values.astype(float)
+    a, sizes = summed(values), summed(abs(values))
+    gaps, scales = (a - a.conj().T).tocoo(), np.sqrt(sizes.diagonal())
+    if not gaps.nnz:
+        return
+    sizes = sizes[gaps.row, gaps.col] + scales[gaps.row] * scales[gaps.col]
+    if (wide := abs(gaps.data) > ROUNDINGS * np.finfo(values.dtype).eps * sizes).any():
+        i, j = gaps.row[wide][0], gaps.col[wide][0]
+        kind = "Hermitian" if values.dtype.kind == "c" else "symmetric"
+        raise ValueError(
+            f"a is not {kind}: a[{i}, {j}] is {a[i, j]}, but a[{j}, {i}] is {a[j, i]}; {advice}"
+        )

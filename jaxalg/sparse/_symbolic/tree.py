@@ -1,0 +1,107 @@
+"""The elimination tree and the column counts of a factor, on the host.
+
+A forest of n nodes is the parent of each, which comes after it, or n for a root.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy  # which loads `scipy.sparse` only once it is used
+from jax import lax
+
+from jaxalg._backend import SERIAL, Ref, jit, stride
+from jaxalg.sparse._symbolic.runs import grouped, inverse_of, padded, pointers_of
+
+
+def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
+    """The entries mirrored into the lower triangle, with all of the diagonal, as sorted rows."""
+    diagonal = np.arange(n, dtype=np.int32)
+    i, j = (np.append(f(rows, columns), diagonal) for f in (np.maximum, np.minimum))
+    return scipy.sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(n, n))
+
+
+def elimination_tree(lower: Any) -> np.ndarray:
+    """By Liu's algorithm, with path compression."""
+    if not (n := lower.shape[0]):
+        return np.zeros(0, np.int32)
+    parents = _parents(padded(lower.indptr, lower.nnz), padded(lower.indices))
+    return np.minimum(np.asarray(parents)[:n], n)
+
+
+@jit()
+def _parents(indptr: jax.Array, indices: jax.Array) -> jax.Array:
+    def add_row(i: jax.Array, indptr: Ref, indices: Ref, parent: Ref, ancestor: Ref) -> None:
+        def climb(step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            j, higher = step
+            ancestor[j], parent[j] = i, jnp.minimum(parent[j], i)
+            return higher, ancestor[jnp.minimum(higher, i)]
+
+        def add_entry(k: jax.Array, _: None) -> None:
+            lax.while_loop(lambda step: step[0] < i, climb, (indices[k], ancestor[indices[k]]))
+
+        stride(indptr[i], indptr[i + 1], 1, add_entry, None)
+
+    roots = jnp.full_like(indptr, len(indptr))
+    return SERIAL.for_each(len(indptr) - 1, add_row, [indptr, indices], [roots, roots])[0]
+
+
+class Forest:
+    """Sums along all paths at once, by jumps of 1, 2, 4 and more generations."""
+
+    def __init__(self, parent: np.ndarray) -> None:
+        self.parent, self.n = parent, len(parent)
+        self.jumps = [np.append(parent, self.n)]
+        while ((jump := self.jumps[-1]) < self.n).any():
+            self.jumps.append(jump[jump])
+
+    def subtree_sums(self, x: np.ndarray) -> np.ndarray:
+        sums = np.append(x, 0).astype(np.int64)
+        for jump in self.jumps:
+            np.add.at(sums, jump, sums.copy())
+        return sums[:-1]
+
+    def path_sums(self, x: np.ndarray) -> np.ndarray:
+        """Over each node and its ancestors."""
+        sums = np.append(x, 0)
+        for jump in self.jumps:
+            sums = sums + sums[jump]
+        return sums[:-1]
+
+    def postorder(self) -> np.ndarray:
+        """The place of each node, when every subtree is one run that ends with its root."""
+        sizes = self.subtree_sums(np.ones(self.n))
+        order, pointers = grouped(self.parent, self.n + 1)
+        before, after_siblings = pointers_of(sizes[order]), np.empty_like(sizes)
+        after_siblings[order] = before[:-1] - before[pointers[self.parent[order]]]
+        return self.path_sums(after_siblings) + sizes - 1
+
+    def first_ancestors(self, nodes: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """The lowest ancestor of each node that is not below its bound."""
+        for jump in reversed(self.jumps):
+            nodes = np.where((higher := jump[nodes]) < bounds, higher, nodes)
+        return self.parent[nodes]
+
+
+def column_counts(lower: Any, parent: np.ndarray) -> np.ndarray:
+    """The entries in each column of the factor, in a time that does not grow with their sum.
+
+    Row i of the factor is the union of the paths from its entries up to i. So, as Gilbert, Ng and
+    Peyton do, put 1 at each entry and -1 where paths meet or end, and sum over subtrees.
+    """
+    n = len(parent)
+    place = np.append(Forest(parent).postorder(), n).astype(np.int32)
+    forest = Forest(place[parent][inverse_of(place[:-1])])
+    rows = scipy.sparse.csr_array((lower.data, place[lower.indices], lower.indptr), shape=(n, n))
+    rows.sort_indices()
+    # Only the leaves of a row's paths matter: at its other entries 1 and -1 would cancel.
+    previous = np.roll(rows.indices, 1)
+    previous[rows.indptr[:-1]] = -1
+    first_descendant = np.arange(1, n + 1) - forest.subtree_sums(np.ones(n))
+    is_leaf = previous < first_descendant[rows.indices]
+    leaves, previous = rows.indices[is_leaf], previous[is_leaf]
+    meetings = forest.first_ancestors(previous[previous >= 0], leaves[previous >= 0])
+    ends = np.append(meetings, forest.parent)
+    weights = np.bincount(leaves, minlength=n) - np.bincount(ends, minlength=n + 1)[:n]
+    return forest.subtree_sums(weights)[place[:-1]]

@@ -1,0 +1,1 @@
+"""Merkle commitments to tables."""

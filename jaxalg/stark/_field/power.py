@@ -1,0 +1,145 @@
+"""Powers and inverses, element by element."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._bits import WORD, bit_at, ceil_div, low_ones, pad_to, place_of, word_of
+from jaxalg._checks import broadcast_batches, integers, static_int
+from jaxalg.stark._field.arithmetic import (
+    CUBIC,
+    Cubic,
+    P,
+    Planes,
+    adjugate_and_norm,
+    multiply,
+    times,
+)
+from jaxalg.stark._field.planes import broadcast
+
+GROUP = 16  # elements that share one inversion
+
+
+def raised(a: Planes, exponent: Any, cubic: Cubic) -> Planes:
+    """`a ** exponent`, for any integer or an array of them."""
+    if isinstance(exponent, jax.Array | np.ndarray | list):
+        return _raised_each(a, integers("the exponents", exponent), cubic)
+    exponent = static_int("the exponent", exponent, None)
+    order = P ** len(a) - 1
+    reduced = (abs(exponent) - 1) % order + 1 if exponent else 0  # so that 0**order stays 0
+    return power(inverse(a, cubic) if exponent < 0 else a, reduced, cubic)
+
+
+def _raised_each(a: Planes, exponents: Any, cubic: Cubic) -> Planes:
+    shape = broadcast_batches(base=a[0].shape, exponents=exponents.shape)
+    if exponents.dtype == object:
+        if not all(0 <= e < 2**64 for e in exponents.flat):
+            raise ValueError("an array of exponents must fit int64 or uint64: pass one integer")
+        exponents = exponents.astype(np.uint64)
+    exponents = jnp.broadcast_to(exponents, shape)
+    if jnp.issubdtype(exponents.dtype, jnp.signedinteger):
+        where_negative = functools.partial(jnp.where, exponents < 0)
+        a = jax.tree.map(where_negative, *broadcast((inverse(a, cubic), a), shape))
+    magnitudes = abs(exponents).astype(f"uint{8 * exponents.dtype.itemsize}")
+    return powers(broadcast(a, shape), magnitudes, cubic)
+
+
+def _power(a: Planes, exponent: int, cubic: Cubic = CUBIC) -> Planes:
+    """Square and multiply, as one loop over the bits, for arrays or inside a kernel."""
+    if exponent == 0:
+        return tuple(jnp.full_like(x, k == 0) for k, x in enumerate(a))
+    if exponent.bit_count() == 1:
+        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x, cubic), a)
+
+    def step(i: jax.Array, x: Planes) -> Planes:
+        place = exponent.bit_length() - 2 - i
+        word = jnp.uint32(0)
+        for k in range(ceil_div(exponent.bit_length(), WORD)):
+            own = jnp.uint32((exponent >> (WORD * k)) & low_ones(WORD))
+            word = lax.select(word_of(place) == k, own, word)
+        x = times(x, x, cubic)
+        is_set = bit_at(word, place_of(place).astype(jnp.uint32)) == 1
+        return lax.cond(is_set, lambda: times(x, a, cubic), lambda: x)
+
+    return loop(exponent.bit_length() - 1, step, a)
+
+
+@jit("exponent", "cubic")
+def power(a: Planes, exponent: int, cubic: Cubic) -> Planes:
+    def kernel(threads: Threads, a: Planes) -> Planes:
+        def goldilocks_power(i: jax.Array, *refs: Ref) -> None:
+            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent, cubic)
+            for ref, x in zip(refs[len(a) :], result, strict=True):
+                ref[i] = x
+
+        shapes = [jax.ShapeDtypeStruct((x.size,), jnp.uint64) for x in a]
+        planes = threads.for_each(a[0].size, goldilocks_power, [x.ravel() for x in a], shapes)
+        return tuple(x.reshape(a[0].shape) for x in planes)
+
+    return choose(functools.partial(_power, exponent=exponent, cubic=cubic), kernel, a)
+
+
+@jit("cubic")
+def powers(a: Planes, exponents: jax.Array, cubic: Cubic) -> Planes:
+    """`power` with an unsigned exponent for each element."""
+    a, exponents = vary_like((a, exponents), (a, exponents))
+    bits = 8 * exponents.dtype.itemsize
+
+    def step(i: jax.Array, x: Planes) -> Planes:
+        wanted = bit_at(exponents, (bits - 1 - i).astype(exponents.dtype)) == 1
+        x = times(x, x, cubic)
+        return jax.tree.map(functools.partial(lax.select, wanted), times(x, a, cubic), x)
+
+    return loop(bits, step, _power(a, 0))
+
+
+@jit("cubic")
+def inverse(a: Planes, cubic: Cubic) -> Planes:
+    """1 / a, and zero where a is zero."""
+    if len(a) == 3:
+        adjugate, norm = adjugate_and_norm(a, cubic)
+        return times(adjugate, inverse((norm,), cubic), cubic)
+    (x,) = a
+    group = max(min(GROUP, x.size), 1)
+    columns = ceil_div(x.size, group)
+    # Ones stand in for zeros, which would wipe out their whole group.
+    table = pad_to(x.ravel(), group * columns).reshape(group, columns)
+    inverses = choose(_invert_columns, _invert_columns_by_threads, jnp.maximum(table, 1))
+    return (jnp.where(x == 0, 0, inverses.ravel()[: x.size].reshape(x.shape)),)
+
+
+def _invert_columns(table: jax.Array) -> jax.Array:
+    """Montgomery's trick: invert each column's product, and peel its factors off one by one."""
+    ones = jnp.ones_like(table[0])
+    product, before = lax.scan(lambda product, x: (multiply(product, x), product), ones, table)
+
+    def peel(inverse: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        x, before = row
+        return multiply(inverse, x), multiply(inverse, before)
+
+    return lax.scan(peel, _power((product,), P - 2)[0], (table, before), reverse=True)[1]
+
+
+def _invert_columns_by_threads(threads: Threads, table: jax.Array) -> jax.Array:
+    rows, columns = table.shape
+
+    def goldilocks_inverse(i: jax.Array, table: Ref, out: Ref) -> None:
+        def gather(row: jax.Array, product: jax.Array) -> jax.Array:
+            out[row, i] = product
+            return multiply(product, table[row, i])
+
+        def peel(step: jax.Array, inverse: jax.Array) -> jax.Array:
+            row = rows - 1 - step
+            out[row, i] = multiply(inverse, out[row, i])
+            return multiply(inverse, table[row, i])
+
+        product = loop(rows, gather, jnp.uint64(1))
+        loop(rows, peel, _power((product,), P - 2)[0])
+
+    shape = jax.ShapeDtypeStruct(table.shape, jnp.uint64)
+    return threads.for_each(columns, goldilocks_inverse, [table], [shape])[0]

@@ -1,0 +1,1 @@
+"""Keccak: its permutation, and the sponge on top of it."""

@@ -1,0 +1,1 @@
+"""Polynomials: their domains, the transforms between values and coefficients, and evaluation."""

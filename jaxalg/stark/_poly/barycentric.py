@@ -1,0 +1,191 @@
+"""Evaluation of polynomials from their values on a coset."""
+
+import dataclasses
+import functools
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import choose, jit, loop
+from jaxalg._checks import static_int
+from jaxalg.stark._field import (
+    FieldArray,
+    as_field,
+    cubic_of,
+    from_planes,
+    planes_of,
+    require_field,
+    wrap_base,
+)
+from jaxalg.stark._field.arithmetic import P, Planes, add, combine_planes, multiply, total
+from jaxalg.stark._poly import barycentric_gpu
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, power_of_two
+
+CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class BarycentricWeights:
+    """What opens every table on one coset at some points z: f(z) = scale * sum of terms[i] f(x_i).
+
+    Attributes:
+        terms: x_i / (z - x_i), of shape (*points, n). For z = x_j they are 1 at j and 0 elsewhere.
+        scale: (z**n - offset**n) / (n offset**n), of shape (*points). For z = x_j it is 1.
+
+    Examples:
+        >>> weights = barycentric_weights(2, 42)
+        >>> weights.terms.shape, weights.scale.shape
+        ((2,), ())
+    """
+
+    terms: Any
+    scale: Any
+
+    def evaluate(self, evals: FieldArray, stride: int = 1) -> Any:
+        """f(z), as `barycentric` gives it.
+
+        Args:
+            evals: shape (*columns, n * stride).
+            stride: reads a low-degree extension of that blowup in place.
+
+        Returns:
+            Shape (*columns, *points).
+
+        Raises:
+            ValueError: if the last axis has another length.
+
+        Examples:
+            >>> from jaxalg.stark import Goldilocks
+            >>> barycentric_weights(2, 42).evaluate(Goldilocks([[3, -3], [7, 7]]))
+            Goldilocks([42,  7])
+        """
+        return self.unscaled_sum(evals, stride) * self.scale
+
+    def unscaled_sum(self, evals: FieldArray, stride: int = 1) -> Any:
+        """`evaluate` without the factor `scale`, for a caller who applies that later.
+
+        Args:
+            evals: shape (*columns, n * stride).
+            stride: reads a low-degree extension of that blowup in place.
+
+        Returns:
+            Shape (*columns, *points).
+
+        Raises:
+            ValueError: if the last axis has another length.
+
+        Examples:
+            >>> from jaxalg.stark import Goldilocks
+            >>> weights = barycentric_weights(2, 42)
+            >>> weights.unscaled_sum(Goldilocks([[3, -3], [7, 7]])) * weights.scale
+            Goldilocks([42,  7])
+        """
+        n, stride = self.terms.shape[-1], static_int("stride", stride, 1)
+        if _strided_length(evals, stride) != n:
+            raise ValueError(
+                f"these weights take {n} values, so at stride {stride} the last axis of evals must "
+                f"have {n * stride}, not {evals.shape[-1]}"
+            )
+        return _unscaled_sum(evals, self.terms, stride)
+
+
+def barycentric(
+    evals: FieldArray, z: Any, offset: int = 3, stride: int = 1, *, root: int = ROOT
+) -> Any:
+    """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
+
+    It is right for every z, also on the coset.
+
+    Args:
+        evals: shape (*columns, n * stride), where n is a power of two.
+        z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
+        offset: the coset's nonzero offset, known at trace time.
+        stride: reads a low-degree extension of that blowup in place.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Shape (*columns, *points), in the base field if `evals` and `z` both are.
+
+    Raises:
+        ValueError: if n is no power of two, the offset is zero, or `root` has another order.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> barycentric(Goldilocks([3, -3]), [42, 0])  # f(x) = x, on {3, -3}
+        Goldilocks([42,  0])
+
+    References:
+        J.-P. Berrut and L. N. Trefethen, Barycentric Lagrange interpolation, SIAM Review 46 (2004).
+    """
+    n = _strided_length(evals, static_int("stride", stride, 1))
+    return barycentric_weights(n, z, offset, root=root).evaluate(evals, stride)
+
+
+def barycentric_weights(n: int, z: Any, offset: int = 3, *, root: int = ROOT) -> BarycentricWeights:
+    """The part of `barycentric` that all tables of n values on one coset share.
+
+    Args:
+        n: a power of two.
+        z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
+        offset: the coset's nonzero offset, known at trace time.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        The weights, whose `evaluate` opens a table.
+
+    Raises:
+        ValueError: as `barycentric` does.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> barycentric_weights(2, 42).evaluate(Goldilocks([[3, -3], [7, 7]]))
+        Goldilocks([42,  7])
+    """
+    return _weights(as_field("z", z), coset(power_of_two("n", n), offset, root))
+
+
+def _strided_length(evals: FieldArray, stride: int) -> int:
+    require_field("evals", evals)
+    n, extra = divmod(evals.shape[-1], stride)
+    if extra:
+        raise ValueError(f"stride = {stride} must divide the last axis of evals, {evals.shape[-1]}")
+    return power_of_two("the last axis of evals, over the stride,", n)
+
+
+@jit("coset")
+def _weights(z: FieldArray, coset: Coset) -> BarycentricWeights:
+    n, x, shift = coset.size, wrap_base(coset.points()), pow(coset.offset, coset.size, P)
+    scale, gaps = (z**n - shift) * pow(n * shift, -1, P), z[..., None] - x
+    on_coset = scale == 0
+    terms = jax.tree.map(lambda term: jnp.where(on_coset[..., None], 0, term), gaps.inverse() * x)
+    return BarycentricWeights(terms + (gaps == 0), scale + on_coset)
+
+
+@jit("stride")
+def _unscaled_sum(evals: FieldArray, terms: FieldArray, stride: int) -> FieldArray:
+    cubic, (*columns, _), (*points, n) = cubic_of(evals, terms), evals.shape, terms.shape
+    values = planes_of("evals", evals.reshape(math.prod(columns), n, stride))
+    weights = planes_of("terms", terms.reshape(math.prod(points), n))
+    sums = [choose(_sums_by_chunks, barycentric_gpu.weighted_sums, x, weights) for x in values]
+    return from_planes(combine_planes(sums, cubic), cubic).reshape((*columns, *points))
+
+
+def _sums_by_chunks(values: jax.Array, weights: Planes) -> Planes:
+    """The sum over i of values[column, i, 0] * weights[point, i], for each column and point."""
+    (columns, n, _), points = values.shape, len(weights[0])
+    length = min(n, max(CHUNK >> (columns * points).bit_length(), 1))
+
+    def add_chunk(chunk: jax.Array, sums: Planes) -> Planes:
+        take = functools.partial(
+            jax.lax.dynamic_slice_in_dim, start_index=chunk * length, slice_size=length, axis=1
+        )
+        xs = take(values)[:, None, :, 0]
+        return tuple(
+            add(s, multiply(xs, take(w)[None])) for s, w in zip(sums, weights, strict=True)
+        )
+
+    zeros = (jnp.zeros_like(values, shape=(columns, points, length)),) * len(weights)
+    return tuple(map(total, loop(n // length, add_chunk, zeros)))

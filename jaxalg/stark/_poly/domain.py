@@ -1,0 +1,165 @@
+"""Cosets of the subgroups of order 2**k, in natural and in bit-reversed order."""
+
+import itertools
+from typing import Any, NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import jit
+from jaxalg._bits import swap_groups
+from jaxalg._checks import require_x64, static_int
+from jaxalg.stark._field import FieldArray, Goldilocks, require_field, wrap_base
+from jaxalg.stark._field.arithmetic import P, multiply
+
+T = TypeVar("T", bound=FieldArray)
+
+LARGEST = 2**32
+ROOT = 1753635133440165772  # of order LARGEST
+
+
+class Coset(NamedTuple):
+    """The points offset * omega**i for i < size, as Python integers."""
+
+    size: int
+    offset: int
+    omega: int
+
+    def power(self, exponent: int, size: int) -> "Coset":
+        """The first `size` points, each raised to a power."""
+        return Coset(size, pow(self.offset, exponent, P), pow(self.omega, exponent, P))
+
+    def on_host(self) -> list[int]:
+        steps = range(self.size - 1)
+        return list(
+            itertools.accumulate(steps, lambda x, _: x * self.omega % P, initial=self.offset)
+        )
+
+    def factors(self, bit_reversed: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Two tables of about sqrt(size) entries, whose outer product lists the points."""
+        inner = 2 ** (self.size.bit_length() // 2)
+        coarse = Coset(self.size // inner, self.offset, pow(self.omega, inner, P))
+        a, b = (np.array(x.on_host(), np.uint64) for x in (coarse, Coset(inner, 1, self.omega)))
+        if bit_reversed:
+            a, b = (x[reverse_bits(np.arange(len(x), dtype=np.uint32), len(x))] for x in (b, a))
+        return a, b
+
+    def points(self, bit_reversed: bool = False) -> jax.Array:
+        # The barrier keeps XLA from folding the whole coset into a constant.
+        coarse, fine = jax.lax.optimization_barrier(self.factors(bit_reversed))
+        return multiply(coarse[:, None], fine[None]).ravel()
+
+
+def power_of_two(name: str, size: Any) -> int:
+    size = static_int(name, size, None)
+    if size <= 0 or size.bit_count() != 1:
+        raise ValueError(f"{name} must be a power of two, not {size}")
+    if size > LARGEST:
+        raise ValueError(
+            f"{name} is 2**{size.bit_length() - 1}, but the field has no domain past 2**32"
+        )
+    return size
+
+
+def length_of(name: str, x: Any) -> int:
+    """The length of the last axis of a field array, which must be that of a domain."""
+    require_field(name, x)
+    return power_of_two(f"the last axis of {name}", x.shape[-1])
+
+
+def coset(size: int, offset: Any, root: Any) -> Coset:
+    offset = static_int("offset", offset, None) % P
+    if offset == 0:
+        raise ValueError("offset must not be zero modulo p: use 1 for the subgroup itself")
+    return Coset(size, offset, root_of_unity(size, root=root))
+
+
+def root_of_unity(n: int, *, root: int = ROOT) -> int:
+    """The generator omega of the subgroup of order n.
+
+    Args:
+        n: a power of two, at most 2**32.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        A Python integer.
+
+    Raises:
+        ValueError: if n is no such power, or `root` has another order.
+
+    Examples:
+        >>> root_of_unity(4) == 2**48
+        True
+    """
+    root = static_int("root", root, None)
+    if pow(root, LARGEST // 2, P) != P - 1:
+        raise ValueError(f"root must have order 2**32, whatever the size, and {root} has not")
+    return pow(root, LARGEST // power_of_two("n", n), P)
+
+
+def domain(n: int, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT) -> Goldilocks:
+    """A coset: the n points offset * omega**i, where omega is `root_of_unity(n)`.
+
+    Args:
+        n: a power of two, at most 2**32.
+        offset: nonzero, and known at trace time. With 1, the coset is the subgroup itself.
+        bit_reversed: gives the points in bit-reversed order.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Shape (n,).
+
+    Raises:
+        ValueError: if n is no such power, the offset is zero, or `root` has another order.
+
+    Examples:
+        >>> domain(2) == [3, -3]
+        Array([ True,  True], dtype=bool)
+    """
+    require_x64("jaxalg.stark")
+    return wrap_base(_points(coset(power_of_two("n", n), offset, root), bool(bit_reversed)))
+
+
+@jit("coset", "bit_reversed")
+def _points(coset: Coset, bit_reversed: bool) -> jax.Array:
+    return coset.points(bit_reversed)
+
+
+def reverse_bits(i: Any, size: int) -> Any:
+    """The place of a uint32 or Python integer i in the bit-reversed order of `size` entries."""
+    for width in (1, 2, 4, 8, 16):
+        i = swap_groups(i, width)
+    # The unused places go in two shifts, since for a size of 1 there are 32 of them.
+    return (i >> 1) >> (32 - size.bit_length()) if size < LARGEST else i
+
+
+def reverse_index(i: jax.Array, size: int) -> jax.Array:
+    """The same for an int32."""
+    return reverse_bits(i.astype(jnp.uint32), size).astype(jnp.int32)
+
+
+def bit_reverse(x: T) -> T:
+    """Move each entry of the last axis to the index with its bits reversed, or back.
+
+    Args:
+        x: a field array of shape (..., n).
+
+    Returns:
+        An array of the same field and shape.
+
+    Raises:
+        ValueError: if n is no power of two.
+
+    Examples:
+        >>> bit_reverse(Goldilocks([0, 1, 2, 3, 4, 5, 6, 7]))
+        Goldilocks([0, 4, 2, 6, 1, 5, 3, 7])
+    """
+    length_of("x", x)
+    return jax.tree.map(reversed_order, x)
+
+
+@jit()
+def reversed_order(x: jax.Array) -> jax.Array:
+    places = reverse_bits(jnp.arange(x.shape[-1], dtype=jnp.uint32), x.shape[-1])
+    return x.at[..., places].get(mode="promise_in_bounds")

@@ -1,0 +1,205 @@
+"""The number-theoretic transform, its inverse, and low-degree extension."""
+
+import functools
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jax.sharding import Mesh
+
+from jaxalg._backend import Peers, choose, jit, loop, on_mesh
+from jaxalg._bits import ceil_div, pad_to, round_up
+from jaxalg._checks import static_int
+from jaxalg.stark._blocks import check_blocks
+from jaxalg.stark._field import FieldArray, require_field
+from jaxalg.stark._field.arithmetic import P, add, multiply, scale, subtract
+from jaxalg.stark._poly import ntt_gpu
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, power_of_two, reversed_order
+from jaxalg.stark._poly.ntt_gpu import Transform
+
+F = TypeVar("F", bound=FieldArray)
+
+MAX_PARTS = 2**24
+
+
+def ntt(
+    coefficients: F,
+    offset: int = 1,
+    *,
+    blowup: int = 1,
+    bit_reversed: bool = False,
+    root: int = ROOT,
+) -> F:
+    """The number-theoretic transform: polynomials evaluated on a coset.
+
+    Args:
+        coefficients: shape (..., n), lowest first, where n is a power of two.
+        offset: the coset's nonzero offset, known at trace time.
+        blowup: evaluates on n * blowup points, which is a low-degree extension from coefficients.
+        bit_reversed: gives the values in bit-reversed order.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Shape (..., n * blowup), with f(offset * omega**i) at place i.
+
+    Raises:
+        ValueError: unless n and `blowup` are powers of two, with a product of at most 2**32; or if
+            the offset is zero, or `root` has another order.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> ntt(Goldilocks([5, 1]), offset=3)  # 5 + x, at 3 and -3
+        Goldilocks([8, 2])
+
+    References:
+        J. W. Cooley and J. W. Tukey, An algorithm for the machine calculation of complex Fourier
+        series, Mathematics of Computation 19 (1965).
+    """
+    target = _extended(length_of("coefficients", coefficients), blowup, offset, root)
+    return _evaluate(coefficients, Transform(target, reversed_output=bool(bit_reversed)))
+
+
+def intt(evals: F, offset: int = 1, *, bit_reversed: bool = False, root: int = ROOT) -> F:
+    """The inverse of `ntt`: the polynomials that take some values on a coset.
+
+    Args:
+        evals: shape (..., n), where n is a power of two.
+        offset: the coset's nonzero offset, known at trace time.
+        bit_reversed: whether the values are in bit-reversed order.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Their coefficients, lowest first, in the same shape.
+
+    Raises:
+        ValueError: as `ntt` does.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> intt(Goldilocks([8, 2]), offset=3)
+        Goldilocks([5, 1])
+    """
+    return _interpolate(evals, coset(length_of("evals", evals), offset, root), bool(bit_reversed))
+
+
+def lde(
+    evals: F,
+    blowup: int,
+    offset: int = 3,
+    *,
+    bit_reversed: bool = False,
+    root: int = ROOT,
+    mesh: Mesh | None = None,
+) -> F:
+    """The low-degree extension of values on the subgroup of order n to a larger coset.
+
+    Args:
+        evals: shape (..., n), in natural order, where n is a power of two.
+        blowup: a power of two.
+        offset: the coset's nonzero offset, known at trace time.
+        bit_reversed: gives the result in bit-reversed order.
+        root: the element of order 2**32 whose powers generate both domains.
+        mesh: its devices each extend some columns of a table, and each keep a block of the rows.
+
+    Returns:
+        Shape (..., n * blowup).
+
+    Raises:
+        ValueError: as `ntt` does, or if the table does not fit the mesh.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> lde(Goldilocks([6, 4]), 2)[::2]  # 5 + x, from 1 and -1 to 3 and -3
+        Goldilocks([8, 2])
+    """
+    target = _extended(length_of("evals", evals), blowup, offset, root)
+    source = coset(evals.shape[-1], 1, root)
+    transform = Transform(target, reversed_output=bool(bit_reversed))
+    if mesh is None:
+        return _evaluate(_interpolate(evals, source, False), transform)
+    check_blocks(mesh, "evals", evals, target.size)
+    padded = jax.tree.map(lambda x: pad_to(x, round_up(len(x), mesh.size), source.size), evals)
+    return _lde_by_columns(mesh, padded, width=len(evals), source=source, transform=transform)
+
+
+@on_mesh((0,), 1)
+def _lde_by_columns(peers: Peers, evals: F, width: int, source: Coset, transform: Transform) -> F:
+    extended = _evaluate(_interpolate(evals, source, False), transform)
+    return jax.tree.map(lambda x: peers.exchanged(x, split=1, join=0)[:width], extended)
+
+
+def split(coefficients: F, parts: int) -> F:
+    """The H_j in H(x) = sum over j < parts of x**j H_j(x**parts).
+
+    Args:
+        coefficients: of H, with shape (..., m).
+        parts: from 1 to 2**24.
+
+    Returns:
+        Shape (..., parts, n), where zeros pad n to a power of two, ready for `ntt`.
+
+    Raises:
+        ValueError: if `parts` is out of range.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> split(Goldilocks([1, 2, 3, 4, 5]), 3).to_numpy().tolist()
+        [[1, 4], [2, 5], [3, 0]]
+    """
+    require_field("coefficients", coefficients)
+    parts = static_int("parts", parts, 1, MAX_PARTS)
+    n = 1 << max(ceil_div(coefficients.shape[-1], parts) - 1, 0).bit_length()
+    return jax.tree.map(
+        lambda x: pad_to(x, n * parts).reshape(*x.shape[:-1], n, parts).mT, coefficients
+    )
+
+
+def _extended(n: int, blowup: int, offset: int, root: int) -> Coset:
+    size = power_of_two("the length times blowup", n * power_of_two("blowup", blowup))
+    return coset(size, offset, root)
+
+
+@jit("source", "bit_reversed")
+def _interpolate(evals: F, source: Coset, bit_reversed: bool) -> F:
+    n, inverse = source.size, source.power(-1, source.size)
+    transform = Transform(inverse._replace(offset=1), pow(n, -1, P), reversed_input=bit_reversed)
+    coefficients = _evaluate(evals, transform)
+    if source.offset == 1:
+        return coefficients
+    return jax.tree.map(functools.partial(_substitute, factor=inverse.offset), coefficients)
+
+
+@jit("transform")
+def _evaluate(coefficients: F, transform: Transform) -> F:
+    def on_plane(x: jax.Array) -> jax.Array:
+        portable = functools.partial(_by_levels, transform=transform)
+        if not ntt_gpu.applies(x, transform):
+            return portable(x)
+        return choose(portable, functools.partial(ntt_gpu.by_passes, transform=transform), x)
+
+    return jax.tree.map(on_plane, coefficients)
+
+
+def _substitute(x: jax.Array, factor: int) -> jax.Array:
+    """The coefficients of f(factor * x)."""
+    return multiply(x, jnp.broadcast_to(Coset(x.shape[-1], 1, factor).points(), x.shape))
+
+
+def _by_levels(x: jax.Array, transform: Transform) -> jax.Array:
+    """Pease's form of the radix-2 transform, whose levels all have one shape and compile once."""
+    size, offset, omega = transform.target
+    x = scale(reversed_order(x) if transform.reversed_input else x, transform.factor)
+    if x.shape[-1] == 1:
+        return jnp.repeat(x, size, axis=-1)
+    x = pad_to(x if offset == 1 else _substitute(x, offset), size)
+    powers, places = Coset(size // 2, 1, omega).points(), lax.iota(jnp.uint32, size // 2)
+
+    def level(k: jax.Array, x: jax.Array) -> jax.Array:
+        a, b = jnp.split(x, 2, axis=-1)
+        exponents = (places >> jnp.uint32(k)) << jnp.uint32(k)  # down to a multiple of 2**k
+        twiddles = jnp.broadcast_to(powers[exponents], a.shape)
+        return jnp.stack([add(a, b), multiply(subtract(a, b), twiddles)], axis=-1).reshape(x.shape)
+
+    x = loop(size.bit_length() - 1, level, x)
+    return x if transform.reversed_output else reversed_order(x)

@@ -1,0 +1,1 @@
+"""The rounds of a proof after its commitments: challenges, the DEEP quotient and FRI."""

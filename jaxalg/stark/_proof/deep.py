@@ -1,0 +1,127 @@
+"""The DEEP quotient, which is a polynomial just if the claimed openings are right."""
+
+import math
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Ref, Threads, choose, divide, jit, loop
+from jaxalg._bits import ceil_div
+from jaxalg.stark._field import (
+    FieldArray,
+    as_field,
+    cubic_of,
+    from_planes,
+    planes_of,
+    wrap_base,
+)
+from jaxalg.stark._field.arithmetic import add, combine_planes, fold_sum, multiply
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of
+
+SUMS = 6  # that share each value a thread loads
+
+
+def deep_quotient(
+    evals: FieldArray,
+    z: Any,
+    values: Any,
+    coefficients: Any,
+    offset: int = 3,
+    *,
+    bit_reversed: bool = False,
+    root: int = ROOT,
+) -> Any:
+    """The sum of c (f(x) - v) / (x - z) over all columns f and points z, at each x of the coset.
+
+    Add the results of tables that are opened at different points. Where x = z, that point's terms
+    count as zero, so draw z outside the coset.
+
+    Args:
+        evals: shape (*columns, n), where n is a power of two.
+        z: points of any shape.
+        values: the claimed v = f(z), of shape (*columns, *points), as `barycentric` gives them.
+        coefficients: the c, of the same shape.
+        offset: the coset's nonzero offset, known at trace time.
+        bit_reversed: whether `evals` and the result are in that order.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Shape (n,). It has a low degree just if the claimed values are right.
+
+    Raises:
+        ValueError: if the shapes do not fit, or as `domain` does.
+
+    Examples:
+        >>> from jaxalg.stark import domain
+        >>> deep_quotient(domain(2) * 7, z=5, values=35, coefficients=1)  # (7 x - 35) / (x - 5)
+        Goldilocks([7, 7])
+
+    References:
+        E. Ben-Sasson, L. Goldberg, S. Kopparty and S. Saraf, DEEP-FRI: sampling outside the box
+        improves soundness, ITCS 2020.
+    """
+    points = coset(length_of("evals", evals), offset, root)
+    z, values = as_field("z", z), as_field("values", values)
+    coefficients, shape = as_field("coefficients", coefficients), evals.shape[:-1] + z.shape
+    for name, x in ("values", values), ("coefficients", coefficients):
+        if x.shape != shape:
+            raise ValueError(f"{name} must have shape (*columns, *points) = {shape}, not {x.shape}")
+    return _deep_quotient(evals, z, values, coefficients, points, bool(bit_reversed))
+
+
+@jit("coset", "bit_reversed")
+def _deep_quotient(
+    evals: FieldArray,
+    z: FieldArray,
+    values: FieldArray,
+    coefficients: FieldArray,
+    coset: Coset,
+    bit_reversed: bool,
+) -> FieldArray:
+    cubic, shape = cubic_of(evals, coefficients), (math.prod(evals.shape[:-1]), z.size)
+    factors = planes_of("coefficients", coefficients.reshape(shape))
+    products = [
+        tuple(jnp.split(_matmul(jnp.concatenate(factors, axis=1).T, plane), len(factors)))
+        for plane in planes_of("evals", evals.reshape(shape[0], coset.size))
+    ]
+    combined = from_planes(combine_planes(products, cubic), cubic)
+    claimed = (coefficients * values).reshape(shape).sum(axis=0)
+    gaps = wrap_base(coset.points(bit_reversed)) - z.reshape(z.size, 1)
+    return ((combined - claimed[:, None]) / gaps).sum(axis=0)
+
+
+def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+    """The product of a small matrix and a wide one."""
+    if not a.size:
+        return jnp.zeros_like(b, shape=(len(a), b.shape[1]))
+    return choose(_matmul_by_rows, _matmul_by_threads, a, b)
+
+
+def _matmul_by_rows(a: jax.Array, b: jax.Array) -> jax.Array:
+    zeros = jnp.zeros_like(b, shape=(len(a), b.shape[1]))
+    return loop(len(b), lambda k, sums: add(sums, multiply(a[:, k, None], b[k][None])), zeros)
+
+
+def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
+    (rows, depth), n = a.shape, b.shape[1]
+    count = min(SUMS, rows)
+    groups = ceil_div(rows, count)
+
+    def deep_combination(item: jax.Array, a: Ref, b: Ref, out: Ref) -> None:
+        group, i = divide(item, n)
+        own = [jnp.minimum(group * count + k, rows - 1) for k in range(count)]
+
+        def add_term(k: jax.Array, sums: list[list[jax.Array]]) -> list[list[jax.Array]]:
+            x = b[k, i]
+            return [
+                threads.arithmetic.add_wide_product(s, a[row, k], x)
+                for s, row in zip(sums, own, strict=True)
+            ]
+
+        sums = loop(depth, add_term, [[jnp.uint64(0)] * 3] * count)
+        for row, words in zip(own, sums, strict=True):
+            out[row, i] = fold_sum(words)
+
+    shape = jax.ShapeDtypeStruct((rows, n), jnp.uint64)
+    return threads.for_each(groups * n, deep_combination, [a, b], [shape])[0]

@@ -1,0 +1,52 @@
+"""The fold of FRI, which halves a polynomial's degree and its domain."""
+
+from typing import Any
+
+from jaxalg._backend import jit
+from jaxalg.stark._field import FieldArray, as_field, wrap_base
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of
+
+
+def fri_fold(
+    layer: FieldArray, zeta: Any, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT
+) -> Any:
+    """The next layer: (a + b) + zeta (a - b) / x at x**2, where a = f(x) and b = f(-x).
+
+    Nothing is halved, so f(x) = e(x**2) + x o(x**2) gives 2 (e + zeta o).
+
+    Args:
+        layer: shape (..., n), where n is a power of two, at least 2.
+        zeta: the challenge, whose shape broadcasts against (...).
+        offset: of the coset of `layer`. That of the result is its square.
+        bit_reversed: whether `layer` and the result are in that order.
+        root: the element of order 2**32 of which omega is a power.
+
+    Returns:
+        Shape (..., n / 2).
+
+    Raises:
+        ValueError: if n is 1, or as `domain` does.
+
+    Examples:
+        >>> from jaxalg.stark import domain
+        >>> fri_fold(1 + 5 * domain(4), 10)
+        Goldilocks([102, 102])
+
+    References:
+        E. Ben-Sasson, I. Bentov, Y. Horesh and M. Riabzev, Fast Reed-Solomon interactive oracle
+        proofs of proximity, ICALP 2018.
+    """
+    n = length_of("layer", layer)
+    if n == 1:
+        raise ValueError("a layer of one value cannot be folded")
+    inverses = coset(n, offset, root).power(-1, n // 2)
+    return _fold(layer, as_field("zeta", zeta), inverses, bool(bit_reversed))
+
+
+@jit("inverses", "bit_reversed")
+def _fold(layer: FieldArray, zeta: FieldArray, inverses: Coset, bit_reversed: bool) -> FieldArray:
+    if bit_reversed:
+        a, b = layer[..., ::2], layer[..., 1::2]
+    else:
+        a, b = layer[..., : inverses.size], layer[..., inverses.size :]
+    return a + b + (a - b) * wrap_base(inverses.points(bit_reversed)) * zeta[..., None]

@@ -1,0 +1,224 @@
+"""The Fiat-Shamir transcript: a running Keccak-256, as an immutable value."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import jit
+from jaxalg._bits import pad_to
+from jaxalg._checks import require_x64, static_int
+from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, wrap_base
+from jaxalg.stark._field.arithmetic import fold
+from jaxalg.stark._hash.keccak import (
+    BLOCK,
+    absorb,
+    as_bytes,
+    from_lanes,
+    keccak256,
+    padding,
+    to_lanes,
+)
+from jaxalg.stark._hash.permutation import DIGEST, LANES
+from jaxalg.stark._poly.domain import power_of_two
+
+MAX_DRAW = 2**24
+
+Shape = int | Sequence[int]
+
+
+class Transcript:
+    """Turns all that a prover has said into challenges.
+
+    Each method gives a new transcript of the same shapes, so one can be carried through `scan`.
+
+    Args:
+        seed: the first message, as for `append`.
+
+    Examples:
+        >>> transcript = Transcript(b"my protocol").append(Goldilocks([1, 2, 3]))
+        >>> transcript, z = transcript.draw_ext3()
+        >>> transcript, queries = transcript.draw_indices(1024, 3)
+        >>> z.shape, queries.shape
+        ((), (3,))
+
+    References:
+        A. Fiat and A. Shamir, How to prove yourself, CRYPTO 1986.
+    """
+
+    __slots__ = ("_count", "_pending", "_state")
+
+    # The sponge, the unfinished block padded with zeros, and how many bytes that holds.
+    _state: jax.Array
+    _pending: jax.Array
+    _count: jax.Array
+
+    def __init__(self, seed: Any = b"") -> None:
+        self._state, self._pending, self._count = _start(_message("seed", seed))
+
+    def _flatten(self) -> tuple[tuple[jax.Array, jax.Array, jax.Array], None]:
+        return (self._state, self._pending, self._count), None
+
+    @classmethod
+    def _rebuild(cls, _: None, leaves: Sequence[jax.Array]) -> Self:
+        transcript = object.__new__(cls)
+        transcript._state, transcript._pending, transcript._count = leaves
+        return transcript
+
+    def append(self, data: Any) -> Self:
+        """Add to the message.
+
+        Args:
+            data: bytes, a uint8 array, or a field array for its `to_bytes`, in row-major order.
+
+        Returns:
+            The longer transcript.
+
+        Raises:
+            TypeError: for text, or for a device array that is not uint8.
+
+        Examples:
+            >>> _, digest = Transcript(b"a").append(b"b").squeeze()
+            >>> digest.tolist() == Transcript(b"ab").squeeze()[1].tolist()
+            True
+        """
+        return self._rebuild(None, _append(*self._leaves(), _message("data", data)))
+
+    def squeeze(self) -> tuple[Self, jax.Array]:
+        """End the message, and start the next with its digest.
+
+        Returns:
+            The next transcript, and that digest: the Keccak-256 with its 32 bytes reversed.
+
+        Examples:
+            >>> _, digest = Transcript().squeeze()
+            >>> digest.tobytes()[::-1].hex()[:16]
+            'c5d2460186f7233c'
+        """
+        digest = _digest(*self._leaves())
+        return type(self)(digest), digest
+
+    def draw(self, shape: Shape = ()) -> tuple[Self, Goldilocks]:
+        """Base elements, from one squeeze.
+
+        Element i is the first 16 bytes of keccak256(squeeze + i), modulo p. Both that number and
+        the 8 bytes of i are little-endian.
+
+        Args:
+            shape: of at most 2**24 elements.
+
+        Returns:
+            The next transcript, and the elements.
+
+        Raises:
+            ValueError: for a larger shape.
+
+        Examples:
+            >>> transcript, challenges = Transcript().draw(3)
+            >>> challenges.shape
+            (3,)
+        """
+        transcript, seed = self.squeeze()
+        return transcript, wrap_base(_expand(seed, _shape(shape)))
+
+    def draw_ext3(self, shape: Shape = (), cubic: Sequence[int] | None = None) -> tuple[Self, Ext3]:
+        """Extension elements, each of three successive elements of one `draw`.
+
+        Args:
+            shape: of the result.
+            cubic: as for `Ext3`.
+
+        Returns:
+            The next transcript, and the elements.
+
+        Raises:
+            ValueError: as `draw` and `Ext3` do.
+
+        Examples:
+            >>> _, z = Transcript().draw_ext3()
+            >>> z.to_jax().tolist() == Transcript().draw(3)[1].to_jax().tolist()
+            True
+        """
+        transcript, coordinates = self.draw((*_shape(shape), 3))
+        return transcript, Ext3(coordinates.to_jax(), cubic)
+
+    def draw_indices(self, n: int, shape: Shape = ()) -> tuple[Self, jax.Array]:
+        """Integers for queries: the elements of one `draw`, modulo n.
+
+        Args:
+            n: a power of two.
+            shape: of the result.
+
+        Returns:
+            The next transcript, and int64 from 0 to n - 1.
+
+        Raises:
+            ValueError: if n is no power of two, or as `draw` does.
+
+        Examples:
+            >>> _, queries = Transcript().draw_indices(1024, 3)
+            >>> [0 <= query < 1024 for query in queries.tolist()]
+            [True, True, True]
+        """
+        mask = power_of_two("n", n) - 1
+        transcript, elements = self.draw(shape)
+        return transcript, (elements.to_jax() & mask).astype(jnp.int64)
+
+    def _leaves(self) -> tuple[jax.Array, jax.Array, jax.Array]:
+        require_x64("jaxalg.stark")
+        if self._count.ndim:
+            raise ValueError("this is a batch of transcripts: use it under vmap")
+        return self._flatten()[0]
+
+    def __repr__(self) -> str:
+        return "Transcript(...)"
+
+
+jax.tree_util.register_pytree_node(Transcript, Transcript._flatten, Transcript._rebuild)
+
+
+def _message(name: str, data: Any) -> Any:
+    return (data.to_bytes() if isinstance(data, FieldArray) else as_bytes(name, data)).ravel()
+
+
+def _shape(shape: Shape) -> tuple[int, ...]:
+    sizes = [static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+    if math.prod(sizes) > MAX_DRAW:
+        raise ValueError(f"one draw gives at most 2**24 base elements, not shape {tuple(sizes)}")
+    return tuple(sizes)
+
+
+@jit()
+def _start(data: jax.Array) -> tuple[jax.Array, ...]:
+    state = jnp.zeros_like(data, jnp.uint64, (LANES,))
+    count = jnp.zeros_like(data, jnp.int32, ())
+    if len(data) < BLOCK:  # nothing to hash yet, as after each squeeze
+        return state, pad_to(data, BLOCK), count + len(data)
+    return _append(state, jnp.zeros(BLOCK, jnp.uint8), count, data)
+
+
+@jit()
+def _append(
+    state: jax.Array, pending: jax.Array, count: jax.Array, data: jax.Array
+) -> tuple[jax.Array, ...]:
+    room = pad_to(pending, (len(data) // BLOCK + 2) * BLOCK)
+    blocks = lax.dynamic_update_slice_in_dim(room, data, count, 0).reshape(-1, BLOCK)
+    full, count = divmod(count + len(data), BLOCK)
+    return absorb(state[None], to_lanes(blocks)[None], full)[0], blocks[full], count
+
+
+@jit()
+def _digest(state: jax.Array, pending: jax.Array, count: jax.Array) -> jax.Array:
+    last = to_lanes(pending | padding(count))
+    return from_lanes(absorb(state[None], last[None, None], jnp.int32(1))[0, :DIGEST])[::-1]
+
+
+@jit("shape")
+def _expand(seed: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    counters = from_lanes(jnp.arange(math.prod(shape), dtype=jnp.uint64)[:, None])
+    seeds = jnp.broadcast_to(seed, (len(counters), len(seed)))
+    words = to_lanes(keccak256(jnp.concatenate([seeds, counters], axis=1)))
+    return fold(words[:, 0], words[:, 1]).reshape(shape)

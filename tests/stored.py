@@ -1,0 +1,77 @@
+"""One value of each public kind. `python -m tests.stored FILE` pickles them, for a release."""
+
+import pickle
+import sys
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
+
+
+def gf2_values():
+    a = gf2.pack([[1, 1], [1, 0]])
+    return a, gf2.rref(a), gf2.inv(a), gf2.solve(a, [1, 1]), gf2.row_space(a)
+
+
+def steenrod_values():
+    algebra = steenrod.A(1)
+    algebra.generators()  # what a value has cached is pickled with it
+    return steenrod.Sq(3) + steenrod.Sq(0, 1), algebra
+
+
+def ext_values():
+    finite = (
+        ext.cell_module({"x": 0, "y": 1}, "Sq1 x = y").dual().tensor(ext.projective_space(1, 2))
+    )
+    module = finite.shift(-1).tensor(ext.presented_module({"x": 0}, "Sq1 x")).over(steenrod.A(2))
+    resolution = ext.resolve(module, 4, 2)
+    return module, resolution, resolution.basis(-1, 0)[0]
+
+
+def stark_values():
+    table = stark.Goldilocks([[0, 1, 2, 3], [4, 5, 6, -1]])
+    tree, weights = stark.commit(table), stark.barycentric_weights(2, 42)
+    z = stark.Ext3([1, 2, 3], cubic=(1, 1))
+    return table, z, tree, tree.open(table, 1), weights, stark.Transcript(b"abc")
+
+
+def combinatorics_values():
+    vectors = combinatorics.SparseVectors(5, 2, [-1, 1])
+    selections = combinatorics.Combinations(5, 3), combinatorics.Multisets(3, 2)
+    others = combinatorics.Permutations(3), combinatorics.Product([0.5, 2.0], 3)
+    return vectors, vectors.batch(6, 1), *selections, *others
+
+
+def lattice_values():
+    prepared, row = lattice.prepare([[2, 0], [1, 4]]), np.arange(2)
+    results = (
+        lattice.Nearest(*[row] * 5),
+        lattice.ProjectedNearest(*[row] * 4),
+        lattice.Hits(*[row] * 4),
+        lattice.Sweep(row, row, 2, True),
+        lattice.Reduction(row, row),
+    )
+    return prepared, lattice.prepare(gram=[[2, 1], [1, 3]]), *results
+
+
+def sparse_values():
+    analysis, row = sparse.analyze(([0, 1, 3], [0, 0, 1]), perm=[0, 1]), np.arange(2)
+    maps = sparse.Pattern(*[row] * 4), sparse.Assembly(*[row] * 3), sparse.Groups(row, row)
+    return analysis, sparse.cholesky(analysis, [2.0, 1.0, 2.0]), analysis.layout, *maps
+
+
+VALUES = {
+    "gf2": gf2_values,
+    "steenrod": steenrod_values,
+    "ext": ext_values,
+    "stark": stark_values,
+    "combinatorics": combinatorics_values,
+    "lattice": lattice_values,
+    "sparse": sparse_values,
+}
+
+if __name__ == "__main__":
+    jax.config.update("jax_enable_x64", True)
+    Path(sys.argv[1]).write_bytes(pickle.dumps({name: make() for name, make in VALUES.items()}))

@@ -1,0 +1,94 @@
+"""Nothing that is exported or launched escapes the other tests, or the reference."""
+
+import dataclasses
+import functools
+import inspect
+import re
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxalg
+from jaxalg._backend import choice
+from tests import launches
+from tests.samples import HOST_KERNELS, HOST_STEPS, SAMPLES
+
+needs_kernels = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
+
+
+def exports():
+    for name in jaxalg.__all__:
+        if inspect.ismodule(value := getattr(jaxalg, name)):
+            yield from ((f"{name}.{x}", getattr(value, x)) for x in value.__all__)
+        else:
+            yield name, value
+
+
+def test_every_export_is_listed():
+    listed = HOST_STEPS.union(*(sample.covers.split() for sample in SAMPLES.values()))
+    assert set(dict(exports())) == listed
+
+
+@pytest.mark.parametrize("family", [jaxalg.ext, jaxalg.gf2], ids=["ext", "gf2"])
+def test_an_unlisted_export_would_be_seen(family, monkeypatch):
+    monkeypatch.setattr(family, "__all__", [*family.__all__, "__doc__"])
+    with pytest.raises(AssertionError):
+        test_every_export_is_listed()
+
+
+@needs_kernels
+def test_every_kernel_is_listed():
+    from jaxalg._backend.cuda import CUDA
+
+    jobs = [(sample.f, sample.draw(np.random.default_rng(0))) for sample in SAMPLES.values()]
+    jobs += [(functools.partial(f, CUDA), args) for f, args in launches.ext_programs().items()]
+    with launches.recorded() as seen:
+        for f, args in jobs:
+            jax.eval_shape(f, *args)
+    listed = [HOST_KERNELS, *(sample.kernels for sample in SAMPLES.values())]
+    assert seen.kernels == set(" ".join(listed).split())
+    assert not launches.sites_in(Path(jaxalg.__file__).parent) - seen.lines, "no job reaches these"
+
+
+@needs_kernels
+def test_an_unlisted_kernel_on_warps_would_be_seen(tmp_path):
+    from jaxalg._backend.cuda import CUDA
+
+    source = "def stray(warp): pass\ndef job(threads): threads.on_warps(1, stray, [], [])\n"
+    (path := tmp_path / "deep" / "down.py").parent.mkdir()
+    path.write_text(source)
+    exec(compile(source, path, "exec"), module := {})
+    with launches.recorded() as seen:
+        assert launches.sites_in(tmp_path) - seen.lines == {(str(path), 2)}
+        module["job"](CUDA)
+    assert seen.kernels == {"stray"} and not launches.sites_in(tmp_path) - seen.lines
+
+
+def documented():
+    """Each public function and class, and each method or property that jaxalg gives a class."""
+    for name, value in exports():
+        if callable(value):
+            yield name, value
+        for member, x in inspect.getmembers(value) if inspect.isclass(value) else ():
+            own = getattr(x.fget if isinstance(x, property) else x, "__module__", None) or ""
+            if not member.startswith("_") and own.startswith("jaxalg"):
+                yield f"{name}.{member}", x
+
+
+def test_every_public_name_has_a_whole_docstring():
+    missing = []
+    for name, value in documented():
+        text, needed = inspect.getdoc(value) or "", [r"\S"]
+        if not isinstance(value, property):
+            needed.append(r"^Examples:\n    >>> ")
+            is_record = dataclasses.is_dataclass(value) or hasattr(value, "_fields")
+            is_made_by_users = not is_record and name != "ext.Resolution"
+            signature = inspect.signature(value)
+            parameters = [x for x in signature.parameters if is_made_by_users and x != "self"]
+            needed += [rf"^Args:\n(    .*\n)*    \*?{x}: " for x in parameters]
+            if not inspect.isclass(value) and signature.return_annotation is not None:
+                needed.append("^Returns:")
+        missing += [(name, x) for x in needed if not re.search(x, text, re.MULTILINE)]
+    assert not missing
