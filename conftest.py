@@ -1,5 +1,6 @@
 """Settings for the tests and for the examples in docstrings and manuals."""
 
+import gc
 import importlib.metadata
 import os
 
@@ -46,6 +47,12 @@ def pytest_collection_modifyitems(config, items):
         for marker, reason in missing.items():
             if item.get_closest_marker(marker):
                 item.add_marker(pytest.mark.skip(reason=reason))
+
+
+def pytest_collection_finish():
+    # Tracing makes millions of objects that stay, and Python would search them again and again.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_sessionfinish(session):

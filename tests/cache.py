@@ -1,5 +1,6 @@
 """JAX's persistent cache of compiled programs, which all test runs of one user share."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -15,10 +16,22 @@ def enable():
         "jax_compilation_cache_dir": str(FOLDER),
         "jax_persistent_cache_min_compile_time_secs": 0,
         "jax_persistent_cache_min_entry_size_bytes": -1,
+        "jax_traceback_in_locations_limit": 0,  # or a kernel's key would hold paths and lines
     }
     for name, value in settings.items():
         jax.config.update(name, value)
         os.environ[name.upper()] = str(value)
+
+
+def text(key, make):
+    """`make()`, or what it gave for this key in an earlier run."""
+    path = FOLDER / f"text-{hashlib.sha256(repr(key).encode()).hexdigest()}-cache"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        partial = path.with_name(f"{os.getpid()}-cache")
+        partial.write_text(make(), "utf-8")
+        partial.replace(path)
+    return path.read_text("utf-8")
 
 
 def trim(folder=FOLDER, most_bytes=MOST_BYTES):

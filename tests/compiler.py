@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import importlib.metadata
 import re
 from pathlib import Path
 from unittest import mock
@@ -11,18 +12,23 @@ import jax
 from jax.experimental import topologies
 
 from jaxalg._backend import choice
+from tests import cache
 
 # Mosaic keeps to the first one that a process compiles for, whatever it is asked later.
 CAPABILITY = 9, 0
 
 
-@functools.cache
-def devices(count=1):
+def _description():
     config = Path(__file__).with_name("h100.txtpb").read_text()
     config = re.sub("major: 9", "major: {} minor: {}".format(*CAPABILITY), config)
     if CAPABILITY < (9, 0):
         config = config.replace("feature_extension: ACCELERATED_FEATURES", "")
-    shape = f"1x1x{count}"
+    return config
+
+
+@functools.cache
+def devices(count=1):
+    config, shape = _description(), f"1x1x{count}"
     return topologies.get_topology_desc("", "cuda", target_config=config, topology=shape).devices
 
 
@@ -40,8 +46,9 @@ def checking_signs():
         yield
 
 
-def executable(f, *args, shardings=None):
-    """`f`, whose kernels have all been through ptxas. `shardings` has one for each argument."""
+@contextlib.contextmanager
+def lowered(f, *args, shardings=None):
+    """`f` for the GPU, to be compiled inside the block. `shardings` has one for each argument."""
     one = jax.sharding.make_single_device_sharding(devices()[0])
     shapes = jax.tree.map(
         lambda x, sharding: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding),
@@ -54,12 +61,26 @@ def executable(f, *args, shardings=None):
         mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=CAPABILITY),
         checking_signs(),
     ):
-        return jax.jit(f).lower(*shapes).compile()
+        yield jax.jit(f).lower(*shapes)
+
+
+def executable(f, *args, **options):
+    """`f`, whose kernels have all been through ptxas."""
+    with lowered(f, *args, **options) as module:
+        return module.compile()
 
 
 def program(f, *args, **options):
-    """The optimized HLO of `f`."""
-    return executable(f, *args, **options).as_text()
+    """The optimized HLO of `f`. Without its GPU, JAX could not load it from its cache."""
+    with lowered(f, *args, **options) as module:
+        key = _compiler_versions(), _description(), module.as_text()
+        return cache.text(key, lambda: module.compile().as_text())
+
+
+@functools.cache
+def _compiler_versions():
+    packages = importlib.metadata.distributions()
+    return sorted((x.name, x.version) for x in packages if x.name.startswith(("jax", "nvidia")))
 
 
 def collectives_in(program):

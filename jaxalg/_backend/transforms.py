@@ -76,7 +76,8 @@ def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
 
     In the trees, an array of one row stands for all rows.
     """
-    merged = custom_vmap(f)
+    # JAX applies a rule several times to one call, and without `jit` each would trace f.
+    merged = custom_vmap(jax.jit(f, inline=True))
 
     @merged.def_vmap
     def _(size: int, batched: Sequence[Any], shared: Any, rows: Any, *trees: Any) -> tuple[T, Any]:

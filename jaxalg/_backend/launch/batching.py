@@ -78,12 +78,17 @@ def launch(
     def call(inputs: Sequence[jax.Array], held: Sequence[Any]) -> Sequence[jax.Array]:
         return list(on_own_shard(once, inputs, held))
 
+    # JAX applies a rule several times to one call, and without `jit` each would trace the body.
+    @functools.partial(jax.jit, static_argnums=0, inline=True)
+    def in_larger_batch(size: int, inputs: Any, held: Any) -> Sequence[jax.Array]:
+        return launch(run, count, body, inputs, with_specs(held), (size, *batch))
+
     @call.def_vmap
     def _(size: int, batched: Any, *arrays: Any) -> tuple[Sequence[jax.Array], list[bool]]:
         inputs, held = jax.tree.map(
             lambda x, mapped: x if mapped else x[None], list(arrays), batched
         )
-        results = launch(run, count, body, inputs, with_specs(held), (size, *batch))
+        results = in_larger_batch(size, inputs, held)
         return results, [True] * len(results)
 
     return call(list(inputs), [None if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs])

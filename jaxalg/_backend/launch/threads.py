@@ -119,7 +119,7 @@ class Threads:
             for x in outputs
         ]
 
-        from jax.experimental.pallas import run_state
+        from jax.experimental.pallas import run_state  # noqa: TID251, as only Pallas exports it
 
         def visit(refs: Sequence[Ref]) -> None:
             loop(count, lambda i, _: body(i, *refs), None)

@@ -48,7 +48,7 @@ class ProjectedNearest(NamedTuple):
 
 
 def project(prepared: PreparedBasis, targets: Any, *, last: int | None = None) -> jax.Array:
-    """The coordinates <t, b*> / <b*, b*> of targets t along the Gram-Schmidt vectors b*.
+    """The coordinates `<t, b*> / <b*, b*>` of targets t along the Gram-Schmidt vectors.
 
     Args:
         prepared: from `prepare`, for a basis of shape (n, d).
