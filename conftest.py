@@ -1,7 +1,9 @@
 """Settings for the tests and for the examples in docstrings and manuals."""
 
+import fnmatch
 import gc
 import importlib.metadata
+import itertools
 import os
 
 import hypothesis
@@ -24,6 +26,7 @@ hypothesis.settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="also run the slow tests")
     parser.addoption(
         "--require-compiler", action="store_true", help="never skip the tests marked 'compiler'"
     )
@@ -35,7 +38,20 @@ def pytest_addoption(parser):
     )
 
 
+def is_slow(item):
+    """A test stays in the plain suite if its name fits one of the patterns in its mark's `but`."""
+    name = item.nodeid.partition("::")[2]
+    return item.get_closest_marker("compiler") or any(
+        not any(fnmatch.fnmatchcase(name, pattern) for pattern in mark.kwargs.get("but", ()))
+        for mark in item.iter_markers("exhaustive")
+    )
+
+
 def pytest_collection_modifyitems(config, items):
+    if not (config.getoption("--exhaustive") or config.getoption("markexpr")):
+        config.hook.pytest_deselected(items=list(filter(is_slow, items)))
+        items[:] = itertools.filterfalse(is_slow, items)
+
     plugins = importlib.metadata.entry_points(group="jax_plugins")
     has_compiler = choice.KERNELS_SUPPORTED and any("cuda" in plugin.name for plugin in plugins)
     missing = {}

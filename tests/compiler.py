@@ -17,6 +17,9 @@ from tests import cache
 # Mosaic keeps to the first one that a process compiles for, whatever it is asked later.
 CAPABILITY = 9, 0
 
+# XLA would compile several versions of each of its own fusions. Our kernels are the same without.
+UNTUNED = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+
 
 def _description():
     config = Path(__file__).with_name("h100.txtpb").read_text()
@@ -67,14 +70,14 @@ def lowered(f, *args, shardings=None):
 def executable(f, *args, **options):
     """`f`, whose kernels have all been through ptxas."""
     with lowered(f, *args, **options) as module:
-        return module.compile()
+        return module.compile(UNTUNED)
 
 
 def program(f, *args, **options):
     """The optimized HLO of `f`. Without its GPU, JAX could not load it from its cache."""
     with lowered(f, *args, **options) as module:
         key = _compiler_versions(), _description(), module.as_text()
-        return cache.text(key, lambda: module.compile().as_text())
+        return cache.text(key, lambda: module.compile(UNTUNED).as_text())
 
 
 @functools.cache

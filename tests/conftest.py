@@ -29,8 +29,11 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="class")
 def backend(request):
     platform, mode = BACKENDS[request.param]
+    # No user runs these bodies on a CPU, and optimizing them takes LLVM longer than their tests.
+    jax.config.update("jax_disable_most_optimizations", mode == "serial")
     with jax.default_device(jax.devices(platform)[0]), choice.mode(mode):
         yield request.param
+    jax.config.update("jax_disable_most_optimizations", False)
 
 
 def pytest_configure(config):

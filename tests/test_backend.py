@@ -16,6 +16,12 @@ from tests import cache, compiler
 from tests.samples import SAMPLES
 
 BACKENDS = "serial", "gpu"
+# Each goes to the worker that traces its sample for the contract.
+WITH_KERNELS = [
+    pytest.param(name, marks=pytest.mark.xdist_group(name))
+    for name, sample in SAMPLES.items()
+    if sample.kernels
+]
 needs_kernels = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
 
 
@@ -93,14 +99,14 @@ def test_xla_keeps_kernels_out(rng):
 
 @pytest.mark.compiler
 @pytest.mark.any_gpu
-@pytest.mark.parametrize("name", [name for name, sample in SAMPLES.items() if sample.kernels])
-def test_other_gpus_get_the_kernels_that_need_no_hopper(name, rng):
-    if choice.H100.capability == compiler.CAPABILITY:
-        pytest.skip("needs another --capability")
+@pytest.mark.parametrize("name", WITH_KERNELS)
+def test_each_gpu_gets_the_kernels_that_it_can_run(name, rng):
     sample = SAMPLES[name]
-    expected = set(sample.kernels.split()) - {"gf2_matmul_shallow"}
-    if "gf2_matmul" in expected:
-        expected -= {"gf2_matmul", "gf2_transpose"}
+    expected = set(sample.kernels.split())
+    if choice.H100.capability != compiler.CAPABILITY:
+        expected -= {"gf2_matmul_shallow"}
+        if "gf2_matmul" in expected:
+            expected -= {"gf2_matmul", "gf2_transpose"}
     program = compiler.program(sample.f, *jax.device_put(sample.draw(rng)))
     assert set(kernels_in(program)) == expected
 

@@ -14,6 +14,17 @@ from tests import compiler
 
 BACKENDS = "portable", "serial", "gpu"
 
+pytestmark = pytest.mark.exhaustive(
+    but=[
+        "*all_selections*-7-3-*",
+        "*all_tuples*values4*",
+        "*all_sparse_vectors*portable-5*",
+        "*-67-33*",
+        "test_errors*",
+        "*need_x64",
+    ]
+)
+
 
 def rank_of(item, n):
     """Each place leaves some combinations after it: those with a greater entry there."""

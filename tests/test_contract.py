@@ -15,6 +15,10 @@ from tests.samples import SAMPLES
 BACKENDS = "portable", "gpu"
 ROWS = PartitionSpec("x")
 
+pytestmark = pytest.mark.exhaustive(
+    but=["*matmul*", "*vmap*multiply*", "*vmap*barycentric*", "*scan*combinations*"]
+)
+
 
 # One worker takes all tests of a sample, which share compilations.
 @pytest.fixture(params=[pytest.param(x, marks=pytest.mark.xdist_group(x)) for x in SAMPLES])
@@ -24,6 +28,13 @@ def sample(request):
 
 def draws(sample, count):
     return [jax.device_put(sample.draw(np.random.default_rng(seed))) for seed in range(count)]
+
+
+def jit(sample, f, **options):
+    """For a transformed sample. What it is compared with is optimized, so a CPU can spare LLVM."""
+    is_plain = sample.rounds or jax.default_backend() == "gpu"
+    spared = {} if is_plain else {"xla_backend_optimization_level": 0}
+    return jax.jit(f, compiler_options=spared, **options)
 
 
 def stack(trees, axis=0):
@@ -61,9 +72,8 @@ def assert_backends_close(f, *args):
 
 def test_scan_under_jit_with_no_callback(sample, backend):
     members = draws(sample, 2)
-    lowered = jax.jit(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs)).lower(
-        stack(members)
-    )
+    scanned = jit(sample, lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
+    lowered = scanned.lower(stack(members))
     assert "callback" not in lowered.as_text()
     expected = stack([sample.f(*args) for args in members])
     _assert_same_bits(lowered.compile()(stack(members)), expected)
@@ -88,7 +98,7 @@ def test_shard_map(sample, backend):
     expected = stack([sample.f(*shared, x) for x in lasts])
     f = sharded(sample.f, devices, len(shared) + 1)
     args = *jax.device_get(shared), stack(lasts)
-    compiled = jax.jit(f).lower(*args).compile()
+    compiled = jit(sample, f).lower(*args).compile()
     assert not compiler.collectives_in(compiled.as_text())
     _assert_same_bits(compiled(*args), expected)
 
@@ -102,7 +112,7 @@ def test_automatic_mesh(sample, backend):
         spec = PartitionSpec(*"xy"[: x.ndim])
         return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, spec))
 
-    f = jax.jit(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
+    f = jit(sample, lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
     batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec()))
     _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
 
@@ -111,7 +121,7 @@ def test_a_mesh_that_only_jit_names(sample):
     """The arguments are on the host, so nothing shows a mesh while the function is traced."""
     devices = jax.devices("cpu")[:2]
     sharding = NamedSharding(Mesh(devices, "x"), ROWS)
-    f = jax.jit(jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
+    f = jit(sample, jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
     with jax.default_device(devices[0]):
         members = draws(sample, 2)
         _assert_same_bits(f(*stack(members)), stack([sample.f(*args) for args in members]))
@@ -135,7 +145,7 @@ def test_grad_passes_through(sample, backend):
     def loss(t):
         return t * checksum(sample.f(*jax.tree.map(lambda x: x + (0 * t).astype(x.dtype), args)))
 
-    assert jax.grad(jax.jit(loss))(np.float32(2)) == checksum(sample.f(*args))
+    assert jit(sample, jax.grad(jax.jit(loss)))(np.float32(2)) == checksum(sample.f(*args))
 
 
 def test_without_x64(sample, backend):

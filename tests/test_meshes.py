@@ -23,6 +23,8 @@ from tests.samples import base, matrix, words64
 
 ROWS, WHOLE = PartitionSpec("x"), PartitionSpec()
 
+pytestmark = pytest.mark.exhaustive(but=["test_product*", "*is_refused"])
+
 
 @pytest.fixture(params=["automatic", "explicit", pytest.param("gpu", marks=pytest.mark.gpu)])
 def mesh(request):

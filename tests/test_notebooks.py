@@ -6,6 +6,8 @@ FOLDER = Path(__file__).parents[1] / "notebooks"
 FIBONACCI = FOLDER / "fibonacci_stark.ipynb"  # which stark/test_fibonacci.py runs
 NOTEBOOKS = sorted(set(FOLDER.glob("*.ipynb")) - {FIBONACCI})
 
+pytestmark = pytest.mark.exhaustive
+
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_notebook_runs(path):

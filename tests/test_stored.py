@@ -41,6 +41,7 @@ def test_a_resolution_goes_on(stored):
     assert differentials(resolution.extend(8, 3)) == differentials(fresh.extend(8, 3))
 
 
+@pytest.mark.exhaustive
 def test_values_still_compute(stored):
     a, element = stored["gf2"][0], stored["steenrod"][0]
     table, z, tree, opening, *_ = stored["stark"]

@@ -9,6 +9,7 @@ from jaxalg import __main__, _tour
 from jaxalg._backend import choice
 
 
+@pytest.mark.exhaustive
 def test_the_tour_runs_and_says_where():
     command = [sys.executable, "-m", "jaxalg"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
@@ -16,6 +17,7 @@ def test_the_tour_runs_and_says_where():
     assert output.count("\nok ") == output.count("Pallas:" if has_kernels else "portable XLA") >= 7
 
 
+@pytest.mark.exhaustive
 def test_every_stop_notices_a_wrong_result():
     for stop in _tour.stops():
         shapes = jax.eval_shape(stop.f, *stop.args)

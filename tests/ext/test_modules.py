@@ -71,6 +71,7 @@ def test_the_smash_square_of_the_moore_spectrum():
     assert actions(moore.tensor(moore), range(3)) == actions(expected, range(3))
 
 
+@pytest.mark.exhaustive
 def test_change_of_rings():
     ko = chart_of(ext.sphere(A(1)))
     towers = {(n, s) for n, low in [(0, 0), (4, 3), (8, 4), (12, 7)] for s in range(low, 9)}

@@ -45,6 +45,7 @@ def test_differentials_are_the_textbook_ones(cap, profile_at, backend):
     assert {x: {(y, r) for y in dx for r in dx[y]} for x, dx in found.items()} == expected
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("cells", [({"x": 0}, []), JOKER])
 def test_every_profile_gives_the_same_ext(cells, backend):
     module = ext.cell_module(*cells).shift(-7)
@@ -52,6 +53,7 @@ def test_every_profile_gives_the_same_ext(cells, backend):
     assert charts[0] == charts[1] == charts[2]
 
 
+@pytest.mark.exhaustive
 def test_low_filtrations_far_out_are_as_adams_found_them(backend):
     """Here runs take several words, and A(3) serves."""
     top = 135 if backend == "portable" else 260

@@ -36,6 +36,7 @@ def test_entries_of_any_size():
     assert_holds(gf2.pack([[2**100, 2**100 + 1, -1, 2**63]]), [[0, 1, 1, 0]])
 
 
+@pytest.mark.exhaustive
 def test_galois_arrays(rng):
     galois = pytest.importorskip("galois")
     entries = bits(rng, 3, 40)

@@ -62,6 +62,7 @@ def test_rref_of_any_shape(shape, rng, backend):
 
 
 # One matrix that fits a block, one of many panels, and one whose rows take a tournament.
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("shape", [(130, 290), (1030, 1090), (2300, 300)])
 def test_each_rank_profile(shape, rng, backend):
     batch = np.stack([draw(rng, *shape) for draw in PROFILES.values()])
@@ -104,6 +105,7 @@ def matrices(draw, m, n):
 SHAPES = [(0, 3), (3, 0), (33, 70), (64, 33)]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("shape", [*SHAPES, (31, 2050)])
 @given(data=st.data())
 def test_transform(shape, data, backend):
@@ -119,6 +121,7 @@ def assert_spans(space, rows, padded_to):
     assert_holds(space.basis, np.pad(rows, ((0, padded_to - len(rows)), (0, 0))))
 
 
+@pytest.mark.exhaustive(but=["*shape2*"])
 @pytest.mark.parametrize("shape", SHAPES)
 @given(data=st.data())
 def test_spaces(shape, data, backend):
@@ -129,6 +132,7 @@ def test_spaces(shape, data, backend):
     assert_spans(gf2.null_space(gf2.pack(a)), oracles.left_null_space(a.T), shape[1])
 
 
+@pytest.mark.exhaustive(but=["*shape2*"])
 @pytest.mark.parametrize(
     ("shape", "sides"), [*((shape, 5) for shape in SHAPES), ((33, 70), 0), ((64, 33), 2100)]
 )
@@ -149,6 +153,7 @@ def test_solve(shape, sides, data, backend):
         assert not x[:, ~consistent].any()
 
 
+@pytest.mark.exhaustive
 def test_solve_broadcasts_and_takes_one_vector(rng):
     a, b = gf2.pack(bits(rng, 3, 6, 5)), gf2.pack(bits(rng, 2, 1, 6, 9))
     solution = gf2.solve(a, b)
@@ -160,6 +165,7 @@ def test_solve_broadcasts_and_takes_one_vector(rng):
     np.testing.assert_array_equal(one.consistent, solution.consistent[1, :, 4], strict=True)
 
 
+@pytest.mark.exhaustive(but=["*-45*"])
 @pytest.mark.parametrize("n", [0, 1, 45])
 def test_inv_and_det(n, rng, backend):
     batch = bits(rng, 12, n, n)

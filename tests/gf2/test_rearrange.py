@@ -10,6 +10,7 @@ from tests.samples import bits
 BACKENDS = "portable", "gpu"
 
 
+@pytest.mark.exhaustive(but=["*portable*"])
 class TestTranspose:
     BACKENDS = "portable", "serial", "gpu"
 

@@ -16,6 +16,10 @@ from tests.lattice.checks import reduced_basis
 
 BACKENDS = "portable", "serial", "gpu", "gpu_portable"
 
+pytestmark = pytest.mark.exhaustive(
+    but=["TestOneShape*portable*", "*near_and_far*portable-3-7*", "test_errors*", "*full_precision"]
+)
+
 
 def assert_is_babai(basis, targets, **options):
     nearest = jax.device_get(babai(prepare(basis), targets, **options))
@@ -67,11 +71,11 @@ def test_the_last_steps(rng, backend):
     assert_is_babai(reduced_basis(rng, 7, 8), targets, last=3)
 
 
-@pytest.mark.parametrize("derivative", [1.5, 1.9])
-def test_the_last_steps_of_a_steep_basis(derivative, rng):
+@pytest.mark.parametrize("slope", [1.5, 1.9])
+def test_the_last_steps_of_a_steep_basis(slope, rng):
     """As for LWE with a modulus of 28 bits, where the residual is huge along the other rows."""
     lengths, rotation = (
-        40 * derivative ** np.arange(24)[::-1],
+        40 * slope ** np.arange(24)[::-1],
         np.linalg.qr(rng.normal(size=(24, 24))).Q,
     )
     basis = (np.tril(rng.uniform(-0.5, 0.5, (24, 24)), -1) + np.eye(24)) * lengths @ rotation

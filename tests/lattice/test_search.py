@@ -19,6 +19,8 @@ from tests.lattice.checks import reduced_basis
 BACKENDS = "portable", "gpu", "gpu_portable"  # a CPU runs the kernel's body in any case
 NONE = 2**32 - 1
 
+pytestmark = pytest.mark.exhaustive(but=["test_hits_are*", "test_a_listed_norm*"])
+
 
 @pytest.fixture(autouse=True)
 def several_workers(monkeypatch):
@@ -39,11 +41,11 @@ def instance():
     return (prepare(basis), vectors[7], vectors[:7], SparseVectors(7, 2, values)), norms
 
 
-@pytest.mark.parametrize("share", [0, 0.05, 0.5, 1])
+@pytest.mark.parametrize("fraction", [0, 0.05, 0.5, 1])
 @pytest.mark.parametrize("start", [0, 37, 150, 189])
-def test_hits_are_the_lowest_ranks_under_the_threshold(share, start, instance, backend):
+def test_hits_are_the_lowest_ranks_under_the_threshold(fraction, start, instance, backend):
     args, norms = instance
-    threshold = np.quantile(norms, share) + (1 if share else -1)
+    threshold = np.quantile(norms, fraction) + (1 if fraction else -1)
     hits = search(*args, threshold, last=18, start=start, count=100, capacity=16)
     expected = [r for r in np.flatnonzero(norms <= threshold) if start <= r < start + 100]
     assert hits.ok

@@ -50,6 +50,7 @@ def csr_arrays(a):
     return a.data, a.indices, a.indptr
 
 
+@pytest.mark.exhaustive(but=["*csr_array-*"])
 @pytest.mark.xdist_group("sparse_formats")
 @pytest.mark.parametrize("view", ["lower", "upper", "full"])
 @pytest.mark.parametrize(
@@ -77,6 +78,7 @@ def test_dissection_cuts_the_fill():
     assert summary in repr(analysis)
 
 
+@pytest.mark.exhaustive
 def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
     n = 65536
     rows, columns = np.append(np.arange(n), np.arange(1, n)), np.append(np.arange(n), [0] * (n - 1))
@@ -87,6 +89,7 @@ def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
     assert (analysis.factor_nnz, sparse.cholesky(analysis, a.data).logdet()) == (131_071, 0)
 
 
+@pytest.mark.exhaustive
 def test_columns_that_share_a_dense_border_share_their_updates(rng):
     x = rng.normal(size=(100, 3200))
     a = sp.block_array([[sp.eye_array(3200), None], [x, np.tril(x @ x.T + 2 * np.eye(100))]])

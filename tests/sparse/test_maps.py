@@ -41,6 +41,7 @@ def test_a_case_worked_by_hand(backend):
     assert (groups.order.tolist(), groups.pointers.tolist()) == ([4, 5, 6, 2, 3, 0, 1], [0, 3, 6])
 
 
+@pytest.mark.exhaustive(but=["*-40-lower-*"])
 @pytest.mark.parametrize(
     ("n", "view", "hermitian"),
     [
@@ -58,6 +59,7 @@ def test_unsorted_rows_with_repeats_and_both_triangles(n, view, hermitian, rng, 
         assert assembly.conjugated.any() == hermitian
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("indptr", "indices"), [([0, 0, 0], []), ([0, 1, 2], [0, 0, 2, 1])])
 def test_no_entries_and_padding(indptr, indices, rng, backend):
     assert_maps_are_plain(rng, indptr, indices, "lower", True)

@@ -91,6 +91,7 @@ def in_plain_python(monkeypatch):
             monkeypatch.setattr(module, "jnp", np)
 
 
+@pytest.mark.exhaustive
 def test_no_step_races_or_leaves_its_arrays(rng, in_plain_python):
     a, analysis = mixed()
     schedule, perm = jax.device_get((analysis._schedule, analysis.layout.perm))

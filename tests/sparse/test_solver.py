@@ -14,7 +14,12 @@ from tests import compiler
 from tests.sparse.matrices import backward_error, dense, mixed, random, values_for
 
 BACKENDS = "portable", "serial", "gpu"
-pytestmark = pytest.mark.xdist_group("sparse")  # these tests share their compilations
+pytestmark = [
+    pytest.mark.xdist_group("sparse"),  # these tests share their compilations
+    pytest.mark.exhaustive(
+        but=["test_cholesky*float64*", "*failed_pivot*", "test_bad_arguments*", "*never_lost*"]
+    ),
+]
 
 
 def derivatives(analysis, values, b):

@@ -11,6 +11,8 @@ from tests.test_notebooks import FIBONACCI
 
 BACKENDS = "portable", "gpu"
 
+pytestmark = pytest.mark.exhaustive
+
 
 def bumped(x, *index):
     change = np.zeros(x.shape, getattr(x, "dtype", int))

@@ -42,6 +42,7 @@ def test_extension_products(rng, backend):
     assert values(table) == [[oracles.cubic_product(x, y) for y in xs] for x in xs]
 
 
+@pytest.mark.exhaustive(but=["*portable*"])
 @pytest.mark.parametrize("count", [0, 1, 47])
 def test_inverses_with_zeros_among_them(count, rng, backend):
     xs = (EDGES + random_integers(rng, 47))[::-1][-count:][:count]
@@ -51,6 +52,7 @@ def test_inverses_with_zeros_among_them(count, rng, backend):
     assert values(inverses) == [oracles.cubic_power(y, P**3 - 2) for y in ys]
 
 
+@pytest.mark.exhaustive(but=["*portable*"])
 @pytest.mark.parametrize("exponent", [0, 1, 64, 2**70 + 5, P - 1, -3])
 def test_powers(exponent, rng, backend):
     xs, y = [0, 1, *random_integers(rng, 3)], random_integers(rng, 3)
@@ -74,6 +76,7 @@ def test_mixed_operands():
     assert [values(row) for row in Goldilocks([[1], [2]])] == [[1], [2]]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("cubic", [(1, 1), (P - 1, 1)])
 def test_other_cubics(cubic, rng):
     xs = random_integers(rng, 4, 3)
@@ -83,6 +86,7 @@ def test_other_cubics(cubic, rng):
     assert (1 + x).sum().cubic == stark.stack([1, x[0]]).cubic == Ext3(x).cubic == cubic
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "exponents",
     [np.array([0, 1, -128, 127], np.int8), [2**64 - 1, 0, 2**63, P - 1], [-1, 0, 5, -(2**63)]],
@@ -93,6 +97,7 @@ def test_arrays_of_exponents(exponents, rng):
     assert values(powers) == [[pow(x, int(e), P) for e in exponents] for x in xs]
 
 
+@pytest.mark.exhaustive
 def test_traced_exponent():
     assert values(jax.jit(operator.pow)(Ext3([0, 1, 0]), 7)) == [0, 4, 0]
 

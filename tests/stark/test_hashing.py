@@ -25,6 +25,7 @@ def digests(x):
     return [bytes(row) for row in np.asarray(x).reshape(-1, 32)]
 
 
+@pytest.mark.exhaustive(but=["*portable-shape3*", "*portable-shape4*"])
 @pytest.mark.parametrize("shape", [(0,), (0, 5), (2, 3, 135), (2, 136), (3, 409), (2049, 1)])
 def test_keccak(shape, rng, backend):
     messages = rng.integers(0, 256, shape, np.uint8)
@@ -33,6 +34,7 @@ def test_keccak(shape, rng, backend):
     assert digests(result) == [oracles.keccak256(messages[i]) for i in np.ndindex(shape[:-1])]
 
 
+@pytest.mark.exhaustive(but=["*portable-shape3*", "*portable-shape4*"])
 @pytest.mark.parametrize(
     ("shape", "rows_per_leaf", "extension", "bit_reversed"),
     [
@@ -92,6 +94,7 @@ def test_a_node_does_not_pass_as_a_leaf(rng):
         stark.verify(tree.root, 0, forged, rows=8)
 
 
+@pytest.mark.exhaustive
 def test_transcript_under_scan(rng, backend):
     """Pieces of 68 bytes after a seed of 136 end inside blocks and on their edges."""
     seed, pieces = rng.bytes(136), rng.integers(0, 256, (5, 68), np.uint8)

@@ -93,6 +93,7 @@ def test_register_products_at_every_carry():
     assert (product % P == a * b % P).all()
 
 
+@pytest.mark.exhaustive(but=["*-8-4-*"])
 class TestPasses:
     """The kernel's indexing, with steps so small that short columns need several passes."""
 

@@ -13,6 +13,10 @@ from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
 
 BACKENDS = "portable", "serial", "gpu"
 
+pytestmark = pytest.mark.exhaustive(
+    but=["*equals_horner*-256-*", "*on_the_coset*portable*", "*in_the_base_field*portable*"]
+)
+
 
 def evaluations(coefficients, n, offset):
     return [[oracles.horner(c, [x, 0, 0]) for x in oracles.coset(n, offset)] for c in coefficients]

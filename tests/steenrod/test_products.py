@@ -35,6 +35,7 @@ def test_sq_has_one_term(r):
     assert Sq(*r).terms() == [tuple(np.trim_zeros(r, "b"))]
 
 
+@pytest.mark.exhaustive(but=["*degrees5*"])
 @pytest.mark.parametrize("degrees", [(0, 0), (0, 9), (9, 0), (1, 40), (40, 1), (31, 32)])
 def test_dense_products(degrees, rng, backend):
     a, b = (element(rng, d, 3) for d in degrees)
@@ -42,6 +43,7 @@ def test_dense_products(degrees, rng, backend):
         assert product.terms() == oracles.milnor_product(x.terms(), y.terms(), sum(degrees))
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("left", "right"), [(300, 211), (480, 31), (20, 491)])
 def test_products_in_the_highest_degree(left, right, rng, backend):
     def few_terms(degree):
@@ -56,6 +58,7 @@ def test_products_in_the_highest_degree(left, right, rng, backend):
     assert set((batch_of(left, [a]) * batch_of(right, [b]))[0].terms()) == expected
 
 
+@pytest.mark.exhaustive
 def test_squares_that_span_several_words(backend):
     """Sq(r) Sq(s) has Sq(r + s - 3x, x) with the coefficient C(r + s - 3x, r - 2x)."""
     r, s = 340, 171
@@ -63,6 +66,7 @@ def test_squares_that_span_several_words(backend):
     assert (Sq(r) * Sq(s)).terms() == [t if t[1] else t[:1] for t in terms]
 
 
+@pytest.mark.exhaustive
 def test_associativity(rng, backend):
     a, b, c = (element(rng, d, 2) for d in (45, 38, 40))
     assert ((a * b) * c).bits.any()

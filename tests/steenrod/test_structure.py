@@ -33,11 +33,13 @@ def test_multiplication_matrices(rng, backend):
         assert found[1] == oracles.milnor_product([r], a.terms(), 21)
 
 
+@pytest.mark.exhaustive
 def test_a_matrix_of_several_batches_of_rows(backend):
     matrix = steenrod.left_matrix(Sq(1), 100)
     assert (matrix.words == (Sq(1) * whole_basis(100)).bits).all()
 
 
+@pytest.mark.exhaustive
 def test_antipode_reverses_products(rng, backend):
     a, b = element(rng, 63, 4), element(rng, 66, 4)
     assert (steenrod.antipode(a * b) == steenrod.antipode(b) * steenrod.antipode(a)).all()
