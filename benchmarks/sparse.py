@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import sparse
-from jaxalg.sparse._symbolic.analysis import dissection
+from jaxalg.sparse._symbolic.analysis import default_order
 from jaxalg.sparse._symbolic.matrix import read_matrix
 
 DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -25,7 +25,7 @@ POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
 def _analyzed(name: str, a: Any) -> sparse.Analysis:
     """Timed once, as it compiles only once."""
     start = time.perf_counter()
-    perm = dissection(read_matrix(a, None))
+    perm = default_order(read_matrix(a, None))
     ordered = time.perf_counter()
     analysis = jax.block_until_ready(sparse.analyze(a, perm))
     seconds = f"{ordered - start:.1f} s to order, and {time.perf_counter() - ordered:.1f} s more"

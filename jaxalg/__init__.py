@@ -13,9 +13,10 @@
 
 from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
 from jaxalg._backend import implementation
-from jaxalg._pickles import register_former_modules
+from jaxalg._pickles import guard_wide_values, register_former_modules
 
 register_former_modules()
+guard_wide_values()
 
 __version__ = "0.1.0"
 

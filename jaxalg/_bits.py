@@ -103,6 +103,11 @@ def pack_host_bits(bits: np.ndarray) -> np.ndarray:
     return packed.view("<u4")
 
 
+def unpack_host_bits(words: Any, count: int) -> np.ndarray:
+    octets = np.ascontiguousarray(words, "<u4").view(np.uint8)
+    return np.unpackbits(octets, axis=-1, count=count, bitorder="little")
+
+
 def unpack_bits(words: jax.Array, count: int) -> jax.Array:
     """The first `count` bits, as uint8."""
     places = lax.broadcasted_iota(jnp.uint32, (*words.shape, WORD), words.ndim)
@@ -124,10 +129,15 @@ def shift_up(words: jax.Array, places: int) -> jax.Array:
     return (words << places) | (before >> (WORD - places)) if places else words
 
 
-def shift_down(words: jax.Array, places: int) -> jax.Array:
-    """Move bit j to j - places, for places under 32."""
-    after = pad_to(words[..., 1:], words.shape[-1])
-    return (words >> places) | (after << (WORD - places)) if places else words
+def shift_down(words: jax.Array, places: jax.Array) -> jax.Array:
+    """Move bit j to j - places, for places under 32. The last word only supplies bits."""
+    spill = (words[..., 1:] << 1) << (WORD - 1 - places)  # in two steps: a shift stays under 32
+    return (words[..., :-1] >> places) | spill
+
+
+def add_bits(xp: Any, a: Any, b: Any) -> Any:
+    """The sum modulo 2, with `xp` for NumPy or `jax.numpy`. The arrays broadcast."""
+    return xp.bitwise_xor(*xp.broadcast_arrays(a, b))
 
 
 def unit_rows(columns: jax.Array, words: int) -> jax.Array:

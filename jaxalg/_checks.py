@@ -40,6 +40,20 @@ def is_on_host(x: Any) -> bool:
     return not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
 
 
+def owned(x: Any) -> Any:
+    """The one door for host arrays: a copy of one, in native byte order. All else stays as it is.
+
+    JAX reads a NumPy array only after the call has returned, and may go on sharing its memory. A
+    compiled program also takes any bytes for native ones.
+    """
+    return np.array(x, x.dtype.newbyteorder("=")) if isinstance(x, np.ndarray) else x
+
+
+def as_array(x: Any) -> jax.Array | np.ndarray:
+    """A device array as it is, and host input as an array of our own."""
+    return owned(np.asarray(x)) if is_on_host(x) else jax.numpy.asarray(jax.tree.map(owned, x))
+
+
 def require_type(name: str, value: Any, expected: type, advice: str) -> None:
     if not isinstance(value, expected):
         raise TypeError(
@@ -61,9 +75,9 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
     Python integers come back as objects if no NumPy type holds them all.
     """
     if isinstance(x, jax.Array | np.ndarray | np.generic):
-        array = x if isinstance(x, jax.Array) else np.asarray(x)
+        array = x if isinstance(x, jax.Array) else as_array(x)
     elif any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
-        array = jax.numpy.asarray(x)
+        array = jax.numpy.asarray(jax.tree.map(owned, x))
     else:
         array = np.array(x, object)  # NumPy itself would make floats of [-1, 2**63]
     if array.dtype == object:
@@ -84,7 +98,7 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
 def reals(name: str, x: Any, finite: bool = True) -> jax.Array | np.ndarray:
     """Real numbers: a device array as it is, and host input as float64, never NaN."""
     try:
-        array = np.asarray(x) if is_on_host(x) else jax.numpy.asarray(x)
+        array = as_array(x)
     except ValueError:
         raise TypeError(f"{name} must hold real numbers, in rows of equal length") from None
     if array.dtype.kind in "cSUmM":
@@ -102,3 +116,34 @@ def reals(name: str, x: Any, finite: bool = True) -> jax.Array | np.ndarray:
     if finite and np.isinf(array).any():
         raise ValueError(f"{name} must be finite, but holds infinity")
     return array
+
+
+def checked_index(index: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """An index of NumPy's kind. JAX would take the nearest entry for one that is out of range."""
+
+    def as_key(key: Any) -> Any:
+        is_plain = key is None or key is ... or isinstance(key, slice | bool | jax.Array)
+        return key if is_plain else integers("an index", key)
+
+    def axes_of(key: Any) -> int:
+        if key is None or key is ... or isinstance(key, bool):
+            return 0
+        return key.ndim if getattr(key, "dtype", None) == np.bool_ else 1
+
+    keys = [as_key(key) for key in (index if isinstance(index, tuple) else (index,))]
+    if (spare := len(shape) - sum(map(axes_of, keys))) < 0:
+        raise IndexError(f"{len(shape) - spare} indices are too many for {len(shape)} axes")
+    if sum(key is ... for key in keys) > 1:
+        raise IndexError("an index may have only one ellipsis")
+    axis = 0
+    for k, key in enumerate(keys):
+        if isinstance(key, np.ndarray) and key.dtype != bool:
+            require_in_range(key, shape[axis])
+            keys[k] = key.astype(int) if key.ndim else int(key)
+        axis += spare if key is ... else axes_of(key)
+    return tuple(keys)
+
+
+def require_in_range(indices: np.ndarray, size: int) -> None:
+    if (strays := indices[(indices < -size) | (indices >= size)]).size:
+        raise IndexError(f"index {strays[0]} is out of range for an axis of size {size}")

@@ -1,13 +1,20 @@
-"""A pickle names the module of each class in it. These names keep the released ones loading.
+"""What keeps pickles loading, and loading whole.
 
-When a class that users can pickle moves, or one that such a value holds, add its old module here.
-The names of its stored attributes must stay as they are.
+A pickle names the module of each class in it. When a class that users can pickle moves, or one that
+such a value holds, add its old module here. The names of its stored attributes must stay as they
+are, and so must that of `new_in_x64`.
 """
 
+import copyreg
 import sys
 from types import ModuleType
+from typing import Any
 
-from jaxalg import ext, lattice, sparse, stark
+import jax
+
+from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark
+from jaxalg._checks import require_x64
+from jaxalg._values import Record
 from jaxalg.ext._engine import FreeMap
 from jaxalg.ext._modules.cells import Cells
 from jaxalg.ext._modules.constructions import Dual, Restriction, Shift, Tensor
@@ -19,6 +26,7 @@ from jaxalg.sparse._symbolic.runs import Runs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
 from jaxalg.sparse._symbolic.stored import Stored
 from jaxalg.stark._commit.tree import Layout
+from jaxalg.stark._field import FieldArray
 from jaxalg.steenrod._core import Window
 
 FORMER_MODULES: dict[str, list[type]] = {
@@ -57,3 +65,22 @@ def register_former_modules() -> None:
         name = f"jaxalg.{former}"
         module = sys.modules.setdefault(name, ModuleType(name))  # some are packages now
         vars(module).update({kind.__name__: kind for kind in classes})
+
+
+def guard_wide_values() -> None:
+    """JAX truncates 64-bit arrays as it unpickles them, unless that mode is on. Ours refuse."""
+    for family in combinatorics, gf2, lattice, sparse, stark:
+        for kind in (getattr(family, name) for name in family.__all__):
+            if isinstance(kind, type) and issubclass(kind, Record | FieldArray | tuple):
+                copyreg.pickle(kind, _reduce)
+
+
+def _reduce(value: Any) -> Any:
+    new, *rest = tuple(object.__reduce_ex__(value, 2))
+    dtypes = {x.dtype.name for x in jax.tree.leaves(value) if isinstance(x, jax.Array)}
+    return new_in_x64 if dtypes & {"int64", "uint64", "float64", "complex128"} else new, *rest
+
+
+def new_in_x64(kind: Any, *args: Any) -> Any:
+    require_x64(f"Loading this {kind.__name__}")
+    return kind.__new__(kind, *args)

@@ -60,8 +60,6 @@ def lowered(f, *args, shardings=None):
     )
     with (
         choice.assumed_target(choice.H100._replace(capability=CAPABILITY)),
-        # Mosaic asks the default device, and takes a CPU for a Hopper.
-        mock.patch("jax.experimental.mosaic.gpu.utils._infer_arch", return_value=CAPABILITY),
         checking_signs(),
     ):
         yield jax.jit(f).lower(*shapes)

@@ -1,12 +1,13 @@
 import json
 import os
 from pathlib import Path
+from unittest import mock
 
 import jax
 import numpy as np
 import pytest
 
-from jaxalg._backend import choice
+from jaxalg._backend import choice, eager
 from tests import compiler
 
 DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -31,7 +32,11 @@ def backend(request):
     platform, mode = BACKENDS[request.param]
     # No user runs these bodies on a CPU, and optimizing them takes LLVM longer than their tests.
     jax.config.update("jax_disable_most_optimizations", mode == "serial")
-    with jax.default_device(jax.devices(platform)[0]), choice.mode(mode):
+    with (
+        jax.default_device(jax.devices(platform)[0]),
+        choice.mode(mode),
+        mock.patch.object(eager, "MOST_BYTES", -1),  # so that each shape meets the backend itself
+    ):
         yield request.param
     jax.config.update("jax_disable_most_optimizations", False)
 

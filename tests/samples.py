@@ -57,7 +57,8 @@ def _extension(evals):
 def _opened(columns, leaf):
     tree = stark.commit(columns)
     opening = tree.open(columns, leaf)
-    return tree, opening, stark.leaf_rows(leaf, 4), stark.verify(tree.root, leaf, opening, 4)
+    holds = stark.verify(tree.root, leaf, opening, 4, rows_per_leaf=2, columns=2, field=columns)
+    return tree, opening, stark.leaf_rows(leaf, 4), holds
 
 
 def _whole_interface(space, ranks):
@@ -105,7 +106,7 @@ def _sparse_solver(analysis, system):
 
     values, b = system
     factor = sparse.ldl(analysis, values, regularization=0.25)
-    derivative = jax.grad(logdet)(jax.lax.stop_gradient(values))  # it has no derivative of its own
+    derivative = jax.grad(logdet)(jax.lax.stop_gradient(values + 0))  # which has none of its own
     return factor.ok, factor.inertia, factor.solve(b), derivative
 
 

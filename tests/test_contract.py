@@ -8,6 +8,8 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import jaxalg
 from jaxalg._backend import kernels_in
+from jaxalg._values import Record
+from jaxalg.stark._field import FieldArray
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import compiler
 from tests.samples import SAMPLES
@@ -157,6 +159,37 @@ def test_without_x64(sample, backend):
                 sample.f(*args)
         else:
             _assert_same_bits(sample.f(*draws(sample, 1)[0]), expected)
+
+
+def host_arrays_in(sample, byte_order):
+    """The caller's arrays, and those that a program holds once the sample is called on them."""
+    given = []
+
+    def on_host(x):
+        if isinstance(x, Record | FieldArray):  # whose arrays users do not supply
+            return x
+        x = np.array(x, x.dtype.newbyteorder(byte_order))
+        if x.dtype.name == "int32" and sample is not SAMPLES["sparse_maps"]:
+            x &= 1  # the host refuses an index that is out of range
+        given.append(x)
+        return x
+
+    args = jax.tree.map(
+        on_host, draws(sample, 1)[0], is_leaf=lambda x: isinstance(x, Record | FieldArray)
+    )
+    return given, jax.make_jaxpr(lambda: sample.f(*args))().consts
+
+
+def test_no_call_sees_a_later_write_or_a_byte_order(sample):
+    given, held = host_arrays_in(sample, "<")
+    assert not any(np.may_share_memory(x, np.asarray(y)) for x in given for y in held)
+    _assert_same_bits(*(list(map(np.asarray, x)) for x in (host_arrays_in(sample, ">")[1], held)))
+
+
+def test_a_shared_buffer_would_be_seen():
+    careless = SAMPLES["convert"]._replace(f=jax.jit(jnp.negative))
+    with pytest.raises(AssertionError):
+        test_no_call_sees_a_later_write_or_a_byte_order(careless)
 
 
 def test_reprs_survive_transformations(sample):

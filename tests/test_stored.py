@@ -48,6 +48,6 @@ def test_values_still_compute(stored):
     assert np.array(a @ a).tolist() == [[0, 1], [1, 1]]
     assert (steenrod.Sq(1) * element).terms() == [(1, 1)] and element in stored["steenrod"][1]
     assert z * z.inverse() == 1 and (table + 1).to_numpy()[1, 3] == 0
-    assert stark.verify(tree.root, 1, opening, rows=4)
+    assert stark.verify(tree.root, 1, opening, 4, rows_per_leaf=2, columns=2, field=table)
     assert lattice.babai(stored["lattice"][0], [3.2, 4.1]).vector.tolist() == [3, 4]
     np.testing.assert_allclose(stored["sparse"][1].solve([3.0, 0.0]), [2, -1])

@@ -3,14 +3,23 @@
 Families import the names below. Kernels that only a GPU can run also import `cuda`.
 """
 
-from jaxalg._backend.choice import choose, implementation, kernels_in, place_for_warps, target
+from jaxalg._backend import eager
+from jaxalg._backend.choice import (
+    choose,
+    host_device,
+    implementation,
+    kernels_in,
+    place_for_warps,
+    require_float64,
+    target,
+)
 from jaxalg._backend.launch.arithmetic import wide_product
 from jaxalg._backend.launch.limbs import Limbs, Number
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
 from jaxalg._backend.launch.threads import SERIAL, Threads, compiled_whole
 from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles, as_factors
 from jaxalg._backend.launch.warps import Warp
-from jaxalg._backend.meshes import ALONE, Peers, as_whole, device_count, indexed, on_mesh
+from jaxalg._backend.meshes import ALONE, Peers, as_whole, device_count, on_mesh
 from jaxalg._backend.transforms import (
     jit,
     merge_batches,
@@ -41,8 +50,9 @@ __all__ = [
     "compiled_whole",
     "device_count",
     "divide",
+    "eager",
+    "host_device",
     "implementation",
-    "indexed",
     "jit",
     "kernels_in",
     "literal",
@@ -52,6 +62,7 @@ __all__ = [
     "on_own_shard",
     "outside_tracing",
     "place_for_warps",
+    "require_float64",
     "stride",
     "target",
     "vary_like",

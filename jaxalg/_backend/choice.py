@@ -3,15 +3,18 @@
 import collections
 import functools
 import re
+import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import jax
 from jax import lax
+from jax.extend.backend import backends
 
 from jaxalg._backend.launch.threads import SERIAL, Threads
 from jaxalg._backend.transforms import vary_like
+from jaxalg._checks import require_x64
 
 T = TypeVar("T")
 
@@ -62,8 +65,6 @@ def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextMan
 
 @functools.cache
 def _local_gpu() -> Target | None:
-    from jax.extend.backend import backends
-
     if "cuda" not in backends():
         return None
     device = jax.local_devices(backend="cuda")[0]
@@ -94,14 +95,57 @@ def obstacle(hopper_only: bool = False) -> str | None:
     return None
 
 
+def default_device() -> jax.Device:
+    device = jax.config.jax_default_device  # a device, the name of a platform, or None
+    return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
+
+
+def host_device() -> jax.Device:
+    """The CPU, unless `JAX_PLATFORMS` has left it out."""
+    return jax.local_devices(backend="cpu")[0] if "cpu" in backends() else default_device()
+
+
+def require_float64(what: str) -> None:
+    """A TPU only imitates float64, with fewer bits, and Apple's GPUs have none."""
+    require_x64(what)
+    if (device := default_device()).platform not in ("cpu", "gpu"):
+        raise ValueError(
+            f"{what} needs IEEE float64, which a {device.device_kind} lacks: "
+            "work under jax.default_device('cpu')"
+        )
+
+
+def _device_obstacle(device: jax.Device) -> str | None:
+    """Why no kernel runs on a device, if none does."""
+    if device.platform != "gpu" or _local_gpu() is None:  # ROCm's platform is "gpu" too
+        return f"kernels need an NVIDIA GPU, and the default device is {device.device_kind}"
+    return obstacle()
+
+
+@functools.cache
+def _warn_once(reason: str) -> None:
+    warnings.warn(
+        f"jaxalg runs no kernels on this accelerator, and may be 25 to 500 times slower: {reason}. "
+        "For kernels, use an A100 or a later card with Python 3.12 and jaxalg[cuda]. The CPU may "
+        "be faster than this: set JAX_PLATFORMS=cpu. Under implementation('xla') nothing warns.",
+        stacklevel=2,
+    )
+
+
+def _warn_if_slow(device: jax.Device) -> None:
+    if mode.value == "auto" and device.platform != "cpu" and (reason := _device_obstacle(device)):
+        _warn_once(reason)
+
+
 def place_for_warps() -> tuple[Threads, jax.Device]:
     """Where a host loop runs bodies that have no other version: by kernels, or else on the CPU."""
     (device,) = jax.device_put(0).devices()
-    reason = obstacle() if device.platform == "gpu" else f"the default device is {device}"
+    reason = _device_obstacle(device)
     if reason and mode.value == "pallas":
         raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")
     if reason or mode.value == "xla":
-        return SERIAL, jax.local_devices(backend="cpu")[0]
+        _warn_if_slow(device)
+        return SERIAL, host_device()
     from jaxalg._backend.cuda import CUDA
 
     return CUDA, device
@@ -139,4 +183,5 @@ def choose(
         return lax.platform_dependent(*args, cpu=serial, default=functools.partial(run, portable))
     if mode.value == "auto" and not reason and (assumed_target.value or _local_gpu()):
         return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
+    _warn_if_slow(default_device())
     return run(portable, *args)

@@ -133,11 +133,6 @@ def on_each_device(f: Callable[..., T]) -> Callable[..., T]:
     return mapped
 
 
-def indexed(x: jax.Array, index: Any) -> jax.Array:
-    """`x[index]`, also where JAX would ask for the sharding of the result."""
-    return x.at[index].get(**options) if (options := as_whole(x)) else x[index]
-
-
 def as_whole(x: jax.Array) -> dict[str, Any]:
     """The option that makes a rearrangement of x whole, if x is explicitly sharded."""
     sharding = jax.typeof(x).sharding

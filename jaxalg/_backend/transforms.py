@@ -1,6 +1,7 @@
 """What `jit`, `vmap` and `shard_map` need from us."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -12,6 +13,7 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend.core import jaxpr_as_fun
 
 from jaxalg._backend.meshes import on_each_device
+from jaxalg._backend.programs import keep_room
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -22,13 +24,22 @@ def jit(*static: str) -> Callable[[Callable[P, T]], Callable[P, T]]:
 
     The loops and kernels in `f` never meet a sharded array.
     """
-    return lambda f: cast(Any, jax.jit(on_each_device(f), static_argnames=static))
+
+    def decorate(f: Callable[P, T]) -> Callable[P, T]:
+        @functools.wraps(f)
+        def traced(*args: P.args, **kwargs: P.kwargs) -> T:
+            keep_room()  # here, since importing jaxalg must leave JAX as it is
+            return f(*args, **kwargs)
+
+        return cast(Any, jax.jit(on_each_device(traced), static_argnames=static))
+
+    return decorate
 
 
 @contextlib.contextmanager
 def outside_tracing() -> Iterator[None]:
-    """For host steps: compute at once and on one device, also under `jit` or a mesh that is set."""
-    with jax.core.eval_context(), jax.set_mesh(None):
+    """For host steps: compute at once and on one device, whatever JAX has been told or is doing."""
+    with jax.core.eval_context(), jax.set_mesh(None), jax.disable_jit(False):
         yield
 
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from jaxalg._backend import jit, outside_tracing, with_batch
 from jaxalg._checks import integers, is_concrete, is_on_host, static_int
+from jaxalg._values import Record, restore
 from jaxalg.combinatorics._ranks import (
     all_ranks,
     as_ranks,
     integer_ranks,
     is_rank,
     no_rank,
+    rank_dtype,
 )
 
 MAX_BATCH = 2**30
@@ -38,7 +40,7 @@ class Batch(NamedTuple):
     valid: jax.Array
 
 
-class Space(abc.ABC):
+class Space(Record, abc.ABC):
     """Items in a fixed order, each made from its rank, which is its place in that order.
 
     Building a space is a host step. It is a pytree, so pass it to jitted functions as an argument.
@@ -63,6 +65,10 @@ class Space(abc.ABC):
         space = object.__new__(cls)
         space._sizes, (space._tables,) = sizes, children
         return space
+
+    def __setstate__(self, state: Any) -> None:
+        restore(self, state)
+        rank_dtype(self.size)  # which raises if JAX has just truncated the tables
 
     @property
     @abc.abstractmethod

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._checks import integers, is_on_host, require_x64
+from jaxalg._checks import as_array, integers, is_on_host, owned, require_x64
 from jaxalg.combinatorics._ranks import MAX_LENGTH
 
 
 def _host_values(values: Any) -> np.ndarray:
-    host = np.asarray(values)
+    host = owned(np.asarray(values))
     # NumPy makes floats of some lists of integers, such as [-1, 2**63 + 1].
     pairs = zip(host.tolist(), values, strict=True) if isinstance(values, list | tuple) else ()
     if host.dtype.kind not in "biufc" or any(x != y and y == y for x, y in pairs if host.ndim == 1):
@@ -45,7 +45,7 @@ def cast_items(items: Any, dtype: Any) -> tuple[Any, Any]:
     """Items in the values' dtype, and which entries it holds. Floats round, as the values did."""
     xp: Any = np if is_on_host(items) else jnp
     if jnp.issubdtype(dtype, jnp.inexact):
-        array = xp.asarray(items)
+        array = as_array(items)
         if array.dtype.kind in "OSUmM" or array.dtype.kind == "c" != dtype.kind:
             raise TypeError(f"items must hold numbers like the values, {dtype}, not {array.dtype}")
         with np.errstate(over="ignore"):

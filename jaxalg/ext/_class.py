@@ -1,19 +1,24 @@
 """Elements of Ext."""
 
 import dataclasses
-from typing import TYPE_CHECKING
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from jaxalg._checks import static_int
+from jaxalg._values import is_zero, may_hold_numbers
 
 if TYPE_CHECKING:
     from jaxalg.ext._resolution import Resolution
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Class:
     """An element of Ext in one bidegree. `Resolution.basis` and `Resolution.h` give some.
 
-    Classes add, compare, and are false if zero. `*` and `**` are the Yoneda product.
+    Classes add, compare, also with 0 and 1, and are false if zero. `*` and `**` are the Yoneda
+    product. Resolutions of one module with one `max_profile` share their classes.
 
     Attributes:
         resolution: whose Ext it lies in.
@@ -46,13 +51,44 @@ class Class:
     def __bool__(self) -> bool:
         return any(self.coefficients)
 
+    @property
+    def _basis(self) -> tuple[Any, ...]:
+        """All that the meaning of the coefficients depends on."""
+        return self.resolution.module, self.stem, self.s, self.resolution.max_profile
+
+    def __eq__(self, other: Any) -> bool:
+        if not isinstance(other, Class):
+            return self._equals_scalar(other)
+        if not self or not other:
+            return not self and not other
+        if self._basis != other._basis and self._basis[:-1] == other._basis[:-1]:
+            raise ValueError(
+                "another max_profile gives other bases: multiply out in one resolution"
+            )
+        return (self._basis, self.coefficients) == (other._basis, other.coefficients)
+
+    def _equals_scalar(self, other: Any) -> Any:
+        if isinstance(other, np.ndarray) or not may_hold_numbers(other):
+            return NotImplemented  # NumPy then compares entry by entry
+        try:
+            is_odd = operator.index(other) % 2
+        except TypeError:
+            raise TypeError(f"a Class compares with a Class, 0 or 1, not with {other!r}") from None
+        is_unit = self.resolution._is_unit and self.s == 0
+        return bool(self) and is_unit if is_odd else not self
+
+    def __hash__(self) -> int:
+        return hash((self._basis, self.coefficients) if self else 0)
+
     def __add__(self, other: "Class") -> "Class":
         if not isinstance(other, Class):
-            return NotImplemented
-        if (self.resolution, self.stem, self.s) != (other.resolution, other.stem, other.s):
+            return self if is_zero(other) else NotImplemented
+        if self._basis != other._basis:
             raise ValueError("the terms of a sum need one resolution and one bidegree")
         sums = (x ^ y for x, y in zip(self.coefficients, other.coefficients, strict=True))
         return dataclasses.replace(self, coefficients=tuple(sums))
+
+    __radd__ = __add__
 
     def __mul__(self, other: "Class") -> "Class":
         if not isinstance(other, Class):

@@ -3,8 +3,7 @@
 import collections
 import functools
 import os
-import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,13 @@ import numpy as np
 
 from jaxalg._bits import pack_host_bits
 from jaxalg._checks import require_type, static_int
+from jaxalg._files import locked
 from jaxalg.ext._class import Class
 from jaxalg.ext._engine import PROFILES, Engine, FreeMap, Profile, largest_within, runs_of
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._output.chart import draw
 from jaxalg.ext._output.checkpoint import read, write
+from jaxalg.ext._output.saving import saving
 from jaxalg.ext._state import State
 from jaxalg.ext._step import new_generators, profile_at
 from jaxalg.ext._yoneda import coefficients_of, lift
@@ -58,9 +59,10 @@ class Resolution:
         return self._state.max_profile
 
     def __repr__(self) -> str:
+        name, algebra = self.module._plain_name, self.module.algebra
         stems = " to ".join(map(str, sorted({self._reach[-1], self._reach[0]})))
         return (
-            f"<Resolution of {self.module.name} over {self.module.algebra} through stem {stems} "
+            f"<Resolution of {name} over {algebra} through stem {stems} "
             f"and filtration {len(self._d) - 1}: {sum(len(d.degrees) for d in self._d)} generators>"
         )
 
@@ -87,6 +89,7 @@ class Resolution:
 
         Raises:
             ValueError: if the range is past the limits, or the checkpoint is damaged or another's.
+            OSError: if the checkpoint cannot be written, or another run is using it.
             MemoryError: if one step does not fit the device.
 
         Examples:
@@ -94,22 +97,31 @@ class Resolution:
             >>> resolve(sphere(), 3).extend(8).dimension(8, 3)
             1
         """
+        stem, filtration = checked_range(self.module, stem, filtration)
+        if checkpoint is None:
+            self._begin(filtration)
+            self._compute(stem, filtration, progress, after_step=lambda: None)
+            return self
+        with locked(path := Path(checkpoint)):
+            if path.exists():
+                self._absorb(path)
+            self._begin(filtration)
+            with saving(path, self._state, checkpoint_seconds) as after_step:
+                self._compute(stem, filtration, progress, after_step)
+        return self
+
+    def _compute(
+        self, stem: int, filtration: int, progress: bool, after_step: Callable[[], None]
+    ) -> None:
         from tqdm import tqdm
 
-        module, d, reach = self.module, self._d, self._reach
-        stem, filtration = checked_range(module, stem, filtration)
-        path = None if checkpoint is None else Path(checkpoint)
-        if path and path.exists():
-            self._absorb(path)
-        self._begin(filtration)
+        d, reach = self._d, self._reach
         missing = collections.defaultdict(list)
         for s in range(filtration + 1):
             for t in range(reach[s] + s + 1, stem + s + 1):
                 missing[t].append(s)
 
-        if path:
-            self.save(path)  # a path that cannot be written fails before the work
-        saved, engine = time.monotonic(), self._engine(stem)
+        engine = self._engine(stem, filtration)
         options: dict[str, Any] = {
             "unit": "degree",
             "delay": LONG_RUN,
@@ -122,12 +134,7 @@ class Resolution:
                 d[s].values[d[s].below(t) :] = values
                 d[s].degrees[d[s].below(t) :] = [t] * len(values)
                 reach[s] = t - s
-            if path and time.monotonic() - saved >= checkpoint_seconds:
-                self.save(path)
-                saved = time.monotonic()
-        if path and missing:
-            self.save(path)
-        return self
+            after_step()
 
     def _absorb(self, path: Path) -> None:
         """Take all that a file knows beyond us. Where both know a bidegree, they agree."""
@@ -148,8 +155,8 @@ class Resolution:
             self._d.append(FreeMap(self._d[-1] if self._d else None))
             self._reach.append(self.module.bottom - 1)
 
-    def _engine(self, stem: int) -> Engine:
-        return Engine(self.module.algebra, stem - self.module.bottom + 2)
+    def _engine(self, stem: int, filtration: int) -> Engine:
+        return Engine(self.module.algebra, stem - self.module.bottom + 2, filtration)
 
     def save(self, path: FilePath) -> None:
         """Write it to a file for `load`. Whenever the process dies, the old or the new is whole.
@@ -158,7 +165,7 @@ class Resolution:
             path: the file, which is replaced if it exists.
 
         Raises:
-            OSError: if it cannot be written.
+            OSError: if it cannot be written, or a run is using it.
 
         Examples:
             >>> import tempfile
@@ -168,7 +175,8 @@ class Resolution:
             ...     os.listdir(folder)
             ['sphere.zip']
         """
-        write(Path(path), self._state)
+        with locked(Path(path)):
+            write(Path(path), self._state)
 
     def is_computed(self, stem: int, s: int) -> bool:
         """Whether Ext is known in a bidegree, as it is below the bottom cell.
@@ -383,7 +391,9 @@ class Resolution:
             a, b = b, a  # the product commutes, and the shorter chain costs less
         profile = functools.partial(profile_at, unit.module, unit.max_profile)
         source, target = self._d[b.s : s + 1], unit._d[: a.s + 1]
-        f = lift(self._engine(stem), source, b.stem + b.s, b.coefficients, target, profile, a.stem)
+        f = lift(
+            self._engine(stem, s), source, b.stem + b.s, b.coefficients, target, profile, a.stem
+        )
         matrix = coefficients_of(algebra, f, a.stem + a.s, a.stem + a.s)
         return Class(self, stem, s, tuple(np.array(a.coefficients) @ matrix % 2))
 
@@ -450,7 +460,7 @@ def resolve(
             () it is the ordinary algorithm. This changes the differentials, but not Ext.
         checkpoint: a file to resume from if it exists, and to save to. All that it holds is kept,
             also beyond the range asked for.
-        checkpoint_seconds: how often to save, besides at the end.
+        checkpoint_seconds: how often to save, besides at the end and on Ctrl-C or SIGTERM.
         progress: whether a long run shows a bar.
 
     Returns:
@@ -458,6 +468,7 @@ def resolve(
 
     Raises:
         ValueError: if the range is past the limits, or the checkpoint is damaged or another's.
+        OSError: if the checkpoint cannot be written, or another run is using it.
         MemoryError: if one step does not fit the device.
 
     Examples:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxalg._backend import jit
 from jaxalg._bits import WORD, ceil_div, clear_padding, unit_rows
-from jaxalg._checks import static_int
+from jaxalg._checks import owned, static_int
 from jaxalg.gf2._matrix import BitMatrix, check_sides
 
 
@@ -88,7 +88,7 @@ def random(key: jax.Array, shape: Sequence[int]) -> BitMatrix:
         >>> random(jax.random.key(0), (5, 100, 200))
         BitMatrix(shape=(5, 100, 200))
     """
-    return _random(key, *_packed_shape(shape))
+    return _random(owned(key), *_packed_shape(shape))
 
 
 @jit("packed", "columns")

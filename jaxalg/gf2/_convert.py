@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit
 from jaxalg._bits import (
     WORD,
     ceil_div,
@@ -17,8 +17,10 @@ from jaxalg._bits import (
     pad_to,
     swap_groups,
     unpack_bits,
+    unpack_host_bits,
 )
-from jaxalg._checks import integers, static_int
+from jaxalg._checks import integers, owned, static_int
+from jaxalg._values import Operand
 from jaxalg.gf2._matrix import BitMatrix, check_matrix, check_sides
 
 BitOrder = Literal["little", "big"]
@@ -57,6 +59,8 @@ def as_entries(name: str, x: Any) -> jax.Array | np.ndarray:
     # A galois array knows its field, and those of other fields mean nothing modulo 2.
     if (order := getattr(type(x), "order", 2)) != 2:
         raise TypeError(f"{name} must lie in GF(2), not in GF({order})")
+    if isinstance(x, Operand) and not isinstance(x, BitMatrix):
+        raise TypeError(f"{name} must hold integers, and not be of type {type(x).__name__}")
     return integers(name, x)
 
 
@@ -99,6 +103,8 @@ def unpack(a: BitMatrix) -> jax.Array:
         Array([[1, 0]], dtype=uint8)
     """
     check_matrix("a", a)
+    if eager.is_small(a.words):
+        return eager.placed(unpack_host_bits(jax.device_get(a.words), a.columns), a.words)
     return _unpack(a.words, a.columns)
 
 
@@ -139,7 +145,7 @@ def from_bytes(data: Any, columns: int, bitorder: BitOrder = "little") -> BitMat
         raise ValueError(
             f"data must have shape (..., rows, {width}) for {columns} columns, not {data.shape}"
         )
-    return BitMatrix(_from_bytes(data, columns, _is_big(bitorder)), columns)
+    return BitMatrix(_from_bytes(owned(data), columns, _is_big(bitorder)), columns)
 
 
 def to_bytes(a: BitMatrix, bitorder: BitOrder = "little") -> jax.Array:

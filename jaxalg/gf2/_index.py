@@ -5,10 +5,11 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from jaxalg._backend import as_whole, indexed, jit
-from jaxalg._bits import WORD, ceil_div, clear_padding, shift_down
-from jaxalg._checks import integers, is_concrete
+from jaxalg._backend import as_whole, eager, jit
+from jaxalg._bits import WORD, ceil_div, clear_padding, pad_to, place_of, shift_down, word_of
+from jaxalg._checks import integers, is_concrete, require_in_range
 from jaxalg.gf2._convert import unpack
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 from jaxalg.gf2._select import as_int32, take_columns, take_rows
@@ -28,7 +29,7 @@ def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
     for axis, key in reversed(list(enumerate(batch))):
         words = _along(words, axis, key)
     if isinstance(rows, slice):
-        a = BitMatrix(indexed(words, np.s_[..., rows, :]), a.columns)
+        a = BitMatrix(eager.indexed(words, np.s_[..., rows, :]), a.columns)
     else:
         a = take_rows(BitMatrix(words, a.columns), rows.ravel())
     if isinstance(columns, slice):
@@ -68,8 +69,7 @@ def _as_key(key: Any, size: int) -> Any:
         return np.flatnonzero(array)
     if isinstance(array, jax.Array):
         return _from_start(array, size)
-    if (strays := array[(array < -size) | (array >= size)]).size:
-        raise IndexError(f"index {strays[0]} is out of range for an axis of size {size}")
+    require_in_range(array, size)
     return np.asarray(array.astype(np.int32) % max(size, 1))
 
 
@@ -85,10 +85,13 @@ def _slice_columns(a: BitMatrix, key: slice) -> BitMatrix:
         return a
     if columns.step != 1:
         return take_columns(a, np.arange(columns.start, columns.stop, columns.step))
-    return _run_of_columns(a.words, columns.start, len(columns))
+    return _run_of_columns(a.words, np.int32(columns.start), len(columns))
 
 
-@jit("start", "count")
-def _run_of_columns(words: jax.Array, start: int, count: int) -> BitMatrix:
-    shifted = shift_down(words[..., start // WORD :], start % WORD)
-    return BitMatrix(clear_padding(shifted[..., : ceil_div(count, WORD)], count), count)
+@jit("count")
+def _run_of_columns(words: jax.Array, start: Any, count: int) -> BitMatrix:
+    spare = pad_to(words, words.shape[-1] + 1)
+    run = lax.dynamic_slice_in_dim(spare, word_of(start), ceil_div(count, WORD) + 1, axis=-1)
+    return BitMatrix(
+        clear_padding(shift_down(run, place_of(start).astype(jnp.uint32)), count), count
+    )

@@ -14,6 +14,7 @@ from jaxalg._bits import WORD, ceil_div, low_ones, pack_bits, pad_to, unpack_bit
 from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._padded import resized, shared_side, squared
 
 # Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
 # out and back, which only a deep product repays.
@@ -50,10 +51,12 @@ def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix
         ACM Transactions on Mathematical Software 37 (2010).
     """
     _check_factors(a, b)
-    if mesh is None:
-        return BitMatrix(_matmul(a.words, b.words), b.columns)
-    check_blocks(mesh, a=a, b=b)
-    return BitMatrix(_round_a_ring(mesh, a, b.words), b.columns)
+    if mesh is not None:
+        check_blocks(mesh, a=a, b=b)
+        return BitMatrix(_round_a_ring(mesh, a, b.words), b.columns)
+    if side := shared_side(matmul, a, b):
+        return resized(matmul(squared(a, side), squared(b, side)), len(a), b.columns)
+    return BitMatrix(_matmul(a.words, b.words), b.columns)
 
 
 def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:

@@ -1,25 +1,39 @@
 """The packed matrix and its operators."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxalg import gf2  # for the operators, which live with their operations
-from jaxalg._bits import WORD, ceil_div
-from jaxalg._checks import broadcast_batches, is_concrete, require_type
+from jaxalg._backend import eager
+from jaxalg._bits import WORD, add_bits, ceil_div
+from jaxalg._checks import broadcast_batches, is_concrete, owned, require_type
+from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, Operand, call_numpy, is_zero
 
 MAX_SIDE = 2**28  # rows or columns, which are numbered in int32, also beside another matrix
+
+# NumPy's functions that are right on entries of 0 and 1, since they never add two of them as bits.
+NUMPY_FUNCTIONS = (
+    KEEP_WHOLE
+    | MOVE_ENTRIES
+    | {*["kron", "outer", "packbits", "allclose", "isclose", "mean", "bincount"]}
+)
+
+
+class _NoArray(AttributeError, TypeError):
+    """An attribute is missing, for which an operator of another library has asked."""
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class BitMatrix:
+class BitMatrix(Operand):
     """A matrix over GF(2), or a batch of them. `pack` makes one.
 
-    It has `+`, `-`, `&`, `@`, `==`, `.T` and indexing. Batch axes broadcast.
+    It has `+`, `-`, `&`, `@`, `.T` and indexing. `==` compares whole matrices, also with 0 and with
+    arrays, and a matrix is false if it is zero. Batch axes broadcast.
 
     Attributes:
         words: uint32[..., rows, ceil(columns / 32)]. Column j is bit j % 32 of word j // 32, and
@@ -37,7 +51,8 @@ class BitMatrix:
     words: jax.Array
     columns: int = dataclasses.field(metadata={"static": True})
 
-    __array_ufunc__ = None  # so that NumPy arrays leave mixed arithmetic to us
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "words", owned(self.words))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,13 +65,17 @@ class BitMatrix:
         return gf2.transpose(self)
 
     def __add__(self, other: "BitMatrix") -> "BitMatrix":
-        return BitMatrix(jnp.bitwise_xor(*_aligned(self, other)), self.columns)
+        if is_zero(other):
+            return self
+        return BitMatrix(eager.computed(add_bits, *_aligned(self, other)), self.columns)
 
-    __sub__ = __add__
+    __radd__ = __sub__ = __rsub__ = __add__
 
     def __and__(self, other: "BitMatrix") -> "BitMatrix":
         """The product entry by entry. A factor with one row masks every row of the other."""
-        return BitMatrix(jnp.bitwise_and(*_aligned(self, other, stretch_rows=True)), self.columns)
+        factors = _aligned(self, other, stretch_rows=True)
+        words = eager.computed(lambda xp, *x: xp.bitwise_and(*xp.broadcast_arrays(*x)), *factors)
+        return BitMatrix(words, self.columns)
 
     def __matmul__(self, other: Any) -> Any:
         return gf2.matvec(self, other) if is_vector(other) else gf2.matmul(self, other)
@@ -77,16 +96,31 @@ class BitMatrix:
         """The entries, which NumPy would otherwise fetch by indexing, a row at a time."""
         return np.array(gf2.unpack(self), dtype)
 
-    def __eq__(self, other: object) -> Any:
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function.__name__ not in NUMPY_FUNCTIONS:
+            raise TypeError(
+                f"numpy.{function.__name__} does not compute over GF(2): use jaxalg.gf2 on a "
+                "BitMatrix, or take plain integers with gf2.unpack"
+            )
+        return call_numpy(function, args, kwargs)
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name == "ndim":  # with it, SciPy's `sparse @ matrix` would multiply over the integers
+            raise _NoArray("a BitMatrix is no array and has no ndim: convert with gf2.pack first")
+        raise AttributeError(f"a BitMatrix has no attribute {name!r}")
+
+    def _equals(self, other: Any) -> jax.Array:
         """Whether all entries agree, for each member of the batch."""
+        if is_zero(other):
+            return eager.computed(lambda xp, x: ~xp.any(x, axis=(-2, -1)), self.words)
         if not isinstance(other, BitMatrix):
-            return NotImplemented
+            try:
+                other = gf2.pack(other)
+            except (TypeError, ValueError) as error:
+                raise TypeError(f"a BitMatrix compares with 0 or with a matrix: {error}") from None
         if self.shape[-2:] != other.shape[-2:]:
             return jnp.zeros(broadcast_batches(left=self.shape[:-2], right=other.shape[:-2]), bool)
-        return jnp.equal(*_aligned(self, other)).all(axis=(-2, -1))
-
-    def __ne__(self, other: object) -> Any:
-        return ~(self == other) if isinstance(other, BitMatrix) else NotImplemented
+        return (self + other)._equals(0)
 
     def __repr__(self) -> str:
         if not is_concrete(self.words):
@@ -120,11 +154,11 @@ def check_matrix(name: str, a: BitMatrix) -> None:
     check_sides(a.shape)
 
 
-def _aligned(a: BitMatrix, b: BitMatrix, stretch_rows: bool = False) -> list[jax.Array]:
-    check_matrix("the left operand", a)
-    check_matrix("the right operand", b)
+def _aligned(a: BitMatrix, b: BitMatrix, stretch_rows: bool = False) -> tuple[jax.Array, jax.Array]:
+    check_matrix("each operand", a)
+    check_matrix("each operand", b)
     rows = {a.shape[-2], b.shape[-2]} - ({1} if stretch_rows else set())
     if a.columns != b.columns or len(rows) > 1:
         raise ValueError(f"the operands need one shape, not {a.shape[-2:]} and {b.shape[-2:]}")
     broadcast_batches(left=a.shape[:-2], right=b.shape[:-2])
-    return list(jnp.broadcast_arrays(a.words, b.words))
+    return a.words, b.words

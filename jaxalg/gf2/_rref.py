@@ -7,11 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
 
-from jaxalg._backend import ALONE, Peers, jit, on_mesh, vectorize
+from jaxalg._backend import ALONE, Peers, eager, jit, on_mesh, vectorize
 from jaxalg._bits import WORD, ceil_div, unit_rows
 from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._eliminate import count_pivots, eliminate
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._select import concatenate
 
 
@@ -67,10 +68,19 @@ def rref(a: BitMatrix, transform: bool = False, *, mesh: Mesh | None = None) -> 
     check_matrix("a", a)
     if isinstance(transform, jax.core.Tracer):
         raise TypeError("transform must be known at trace time: close over it, or make it static")
-    if mesh is None:
-        return _rref(a, bool(transform))
-    check_blocks(mesh, a=a)
-    return _rref_by_blocks(mesh, a, transform=bool(transform))
+    if mesh is not None:
+        check_blocks(mesh, a=a)
+        return _rref_by_blocks(mesh, a, transform=bool(transform))
+    if side := shared_side(rref, a):
+        return _cropped(_rref(squared(a, side), bool(transform)), *a.shape)
+    return _rref(a, bool(transform))
+
+
+def _cropped(echelon: Echelon, m: int, n: int) -> Echelon:
+    """The rows of padding come last, since their transform begins later than any other's."""
+    matrix, rank, pivots, transform = echelon
+    transform = None if transform is None else resized(transform, m, m)
+    return Echelon(resized(matrix, m, n), rank, eager.resized(pivots, min(m, n)), transform)
 
 
 @jit("transform", "peers")
@@ -129,7 +139,7 @@ def rank(a: BitMatrix, *, mesh: Mesh | None = None) -> jax.Array:
     """
     check_matrix("a", a)
     if mesh is None:
-        return _rank(a.words)
+        return _rank((squared(a, side) if (side := shared_side(rank, a)) else a).words)
     check_blocks(mesh, a=a)
     return _rank_by_blocks(mesh, a.words)
 

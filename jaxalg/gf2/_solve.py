@@ -4,12 +4,15 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit, merge_batches, vary_like
 from jaxalg._bits import pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
 from jaxalg.gf2._construct import eye
+from jaxalg.gf2._convert import pack
 from jaxalg.gf2._matrix import BitMatrix, check_matrix, is_vector
+from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._rref import Echelon, rank, reduce_beside
 from jaxalg.gf2._select import rows_by_pivot
 from jaxalg.gf2._vectors import as_row
@@ -77,20 +80,34 @@ def solve(a: BitMatrix | Echelon, b: Any) -> Solution:
     if isinstance(a, Echelon) and a.transform is None:
         raise ValueError("a has no transform to reuse: make it with rref(a, transform=True)")
     if is_vector(b):
-        return _solve_one(a, as_row("b", b, matrix.shape[-2], ()))
+        row = as_row("b", b, matrix.shape[-2], ())
+        if a is matrix and (side := shared_side(_solve_one, matrix, row)):
+            x, consistent = _solve_one(squared(matrix, side), resized(row, 1, side))
+            return Solution(eager.resized(x, matrix.columns), consistent)
+        return _solve_one(a, row)
     check_matrix("b", b)
     if b.shape[-2] != matrix.shape[-2]:
         raise ValueError(
             f"a has {matrix.shape[-2]} rows, so b must have as many, not {b.shape[-2]}"
         )
     broadcast_batches(a=matrix.shape[:-2], b=b.shape[:-2])
+    if a is matrix and (side := shared_side(solve, matrix, b)):
+        x, consistent = _solve(squared(matrix, side), squared(b, side))
+        return Solution(resized(x, matrix.columns, b.columns), eager.resized(consistent, b.columns))
     return _solve(a, b)
 
 
 @jit()
 def _solve_one(a: BitMatrix | Echelon, b: BitMatrix) -> Solution:
-    x, consistent = _solve(a, b.T)
-    return Solution(x.words[..., 0].astype(jnp.uint8), consistent[..., 0])
+    """Under `vmap`, the vectors become the columns of one right side."""
+
+    def solve_rows(a: BitMatrix | Echelon, rows: jax.Array) -> Solution:
+        x, consistent = _solve(a, BitMatrix(rows, b.columns).T)
+        entries = unpack_bits(x.words, x.columns)
+        return Solution(jnp.moveaxis(entries, -1, 0), jnp.moveaxis(consistent, -1, 0))
+
+    solutions = merge_batches(solve_rows)(*vary_like((a, b.words), (a, b)))
+    return jax.tree.map(lambda x: x[0], solutions)
 
 
 @jit()
@@ -133,6 +150,10 @@ def inv(a: BitMatrix) -> Inverse:
         11
     """
     _check_square(a, "gf2.solve takes any shape")
+    if side := shared_side(inv, a):
+        rest_of_identity = pack(np.diag(np.arange(side) >= len(a)))
+        matrix, invertible = _inv(squared(a, side) + rest_of_identity)
+        return Inverse(resized(matrix, *a.shape), invertible)
     return _inv(a)
 
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxalg._backend import jit, vectorize
 from jaxalg.gf2._construct import eye
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._rref import rref
 from jaxalg.gf2._select import rows_by_pivot, take_rows
 
@@ -67,7 +68,7 @@ def null_space(a: BitMatrix) -> Subspace:
         111
     """
     check_matrix("a", a)
-    return _left_null_space(a.T)
+    return left_null_space(a.T)
 
 
 def left_null_space(a: BitMatrix) -> Subspace:
@@ -87,6 +88,10 @@ def left_null_space(a: BitMatrix) -> Subspace:
         101
     """
     check_matrix("a", a)
+    if side := shared_side(left_null_space, a):
+        # Each row of padding adds a unit vector, and those come last.
+        basis, dimension = _left_null_space(squared(a, side))
+        return Subspace(resized(basis, len(a), len(a)), dimension - (side - len(a)))
     return _left_null_space(a)
 
 

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxalg._backend import Ref, Threads, choose, divide, jit, vectorize
 from jaxalg._bits import WORD, ceil_div, even_groups, pad_to, round_up
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._padded import resized, shared_side, squared
 
 SECTOR = 8  # words that a GPU reads or writes together
 SWAPS = 16, 8, 4, 2, 1  # swapping ever smaller off-diagonal blocks transposes
@@ -31,6 +32,8 @@ def transpose(a: BitMatrix) -> BitMatrix:
         1
     """
     check_matrix("a", a)
+    if side := shared_side(transpose, a):
+        return resized(_transpose(squared(a, side)), *a.shape[::-1])
     return _transpose(a)
 
 

@@ -1,16 +1,21 @@
 """Operations that take or give vectors, which are plain arrays of zeros and ones."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit, merge_batches, vary_like, vectorize
 from jaxalg._bits import unpack_bits
 from jaxalg._checks import broadcast_batches
-from jaxalg.gf2._convert import as_entries, pack_entries
+from jaxalg.gf2._convert import as_entries, pack_entries, unpack
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._padded import resized, shared_side, squared
+
+# From this many vectors on, one matrix meets them in a product. Before, each may cost a copy of it.
+MANY = 8
 
 
 def as_row(name: str, x: Any, length: int, batch: tuple[int, ...]) -> BitMatrix:
@@ -41,12 +46,13 @@ def matvec(a: BitMatrix, x: Any) -> jax.Array:
         [0, 1]
     """
     check_matrix("a", a)
-    return _matvec(a.words, as_row("x", x, a.columns, a.shape[:-2]).words)
+    return _apply(_matvec, a, as_row("x", x, a.columns, a.shape[:-2]), a.shape[-2])
 
 
-@jit()
-def _matvec(a: jax.Array, x: jax.Array) -> jax.Array:
-    sums = jnp.bitwise_xor.reduce(jnp.bitwise_and(*jnp.broadcast_arrays(a, x)), axis=-1)
+def _matvec(a: BitMatrix, rows: jax.Array) -> jax.Array:
+    if len(rows) >= MANY:
+        return unpack((a @ BitMatrix(rows, a.columns).T).T)
+    sums = jnp.bitwise_xor.reduce(a.words[None] & rows[:, None], axis=-1)
     return (lax.population_count(sums) & 1).astype(jnp.uint8)
 
 
@@ -69,14 +75,32 @@ def vecmat(x: Any, a: BitMatrix) -> jax.Array:
         [1, 0, 1]
     """
     check_matrix("a", a)
-    return _vecmat(as_row("x", x, a.shape[-2], a.shape[:-2]), a)
+    return _apply(_vecmat, a, as_row("x", x, a.shape[-2], a.shape[:-2]), a.columns)
 
 
-@jit()
-def _vecmat(x: BitMatrix, a: BitMatrix) -> jax.Array:
-    chosen = unpack_bits(x.words, x.columns).mT.astype(jnp.uint32)
-    rows = jnp.multiply(*jnp.broadcast_arrays(chosen, a.words))
-    return unpack_bits(jnp.bitwise_xor.reduce(rows, axis=-2), a.columns)
+def _vecmat(a: BitMatrix, rows: jax.Array) -> jax.Array:
+    if len(rows) >= MANY:
+        return unpack(BitMatrix(rows, len(a)) @ a)
+    chosen = unpack_bits(rows, len(a)).astype(jnp.uint32)
+    return unpack_bits(jnp.bitwise_xor.reduce(chosen[..., None] * a.words[None], axis=1), a.columns)
+
+
+def _apply(f: Callable[..., jax.Array], a: BitMatrix, x: BitMatrix, length: int) -> jax.Array:
+    """For each matrix and vector, the `length` entries that `f(matrix, rows)` gives for a row."""
+    if side := shared_side(f, a, x):
+        return eager.resized(_each_vector(f, squared(a, side), resized(x, 1, side)), length)
+    return _each_vector(f, a, x)
+
+
+@jit("f")
+def _each_vector(f: Callable[..., jax.Array], a: BitMatrix, x: BitMatrix) -> jax.Array:
+    """Vectors that share a matrix reach f together, by batch axes or through `vmap`."""
+    merged = merge_batches(f)
+
+    def one(words: jax.Array, row: jax.Array) -> jax.Array:
+        return merged(BitMatrix(words, a.columns), row)[0]
+
+    return vectorize(one, "(m,w),(i,v)->(n)")(*vary_like((a.words, x.words), (a, x)))
 
 
 def row_weights(a: BitMatrix) -> jax.Array:

@@ -11,7 +11,8 @@ This is a kit of primitives, not an audited prover. Polynomials lie along the la
 Array([ True,  True], dtype=bool)
 """
 
-from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows, verify
+from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows
+from jaxalg.stark._commit.verify import verify
 from jaxalg.stark._field import Ext3, Goldilocks, concatenate, stack
 from jaxalg.stark._field.arithmetic import P
 from jaxalg.stark._hash.keccak import keccak256

@@ -7,8 +7,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import indexed
-from jaxalg._checks import broadcast_batches, is_concrete, require_type, static_int
+from jaxalg._backend import eager
+from jaxalg._bits import add_bits, unpack_host_bits
+from jaxalg._checks import (
+    broadcast_batches,
+    checked_index,
+    integers,
+    is_concrete,
+    owned,
+    require_type,
+    static_int,
+)
+from jaxalg._values import Operand, is_zero, with_entries
 from jaxalg.steenrod._basis import dimension, index
 from jaxalg.steenrod._core import (
     MAX_DEGREE,
@@ -25,10 +35,11 @@ MOST_TERMS_SHOWN = 24
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class Element:
+class Element(Operand):
     """A homogeneous element of the Steenrod algebra, or a batch of them. `Sq` makes one.
 
-    It has `+`, `*` and `==`. Batch axes broadcast, and can be indexed.
+    It has `+`, `*` and `==`, also with the integers 0 and 1, and is false if it is zero. Batch axes
+    broadcast, and can be indexed.
 
     Attributes:
         bits: uint32[..., ceil(dimension / 32)]. The coefficient of `basis(degree)[i]` is bit i % 32
@@ -44,7 +55,8 @@ class Element:
     bits: jax.Array
     degree: int = dataclasses.field(metadata={"static": True})
 
-    __array_ufunc__ = None  # NumPy must not treat this as one opaque element
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bits", owned(self.bits))
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -65,15 +77,13 @@ class Element:
             [(3,), (0, 1)]
         """
         check_single("terms()", self)
-        bits = np.unpackbits(
-            np.array(self.bits).view(np.uint8), count=dimension(self.degree), bitorder="little"
-        )
+        bits = unpack_host_bits(self.bits, dimension(self.degree))
         return exponents_at(self.degree, np.flatnonzero(bits))
 
     def __getitem__(self, key: Any) -> "Element":
         """Index the batch axes."""
-        key = key if isinstance(key, tuple) else (key,)
-        return Element(indexed(self.bits, (*key, slice(None))), self.degree)
+        index = *checked_index(key, self.shape), slice(None)
+        return Element(eager.indexed(self.bits, index), self.degree)
 
     def __iter__(self) -> Any:
         if not self.shape:
@@ -81,30 +91,46 @@ class Element:
         return (Element(bits, self.degree) for bits in self.bits)
 
     def __add__(self, other: "Element") -> "Element":
+        if is_zero(other):
+            return self
         check_element("the left term", self)
-        check_element("the right term", other)
+        check_element("each term of a sum", other)
         if self.degree != other.degree:
             raise ValueError(
                 f"the terms of a sum need one degree, not {self.degree} and {other.degree}"
             )
         broadcast_batches(left=self.shape, right=other.shape)
-        return Element(jnp.bitwise_xor(*jnp.broadcast_arrays(self.bits, other.bits)), self.degree)
+        return Element(eager.computed(add_bits, self.bits, other.bits), self.degree)
+
+    __radd__ = __add__
 
     def __mul__(self, other: "Element") -> "Element":
         from jaxalg.steenrod._multiply import multiply
 
         return multiply(self, other)
 
-    def __eq__(self, other: object) -> Any:
-        """Whether degrees and terms agree, for each member of the batch."""
+    def _equals(self, other: Any) -> jax.Array:
+        """For each member of the batch. Zero has every degree, and integers count modulo 2."""
+        check_element("the element", self)
         if not isinstance(other, Element):
-            return NotImplemented
-        if self.degree != other.degree:
-            return jnp.zeros(broadcast_batches(left=self.shape, right=other.shape), bool)
-        return ~jnp.any((self + other).bits, axis=-1)
+            scalars: Any = integers("what an Element is compared with", other)[..., None]
+            parities = scalars if scalars.dtype == bool else scalars & 1
+            other = Element(parities.astype(np.uint32), 0)
+        broadcast_batches(left=self.shape, right=other.shape)
+        if self.degree == other.degree:
+            return eager.computed(lambda xp, x: ~xp.any(x, axis=-1), (self + other).bits)
 
-    def __ne__(self, other: object) -> Any:
-        return ~(self == other) if isinstance(other, Element) else NotImplemented
+        def are_zero(xp: Any, x: Any, y: Any) -> Any:
+            return ~xp.logical_or(*xp.broadcast_arrays(xp.any(x, axis=-1), xp.any(y, axis=-1)))
+
+        return eager.computed(are_zero, self.bits, other.bits)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        """NumPy gets an array of single elements, and so computes with their own operators."""
+        if function is np.shape:
+            return self.shape
+        args, kwargs = with_entries(Element, _as_objects, (args, kwargs))
+        return function(*args, **kwargs)
 
     def __repr__(self) -> str:
         if not is_concrete(self.bits) or self.shape:
@@ -129,6 +155,13 @@ class Element:
         if len(terms) > MOST_TERMS_SHOWN:
             shown.append(more.format(len(terms)))
         return " + ".join(shown) or "0"
+
+
+def _as_objects(a: Element) -> np.ndarray:
+    objects = np.empty(a.shape, object)
+    for place in np.ndindex(a.shape):
+        objects[place] = a[place]
+    return objects
 
 
 def check_element(name: str, a: Element) -> None:
@@ -170,4 +203,4 @@ def Sq(*r: int) -> Element:
 
 def from_integer(integer: int, degree: int) -> Element:
     """Host steps hold an element as one integer, whose bit i is the coefficient of element i."""
-    return Element(jnp.asarray(to_words(integer, words_in(degree))), degree)
+    return Element(jax.device_put(to_words(integer, words_in(degree))), degree)

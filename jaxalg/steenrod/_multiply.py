@@ -2,16 +2,16 @@
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import broadcast_batches
-from jaxalg.steenrod._core import MAX_DEGREE, bucket, multiply_rows, tables, words_in
+from jaxalg.steenrod._core import MAX_DEGREE, bucket, multiply_rows, small_product, tables, words_in
 from jaxalg.steenrod._element import Element, check_element
 
 
@@ -38,7 +38,27 @@ def multiply(a: Element, b: Element) -> Element:
     References:
         J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
     """
+    if _batch_shape(a, b) == () and eager.is_small(a.bits, b.bits):
+        return Element(_one_product(a, b), a.degree + b.degree)
     return products([(a, b)])[0]
+
+
+def _one_product(a: Element, b: Element) -> jax.Array:
+    """Outside `jit`, with no program that depends on the exact degrees."""
+    x, y = jax.device_get((a.bits, b.bits))
+    if (bits := small_product(x, y, a.degree, b.degree)) is not None:
+        return eager.placed(bits, a.bits, b.bits)
+    rows = (np.pad(z, (0, bucket(len(z), 8) - len(z)))[None] for z in (x, y))
+    left, right = (eager.placed(row, a.bits, b.bits) for row in rows)
+    row = _multiply_rows(
+        left, right, np.array([[a.degree, b.degree]], np.int32), a.degree + b.degree
+    )
+    return eager.indexed(row, np.s_[0, : words_in(a.degree + b.degree)])
+
+
+def _multiply_rows(a: jax.Array, b: jax.Array, degrees: np.ndarray, highest: int) -> jax.Array:
+    lookups, words = tables(bucket(highest + 1, 64)), bucket(words_in(highest), 8)
+    return multiply_rows(a, b, jnp.asarray(degrees), lookups, words)
 
 
 def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
@@ -65,13 +85,8 @@ def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
     sizes = [math.prod(shape) for shape in shapes]
     degrees = np.repeat(np.array([(a.degree, b.degree) for a, b in pairs], np.int32), sizes, axis=0)
     highest = max(a.degree + b.degree for a, b in pairs)
-    bits = multiply_rows(
-        _stack([a for a, _ in pairs], shapes),
-        _stack([b for _, b in pairs], shapes),
-        jnp.asarray(degrees),
-        tables(bucket(highest + 1, 64)),
-        bucket(words_in(highest), 8),
-    )
+    lefts, rights = (_stack(factors, shapes) for factors in zip(*pairs, strict=True))
+    bits = _multiply_rows(lefts, rights, degrees, highest)
     starts = itertools.accumulate(sizes, initial=0)
     return [
         Element(_take(bits, start, (*shape, words_in(a.degree + b.degree))), a.degree + b.degree)
@@ -89,7 +104,7 @@ def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
     return broadcast_batches(a=a.shape, b=b.shape)
 
 
-def _stack(elements: list[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
+def _stack(elements: Sequence[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
     words = bucket(max(a.bits.shape[-1] for a in elements), 8)
     return jnp.concatenate(
         [_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)]

@@ -1,7 +1,11 @@
 """Checkpoints, charts and the command line."""
 
 import json
+import os
 import re
+import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -14,6 +18,7 @@ from jaxalg.steenrod import A
 from tests.ext.checks import C2, JOKER, TOGETHER, differentials
 
 pytestmark = TOGETHER
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or signals")
 
 
 def every_kind_of_module():
@@ -58,7 +63,7 @@ def test_version_1_is_still_what_is_written(path):
 
 @pytest.mark.parametrize("victim", ["new_generators", "fsync"])
 def test_a_run_that_dies_resumes(victim, path, monkeypatch):
-    owner = _resolution if victim == "new_generators" else _resolution.os
+    owner = _resolution if victim == "new_generators" else os
     original, calls = getattr(owner, victim), []
 
     def die_now_and_then(*args):
@@ -129,6 +134,106 @@ def test_a_checkpoint_is_never_lost_to_another_run(path):
     ext.resolve(ext.sphere(), 2, 6).extend(3, 6, checkpoint=path)
     expected = ext.resolve(ext.sphere(), 9, 4).extend(3, 6)
     assert differentials(ext.load(path)) == differentials(expected)
+
+
+def at_step(monkeypatch, degree, action):
+    """Act in the middle of a run."""
+    step = _resolution.new_generators
+
+    def step_and_act(engine, state, t, filtrations):
+        if t == degree:
+            action(state)
+        return step(engine, state, t, filtrations)
+
+    monkeypatch.setattr(_resolution, "new_generators", step_and_act)
+
+
+@posix_only
+def test_a_path_in_use_is_refused(path, monkeypatch):
+    other, link = ext.resolve(ext.sphere(), 1, 1), path.with_name("link.zip")
+    link.symlink_to(path)
+
+    def intrude(_):
+        for call in lambda: other.extend(2, checkpoint=link), lambda: other.save(path):
+            with pytest.raises(BlockingIOError, match="another run"):
+                call()
+        link.unlink()
+
+    at_step(monkeypatch, 5, intrude)
+    ext.resolve(ext.sphere(), 6, 2, checkpoint=path)
+    assert list(path.parent.iterdir()) == [path] and ext.load(path).is_computed(6, 2)
+
+
+def test_an_interrupt_saves_what_is_finished(path, monkeypatch):
+    def interrupt_halfway(state):
+        state.d[1].values.append(np.ones(1, np.uint32))
+        state.d[1].degrees.append(8)
+        raise KeyboardInterrupt
+
+    at_step(monkeypatch, 8, interrupt_halfway)
+    with pytest.raises(KeyboardInterrupt):
+        ext.resolve(ext.sphere(), 9, 3, checkpoint=path)
+    monkeypatch.undo()
+    assert ext.load(path).is_computed(6, 1) and not ext.load(path).is_computed(7, 1)
+    expected = ext.resolve(ext.sphere(), 9, 3)
+    assert differentials(ext.load(path).extend(9, 3)) == differentials(expected)
+
+
+@posix_only
+@pytest.mark.exhaustive(but=["*SIGTERM*"])
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", -15), ("SIGKILL", -9)])
+def test_a_signal_ends_the_command_quietly_and_frees_the_path(name, status, path):
+    script = f"""
+import signal, sys
+from jaxalg import __main__
+from jaxalg.ext import _resolution
+signal.signal(signal.SIGINT, signal.default_int_handler)
+step = _resolution.new_generators
+def step_or_signal(engine, state, t, filtrations):
+    return signal.raise_signal(signal.{name}) if t == 1 else step(engine, state, t, filtrations)
+_resolution.new_generators = step_or_signal
+__main__.main(["ext", "sphere", "--stem", "9", "--checkpoint", sys.argv[1]])
+"""
+    run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
+    assert run.returncode == status and "Traceback" not in run.stderr
+    assert ext.load(path).is_computed(0, 0) == (getattr(signal, name) != signal.SIGKILL)
+    assert ext.resolve(ext.sphere(), 3, checkpoint=path).dimension(3, 1) == 1
+
+
+@posix_only
+def test_links_and_modes_survive(path):
+    ext.resolve(ext.sphere(), 3, checkpoint=path)
+    path.chmod(0o640)
+    (link := path.with_name("link.zip")).symlink_to(path)
+    ext.resolve(ext.sphere(), 8, checkpoint=link)
+    assert link.is_symlink() and path.stat().st_mode & 0o777 == 0o640
+    assert ext.load(path).is_computed(8, 1)
+
+
+def refuse(*_):
+    raise PermissionError("access is denied")
+
+
+def test_a_failed_save_warns_and_the_run_goes_on(path, monkeypatch):
+    with monkeypatch.context() as failing:
+        at_step(monkeypatch, 3, lambda _: failing.setattr(os, "replace", refuse))
+        at_step(monkeypatch, 4, lambda _: failing.undo())
+        with pytest.warns(UserWarning, match="was not saved.*denied"):
+            ext.resolve(ext.sphere(), 4, 2, checkpoint=path, checkpoint_seconds=0)
+    assert ext.load(path).is_computed(4, 2)
+
+
+def test_a_failed_output_loses_neither_the_old_file_nor_the_table(tmp_path, capsys, monkeypatch):
+    (old := tmp_path / "table.csv").write_text("old")
+    monkeypatch.setattr(os, "fsync", refuse)
+    with pytest.raises(SystemExit, match=r"table\.csv was not written"):
+        __main__.main(["ext", "sphere", "--stem", "3", "--csv", str(old)])
+    assert "    3    3    1" in capsys.readouterr().out
+    assert list(tmp_path.iterdir()) == [old] and old.read_text() == "old"
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    with pytest.raises(SystemExit):
+        __main__.main(["ext", "sphere", "--stem", "3", "--csv", str(old)])
+    assert "cannot be written" in capsys.readouterr().err
 
 
 def test_chart(pyplot):

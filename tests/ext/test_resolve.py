@@ -137,9 +137,30 @@ def test_memory_grows_to_a_limit(statistics, monkeypatch):
     monkeypatch.setattr(solver.Solver, "__init__", lambda *args: sizes.append(args[-1]))
     monkeypatch.setattr(solver.Solver, "pivots", mock.Mock(side_effect=memory.Full("its matrices")))
 
-    with pytest.raises(MemoryError, match="more than 6 GB: its mat"):
+    with pytest.raises(MemoryError, match=r"more than 5\.9 GB: its mat"):
         engine.Engine(A(), 10).pivots(["a piece"])
     assert sizes == [2**22, 2**24, 2**26, 2**28]
+
+
+def test_a_device_that_is_out_of_memory_is_asked_for_less(monkeypatch):
+    sizes = []
+
+    def refuse(*args):
+        sizes.append(args[-1])
+        raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
+
+    monkeypatch.setattr(solver.Solver, "__init__", refuse)
+    with pytest.raises(MemoryError, match="no room"):
+        engine.Engine(A(), 110).pivots(["a piece"])
+    assert sizes == [2**24, 2**23, 2**22]
+    with pytest.raises(MemoryError):
+        ext.resolve(ext.sphere(), 200, 1)
+    assert sizes[3:] == [2**22]  # a low range starts small, however far out it goes
+
+
+def test_resolving_with_jit_disabled():
+    with jax.disable_jit():
+        assert ext.resolve(ext.sphere(), 3).dimension(3, 3) == 1
 
 
 def test_the_benchmark_notices_a_wrong_dimension():

@@ -70,3 +70,24 @@ def test_errors(call, error, message):
 def test_large_products_agree_with_the_cpu(rng):
     a, b = gf2.pack(bits(rng, 5000, 4100)), gf2.pack(bits(rng, 4100, 9000))
     assert_backends_identical(lambda a, b: (a @ b, b.T), a, b)
+
+
+@pytest.mark.parametrize("name", ["matvec", "vecmat", "solve"])
+def test_one_matrix_with_many_vectors_costs_a_product(name, rng, backend):
+    def f(a, x):
+        return {"matvec": lambda: a @ x, "vecmat": lambda: x @ a, "solve": lambda: gf2.solve(a, x)}[
+            name
+        ]()
+
+    entries, vectors = bits(rng, 200, 190) @ bits(rng, 190, 200) % 2, bits(rng, 300, 200)
+    vectors[::2] = vectors[::2] @ entries.T % 2
+    a = gf2.pack(entries)
+    compiled = jax.jit(jax.vmap(f, (None, 0))).lower(a, vectors).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 300 * a.words.nbytes / 2
+    if name == "solve":
+        x, consistent = map(np.asarray, compiled(a, vectors))
+        assert consistent[::2].all() and not consistent.all() and not x[~consistent].any()
+        assert (x @ entries.T % 2 == vectors)[consistent].all()
+    else:
+        expected = vectors @ (entries.T if name == "matvec" else entries) % 2
+        np.testing.assert_array_equal(compiled(a, vectors), expected, strict=True)

@@ -1,8 +1,8 @@
 import contextlib
+import importlib
 import sys
 
 import flint
-import fpylll
 import hypothesis
 import jax.numpy as jnp
 import numpy as np
@@ -55,9 +55,17 @@ def test_lll_names_its_extra(monkeypatch):
         lll(ROWS)
 
 
-@pytest.mark.parametrize(
-    "make", [fpylll.IntegerMatrix.from_matrix, flint.fmpz_mat, jnp.array, np.float32]
-)
+def fpylll():
+    if sys.platform == "win32":
+        pytest.skip("fpylll has no wheel for Windows")
+    return importlib.import_module("fpylll")
+
+
+def fpylll_matrix(rows):
+    return fpylll().IntegerMatrix.from_matrix(rows)
+
+
+@pytest.mark.parametrize("make", [fpylll_matrix, flint.fmpz_mat, jnp.array, np.float32])
 def test_matrices_of_other_libraries(make, tmp_path):
     np.testing.assert_array_equal(profile(prepare(make(ROWS))), profile(ROWS))
     np.testing.assert_array_equal(lll(make(ROWS)).basis, lll(ROWS).basis)
@@ -177,7 +185,7 @@ def test_a_written_file_reads_back_exactly(rows, tmp_path):
 
 def test_fpylll_reads_a_written_file(tmp_path):
     write_basis(tmp_path / "basis", ROWS)
-    assert list(map(list, fpylll.IntegerMatrix.from_file(str(tmp_path / "basis")))) == ROWS
+    assert list(map(list, fpylll().IntegerMatrix.from_file(str(tmp_path / "basis")))) == ROWS
 
 
 def test_reference_files(reference):

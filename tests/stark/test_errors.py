@@ -16,7 +16,8 @@ def on_length(n, f):
 
 
 def verify(root=bytes(32), leaves=0, values=(2, 1), path=(1, 32)):
-    return stark.verify(root, leaves, Opening(ones(*values), np.zeros(path, np.uint8)), 4)
+    opening = Opening(ones(*values), np.zeros(path, np.uint8))
+    return stark.verify(root, leaves, opening, 4, rows_per_leaf=2, columns=1, field=opening.values)
 
 
 @pytest.mark.parametrize(

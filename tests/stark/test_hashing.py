@@ -61,7 +61,8 @@ def test_trees(shape, rows_per_leaf, extension, bit_reversed, rng, backend):
     places = oracles.bit_reversed(range(len(rows)))
     assert stark.leaf_rows(leaves, len(rows), rows_per_leaf).ravel().tolist() == places
     assert opening.values.to_numpy().ravel().tolist() == [x % P for i in places for x in rows[i]]
-    assert stark.verify(nodes[0], leaves, opening, len(rows)).all()
+    leaf = {"rows_per_leaf": rows_per_leaf, "columns": columns.size // len(rows)}
+    assert stark.verify(nodes[0], leaves, opening, len(rows), **leaf, field=type(columns)).all()
 
 
 def test_every_change_to_an_opening_is_refused(rng):
@@ -71,7 +72,8 @@ def test_every_change_to_an_opening_is_refused(rng):
     only_first = np.arange(6).reshape(2, 3) == 0
 
     def refused(root=tree.root, leaves=leaves, opening=good):
-        return ~np.asarray(stark.verify(root, leaves, opening, 16))
+        leaf = {"rows_per_leaf": 2, "columns": 3, "field": Goldilocks}
+        return ~np.asarray(stark.verify(root, leaves, opening, 16, **leaf))
 
     assert not refused().any()
     assert refused(root=tree.root.at[31].add(1)).all()
@@ -89,9 +91,31 @@ def test_a_node_does_not_pass_as_a_leaf(rng):
     tree = stark.commit(columns)
     children = Goldilocks(np.asarray(tree.nodes[3:5]).view(">u8").astype(np.uint64))
     forged = stark.Opening(children, tree.open(columns, 0).path[1:])
-    assert stark.verify(tree.root, 0, forged, rows=4)  # which is why the verifier says the size
+    leaf = {"rows_per_leaf": 2, "columns": 4, "field": Goldilocks}
+    assert stark.verify(tree.root, 0, forged, rows=4, **leaf)  # so the verifier must say the size
     with pytest.raises(ValueError, match="for 8 rows"):
-        stark.verify(tree.root, 0, forged, rows=8)
+        stark.verify(tree.root, 0, forged, rows=8, **leaf)
+
+    with pytest.raises(ValueError, match="rows_per_leaf=1, but the opening has 2"):
+        stark.verify(tree.root, 0, forged, rows=4, rows_per_leaf=1)
+    with pytest.raises(ValueError, match="columns=3, but the opening has 4"):
+        stark.verify(tree.root, 0, forged, rows=4, columns=3)
+
+
+def test_the_same_bytes_do_not_pass_in_another_field(rng):
+    columns = Goldilocks(awkward(rng, 3, 16))
+    tree = stark.commit(columns)
+    values, path = tree.open(columns, 0)
+    for cubic in (2, 0), (1, 1):
+        forged = stark.Opening(Ext3(values.to_jax()[:, None], cubic), path)
+        with pytest.warns(UserWarning, match="rows_per_leaf and columns and field"):
+            assert stark.verify(tree.root, 0, forged, 16)
+        with pytest.raises(ValueError, match="field=Goldilocks"):
+            stark.verify(tree.root, 0, forged, 16, field=Goldilocks)
+    with pytest.raises(
+        ValueError, match=r"\(2, 0\), but the opening has Ext3 with the cubic \(1, 1"
+    ):
+        stark.verify(tree.root, 0, forged, 16, field=Ext3)
 
 
 @pytest.mark.exhaustive

@@ -1,5 +1,7 @@
 """The launcher on a GPU: one CUDA thread for each item, or one block."""
 
+import contextlib
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -11,8 +13,9 @@ import jax.numpy as jnp
 from jax import lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
+from jax.sharding import AbstractDevice, get_abstract_mesh, use_abstract_mesh
 
-from jaxalg._backend.choice import target
+from jaxalg._backend.choice import H100, default_device, target
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.cuda.arithmetic import PtxArithmetic
 from jaxalg._backend.cuda.float_mma import WarpTiles
@@ -25,6 +28,23 @@ from jaxalg._bits import round_up
 
 THREADS_PER_SM = 2048
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
+
+
+@dataclasses.dataclass(frozen=True)
+class _DeviceWithCapability(AbstractDevice):
+    compute_capability: str
+
+
+def _naming_the_target() -> contextlib.AbstractContextManager[Any]:
+    """Mosaic asks the default device for its capability, and takes a CPU for a Hopper.
+
+    Another card would abort the process on such code. Mosaic asks the abstract mesh first.
+    """
+    capability, sm_count = target()
+    if capability == H100.capability or default_device().platform == "gpu":
+        return contextlib.nullcontext()
+    device = _DeviceWithCapability("NVIDIA GPU", sm_count, "gpu", "{}.{}".format(*capability))
+    return use_abstract_mesh(get_abstract_mesh().update(abstract_device=device))
 
 
 def _call(
@@ -60,7 +80,9 @@ def _call(
             kernel_name=f"jaxalg_{name}",
             **options,
         )
-        for ref, result in zip(compress(held, is_fresh), call(*inputs), strict=True):
+        with _naming_the_target():
+            results = call(*inputs)
+        for ref, result in zip(compress(held, is_fresh), results, strict=True):
             ref[...] = result
 
     # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.

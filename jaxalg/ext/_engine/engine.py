@@ -1,8 +1,10 @@
 """The engine's three verbs, how much memory they get, and what happens when that is full."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import jax
 import numpy as np
 
 from jaxalg._backend import outside_tracing, place_for_warps
@@ -19,6 +21,7 @@ Result = TypeVar("Result")
 FEWEST_LINES, MOST_LINES = 2**22, 2**30
 MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocators of a GPU
 FEW_CALLS = 8  # memory that fills sooner than this grows, since starting again costs many calls
+BROAD = 16  # filtrations, from which a range holds most of the sphere's generators
 
 
 class Engine:
@@ -26,10 +29,10 @@ class Engine:
 
     Each verb takes a list and does all of it in the same launches. Later calls reuse what earlier
     ones reduced, so a map may gain generators but never change a value. Results do not depend on
-    the device or the size of its memory.
+    the device or the size of its memory, for which the highest `filtration` gives a first guess.
     """
 
-    def __init__(self, algebra: Subalgebra, highest_degree: int) -> None:
+    def __init__(self, algebra: Subalgebra, highest_degree: int, filtration: int = BROAD) -> None:
         self._algebra, self._highest_degree = algebra, highest_degree
         with outside_tracing():
             limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
@@ -37,6 +40,7 @@ class Engine:
         self._most = min(MOST_LINES, 2 ** (affordable.bit_length() - 1))
         # For the sphere this holds a whole run to about stem 150.
         guess = 4 * int(window_of(algebra).dimensions[: highest_degree + 1].max()) ** 2
+        guess = guess * min(filtration, BROAD) ** 3 // BROAD**3
         self._lines = min(max(2 ** guess.bit_length(), FEWEST_LINES), self._most)
         self._solver: Solver | None = None
         self._calls = 0
@@ -61,17 +65,23 @@ class Engine:
         if not jobs:
             return []
         while True:
-            if self._solver is None:
-                self._solver = Solver(self._algebra, self._highest_degree, self._lines)
-                self._calls = 0
             try:
+                if self._solver is None:
+                    self._calls = 0
+                    self._solver = Solver(self._algebra, self._highest_degree, self._lines)
                 results = verb(self._solver, jobs)
                 self._calls += 1
                 return results
             except Full as full:
                 if self._calls == 0 and self._lines == self._most:
-                    size = f"{self._lines * BYTES_PER_LINE / 1e9:.0f} GB"
+                    size = f"{self._lines * BYTES_PER_LINE / 1e9:.1f} GB"
                     raise MemoryError(f"a step needs more than {size}: {full}") from None
+                if self._calls < FEW_CALLS:
+                    self._lines = min(4 * self._lines, self._most)
+            except jax.errors.JaxRuntimeError as error:
+                if not re.search("RESOURCE_EXHAUSTED|Out of memory", str(error)):
+                    raise
+                if self._lines <= FEWEST_LINES:
+                    raise MemoryError(f"the device has no room for a resolution: {error}") from None
+                self._lines = self._most = self._lines // 2  # others hold the rest
             self._solver = None
-            if self._calls < FEW_CALLS:
-                self._lines = min(4 * self._lines, self._most)

@@ -49,7 +49,7 @@ def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
 
     Examples:
         >>> load_module({"p": 2, "type": "real projective space", "min": 1, "max": 4, "shift": -1})
-        <Module Σ^-1 RP(1, 4) over A(), in degrees 0 to 3>
+        <Module Sigma^-1 RP(1, 4) over A(), in degrees 0 to 3>
     """
     if isinstance(source, Mapping):
         return _from_fields(source, None)

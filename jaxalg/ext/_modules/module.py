@@ -104,7 +104,7 @@ class Module(abc.ABC):
         Examples:
             >>> from jaxalg import ext
             >>> ext.sphere().shift(3)
-            <Module Σ^3 S over A(), in degrees 3 to 3>
+            <Module Sigma^3 S over A(), in degrees 3 to 3>
         """
         by = static_int("the shift", degrees, -FARTHEST, FARTHEST)
         from jaxalg.ext._modules.constructions import Shift
@@ -201,9 +201,15 @@ class Module(abc.ABC):
         """
         return dataclasses.replace(self, name=str(name))
 
+    @property
+    def _plain_name(self) -> str:
+        """In ASCII, which every console can print."""
+        words = str.maketrans({"Σ": "Sigma", "⊗": "tensor", "∞": "infinity"})
+        return str(self.name).translate(words).encode("ascii", "backslashreplace").decode()
+
     def __repr__(self) -> str:
         degrees = f"{self.bottom} to {'infinity' if self.top is None else self.top}"
-        return f"<Module {self.name} over {self.algebra}, in degrees {degrees}>"
+        return f"<Module {self._plain_name} over {self.algebra}, in degrees {degrees}>"
 
 
 def check_algebra(algebra: Any) -> None:

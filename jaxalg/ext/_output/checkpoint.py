@@ -1,7 +1,6 @@
 """The file that holds a resolution. docs/ext.md states its format."""
 
 import json
-import os
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxalg._files import replacing
 from jaxalg.ext._engine import PROFILES, FreeMap, runs_of
 from jaxalg.ext._output.schema import describe_module, rebuild_module
 from jaxalg.ext._state import State
@@ -24,28 +24,25 @@ DAMAGE = (
 
 
 def write(path: Path, state: State) -> None:
-    """The path holds the old file until the new one is whole."""
+    """Only what is finished, since an interrupt may have come halfway through a bidegree."""
+    counts = [
+        d.below(reach + s + 1)
+        for s, (d, reach) in enumerate(zip(state.d, state.reach, strict=True))
+    ]
     header = {
         "format": FORMAT,
         "version": VERSION,
         "module": describe_module(state.module),
         "max_profile": state.max_profile,
         "reach": state.reach,
-        "degrees": [d.degrees for d in state.d],
+        "degrees": [d.degrees[:count] for d, count in zip(state.d, counts, strict=True)],
     }
-    partial = path.with_name(f"{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
-                archive.writestr("header.json", json.dumps(header))
-                with archive.open("differentials", "w", force_zip64=True) as member:
-                    for value in (value for d in state.d for value in d.values):
-                        member.write(value.astype("<u4").tobytes())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("header.json", json.dumps(header))
+        with archive.open("differentials", "w", force_zip64=True) as member:
+            for d, count in zip(state.d, counts, strict=True):
+                for value in d.values[:count]:
+                    member.write(value.astype("<u4").tobytes())
 
 
 def read(path: Path) -> State:

@@ -1,14 +1,15 @@
 """`python -m jaxalg ext`."""
 
 import argparse
-import csv
 import sys
 from pathlib import Path
+from typing import BinaryIO
 
+from jaxalg._files import can_replace, replacing
 from jaxalg.ext._modules.cells import sphere
 from jaxalg.ext._modules.files import load_module
 from jaxalg.ext._output.chart import require_matplotlib
-from jaxalg.ext._resolution import checked_range, resolve
+from jaxalg.ext._resolution import Resolution, checked_range, resolve
 
 
 def _profile(text: str) -> tuple[int, ...]:
@@ -21,8 +22,10 @@ def _profile(text: str) -> tuple[int, ...]:
 def _output(text: str) -> Path:
     """Checked at once, so that no run is lost at its end."""
     path = Path(text)
-    if path.is_dir() or not path.parent.is_dir():
+    if path.is_dir() or not path.resolve().parent.is_dir():
         raise argparse.ArgumentTypeError(f"{text} is not a file in a folder that exists")
+    if not can_replace(path):
+        raise argparse.ArgumentTypeError(f"{text} cannot be written: check it and its folder")
     return path
 
 
@@ -68,17 +71,38 @@ def run(options: argparse.Namespace) -> None:
         resolution = resolve(
             module, stem, filtration, max_profile=options.max_profile, checkpoint=options.checkpoint
         )
-        dimensions = resolution.dimensions().items()
-        table = [
-            ("stem", "s", "dim"),
-            *((n, s, k) for (n, s), k in dimensions if n <= stem and s <= filtration),
-        ]
-        if options.csv:
-            with options.csv.open("w", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerows(table)
-        if options.chart:
-            ax = resolution.chart(stems=(module.bottom, stem), filtration=filtration)
-            ax.figure.savefig(options.chart, dpi=150)
     except (OSError, ValueError, MemoryError) as error:
         sys.exit(f"error: {error}")
-    print("\n".join("{:>5} {:>4} {:>4}".format(*row) for row in table))
+    _report(resolution, stem, filtration, options)
+
+
+def _report(
+    resolution: Resolution, stem: int, filtration: int, options: argparse.Namespace
+) -> None:
+    """No output that fails costs another, or the table."""
+    dimensions = resolution.dimensions().items()
+    table = [
+        ("stem", "s", "dim"),
+        *((n, s, k) for (n, s), k in dimensions if n <= stem and s <= filtration),
+    ]
+
+    def write_csv(file: BinaryIO) -> None:
+        file.write("".join("{},{},{}\n".format(*row) for row in table).encode())
+
+    def write_chart(file: BinaryIO) -> None:
+        ax = resolution.chart(stems=(resolution.module.bottom, stem), filtration=filtration)
+        ax.figure.savefig(file, format=options.chart.suffix[1:].lower(), dpi=150)
+
+    errors = []
+    try:
+        for path, write in (options.csv, write_csv), (options.chart, write_chart):
+            try:
+                if path:
+                    with replacing(path) as file:
+                        write(file)
+            except (OSError, ValueError, MemoryError) as error:
+                errors.append(f"error: {path} was not written: {error}")
+    finally:
+        print("\n".join("{:>5} {:>4} {:>4}".format(*row) for row in table))
+    if errors:
+        sys.exit("\n".join(errors))

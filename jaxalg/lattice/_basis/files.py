@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxalg._checks import integers
+from jaxalg._files import replacing
 from jaxalg.lattice._basis.input import exact_numbers, host_floats, host_matrix
 
 MAX_DIGITS = 100_000  # of an entry, since converting it takes quadratic time
@@ -66,7 +67,7 @@ def write_basis(path: str | os.PathLike[str], basis: Any) -> None:
     """Write a matrix as fplll does, so that `read_basis` gives it back exactly.
 
     Args:
-        path: the file, which is replaced if it exists.
+        path: the file, which is replaced once the new one is whole.
         basis: integers of any size, or finite floats.
 
     Raises:
@@ -86,7 +87,8 @@ def write_basis(path: str | os.PathLike[str], basis: Any) -> None:
     # Unlike str, Decimal writes integers of over 4300 digits.
     entry = repr if rows.dtype.kind == "f" else lambda x: str(Decimal(x))
     lines = (f"[{' '.join(map(entry, row))}]\n" for row in rows.tolist())
-    Path(path).write_text(f"[{''.join(lines)}]\n", encoding="utf-8")
+    with replacing(Path(path)) as file:
+        file.write(f"[{''.join(lines)}]\n".encode())
 
 
 def _body(lines: list[_Row]) -> list[_Row]:

@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._checks import require_type, require_x64, static_int
+from jaxalg._backend import require_float64
+from jaxalg._checks import require_type, static_int
+from jaxalg._values import Record, restore_wide
 from jaxalg.lattice._basis.gram_schmidt import accurate_product, orthogonalize
 from jaxalg.lattice._basis.input import basis_and_metric, check_basis_shape, host_floats
 from jaxalg.lattice._basis.planes import Planes
@@ -19,7 +21,7 @@ BASIS_LIMBS, BASIS_BITS = 4, 16  # for a basis that is not integral
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class PreparedBasis:
+class PreparedBasis(Record):
     """What `babai` needs to know of a basis. `prepare` makes one, and its fields are private.
 
     It is a pytree, so pass it to jitted functions as an argument.
@@ -40,6 +42,8 @@ class PreparedBasis:
     _radius: jax.Array  # a power of two above the entries of any nearest-plane residual
     _sensitivity: jax.Array  # [n]: powers of two above the 1-norms of the projection's columns
     _defect: jax.Array  # the largest 1-norm of a column of basis @ projection - 1 - mu
+
+    __setstate__ = restore_wide
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -84,14 +88,14 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
 
     Raises:
         ValueError: if the rows are dependent, too large or too skewed for float64; if the metric
-            is not positive definite; or if JAX's 64-bit mode is off.
+            is not positive definite; or if JAX's 64-bit mode is off, or its device lacks float64.
         TypeError: if it is called on tracers, or with both `gram` and `covariance`.
 
     Examples:
         >>> prepare([[2, 0, 1], [1, 3, 0]])
         PreparedBasis(shape=(2, 3))
     """
-    require_x64("jaxalg.lattice")
+    require_float64("jaxalg.lattice")
     basis, metric = basis_and_metric(basis, gram, covariance)
     limbs, largest_coefficient = _split_basis(_exact_floats(basis))
     q, lower = orthogonalize(_embedded(limbs.sum(axis=0), metric))
@@ -144,7 +148,7 @@ def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> n
 
 
 def checked_last(prepared: PreparedBasis, last: Any) -> int | None:
-    require_x64("jaxalg.lattice")
+    require_float64("jaxalg.lattice")
     require_type("prepared", prepared, PreparedBasis, "make one with lattice.prepare(basis)")
     if prepared._basis.ndim != 3:
         raise ValueError("prepared holds a batch of bases: map over it with vmap")

@@ -10,6 +10,7 @@ from jax import lax
 
 from jaxalg._backend import jit, loop, vary_like
 from jaxalg._checks import is_concrete, require_type, static_int
+from jaxalg._values import Record
 from jaxalg.sparse._numeric.eliminate import eliminate
 from jaxalg.sparse._numeric.invert import invert
 from jaxalg.sparse._numeric.numbers import checked_regularization, checked_values, numbers
@@ -21,7 +22,7 @@ MAX_REFINEMENTS = 1000
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class Factor:
+class Factor(Record):
     """The result of `cholesky` or `ldl`. If it is not `ok`, all that its methods give is NaN.
 
     Attributes:

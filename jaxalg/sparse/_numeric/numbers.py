@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._checks import is_on_host, require_x64
+from jaxalg._checks import as_array, require_x64
 
 PRECISIONS = "float32", "float64", "complex64", "complex128"
 
@@ -15,7 +15,7 @@ def numbers(name: str, x: Any) -> Any:
     if hasattr(x, "todense"):
         raise TypeError(f"{name} must be a dense array, such as a sparse matrix's .data")
     try:
-        array: Any = np.asarray(x) if is_on_host(x) else jnp.asarray(x)
+        array: Any = as_array(x)
     except ValueError:
         raise TypeError(f"{name} must hold numbers, in rows of equal length") from None
     if not (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool):
@@ -34,7 +34,7 @@ def checked_values(values: Any, count: int) -> Any:
         )
     if array.dtype.name not in PRECISIONS:
         raise TypeError(f"values must be one of {', '.join(PRECISIONS)}, not {array.dtype}")
-    if getattr(values, "dtype", None) in (np.dtype(float), np.dtype(complex)):
+    if hasattr(values, "dtype") and values.dtype.name in ("float64", "complex128"):
         require_x64(f"A factor of {array.dtype} values")
     return array
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import jax
 import numpy as np
-import scipy  # which loads `scipy.sparse` only once it is used
 
-from jaxalg._backend import outside_tracing
+from jaxalg._backend import host_device, outside_tracing
+from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import View, permutation
 from jaxalg.sparse._symbolic.matrix import Matrix, read_matrix
+from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
 from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, require_room, update_starts
 from jaxalg.sparse._symbolic.stored import Stored, place_values
@@ -20,7 +21,7 @@ from jaxalg.sparse._symbolic.tree import column_counts, elimination_tree, lower_
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class Analysis:
+class Analysis(Record):
     """The result of `analyze`. Pass it to jitted functions as an argument.
 
     Attributes:
@@ -58,7 +59,8 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
     Args:
         a: a sparse matrix of SciPy or JAX, or compressed rows as `(indptr, indices)` or
             `(data, indices, indptr)`. Entries may be unsorted, repeated or zero.
-        perm: the columns in the order of their elimination. By default, METIS's nested dissection.
+        perm: the columns in the order of their elimination. By default, METIS's nested dissection,
+            or minimum degree where pymetis is not installed.
         view: "lower", "upper" or "full", the part that is stored. By default it is inferred.
 
     Returns:
@@ -81,9 +83,9 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
     matrix = read_matrix(a, view)
     if isinstance(perm, jax.core.Tracer):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
-    order = dissection(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
+    order = default_order(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
     with outside_tracing():
-        with jax.default_device(jax.local_devices(backend="cpu")[0]):
+        with jax.default_device(host_device()):
             analysis = _analysis(matrix, order)
         return jax.device_put(jax.tree.map(_narrowed, analysis))
 
@@ -97,15 +99,8 @@ def _read_pattern(matrix: Matrix, perm: np.ndarray) -> Any:
     return lower_pattern(matrix.n, inverse[matrix.rows[read]], inverse[matrix.columns[read]])
 
 
-def dissection(matrix: Matrix) -> np.ndarray:
-    import pymetis
-
-    edges = scipy.sparse.tril(_read_pattern(matrix, natural := np.arange(matrix.n)), -1)
-    if not edges.nnz:  # METIS would end the process at n = 0
-        return natural
-    graph = (edges + edges.T).tocsr()
-    perm, _ = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))
-    return np.asarray(perm)
+def default_order(matrix: Matrix) -> np.ndarray:
+    return fill_reducing_order(_read_pattern(matrix, np.arange(matrix.n)))
 
 
 def _analysis(matrix: Matrix, perm: Any) -> Analysis:

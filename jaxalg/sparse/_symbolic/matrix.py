@@ -6,6 +6,7 @@ import jax
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
+from jaxalg._checks import owned
 from jaxalg.sparse._maps.input import View, checked_rows, index_array, require_view
 from jaxalg.sparse._symbolic.runs import owners_of
 
@@ -94,7 +95,7 @@ def _expanded(indptr: Any, indices: Any) -> tuple[int, np.ndarray, np.ndarray]:
 def _values(values: Any, count: int) -> np.ndarray:
     if np.shape(values) != (count,):
         raise ValueError(f"a has {count} indices, but data of shape {np.shape(values)}")
-    return np.asarray(values)
+    return owned(np.asarray(values))
 
 
 def _require_symmetry(

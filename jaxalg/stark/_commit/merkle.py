@@ -11,13 +11,14 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
-from jaxalg._backend import Peers, choose, jit, loop, on_mesh, on_own_shard, vary_like
-from jaxalg._checks import broadcast_batches, integers, require_type, require_x64, static_int
+from jaxalg._backend import Peers, choose, jit, loop, on_mesh, on_own_shard
+from jaxalg._checks import integers, require_x64, static_int
+from jaxalg._values import Record, restore_wide
 from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._commit import tree_gpu
 from jaxalg.stark._commit.tree import Layout, by_chunks
-from jaxalg.stark._field import FieldArray, planes_of, require_field
-from jaxalg.stark._hash.keccak import as_bytes, from_lanes, keccak256, to_lanes
+from jaxalg.stark._field import FieldArray, planes_of
+from jaxalg.stark._hash.keccak import from_lanes, keccak256, to_lanes
 from jaxalg.stark._hash.permutation import DIGEST
 from jaxalg.stark._poly.domain import length_of, power_of_two, reversed_order
 
@@ -45,7 +46,7 @@ class Opening(NamedTuple):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class MerkleTree:
+class MerkleTree(Record):
     """What `commit` gives. It holds the digests, and not the table.
 
     Examples:
@@ -60,6 +61,8 @@ class MerkleTree:
     # On a mesh each device holds one subtree, and `_lanes` ends with their roots.
     _subtrees: jax.Array | None = None
     _mesh: Mesh | None = dataclasses.field(default=None, metadata={"static": True})
+
+    __setstate__ = restore_wide
 
     @property
     def root(self) -> jax.Array:
@@ -136,61 +139,18 @@ def commit(
         >>> opening = tree.open(table, 1)
         >>> opening.values.to_numpy().tolist()
         [[1, 5], [3, 7]]
-        >>> bool(verify(tree.root, 1, opening, rows=4))
-        True
+        >>> opening.path.shape
+        (1, 32)
 
     References:
         R. C. Merkle, A digital signature based on a conventional encryption function, CRYPTO 1987.
     """
-    layout = _layout(length_of("columns", columns), rows_per_leaf, bit_reversed)
+    layout = checked_layout(length_of("columns", columns), rows_per_leaf, bit_reversed)
     if mesh is None:
         return _commit(columns, layout)
     check_blocks(mesh, "columns", columns, columns.shape[-1])
     top, subtrees = _commit_by_blocks(mesh, columns, layout=layout)
     return MerkleTree(top, layout, subtrees, mesh)
-
-
-def verify(root: Any, leaves: Any, opening: Opening, rows: int) -> jax.Array:
-    """Check an opening against a commitment.
-
-    Args:
-        root: the commitment, as 32 bytes.
-        leaves: the numbers of the leaves that were asked for.
-        opening: what the prover answered.
-        rows: of the table. It must come from the verifier, since it fixes the length of a path: a
-            leaf of 64 bytes hashes like a node.
-
-    Returns:
-        For each leaf, whether it holds the opened values. One that is out of range gives False.
-
-    Raises:
-        ValueError: if the shapes of the root, the values or the paths do not fit.
-
-    Examples:
-        >>> from jaxalg.stark import Goldilocks
-        >>> table = Goldilocks([[0, 1, 2, 3], [4, 5, 6, 7]])
-        >>> tree = commit(table)
-        >>> [bool(verify(tree.root, leaf, tree.open(table, 1), rows=4)) for leaf in (0, 1)]
-        [False, True]
-    """
-    require_type("opening", opening, Opening, "make one with tree.open or Opening(values, path)")
-    require_field("opening.values", opening.values)
-    root, path = as_bytes("root", root), as_bytes("opening.path", opening.path)
-    if opening.values.ndim < 2:
-        raise ValueError("opening.values must have shape (..., rows_per_leaf, width)")
-    *batch, rows_per_leaf, _ = opening.values.shape
-    depth = _layout(power_of_two("rows", rows), rows_per_leaf).leaves.bit_length() - 1
-    if root.shape != (32,):
-        raise ValueError(f"root must be 32 bytes, not of shape {root.shape}")
-    if path.shape != (*batch, depth, 32):
-        raise ValueError(
-            f"for {rows} rows, opening.path must have shape {(*batch, depth, 32)}, not {path.shape}"
-        )
-    leaves = integers("leaves", leaves)
-    leaves = np.array(np.clip(leaves, -1, rows), np.int64) if leaves.dtype == object else leaves
-    if broadcast_batches(leaves=leaves.shape, opening=tuple(batch)) != tuple(batch):
-        raise ValueError(f"leaves has shape {leaves.shape}, but {tuple(batch)} were opened")
-    return _verify(root, leaves, opening.values, path)
 
 
 def leaf_rows(leaves: Any, rows: int, rows_per_leaf: int = 2) -> jax.Array:
@@ -212,11 +172,11 @@ def leaf_rows(leaves: Any, rows: int, rows_per_leaf: int = 2) -> jax.Array:
         [[0, 4], [2, 6], [1, 5], [3, 7]]
     """
     require_x64("jaxalg.stark")
-    layout = _layout(power_of_two("rows", rows), rows_per_leaf)
+    layout = checked_layout(power_of_two("rows", rows), rows_per_leaf)
     return _rows(_leaf_numbers(leaves, layout), layout)
 
 
-def _layout(rows: int, rows_per_leaf: int, bit_reversed: bool = False) -> Layout:
+def checked_layout(rows: int, rows_per_leaf: int, bit_reversed: bool = False) -> Layout:
     rows_per_leaf = static_int("rows_per_leaf", rows_per_leaf, 1, 2)
     if rows < rows_per_leaf:
         raise ValueError(
@@ -306,20 +266,3 @@ def _path(heap: jax.Array, leaves: jax.Array) -> jax.Array:
     heights = lax.broadcasted_iota(jnp.int32, (*leaves.shape, depth), leaves.ndim)
     ancestors = (first + leaves[..., None]) >> heights
     return heap[(ancestors ^ 1) - 1]
-
-
-@jit()
-def _verify(root: Any, leaves: Any, values: FieldArray, path: Any) -> jax.Array:
-    def climb(state: tuple[jax.Array, jax.Array], sibling: jax.Array) -> tuple[Any, None]:
-        digest, place = state
-        orders = (jnp.concatenate(pair, -1) for pair in ((sibling, digest), (digest, sibling)))
-        is_right_child = (place[..., None] & 1) == 1
-        return (keccak256(jnp.where(is_right_child, *orders)), place >> 1), None
-
-    batch = path.shape[:-2]
-    leaf = keccak256(lax.collapse(values.to_bytes(), len(batch)))
-    start = vary_like(
-        (leaf, jnp.broadcast_to(leaves.astype(jnp.int64), batch)), (leaf, leaves, path)
-    )
-    (digest, place), _ = lax.scan(climb, start, jnp.moveaxis(path, -2, 0))
-    return (digest == jnp.broadcast_to(root, digest.shape)).all(axis=-1) & (place == 0)

@@ -9,21 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import as_whole, indexed
-from jaxalg._checks import broadcast_batches, integers, is_concrete, require_x64
+from jaxalg._backend import as_whole, eager
+from jaxalg._checks import broadcast_batches, checked_index, integers, is_concrete, require_x64
+from jaxalg._values import Operand, restore_wide
 from jaxalg.stark._field import arithmetic
 from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P, Planes
+from jaxalg.stark._field.numpy_functions import call_on_field_arrays
 from jaxalg.stark._field.planes import combine, reduce_integers, sum_over
 from jaxalg.stark._field.power import inverse, raised
 
 F = TypeVar("F", bound="FieldArray")
 
 
-class FieldArray:
+class FieldArray(Operand):
     """What `Goldilocks` and `Ext3` share: canonical uint64 planes, all of the array's shape."""
 
     __slots__ = ("_cubic", "_planes")
-    __array_ufunc__ = None  # so that NumPy arrays leave mixed arithmetic to us
+    __setstate__ = restore_wide
 
     _planes: Planes
     _cubic: Cubic
@@ -149,6 +151,9 @@ class FieldArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.array(self.to_jax(), dtype)
 
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return call_on_field_arrays(FieldArray, function, args, kwargs)
+
     def to_bytes(self) -> jax.Array:
         """Each element as it is hashed.
 
@@ -212,22 +217,20 @@ class FieldArray:
     def __neg__(self) -> Self:
         return 0 - self
 
-    def __eq__(self, other: object) -> Any:
+    def _equals(self, other: Any) -> jax.Array:
         """Element by element, like an array."""
-        if not isinstance(other, FieldArray | int | np.integer | np.ndarray | jax.Array | list):
-            return NotImplemented
+        if not isinstance(other, FieldArray):
+            other = residues("what a field array is compared with", other)
+            if _is_extension(self) and other.shape == (*self.shape, 3):
+                raise TypeError(
+                    "these integers could be coordinates or base elements: "
+                    "compare with Ext3(them) or with Goldilocks(them)"
+                )
         return ~jnp.stack((self - other)._planes).any(axis=0)
 
-    def __ne__(self, other: object) -> Any:
-        equal = self.__eq__(other)
-        return equal if equal is NotImplemented else ~equal
-
-    def __bool__(self) -> bool:
-        return bool(self != 0)
-
     def __getitem__(self, index: Any) -> Self:
-        index = np.array(index) if isinstance(index, list) else index
-        return jax.tree.map(lambda x: indexed(x, index), self)
+        index = checked_index(index, self.shape)
+        return jax.tree.map(lambda x: eager.indexed(x, index), self)
 
     def __len__(self) -> int:
         return len(self._planes[0])
@@ -252,7 +255,11 @@ def wrap(cls: type[F], planes: Planes, cubic: Cubic) -> F:
 def planes_of(name: str, x: Any) -> Planes:
     """Those of a field array, or of integers as base elements."""
     require_x64("jaxalg.stark")
-    return x._planes if isinstance(x, FieldArray) else (residues(name, x),)
+    if isinstance(x, FieldArray):
+        return x._planes
+    if isinstance(x, Operand):
+        raise TypeError(f"{name} is a {type(x).__name__}, which lies over another field")
+    return (residues(name, x),)
 
 
 def require_field(name: str, x: Any) -> None:

@@ -60,7 +60,9 @@ class Ext3(FieldArray):
     def __init__(self, x: Any, cubic: Sequence[int] | None = None) -> None:
         self._cubic = cubic_of(x) if cubic is None else checked_cubic(cubic)
         if isinstance(x, FieldArray):
-            self._planes = x._planes + (jnp.zeros_like(x._planes[0]),) * (3 - len(x._planes))
+            # Each has its own memory, since a buffer can be donated only once.
+            zeros = (jnp.zeros_like(x._planes[0]) for _ in range(3 - len(x._planes)))
+            self._planes = (*x._planes, *zeros)
             cubic_of(self, x)  # refuses to move an element to another field
             return
         values = residues("x", x)

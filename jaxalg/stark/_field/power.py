@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._backend import Ref, Threads, choose, eager, jit, loop, vary_like
 from jaxalg._bits import WORD, bit_at, ceil_div, low_ones, pad_to, place_of, word_of
 from jaxalg._checks import broadcast_batches, integers, static_int
 from jaxalg.stark._field.arithmetic import (
@@ -32,7 +32,10 @@ def raised(a: Planes, exponent: Any, cubic: Cubic) -> Planes:
     exponent = static_int("the exponent", exponent, None)
     order = P ** len(a) - 1
     reduced = (abs(exponent) - 1) % order + 1 if exponent else 0  # so that 0**order stays 0
-    return power(inverse(a, cubic) if exponent < 0 else a, reduced, cubic)
+    a = inverse(a, cubic) if exponent < 0 else a
+    if reduced < 2**64 and eager.is_small(*a) and eager.is_rare(power, a[0].shape, reduced):
+        return powers(a, np.full(a[0].shape, reduced, np.uint64), cubic)  # type: ignore[arg-type]
+    return power(a, reduced, cubic)
 
 
 def _raised_each(a: Planes, exponents: Any, cubic: Cubic) -> Planes:

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 
 from jaxalg._backend import choose, jit, loop
 from jaxalg._checks import static_int
+from jaxalg._values import Record
 from jaxalg.stark._field import (
     FieldArray,
     as_field,
@@ -28,7 +29,7 @@ CHUNK = 2**17  # values that the portable sums take at a time, so that they stay
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class BarycentricWeights:
+class BarycentricWeights(Record):
     """What opens every table on one coset at some points z: f(z) = scale * sum of terms[i] f(x_i).
 
     Attributes:

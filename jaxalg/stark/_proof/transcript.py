@@ -11,6 +11,7 @@ from jax import lax
 from jaxalg._backend import jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import require_x64, static_int
+from jaxalg._values import Record, restore_wide
 from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, wrap_base
 from jaxalg.stark._field.arithmetic import fold
 from jaxalg.stark._hash.keccak import (
@@ -30,7 +31,7 @@ MAX_DRAW = 2**24
 Shape = int | Sequence[int]
 
 
-class Transcript:
+class Transcript(Record):
     """Turns all that a prover has said into challenges.
 
     Each method gives a new transcript of the same shapes, so one can be carried through `scan`.
@@ -50,6 +51,7 @@ class Transcript:
     """
 
     __slots__ = ("_count", "_pending", "_state")
+    __setstate__ = restore_wide
 
     # The sponge, the unfinished block padded with zeros, and how many bytes that holds.
     _state: jax.Array

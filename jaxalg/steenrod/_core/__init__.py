@@ -13,7 +13,8 @@ from jaxalg.steenrod._core.basis import (
     partition_counts,
     trimmed,
 )
-from jaxalg.steenrod._core.host import BATCH, evaluate, to_integer, to_words, words_in
+from jaxalg.steenrod._core.formula import small_product
+from jaxalg.steenrod._core.host import BATCH, evaluate, evaluate_sum, to_integer, to_words, words_in
 from jaxalg.steenrod._core.matrices import (
     Matrix,
     Tables,
@@ -58,6 +59,7 @@ __all__ = [
     "degree_of",
     "each_completion",
     "evaluate",
+    "evaluate_sum",
     "exponent",
     "exponents_at",
     "multiply_rows",
@@ -66,6 +68,7 @@ __all__ = [
     "partition_counts",
     "rank",
     "read_term",
+    "small_product",
     "subtract",
     "tables",
     "to_integer",

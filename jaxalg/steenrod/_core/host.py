@@ -69,3 +69,14 @@ def evaluate(words: Sequence[Sequence[Exponents]]) -> list[OnHost]:
         for k, product in zip(longer, products_on_host(pairs), strict=True):
             results[k] = product
     return results
+
+
+def evaluate_sum(words: Sequence[Sequence[Exponents]]) -> int:
+    """The bits of a sum of distinct products of one length and degree, by Horner's rule."""
+    tails = {tuple(word): OnHost.of(()) for word in words}  # all that follows each beginning
+    while () not in tails:
+        products = products_on_host([(OnHost.of(head[-1]), tail) for head, tail in tails.items()])
+        heads, tails = [head[:-1] for head in tails], {}
+        for head, (bits, degree) in zip(heads, products, strict=True):
+            tails[head] = OnHost(bits ^ (tails[head].bits if head in tails else 0), degree)
+    return tails[()].bits

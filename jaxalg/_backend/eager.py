@@ -1,0 +1,78 @@
+"""Calls outside `jit` on small arrays, for which compiling would cost far more than the work.
+
+A notebook's loop meets a new shape at each turn. So NumPy does what is trivial, and the rest goes
+to a program that many shapes share. The bits are those that `jit` gives.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.extend.core import get_opaque_trace_state
+from jax.sharding import SingleDeviceSharding, get_abstract_mesh
+
+from jaxalg._backend.choice import mode
+from jaxalg._backend.meshes import as_whole
+
+MOST_BYTES = 2**19  # of an array that may travel to the host and back
+MOST_SHARED_CALLS = 200  # by then, a shared program has wasted about what compiling costs
+
+with jax.core.eval_context():
+    _NOT_TRACING = get_opaque_trace_state()
+
+
+def is_small(*arrays: Any) -> bool:
+    """Whether this is such a call, and each of these arrays is small and on one device."""
+    if get_opaque_trace_state() != _NOT_TRACING or not get_abstract_mesh().empty:
+        return False
+    return mode.value != "pallas" and all(
+        x.size * x.dtype.itemsize <= MOST_BYTES
+        and (isinstance(x, np.ndarray) or isinstance(x.sharding, SingleDeviceSharding))
+        for x in arrays
+    )
+
+
+def is_rare(*call: Hashable) -> bool:
+    """Count a call. One that comes again and again deserves a program of its own."""
+    return next(_counter(call)) < MOST_SHARED_CALLS
+
+
+@functools.lru_cache(maxsize=4096)
+def _counter(call: Hashable) -> Iterator[int]:
+    return itertools.count()
+
+
+def placed(result: Any, *sources: Any) -> jax.Array:
+    """A host array, on the device where JAX would have computed it from the sources."""
+    devices = [x.sharding for x in sources if isinstance(x, jax.Array) and x.committed]
+    return jax.device_put(np.array(result), devices[0] if devices else None)
+
+
+def computed(f: Callable[..., Any], *arrays: Any) -> jax.Array:
+    """`f(xp, *arrays)`, where `xp` is NumPy if they are small, and otherwise `jax.numpy`."""
+    if not is_small(*arrays):
+        return f(jnp, *arrays)
+    return placed(f(np, *jax.device_get(arrays)), *arrays)
+
+
+def resized(x: Any, *shape: int) -> jax.Array:
+    """A small array, with each axis cut or padded with zeros at its end."""
+    common = tuple(slice(min(sizes)) for sizes in zip(x.shape, shape, strict=True))
+    result = np.zeros(shape, x.dtype)
+    result[common] = jax.device_get(x)[common]
+    return placed(result, x)
+
+
+def indexed(x: Any, index: Any) -> jax.Array:
+    """`x[index]`, also where JAX would ask for the sharding of the result."""
+    if all(map(_is_basic, index)) and is_small(x):
+        return placed(jax.device_get(x)[index], x)
+    return x.at[index].get(**options) if (options := as_whole(x)) else x[index]
+
+
+def _is_basic(key: Any) -> bool:
+    return key is None or key is ... or isinstance(key, int | slice)

@@ -1,0 +1,34 @@
+"""Outside `jit`, small matrices are padded with zeros to a few squares, to share programs."""
+
+from collections.abc import Hashable
+
+import jax
+import numpy as np
+
+from jaxalg._backend import eager
+from jaxalg._bits import WORD, ceil_div, pack_host_bits
+from jaxalg.gf2._matrix import BitMatrix
+
+SIDES = 64, 512, 2048
+
+
+def shared_side(operation: Hashable, *matrices: BitMatrix) -> int | None:
+    """The side of the square to pad these to, or None if they are to have their own program."""
+    shapes = [a.shape for a in matrices]
+    side = next((x for x in SIDES if x >= max(map(max, shapes))), None)
+    if any(len(shape) > 2 for shape in shapes) or set(shapes) == {(side, side)}:
+        return None
+    is_small = side and eager.is_small(*(a.words for a in matrices))
+    return side if is_small and eager.is_rare(operation, *shapes) else None
+
+
+def resized(a: BitMatrix, rows: int, columns: int) -> BitMatrix:
+    """Its upper left corner, or itself with zeros below and to the right."""
+    own = jax.device_get(a.words)[:rows, : ceil_div(columns, WORD)]
+    words = np.zeros((rows, ceil_div(columns, WORD)), np.uint32)
+    words[: len(own), : own.shape[1]] = own
+    return BitMatrix(eager.placed(words & pack_host_bits(np.ones(columns, bool)), a.words), columns)
+
+
+def squared(a: BitMatrix, side: int) -> BitMatrix:
+    return resized(a, side, side)
