@@ -1,5 +1,7 @@
 """The admissible basis: the words Sq^i1 Sq^i2 ... in which each i is at least twice the next."""
 
+import bisect
+import functools
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,10 +12,14 @@ from jaxalg.steenrod._basis import basis, dimension
 from jaxalg.steenrod._core import (
     BATCH,
     MAX_DEGREE,
+    XI,
     Exponents,
     Term,
     evaluate,
+    evaluate_sum,
     exponents_at,
+    padded,
+    partition_counts,
     to_integer,
 )
 from jaxalg.steenrod._element import Element, check_single
@@ -92,15 +98,41 @@ def to_admissible(a: Element) -> list[Word]:
         >>> from jaxalg.steenrod import Sq
         >>> to_admissible(Sq(2) * Sq(2))
         [(3, 1)]
+
+    References:
+        R. M. W. Wood, Problems in the Steenrod algebra, Bulletin of the London Mathematical
+        Society 30 (1998), on stripping.
     """
     check_single("to_admissible", a)
-    left, found = to_integer(a.bits) & low_ones(dimension(a.degree)), []
-    while left:
-        indices = np.arange(left.bit_length())[: -BATCH - 1 : -1]
-        words = [_word_of(r) for r in exponents_at(a.degree, indices)]
-        products = evaluate([[(i,) for i in word] for word in words])
-        for i, word, product in zip(indices.tolist(), words, products, strict=True):
-            if left >> i:
-                left ^= product.bits
-                found.append(word)
-    return found[::-1]
+    bits = to_integer(a.bits) & low_ones(dimension(a.degree))
+    return [_word_of(r) for r in _last_terms(bits, a.degree)][::-1]
+
+
+def _last_terms(bits: int, degree: int) -> list[Exponents]:
+    """Those of the admissible words in an element, from the last to the first.
+
+    A word of k squares has no Milnor term with more than k exponents. Its terms with k of them,
+    less one in the last, are those of the word that is less by (2**(k - 1), ..., 2, 1). They end
+    the basis, so a shift gives that element of lower degree, whose words we find first.
+    """
+    found: list[Exponents] = []
+    while bits.bit_length() > BATCH:
+        counts = partition_counts(XI)[:, degree].tolist()
+        k = 1 + bisect.bisect_left(counts, bits.bit_length())
+        lower = _last_terms(bits >> counts[k - 2], degree - XI[k - 1])
+        longest = [(*r[: k - 1], r[k - 1] + 1) for r in map(padded, lower)]
+        bits ^= evaluate_sum([[(i,) for i in _word_of(r)] for r in longest])
+        found += longest
+    while bits:
+        r, word = _first_words(degree)[bits.bit_length() - 1]
+        bits ^= word
+        found.append(r)
+    return found
+
+
+@functools.cache
+def _first_words(degree: int) -> list[tuple[Exponents, int]]:
+    """The last term and the bits of each word that one launch can evaluate."""
+    lasts = exponents_at(degree, np.arange(min(BATCH, dimension(degree))))
+    words = evaluate([[(i,) for i in _word_of(r)] for r in lasts])
+    return [(r, word.bits) for r, word in zip(lasts, words, strict=True)]

@@ -121,32 +121,44 @@ def antipode(a: Element) -> Element:
 
 @jit()
 def _antipode(a: Element) -> Element:
-    basis = _basis(a.degree)
+    basis, bits = _basis(a.degree), unpack_bits(a.bits, dimension(a.degree))
+    # The last generators take most of the steps, but only the end of the basis holds them.
+    for generators in [9], [8], [7], [6, 5, 4, 3, 2]:
+        start = int(partition_counts(XI)[generators[-1] - 2, a.degree])
+        if start < dimension(a.degree):
+            bits = _substituted(bits, basis, start, _steps(a.degree, generators), a.degree)
+    return Element(pack_bits(bits), a.degree)
+
+
+def _substituted(
+    bits: jax.Array, basis: Packed, start: int, steps: np.ndarray, degree: int
+) -> jax.Array:
+    """The coefficients after some steps that change none before `start`."""
+    basis = [r[start:] for r in basis]
 
     def substitute(bits: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
         power, monomial = step
         has_power = ((basis[0] & power[0]) | (basis[1] & power[1])) != 0
         traded = [jnp.where(has_power, r - power[k] + monomial[k], r) for k, r in enumerate(basis)]
-        mask = jnp.broadcast_to(has_power.astype(jnp.uint8), bits.shape)
-        return bits ^ (_coefficients(bits, traded, a.degree) & mask), None
+        mask = jnp.broadcast_to(has_power.astype(jnp.uint8), bits[..., start:].shape)
+        changed = bits[..., start:] ^ (_coefficients(bits, traded, degree) & mask)
+        return lax.dynamic_update_slice_in_dim(bits, changed, start, axis=-1), None
 
-    steps = jnp.asarray(_steps(a.degree))
-    bits, _ = lax.scan(substitute, unpack_bits(a.bits, dimension(a.degree)), steps)
-    return Element(pack_bits(bits), a.degree)
+    return lax.scan(substitute, bits, jnp.asarray(steps))[0]
 
 
-def _steps(degree: int) -> np.ndarray:
+def _steps(degree: int, generators: list[int]) -> np.ndarray:
     """Pairs of a power xi_k**2**b, and the same power of another monomial of xi_k's conjugate.
 
     Conjugation adds those monomials to xi_k one by one, and each such substitution acts on the
     bits of xi_k's exponent one by one. There is a monomial for each way to cut k into pieces.
     """
     steps = []
-    for k, xi in reversed(list(enumerate(XI, 1))):
+    for k in generators:
         for cuts in itertools.chain(*(itertools.combinations(range(1, k), n) for n in range(1, k))):
             pair = np.zeros((2, len(XI)), int)
             pair[0, k - 1] = 1
             for start, stop in itertools.pairwise((0, *cuts, k)):
                 pair[1, stop - start - 1] += 2**start
-            steps += [pair << b for b in range((degree // xi).bit_length())]
+            steps += [pair << b for b in range((degree // XI[k - 1]).bit_length())]
     return pack_exponents(np.reshape(steps, (-1, 2, len(XI)))).astype(np.uint32)

@@ -69,6 +69,15 @@ def test_adem_relations():
         assert steenrod.to_admissible(steenrod.from_admissible([(a, b)])) == expected
 
 
+@pytest.mark.exhaustive
+def test_admissible_form_of_a_primitive():
+    words = steenrod.to_admissible(Sq(0, 0, 0, 0, 0, 0, 1))
+    assert words == sorted(set(words), key=steenrod.admissible_basis(127).index)
+    assert steenrod.from_admissible(words) == Sq(0, 0, 0, 0, 0, 0, 1)
+    tallest = [(256, 128, 64, 32, 16, 8, 4, 2, 1)]
+    assert steenrod.to_admissible(steenrod.from_admissible(tallest)) == tallest
+
+
 def test_admissible_round_trip(rng):
     words = steenrod.admissible_basis(50)
     assert len(set(words)) == steenrod.dimension(50) > 64
