@@ -13,7 +13,7 @@ from tests import oracles
 
 PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
 RREF_ANCHORS = {2**13: 0.066, 2**15: 0.577, 2**16: 1.17, 2**17: 4.52}
-ANCHOR = "sseq fp-cuda on an H200, by its author"
+ANCHOR = "sseq fp-cuda on an {}, by its author"
 TRIALS = 32  # random vectors, each of which catches a wrong result half of the time
 PRIMITIVE = {64: (1 << 18) | (1 << 7) | 1, 256: (1 << 24) | 0b10000111}  # polynomials for GF(q**3)
 
@@ -44,7 +44,7 @@ def _product(n: int, with_peer: bool) -> Case:
         "bit ops",
         work / BIT_OPS_PER_SECOND,
         anchor,
-        ANCHOR,
+        ANCHOR.format("H200 NVL"),
     )
     return case._replace(peers=m4ri.product) if with_peer else case
 
@@ -91,7 +91,7 @@ def _half_rank(n: int, with_peer: bool) -> Case:
     top = _random(0, n // 2, n).words
     a = gf2.BitMatrix(jnp.concatenate([top, top ^ jnp.roll(top, -1, axis=0)]), n)
     case = _rref(f"half rank, n = {n}", a, n // 2)._replace(
-        anchor_seconds=RREF_ANCHORS.get(n), anchor=ANCHOR
+        anchor_seconds=RREF_ANCHORS.get(n), anchor=ANCHOR.format("H200")
     )
     return case._replace(peers=m4ri.rref) if with_peer else case
 

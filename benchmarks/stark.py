@@ -90,7 +90,7 @@ def _commit(log_n: int, count: int, anchor: float | None = None) -> Case:
         "permutations",
         permutations * OPS_PER_PERMUTATION / INT32_OPS_PER_SECOND,
         anchor,
-        "plain CUDA on an H100",
+        "our own CUDA on an H100",
     )
 
 
@@ -113,7 +113,7 @@ def _barycentric(log_n: int, anchor: float | None = None) -> Iterator[Case]:
         f=lambda evals, weights: weights.evaluate(evals, 2),
         args=(evals, stark.barycentric_weights(n, z)),
         anchor_seconds=anchor,
-        anchor="plain CUDA on an H100, with the inverses given",
+        anchor="our own CUDA on an H100, with the inverses given",
     )
 
 
