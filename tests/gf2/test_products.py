@@ -1,3 +1,5 @@
+import operator
+
 import jax
 import numpy as np
 import pytest
@@ -72,22 +74,30 @@ def test_large_products_agree_with_the_cpu(rng):
     assert_backends_identical(lambda a, b: (a @ b, b.T), a, b)
 
 
-@pytest.mark.parametrize("name", ["matvec", "vecmat", "solve"])
-def test_one_matrix_with_many_vectors_costs_a_product(name, rng, backend):
-    def f(a, x):
-        return {"matvec": lambda: a @ x, "vecmat": lambda: x @ a, "solve": lambda: gf2.solve(a, x)}[
-            name
-        ]()
+WITH_A_VECTOR = {"matvec": operator.matmul, "vecmat": lambda a, x: x @ a, "solve": gf2.solve}
 
+
+@pytest.mark.parametrize("name", WITH_A_VECTOR)
+def test_one_matrix_with_many_vectors(name, rng, backend):
     entries, vectors = bits(rng, 200, 190) @ bits(rng, 190, 200) % 2, bits(rng, 300, 200)
     vectors[::2] = vectors[::2] @ entries.T % 2
-    a = gf2.pack(entries)
-    compiled = jax.jit(jax.vmap(f, (None, 0))).lower(a, vectors).compile()
-    assert compiled.memory_analysis().temp_size_in_bytes < 300 * a.words.nbytes / 2
+    results = jax.vmap(WITH_A_VECTOR[name], (None, 0))(gf2.pack(entries), vectors)
     if name == "solve":
-        x, consistent = map(np.asarray, compiled(a, vectors))
+        x, consistent = map(np.asarray, results)
         assert consistent[::2].all() and not consistent.all() and not x[~consistent].any()
         assert (x @ entries.T % 2 == vectors)[consistent].all()
     else:
         expected = vectors @ (entries.T if name == "matvec" else entries) % 2
-        np.testing.assert_array_equal(compiled(a, vectors), expected, strict=True)
+        np.testing.assert_array_equal(results, expected, strict=True)
+
+
+@pytest.mark.exhaustive(but=["*matvec*"])
+@pytest.mark.parametrize("name", WITH_A_VECTOR)
+def test_many_vectors_take_the_memory_of_a_matrix_of_them(name, backend):
+    def scratch(f, x):
+        return jax.jit(f).lower(a, x).compile().memory_analysis().temp_size_in_bytes
+
+    f, a, vectors = WITH_A_VECTOR[name], gf2.zeros((2048, 2048)), np.ones((300, 2048), np.uint8)
+    at_once = scratch(f, gf2.pack(vectors if name == "vecmat" else vectors.T))
+    # Packing may take some bytes for each entry. A copy of a for each vector would take 256.
+    assert scratch(jax.vmap(f, (None, 0)), vectors) < at_once + 8 * vectors.size
