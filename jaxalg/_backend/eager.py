@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import get_opaque_trace_state
-from jax.sharding import SingleDeviceSharding, get_abstract_mesh
+from jax.sharding import NamedSharding, get_abstract_mesh
 
 from jaxalg._backend.choice import mode
 from jaxalg._backend.meshes import as_whole
@@ -26,14 +26,18 @@ with jax.core.eval_context():
 
 
 def is_small(*arrays: Any) -> bool:
-    """Whether this is such a call, and each of these arrays is small and on one device."""
+    """Whether this is such a call, and each of these arrays is small and on no mesh."""
     if get_opaque_trace_state() != _NOT_TRACING or not get_abstract_mesh().empty:
         return False
     return mode.value != "pallas" and all(
-        x.size * x.dtype.itemsize <= MOST_BYTES
-        and (isinstance(x, np.ndarray) or isinstance(x.sharding, SingleDeviceSharding))
-        for x in arrays
+        x.size * x.dtype.itemsize <= MOST_BYTES and not _is_on_mesh(x) for x in arrays
     )
+
+
+def _is_on_mesh(x: Any) -> bool:
+    if isinstance(x, np.ndarray):
+        return False
+    return isinstance(x.sharding, NamedSharding) or len(x.sharding.device_set) > 1
 
 
 def is_rare(*call: Hashable) -> bool:
