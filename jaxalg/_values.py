@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxalg._checks import require_x64
+from jaxalg._checks import integers, require_x64
 
 # NumPy's functions that mean the same in any field. The first kind keep an array whole, or use its
 # own attributes and methods. The second move, select or count entries.
@@ -119,6 +119,9 @@ MOVE_ENTRIES = frozenset(
         "apply_along_axis",
     ]
 )
+COMPARE_ENTRIES = frozenset(
+    ["array_equal", "array_equiv", "isin", "intersect1d", "union1d", "setdiff1d", "setxor1d"]
+)
 
 
 class Operand:
@@ -153,6 +156,29 @@ def may_hold_numbers(x: Any) -> bool:
 def is_zero(x: Any) -> bool:
     """Whether x is the integer 0, with which Python's `sum` starts."""
     return isinstance(x, int | np.integer) and bool(x == 0)
+
+
+def in_field(modulus: int, name: str, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    """The arguments of a function that moves or compares entries, so that it agrees with `==`."""
+    if name == "pad":
+        mode = args[2] if len(args) > 2 else kwargs.get("mode")
+        if mode in ("mean", "median", "linear_ramp") or kwargs.get("reflect_type") == "odd":
+            raise TypeError("this mode of numpy.pad does not compute in the field")
+    if name not in COMPARE_ENTRIES:
+        return args
+
+    def reduced(x: Any) -> Any:
+        if isinstance(x, Operand):
+            return x
+        try:
+            entries = np.asarray(integers("x", x))
+        except TypeError:
+            return x
+        if entries.size and not 0 <= int(entries.min()) <= int(entries.max()) < modulus:
+            entries = entries.astype(object) % modulus
+        return np.array(entries, np.uint64)
+
+    return *map(reduced, args[:2]), *args[2:]
 
 
 def call_numpy(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

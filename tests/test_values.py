@@ -152,6 +152,7 @@ def test_classes_compare(tmp_path):
         *(f"np.{f}(g)" for f in ("cumsum", "cumprod", "diff", "mean", "fft.fft", "prod")),
         *(f"np.{f}(g, g)" for f in ("dot", "outer", "convolve", "polyval", "allclose")),
         *("np.dot(a, a)", "np.dot(n, a)", "np.concatenate([g, [1]])"),
+        *("np.pad(g, 1, 'mean')", "np.pad(a, 1, mode='reflect', reflect_type='odd')"),
     ],
 )
 def test_what_has_no_meaning_raises(text):
@@ -188,6 +189,13 @@ def test_numpy_moves_whole_elements(move):
     assert np.array_equal(move(gf2.pack(places)), move(places) % 2)
     moved = move(steenrod.Element(gf2.eye(6).words.reshape(2, 3, 1), 10))
     assert [steenrod.index(*x.terms()) for x in moved.flat] == move(places).ravel().tolist()
+
+
+def test_numpy_compares_as_the_field_does():
+    assert np.array_equal(Goldilocks([-1, 2]), [-1, P + 2])
+    assert np.array_equal(3 * STEANE, gf2.pack(STEANE))
+    assert not np.array_equal(Goldilocks([-1]), [P - 2])
+    assert np.isin(Goldilocks([-1, -2]), [-1]).tolist() == [True, False]
 
 
 def test_numpy_counts_whole_elements():

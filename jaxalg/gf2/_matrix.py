@@ -11,7 +11,7 @@ from jaxalg import gf2  # for the operators, which live with their operations
 from jaxalg._backend import eager
 from jaxalg._bits import WORD, add_bits, ceil_div
 from jaxalg._checks import broadcast_batches, is_concrete, owned, require_type
-from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, Operand, call_numpy, is_zero
+from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, Operand, call_numpy, in_field, is_zero
 
 MAX_SIDE = 2**28  # rows or columns, which are numbered in int32, also beside another matrix
 
@@ -102,7 +102,7 @@ class BitMatrix(Operand):
                 f"numpy.{function.__name__} does not compute over GF(2): use jaxalg.gf2 on a "
                 "BitMatrix, or take plain integers with gf2.unpack"
             )
-        return call_numpy(function, args, kwargs)
+        return call_numpy(function, in_field(2, function.__name__, args, kwargs), kwargs)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name == "ndim":  # with it, SciPy's `sparse @ matrix` would multiply over the integers

@@ -6,7 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, call_numpy, with_entries
+from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, call_numpy, in_field, with_entries
+from jaxalg.stark._field.arithmetic import P
 
 # An element of the extension as one entry, so that no function takes its coordinates for an axis.
 TRIPLE = np.dtype([("a0", np.uint64), ("a1", np.uint64), ("a2", np.uint64)])
@@ -14,6 +15,7 @@ TRIPLE = np.dtype([("a0", np.uint64), ("a1", np.uint64), ("a2", np.uint64)])
 
 def call_on_field_arrays(kind: type, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     name = function.__name__
+    args = in_field(P, name, args, kwargs)
     if name in KEEP_WHOLE:
         return call_numpy(function, args, kwargs)
     if name not in MOVE_ENTRIES:
