@@ -41,7 +41,9 @@ def pytest_addoption(parser):
 def is_slow(item):
     """A test stays in the plain suite if its name fits one of the patterns in its mark's `but`."""
     name = item.nodeid.partition("::")[2]
-    return item.get_closest_marker("compiler") or any(
+    if item.get_closest_marker("compiler") or "reference" in item.fixturenames:
+        return True
+    return any(
         not any(fnmatch.fnmatchcase(name, pattern) for pattern in mark.kwargs.get("but", ()))
         for mark in item.iter_markers("exhaustive")
     )
