@@ -77,7 +77,7 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
     if isinstance(x, jax.Array | np.ndarray | np.generic):
         array = x if isinstance(x, jax.Array) else as_array(x)
     elif any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
-        array = jax.numpy.asarray(jax.tree.map(owned, x))
+        array = as_array(x)
     else:
         array = np.array(x, object)  # NumPy itself would make floats of [-1, 2**63]
     if array.dtype == object:

@@ -63,12 +63,16 @@ def computed(f: Callable[..., Any], *arrays: Any) -> jax.Array:
     return placed(f(np, *jax.device_get(arrays)), *arrays)
 
 
-def resized(x: Any, *shape: int) -> jax.Array:
+def resized_on_host(x: Any, *shape: int) -> np.ndarray:
     """A small array, with each axis cut or padded with zeros at its end."""
     common = tuple(slice(min(sizes)) for sizes in zip(x.shape, shape, strict=True))
     result = np.zeros(shape, x.dtype)
     result[common] = jax.device_get(x)[common]
-    return placed(result, x)
+    return result
+
+
+def resized(x: Any, *shape: int) -> jax.Array:
+    return placed(resized_on_host(x, *shape), x)
 
 
 def indexed(x: Any, index: Any) -> jax.Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable
 
-import jax
 import numpy as np
 
 from jaxalg._backend import eager
@@ -24,9 +23,7 @@ def shared_side(operation: Hashable, *matrices: BitMatrix) -> int | None:
 
 def resized(a: BitMatrix, rows: int, columns: int) -> BitMatrix:
     """Its upper left corner, or itself with zeros below and to the right."""
-    own = jax.device_get(a.words)[:rows, : ceil_div(columns, WORD)]
-    words = np.zeros((rows, ceil_div(columns, WORD)), np.uint32)
-    words[: len(own), : own.shape[1]] = own
+    words = eager.resized_on_host(a.words, rows, ceil_div(columns, WORD))
     return BitMatrix(eager.placed(words & pack_host_bits(np.ones(columns, bool)), a.words), columns)
 
 

@@ -48,7 +48,7 @@ def _one_product(a: Element, b: Element) -> jax.Array:
     x, y = jax.device_get((a.bits, b.bits))
     if (bits := small_product(x, y, a.degree, b.degree)) is not None:
         return eager.placed(bits, a.bits, b.bits)
-    rows = (np.pad(z, (0, bucket(len(z), 8) - len(z)))[None] for z in (x, y))
+    rows = (eager.resized_on_host(z, bucket(len(z), 8))[None] for z in (x, y))
     left, right = (eager.placed(row, a.bits, b.bits) for row in rows)
     row = _multiply_rows(
         left, right, np.array([[a.degree, b.degree]], np.int32), a.degree + b.degree
