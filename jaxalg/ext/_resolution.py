@@ -3,7 +3,7 @@
 import collections
 import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +14,13 @@ from jaxalg._bits import pack_host_bits
 from jaxalg._checks import require_type, static_int
 from jaxalg._files import locked
 from jaxalg.ext._class import Class
-from jaxalg.ext._engine import PROFILES, Engine, FreeMap, Profile, largest_within, runs_of
+from jaxalg.ext._engine import PROFILES, Profile, largest_within, runs_of
+from jaxalg.ext._growth import engine_for, grow
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._output.chart import draw
 from jaxalg.ext._output.checkpoint import read, write
-from jaxalg.ext._output.saving import saving
 from jaxalg.ext._state import State
-from jaxalg.ext._step import new_generators, profile_at
+from jaxalg.ext._step import profile_at
 from jaxalg.ext._yoneda import coefficients_of, lift
 from jaxalg.steenrod import Element, dimension
 from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, window_of
@@ -29,7 +29,6 @@ FilePath = str | os.PathLike[str]
 
 MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 HIGHEST_FILTRATION = 1000
-LONG_RUN = 5.0  # seconds
 
 
 class Resolution:
@@ -98,65 +97,9 @@ class Resolution:
             1
         """
         stem, filtration = checked_range(self.module, stem, filtration)
-        if checkpoint is None:
-            self._begin(filtration)
-            self._compute(stem, filtration, progress, after_step=lambda: None)
-            return self
-        with locked(path := Path(checkpoint)):
-            if path.exists():
-                self._absorb(path)
-            self._begin(filtration)
-            with saving(path, self._state, checkpoint_seconds) as after_step:
-                self._compute(stem, filtration, progress, after_step)
+        path = None if checkpoint is None else Path(checkpoint)
+        grow(self._state, stem, filtration, path, checkpoint_seconds, progress)
         return self
-
-    def _compute(
-        self, stem: int, filtration: int, progress: bool, after_step: Callable[[], None]
-    ) -> None:
-        from tqdm import tqdm
-
-        d, reach = self._d, self._reach
-        missing = collections.defaultdict(list)
-        for s in range(filtration + 1):
-            for t in range(reach[s] + s + 1, stem + s + 1):
-                missing[t].append(s)
-
-        engine = self._engine(stem, filtration)
-        options: dict[str, Any] = {
-            "unit": "degree",
-            "delay": LONG_RUN,
-            "mininterval": 1,
-            "leave": False,
-        }
-        for t in tqdm(sorted(missing), "Resolving", disable=not progress, **options):
-            for s, values in new_generators(engine, self._state, t, missing[t]).items():
-                # Counted from below t, in case an interrupt once fell between these lines.
-                d[s].values[d[s].below(t) :] = values
-                d[s].degrees[d[s].below(t) :] = [t] * len(values)
-                reach[s] = t - s
-            after_step()
-
-    def _absorb(self, path: Path) -> None:
-        """Take all that a file knows beyond us. Where both know a bidegree, they agree."""
-        saved = read(path)
-        if saved.module != self.module:
-            raise ValueError(f"{path} resolves another module: {saved.module}, not {self.module}")
-        if saved.max_profile != self.max_profile:
-            raise ValueError(
-                f"{path} was made with max_profile={saved.max_profile}, not {self.max_profile}"
-            )
-        self._begin(len(saved.d) - 1)
-        for s, (d, reach) in enumerate(zip(saved.d, saved.reach, strict=True)):
-            if reach > self._reach[s]:
-                self._d[s].values, self._d[s].degrees, self._reach[s] = d.values, d.degrees, reach
-
-    def _begin(self, filtration: int) -> None:
-        while len(self._d) <= filtration:
-            self._d.append(FreeMap(self._d[-1] if self._d else None))
-            self._reach.append(self.module.bottom - 1)
-
-    def _engine(self, stem: int, filtration: int) -> Engine:
-        return Engine(self.module.algebra, stem - self.module.bottom + 2, filtration)
 
     def save(self, path: FilePath) -> None:
         """Write it to a file for `load`. Whenever the process dies, the old or the new is whole.
@@ -391,9 +334,8 @@ class Resolution:
             a, b = b, a  # the product commutes, and the shorter chain costs less
         profile = functools.partial(profile_at, unit.module, unit.max_profile)
         source, target = self._d[b.s : s + 1], unit._d[: a.s + 1]
-        f = lift(
-            self._engine(stem, s), source, b.stem + b.s, b.coefficients, target, profile, a.stem
-        )
+        engine = engine_for(self.module, stem, s)
+        f = lift(engine, source, b.stem + b.s, b.coefficients, target, profile, a.stem)
         matrix = coefficients_of(algebra, f, a.stem + a.s, a.stem + a.s)
         return Class(self, stem, s, tuple(np.array(a.coefficients) @ matrix % 2))
 

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from jaxalg import __main__, ext
-from jaxalg.ext import _resolution
+from jaxalg.ext import _growth
 from jaxalg.steenrod import A
 from tests.ext.checks import C2, JOKER, TOGETHER, differentials
 
@@ -63,7 +63,7 @@ def test_version_1_is_still_what_is_written(path):
 
 @pytest.mark.parametrize("victim", ["new_generators", "fsync"])
 def test_a_run_that_dies_resumes(victim, path, monkeypatch):
-    owner = _resolution if victim == "new_generators" else os
+    owner = _growth if victim == "new_generators" else os
     original, calls = getattr(owner, victim), []
 
     def die_now_and_then(*args):
@@ -138,14 +138,14 @@ def test_a_checkpoint_is_never_lost_to_another_run(path):
 
 def at_step(monkeypatch, degree, action):
     """Act in the middle of a run."""
-    step = _resolution.new_generators
+    step = _growth.new_generators
 
     def step_and_act(engine, state, t, filtrations):
         if t == degree:
             action(state)
         return step(engine, state, t, filtrations)
 
-    monkeypatch.setattr(_resolution, "new_generators", step_and_act)
+    monkeypatch.setattr(_growth, "new_generators", step_and_act)
 
 
 @posix_only
@@ -186,12 +186,12 @@ def test_a_signal_ends_the_command_quietly_and_frees_the_path(name, status, path
     script = f"""
 import signal, sys
 from jaxalg import __main__
-from jaxalg.ext import _resolution
+from jaxalg.ext import _growth
 signal.signal(signal.SIGINT, signal.default_int_handler)
-step = _resolution.new_generators
+step = _growth.new_generators
 def step_or_signal(engine, state, t, filtrations):
     return signal.raise_signal(signal.{name}) if t == 1 else step(engine, state, t, filtrations)
-_resolution.new_generators = step_or_signal
+_growth.new_generators = step_or_signal
 __main__.main(["ext", "sphere", "--stem", "9", "--checkpoint", sys.argv[1]])
 """
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
