@@ -191,6 +191,23 @@ def test_numpy_moves_whole_elements(move):
     assert [steenrod.index(*x.terms()) for x in moved.flat] == move(places).ravel().tolist()
 
 
+@pytest.mark.parametrize(
+    "f",
+    [np.sum, np.cumprod, np.diff, lambda r: r * r, lambda r: np.dot(r, r), lambda r: r[1:].dot(2)],
+)
+def test_a_function_of_rows_cannot_compute_modulo_a_word(f):
+    with pytest.raises(TypeError, match="does not compute in the field"):
+        np.apply_along_axis(f, 1, Goldilocks([[-1, -1], [2, 3]]))
+
+
+@pytest.mark.parametrize("f", [np.max, np.sort, lambda r: r[::-1], lambda r: (r > 2).sum()])
+def test_a_function_of_rows_can_move_and_compare(f):
+    table = Goldilocks([[-1, 1], [2, 3]])
+    found, expected = (np.apply_along_axis(f, 1, x) for x in (table, table.to_numpy()))
+    assert type(found) is np.ndarray
+    np.testing.assert_array_equal(found, expected, strict=True)
+
+
 def test_numpy_compares_as_the_field_does():
     assert np.array_equal(Goldilocks([-1, 2]), [-1, P + 2])
     assert np.array_equal(3 * STEANE, gf2.pack(STEANE))

@@ -1,7 +1,7 @@
 """NumPy's functions on field arrays. Those that would compute modulo 2**64 are refused."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import numpy as np
@@ -12,6 +12,16 @@ from jaxalg.stark._field.arithmetic import P
 # An element of the extension as one entry, so that no function takes its coordinates for an axis.
 TRIPLE = np.dtype([("a0", np.uint64), ("a1", np.uint64), ("a2", np.uint64)])
 
+# NumPy's functions and ufuncs that add or multiply. Its other sums and products call these.
+ARITHMETIC = frozenset(
+    [
+        *("add", "subtract", "negative", "multiply", "square", "power", "divide", "reciprocal"),
+        *("dot", "vdot", "inner", "outer", "matmul", "vecdot", "matvec", "vecmat", "tensordot"),
+        *("einsum", "kron", "cross", "convolve", "correlate", "polyval", "polymul", "mean"),
+        *("cumsum", "cumprod", "trace", "average"),
+    ]
+)
+
 
 def call_on_field_arrays(kind: type, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     name = function.__name__
@@ -19,12 +29,37 @@ def call_on_field_arrays(kind: type, function: Callable[..., Any], args: Any, kw
     if name in KEEP_WHOLE:
         return call_numpy(function, args, kwargs)
     if name not in MOVE_ENTRIES:
-        raise TypeError(
-            f"numpy.{name} does not compute in the field: use the operators and methods of "
-            "Goldilocks and Ext3, or take plain integers with .to_numpy()"
-        )
+        _refuse(name)
+    if name == "apply_along_axis":
+        args, kwargs = with_entries(kind, lambda x: _entries(x).view(_Guarded), (args, kwargs))
+        return _coordinates(np.asarray(call_numpy(function, args, kwargs)))
     args, kwargs = with_entries(kind, _entries, (args, kwargs))
     return jax.tree.map(_coordinates, function(*args, **kwargs))
+
+
+def _refuse(name: str) -> NoReturn:
+    raise TypeError(
+        f"numpy.{name} does not compute in the field: use the operators and methods of "
+        "Goldilocks and Ext3, or take plain integers with .to_numpy()"
+    )
+
+
+class _Guarded(np.ndarray):
+    """Entries for a caller's own function, which may move and compare them, but not compute."""
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        if ufunc.__name__ in ARITHMETIC:
+            _refuse(ufunc.__name__)
+        args, kwargs = with_entries(_Guarded, np.asarray, (args, kwargs))
+        return getattr(ufunc, method)(*args, **kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function.__name__ in ARITHMETIC:
+            _refuse(function.__name__)
+        return call_numpy(function, args, kwargs)
+
+    def dot(self, *args: Any, **kwargs: Any) -> NoReturn:
+        _refuse("dot")
 
 
 def _entries(x: Any) -> np.ndarray:
