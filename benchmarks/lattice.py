@@ -1,17 +1,23 @@
-"""Babai on projected and on raw targets, and the search for a planted secret."""
+"""Babai on real bases and on made-up ones, and the search for a planted secret."""
 
 import functools
 from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import cupy_peer
+from benchmarks import closest, cupy_peer
+from benchmarks.data import DATA
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import lattice
 from jaxalg.combinatorics import SparseVectors
 
 ANCHORS = {(64, 2**20): 7.0e-3, (128, 2**20): 14.2e-3, (256, 2**18): 26.8e-3, (1024, 2**16): 102e-3}
 ANCHOR = "the CuPy kernel of ePrint 2025/1990 on an H100, on projected targets"
+REAL_BASES = {  # each file's dimension and modulus, and the anchor for 2**18 targets
+    "babai_n80_q28bit": (80, 179067461, 7.0e-3),
+    "far_targets": (160, 179067461, 16.7e-3),
+    "babai_n256_q3329_zshape": (256, 3329, 24.9e-3),
+}
 CHECKED = 512  # targets, spread over the batch
 
 
@@ -52,6 +58,53 @@ def _numpy_seconds(mu: np.ndarray, lengths: np.ndarray, y: np.ndarray) -> dict[s
     }
 
 
+def _floor(n: int, count: int, arrays: int, products: float) -> float:
+    return max(
+        8 * arrays * n * count / BYTES_PER_SECOND,
+        2 * products * n * n * count / FLOAT64_OPS_PER_SECOND,
+    )
+
+
+def _is_babai(basis: np.ndarray, targets: np.ndarray, nearest: lattice.Nearest) -> bool:
+    """Babai's residual is the one whose coordinates all lie within a half."""
+    sample, (q, r) = slice(None, None, len(targets) // CHECKED), np.linalg.qr(basis.T)
+    residual = targets[sample] - nearest.coefficients[sample] @ basis
+    return (
+        nearest.ok.all()
+        and np.abs(residual @ q / np.diag(r)).max() < 0.5 + 1e-9
+        and np.array_equal(nearest.residual[sample], residual)
+        and np.allclose(nearest.squared_norm[sample], (residual**2).sum(axis=1), 1e-13, 0)
+    )
+
+
+def _real_basis(name: str, count: int, full: bool, rng: np.random.Generator) -> Iterator[Case]:
+    """Targets modulo q, as LWE has them. The stand-in's lengths fall as they do after LLL."""
+    (n, q, anchor), path = REAL_BASES[name], DATA / "lattice" / f"{name}.npz"
+    if path.exists():
+        basis = np.load(path)["basis"].astype(np.int64)
+    else:
+        lengths = np.clip(q**0.5 * 1.04 ** (n // 2 - np.arange(n)), 1, q).round()
+        basis = ((np.tril(rng.uniform(-0.5, 0.5, (n, n)), -1) + np.eye(n)) * lengths).astype(int)
+    prepared, targets = lattice.prepare(basis), rng.integers(0, q, (count, n)).astype(float)
+    frame, upper = np.linalg.qr(basis.T)
+    far = Case(
+        f"babai, {'real' if path.exists() else 'stand-in'} basis, n = {n}, modulo q",
+        lattice.babai,
+        (prepared, targets),
+        functools.partial(_is_babai, basis, targets),
+        count,
+        "targets",
+        _floor(n, count, 4, 2.5),
+        *((anchor, ANCHOR) if full and path.exists() else ()),
+    )
+    yield far._replace(peers=lambda *_: cupy_peer.babai(upper, targets, frame))
+    near = np.array(lattice.babai(prepared, targets).residual)
+    tied = np.r_[basis[-1:] / 2, near[1:]]
+    for kind, own in ("their residuals", near), ("their residuals, and one tie", tied):
+        is_right = functools.partial(_is_babai, basis, own)
+        yield Case(f"  {kind}", far.f, (prepared, own), is_right, *far[4:7])
+
+
 def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator[Case]:
     basis = rng.integers(-32, 33, (n, n)) + 64 * round(n**0.5) * np.eye(n, dtype=int)
     targets = rng.uniform(-1000, 1000, (count, n)) @ basis  # anywhere in their cells
@@ -61,28 +114,12 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
     sample, size = slice(None, None, count // CHECKED), f"n = {n}, 2^{count.bit_length() - 1}"
     c, rest = (x.T for x in _by_blocks(mu, y[sample].T))
 
-    def floor(arrays: int, products: float) -> float:
-        return max(
-            8 * arrays * n * count / BYTES_PER_SECOND,
-            2 * products * n * n * count / FLOAT64_OPS_PER_SECOND,
-        )
-
     def projected_is_right(nearest: lattice.ProjectedNearest) -> bool:
         return (
             nearest.ok.all()
             and np.array_equal(nearest.coefficients[sample], c)
             and np.allclose(nearest.residual[sample], rest, 0, 1e-5)
             and np.allclose(nearest.squared_norm[sample], rest**2 @ np.diag(r) ** 2, 1e-5, 0)
-        )
-
-    def is_right(targets: np.ndarray, nearest: lattice.Nearest) -> bool:
-        """Babai's residual is the one whose coordinates all lie within a half."""
-        residual = targets[sample] - nearest.coefficients[sample] @ basis
-        return (
-            nearest.ok.all()
-            and np.abs(residual @ projection).max() < 0.5 + 1e-12
-            and np.array_equal(nearest.residual[sample], residual)
-            and np.allclose(nearest.squared_norm[sample], (residual**2).sum(axis=1), 1e-13, 0)
         )
 
     case = Case(
@@ -92,7 +129,7 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
         projected_is_right,
         count,
         "targets",
-        floor(3, 0.5),
+        _floor(n, count, 3, 0.5),
         ANCHORS.get((n, count)),
         ANCHOR,
     )
@@ -101,13 +138,20 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
             cupy_peer.babai(r, targets, q) if full else _numpy_seconds(mu, np.diag(r), y)
         )
     )
+    moved = y * 2**10
+    far_c = _by_blocks(mu, moved[sample].T)[0].T
+    yield case._replace(
+        name="  babai_projected, coefficients to 2^20",
+        args=(prepared, moved),
+        is_right=lambda x: x.ok.all() and (x.coefficients[sample] == far_c).all(),
+    )
     for name, raw in ("under 2^10", targets), ("to 2^30", targets * 2**20):
         yield case._replace(
             name=f"  babai, coefficients {name}",
             f=lattice.babai,
             args=(prepared, raw),
-            is_right=functools.partial(is_right, raw),
-            floor_seconds=floor(4, 2.5),
+            is_right=functools.partial(_is_babai, basis, raw),
+            floor_seconds=_floor(n, count, 4, 2.5),
         )
 
 
@@ -137,6 +181,9 @@ def _search(r: int, shortest: float, rng: np.random.Generator) -> Case:
 
 def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
+    for name in REAL_BASES:
+        yield from _real_basis(name, 2**18 if full else 2**14, full, rng)
+    yield from closest.cases(full)
     for n, count in ANCHORS if full else [(64, 2**16), (128, 2**15), (256, 2**14)]:
         yield from _babai(n, count, full, rng)
     for shortest in 20, 6:

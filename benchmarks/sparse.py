@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import os
 import runpy
 import time
 from collections.abc import Iterator
@@ -13,12 +12,12 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
+from benchmarks.data import DATA
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import sparse
 from jaxalg.sparse._symbolic.analysis import default_order
 from jaxalg.sparse._symbolic.matrix import read_matrix
 
-DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
 
 

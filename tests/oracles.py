@@ -234,15 +234,24 @@ def merkle_nodes(rows, rows_per_leaf):
     return nodes
 
 
-def nearest_plane(basis, targets, last=None, bounds=(-math.inf, math.inf), gram=None):
-    """Babai's coefficients in rational arithmetic, with ties to even, and the projected norms."""
-    rational = np.vectorize(Fraction, otypes=[object])
-    basis, rest = rational(np.array(basis, object)), rational(np.array(targets, object))
+def rational(x):
+    return np.vectorize(Fraction, otypes=[object])(np.array(x, object))
+
+
+def gram_schmidt(basis, gram=None):
+    """The basis, the inner product, the Gram-Schmidt vectors, and what gives their coordinates."""
+    basis = rational(basis)
     gram = np.eye(basis.shape[1], dtype=object) if gram is None else rational(gram.tolist())
     stars, duals = [], []
     for row in basis:
         stars.append(row - sum(row @ dual * star for star, dual in zip(stars, duals, strict=True)))
         duals.append(gram @ stars[-1] / (stars[-1] @ gram @ stars[-1]))
+    return basis, gram, stars, duals
+
+
+def nearest_plane(basis, targets, last=None, bounds=(-math.inf, math.inf), gram=None):
+    """Babai's coefficients in rational arithmetic, with ties to even, and the projected norms."""
+    (basis, gram, stars, duals), rest = gram_schmidt(basis, gram), rational(targets)
     coefficients, norms = np.zeros((len(rest), last or len(basis)), object), 0
     low, high = (np.broadcast_to(np.array(x, object), coefficients.shape) for x in bounds)
     for j in range(-1, -1 - coefficients.shape[1], -1):
@@ -251,3 +260,33 @@ def nearest_plane(basis, targets, last=None, bounds=(-math.inf, math.inf), gram=
         rest = rest - np.outer(coefficients[:, j], basis[j])
         norms = norms + (y - coefficients[:, j]) ** 2 * (stars[j] @ gram @ stars[j])
     return coefficients.tolist(), norms.astype(float)
+
+
+def beam(basis, target, width, bounds=(-math.inf, math.inf), gram=None, radius=math.inf):
+    """The (squared norm, coefficients) that a beam keeps, of those within a squared radius."""
+    basis, gram, stars, duals = gram_schmidt(basis, gram)
+    low, high = (np.broadcast_to(np.array(x, object), len(basis)) for x in bounds)
+    nodes = [(0, [], rational(target))]
+    for j in reversed(range(len(basis))):
+        weight, children = stars[j] @ gram @ stars[j], []
+        reach = width or math.isqrt(math.ceil(radius / weight)) + 1
+        for norm, c, rest in nodes:
+            y = rest @ duals[j]
+            middle = min(max(round(y), low[j]), high[j])
+            for x in range(max(middle - reach, low[j]), min(middle + reach, high[j]) + 1):
+                if (total := norm + (y - x) ** 2 * weight) <= radius:
+                    children.append((total, [x, *c], rest - x * basis[j]))
+        nodes = sorted(children, key=lambda node: node[:2])[:width]
+    return [(rest @ gram @ rest, c) for _, c, rest in nodes]
+
+
+def closest(basis, target, k, **options):
+    """Any k vectors bound the closest, and a beam of no width lists all within that bound."""
+    return beam(basis, target, None, radius=beam(basis, target, k, **options)[-1][0], **options)[:k]
+
+
+def is_lll_reduced(basis, gram=None, delta=0.99):
+    basis, gram, stars, duals = gram_schmidt(basis, gram)
+    mu, weights = np.tril(basis @ np.array(duals).T, -1), [x @ gram @ x for x in stars]
+    steps = zip(weights, weights[1:], mu.diagonal(-1), strict=False)
+    return abs(mu).max() <= 0.51 and all(b >= (Fraction(delta) - m * m) * a for a, b, m in steps)

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from jaxalg import combinatorics, gf2, lattice, sparse, stark, steenrod
+from jaxalg._checks import as_array
 
 
 class Sample(NamedTuple):
@@ -81,6 +82,15 @@ def _babai_arguments(rng):
     basis = rng.integers(-9, 10, (5, 6)) + 20 * np.eye(5, 6, dtype=int)
     # Far targets and near ones, so that both the quick pass and the refinement decide some.
     return lattice.prepare(basis), jnp.asarray(rng.normal(size=(3, 6)) * [[1e2], [1e12], [1e30]])
+
+
+@jax.jit
+def _small_bases(parts, noise):
+    basis, _ = lattice.from_complex(jax.lax.complex(*parts), parts[0, :, 0])
+    covariance = noise + noise.T + 16 * jnp.eye(4)
+    reduction = lattice.lll(basis, covariance=covariance)
+    prepared = lattice.prepare(reduction.basis, covariance=covariance)
+    return reduction, prepared, lattice.profile(prepared)
 
 
 def _sparse_maps(layout, rows):
@@ -273,14 +283,28 @@ SAMPLES = {
         "lattice.babai lattice.Nearest lattice.PreparedBasis",
         lattice.babai,
         _babai_arguments,
-        "babai babai_remainder",
+        "babai babai_in_order babai_remainder",
         needs_x64=True,
     ),
     "projected": Sample(
         "lattice.project lattice.babai_projected lattice.ProjectedNearest",
         lambda p, x: lattice.babai_projected(p, lattice.project(p, x, last=3), bounds=(-1, None)),
         _babai_arguments,
-        "babai",
+        "babai babai_in_order",
+        needs_x64=True,
+    ),
+    "closest": Sample(
+        "lattice.closest lattice.beam lattice.Closest",
+        lambda p, x: (lattice.closest(p, x, 2), lattice.beam(p, x, 3, bounds=(-1, None))),
+        _babai_arguments,
+        "closest beam",
+        needs_x64=True,
+    ),
+    "small_bases": Sample(
+        "lattice.from_complex lattice.lll lattice.Reduction lattice.prepare lattice.profile",
+        lambda *args: _small_bases(*map(as_array, args)),
+        lambda rng: (rng.normal(size=(2, 2, 1)), rng.normal(size=(4, 4))),
+        "lattice_metric lattice_lll lattice_prepare",
         needs_x64=True,
     ),
     "search": Sample(
@@ -289,7 +313,7 @@ SAMPLES = {
             p, x[0], x[1:], space, 50, start=x[0, 0] % 9, capacity=7
         ),
         _search_arguments,
-        "babai guess_search unrank_combinations unrank_product",
+        "babai babai_in_order guess_search unrank_combinations unrank_product",
         needs_x64=True,
     ),
     "sparse_maps": Sample(
@@ -321,7 +345,7 @@ HOST_STEPS = {
     *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class")),
     "stark.P",
     "stark.root_of_unity",
-    *(f"lattice.{name}" for name in ("prepare", "profile", "lll", "Reduction", "sweep", "Sweep")),
+    *(f"lattice.{name}" for name in ("sweep", "Sweep")),
     *(f"lattice.{name}" for name in ("read_basis", "write_basis", "qary_basis")),
     "lattice.chi_square_threshold",
     "sparse.analyze",

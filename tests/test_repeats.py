@@ -41,6 +41,16 @@ JOBS = {
         lattice.prepare(reduced_basis(rng, 70, 70)),
         rng.normal(size=(10**4 + 1, 70)) * 1e4,
     ),
+    "closest": lambda rng: (
+        jax.vmap(lambda b, t: lattice.closest(lattice.prepare(lattice.lll(b).basis), t, 3)),
+        rng.normal(size=(3001, 12, 13)),
+        rng.normal(size=(3001, 13)),
+    ),
+    "beam": lambda rng: (
+        lambda p, t: lattice.beam(p, t, 40),
+        lattice.prepare(reduced_basis(rng, 35, 35)),
+        rng.normal(size=(1001, 35)) * 1e4,
+    ),
     "sparse": solver,
 }
 

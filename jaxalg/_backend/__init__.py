@@ -6,6 +6,7 @@ Families import the names below. Kernels that only a GPU can run also import `cu
 from jaxalg._backend import eager
 from jaxalg._backend.choice import (
     choose,
+    choose_threads,
     host_device,
     implementation,
     kernels_in,
@@ -13,7 +14,7 @@ from jaxalg._backend.choice import (
     require_float64,
     target,
 )
-from jaxalg._backend.launch.arithmetic import wide_product
+from jaxalg._backend.launch.arithmetic import Arithmetic, wide_product
 from jaxalg._backend.launch.limbs import Limbs, Number
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
 from jaxalg._backend.launch.threads import SERIAL, Threads, compiled_whole
@@ -34,6 +35,7 @@ __all__ = [
     "ALONE",
     "SERIAL",
     "SIDE",
+    "Arithmetic",
     "Body",
     "Limbs",
     "Number",
@@ -47,6 +49,7 @@ __all__ = [
     "as_factors",
     "as_whole",
     "choose",
+    "choose_threads",
     "compiled_whole",
     "device_count",
     "divide",

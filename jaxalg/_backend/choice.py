@@ -185,3 +185,8 @@ def choose(
         return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
     _warn_if_slow(default_device())
     return run(portable, *args)
+
+
+def choose_threads(kernel: Callable[..., T], *args: Any) -> T:
+    """`choose` for a kernel that is its own portable version, one item after another."""
+    return choose(functools.partial(kernel, SERIAL), kernel, *args)

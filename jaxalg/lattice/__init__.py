@@ -1,4 +1,4 @@
-"""Babai's nearest plane for batches of targets, and a search for guesses that it then decodes.
+"""Babai's nearest plane and closest vectors for batches of targets, and a search for guesses.
 
 Rows are basis vectors. Results have the same bits on every device. Needs 64-bit mode.
 
@@ -10,14 +10,18 @@ Rows are basis vectors. Results have the same bits on every device. Needs 64-bit
 
 from jaxalg.lattice._babai.babai import Nearest, babai
 from jaxalg.lattice._babai.projected import ProjectedNearest, babai_projected, project
+from jaxalg.lattice._basis.channel import from_complex
 from jaxalg.lattice._basis.files import read_basis, write_basis
 from jaxalg.lattice._basis.lll import Reduction, lll
 from jaxalg.lattice._basis.lwe import chi_square_threshold, qary_basis
-from jaxalg.lattice._basis.prepare import PreparedBasis, prepare, profile
+from jaxalg.lattice._basis.prepare import prepare, profile
+from jaxalg.lattice._basis.prepared import PreparedBasis
+from jaxalg.lattice._closest.closest import Closest, beam, closest
 from jaxalg.lattice._search.search import Hits, search
 from jaxalg.lattice._search.sweep import Sweep, sweep
 
 __all__ = [
+    "Closest",
     "Hits",
     "Nearest",
     "PreparedBasis",
@@ -26,7 +30,10 @@ __all__ = [
     "Sweep",
     "babai",
     "babai_projected",
+    "beam",
     "chi_square_threshold",
+    "closest",
+    "from_complex",
     "lll",
     "prepare",
     "profile",

@@ -5,6 +5,7 @@ limbs, and sums of them, fit in 53 bits. Only the few additions of those sums ro
 order. The functions that take `xp` serve NumPy on the host and JAX on the device.
 """
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from jax import lax
 
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
+SMALLEST_ROW = 2.0**-100  # of a basis, whose rows are also under the inverse of this
 EXPONENT_BITS = 0x7FF << 52  # of a float64. With only these left, it is a power of two
 
 
@@ -42,6 +44,17 @@ def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]
         result.append(xp.round(x * (1 / unit)) * unit)
         x = x - result[-1]
     return result
+
+
+def split_columns(x: Any, xp: Any = jnp) -> Any:
+    """The limbs of a matrix, as `matmul` takes them."""
+    bounds = power_above(xp.abs(x).max(axis=0, keepdims=True, initial=2.0**-400), xp)
+    return xp.stack(split(x, bounds, limb_bits(len(x)), LIMBS, xp))
+
+
+def joined(limbs: jax.Array) -> jax.Array:
+    """The converse of `split`. From the last limb to the first, no sum rounds."""
+    return functools.reduce(jnp.add, [limbs[k] for k in reversed(range(len(limbs)))])
 
 
 def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
@@ -84,6 +97,20 @@ def flushed(x: jax.Array) -> jax.Array:
     return jnp.where(jnp.abs(x) < jnp.finfo(jnp.float64).tiny, 0.0, x)
 
 
+def times(a: Any, b: Any) -> jax.Array:
+    """A product that every device rounds."""
+    return flushed(a * b)
+
+
+def nearest_integer(x: jax.Array) -> jax.Array:
+    return lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
+
+
+def greater(a: jax.Array, b: jax.Array) -> jax.Array:
+    """Cheaper than a maximum, which minds NaN. This ignores it in b."""
+    return jnp.where(b > a, b, a)
+
+
 @jax.custom_jvp
 def with_derivative_of(exact: jax.Array, smooth: jax.Array) -> jax.Array:
     """The value of `exact`, with the derivatives of a plain formula for it."""
@@ -97,6 +124,13 @@ def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
     finite = jnp.where(jnp.isfinite(smooth), smooth, 0.0)
     zero = lax.stop_gradient(finite) - finite
     return lax.stop_gradient(exact) - zero, tangents[1]
+
+
+def differentiable_norm(exact: jax.Array, x: jax.Array, frame: jax.Array | None) -> jax.Array:
+    """Squared norms, with the derivatives of those of `x @ frame`. An infinite one has none."""
+    x = jnp.where(jnp.isfinite(exact)[..., None], x, 0.0)
+    x = x if frame is None else x @ frame
+    return with_derivative_of(exact, (x * x).sum(axis=-1))
 
 
 def as_float64(x: Any) -> jax.Array:

@@ -9,7 +9,8 @@ import jaxalg
 from jaxalg._backend import choice
 from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
 from jaxalg.lattice._babai import nearest_plane, remainder_gpu
-from jaxalg.lattice._babai.refine import is_sure
+from jaxalg.lattice._babai.approach import approach
+from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
@@ -95,6 +96,40 @@ def test_a_high_dimension_where_small_targets_have_huge_coefficients(rng):
     assert np.abs(nearest.coefficients).max() > 2**30
     assert nearest.residual.tolist() == residual.tolist()
     assert (2 * np.abs(residual) <= basis.diagonal()).all()
+
+
+class TestFar:
+    @pytest.mark.parametrize("shift", [0, 20], ids=["one limb", "several limbs"])
+    def test_plain_floats_settle_them(self, shift, rng, backend):
+        """The first pass cannot be sure of such coefficients, and no target is left to `refine`."""
+        basis = reduced_basis(rng, 6, 6)
+        basis[0] <<= shift
+        basis[1] += basis[0] // 3
+        planted = rng.integers(-(2**42), 2**42, (300, 6))
+        planted[:, 0] = -(planted[:, 1] // 3)
+        targets = planted @ basis + rng.integers(-20, 21, (300, 6))
+        found = jax.jit(approach)(prepare(basis), targets.astype(float), None)
+        assert found.passes > 1 and found.sure.all()
+        assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
+
+    def test_a_short_row_beside_a_long_one(self):
+        nearest = babai(prepare([[2**40, 0], [0, 1]]), [[0, 2**24], [2**51 + 5, 1 - 2**52]])
+        assert nearest.coefficients.tolist() == [[0, 2**24], [2**11, 1 - 2**52]]
+
+    def test_a_modulus_of_32_bits_in_dimension_1024(self, rng):
+        """The profile of LLL: rows of length q, a slope, and rows of length 1."""
+        lengths = np.clip(2.0**32 * 1.04 ** (230 - np.arange(1024)), 1, 2**32 - 5).round()
+        lower = (
+            np.tril(rng.uniform(-0.5, 0.5, (1024, 1024)), -1) * (np.arange(1024) >= 230)[:, None]
+        )
+        order = rng.permutation(1024)
+        basis = np.trunc((lower + np.eye(1024)) * lengths).astype(int)[:, order]
+        prepared, targets = prepare(basis), rng.uniform(0, 2**12, (4, 1024))
+        np.testing.assert_allclose(profile(prepared), lengths, 1e-14)
+        nearest = jax.device_get(babai(prepared, targets))
+        assert nearest.ok.all() and np.abs(nearest.coefficients).max() > 2**40
+        assert (nearest.coefficients @ basis == nearest.vector).all()  # modulo 2**64
+        assert (2 * np.abs(nearest.residual[:, np.argsort(order)]) <= lengths).all()
 
 
 def test_gram_schmidt_data_has_full_precision(rng):
@@ -191,9 +226,8 @@ class TestNearWalls:
     def test_a_kernel_settles_them_in_one_pass(self, rng, backend):
         basis, targets = self.draw(rng, np.full(300, 2.0**-29))
         prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
-        planes, y = prepared._planes(), project(prepared, targets)
-        c, _, summary = jax.jit(lambda y: nearest_plane.nearest_plane(planes, y, careful=True))(y)
-        right, sure = (c == np.array(expected)).all(axis=1), is_sure(planes, summary, 0.0)
+        (c, _, _, sure), _ = jax.jit(pass_on_grid)(prepared, project(prepared, targets), None)
+        right = (c == np.array(expected)).all(axis=1)
         assert right[sure].all()
         assert not right.all() if "portable" in backend else sure.all()
 
@@ -336,7 +370,8 @@ def test_gradient_of_the_squared_norm():
         (lambda: prepare([[np.nan]]), ValueError, "basis holds NaN"),
         (lambda: prepare([[1j]]), TypeError, "real numbers"),
         (lambda: prepare([[1, 2], [3]]), TypeError, "rows of equal length"),
-        (lambda: jax.jit(prepare)(np.eye(2)), TypeError, "host step"),
+        (lambda: prepare([[2**60, 1], [1, 2**60]]), ValueError, "divide the basis"),
+        (lambda: jax.jit(prepare)(np.eye(65)), ValueError, "host step"),
         (lambda: prepare(), TypeError, "give a basis"),
         (lambda: prepare(gram=[[1]], covariance=[[1]]), TypeError, "not both"),
         (lambda: prepare(gram=[[1, 2], [2, 1]]), ValueError, "gram must be positive definite"),

@@ -12,6 +12,7 @@ from hypothesis import strategies
 from jaxalg.lattice import (
     babai,
     chi_square_threshold,
+    from_complex,
     lll,
     prepare,
     profile,
@@ -61,6 +62,20 @@ def fpylll():
     return importlib.import_module("fpylll")
 
 
+@pytest.mark.parametrize("method", ["flint", "fpylll"])
+@pytest.mark.parametrize("scale", [1, 0.25])
+def test_lll_on_dependent_generators(method, scale, rng):
+    if method == "fpylll":
+        fpylll()
+    basis = rng.integers(-999, 999, (4, 5))
+    generators = np.r_[2 * basis, np.zeros((1, 5), int), 3 * basis[::-1]] * scale
+    reduced, transform = lll(generators, method=method)
+    assert np.array_equal(transform @ generators, reduced)
+    found = flint.fmpz_mat((reduced / scale).astype(int).tolist())
+    assert found.hnf() == flint.fmpz_mat(basis.tolist()).hnf()
+    assert_is_reduced(reduced)
+
+
 def fpylll_matrix(rows):
     return fpylll().IntegerMatrix.from_matrix(rows)
 
@@ -73,9 +88,17 @@ def test_matrices_of_other_libraries(make, tmp_path):
     assert read_basis(tmp_path / "basis").tolist() == ROWS
 
 
-def test_the_profile_of_a_q_ary_basis(rng):
-    lengths = profile(qary_basis(rng.integers(0, 97, (3, 4)), 97, 5))
-    np.testing.assert_allclose(lengths, [97] * 4 + [5] * 3, 1e-14)
+@pytest.mark.parametrize("q", [97, 2**51 + 21])
+def test_the_profile_of_a_q_ary_basis(q, rng):
+    lengths = profile(qary_basis(rng.integers(0, q, (3, 4)), q, 5))
+    np.testing.assert_allclose(lengths, [q] * 4 + [5] * 3, 1e-14)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, jnp.asarray])
+def test_a_complex_system_as_a_real_one(convert, rng):
+    channel, sent = (rng.integers(-9, 9, (*x, 2)) @ [1, 1j] for x in ((5, 3, 2), (5, 2)))
+    basis, target = from_complex(convert(channel), np.einsum("brt,bt->br", channel, sent))
+    assert np.array_equal(np.einsum("bi,bij->bj", np.c_[sent.real, sent.imag], basis), target)
 
 
 def test_an_lwe_target_lies_its_error_and_secret_from_the_lattice(rng):
@@ -92,7 +115,10 @@ def test_the_threshold_in_two_dimensions():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: lll([[1, 2], [2, 4]]), "dependent: their rank is 1"),
+        (lambda: lll([[0, 0], [0, 0]]), "all rows of basis are zero"),
+        (lambda: lll(ROWS, method="bkz"), "method must be"),
+        (lambda: profile([[2**50, 3, 1], [5, 2**50, 1], [2**50 + 5, 2**50 + 3, 2]]), "row 2 lies"),
+        (lambda: from_complex(np.ones((3, 2)), np.ones(2)), "received"),
         (lambda: lll([[1.0, np.nan]]), "NaN"),
         (lambda: lll([1, 2]), r"shape \(n, d\)"),
         (lambda: lll(ROWS, delta=1), "delta"),
@@ -145,6 +171,7 @@ def test_files_as_people_save_them(text, read):
         ("[[1 2]\n[3 4", "cut short"),
         ("[[1 2]\n[3]]", "line 2 has a row of 1 entries, but line 1 has one of 2"),
         ("[[1 2]\n[3 4]]\n[5 6]", "line 3: from '\\[' on, this is not one matrix"),
+        ("2\n2\n101\n0.005\n[5 6]\n[[1 2]\n[3 4]\n]\n", "two arrays.*Darmstadt LWE challenge"),
         ("[1 2]\n3 4", "line 2: from '3' on"),
         ("1 2\n[3 4]", "line 1: from '1' on"),
         ("[[[1]]]", "not one matrix"),

@@ -1,7 +1,8 @@
+import jax
 import numpy as np
 import pytest
 
-from jaxalg.lattice import babai, babai_projected, lll, prepare, project
+from jaxalg.lattice import babai, babai_projected, beam, closest, lll, prepare, project
 
 BACKENDS = "portable", "gpu", "gpu_portable"
 
@@ -55,3 +56,59 @@ def test_reference_cases(reference, backend):
                 case["coeffs"],
                 case["vector"],
             ]
+
+
+def test_reference_far_targets(reference, backend):
+    known = reference("lattice/far_targets.npz")
+    for kind in "", "tie_":
+        nearest = babai(prepare(known[f"{kind}basis"]), known[f"{kind}targets"])
+        assert nearest.ok.all()
+        np.testing.assert_array_equal(nearest.coefficients, known[f"{kind}coeffs"])
+
+
+def test_reference_research_size(reference, backend):
+    known = reference("lattice/research_size.npz")
+    nearest = babai(prepare(known["basis"]), known["target"])
+    assert nearest.ok
+    np.testing.assert_array_equal(nearest.residual, known["error"])
+
+
+class TestClosest:
+    BACKENDS = "portable", "gpu"
+
+    @staticmethod
+    def assert_finds(found, coefficients, norms=None):
+        assert found.ok.all()
+        np.testing.assert_array_equal(found.coefficients, coefficients)
+        if norms is not None:
+            np.testing.assert_array_equal(found.squared_norm, norms)
+
+    @pytest.mark.parametrize("n", [8, 16, 24, 32, 40])
+    def test_four_best(self, n, reference, backend):
+        known = reference("lattice/closest_4best.npz")
+        found = closest(prepare(known[f"basis{n}"]), known[f"targets{n}"], 4)
+        self.assert_finds(found, known[f"coeffs{n}"], known[f"norms{n}"])
+
+    def test_channels(self, reference, backend):
+        known = reference("lattice/mimo_8x8.npz")
+        prepared, targets = jax.vmap(prepare)(known["basis"]), known["targets"]
+
+        def detect(f, *args, high=3):
+            return jax.vmap(lambda p, t: f(p, t, *args, bounds=(0, high)))(prepared, targets)
+
+        self.assert_finds(detect(babai), known["babai"])
+        self.assert_finds(detect(beam, 16), known["beam16"], known["beam16_norms"])
+        self.assert_finds(detect(closest, 4), known["best4"], known["best4_norms"])
+        self.assert_finds(detect(closest, 4, high=1), known["best4_binary"])
+
+    def test_ambiguities(self, reference, backend):
+        def fix(covariance, target):
+            return closest(
+                prepare(lll(covariance=covariance).basis, covariance=covariance), target, 2
+            )
+
+        for known in reference("lattice/gnss_rtklib.json"):
+            for f in fix, jax.jit(fix):
+                found = f(np.array(known["covariance"]), np.array(known["float_solution"]))
+                assert found.ok and found.vector[0].tolist() == known["ils_best"]
+                np.testing.assert_allclose(found.squared_norm[0], known["ils_cost_exact"], 1e-7)

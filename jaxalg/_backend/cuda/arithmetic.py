@@ -20,6 +20,12 @@ class PtxArithmetic(Arithmetic):
         text = f"{{ .reg .f64 sum; mov.f64 sum, $1; {' '.join(steps)} mov.f64 $0, sum; }}"
         return ptx.asm(text, [jnp.float64], total, *a, *b)[0]
 
+    def product_error(self, a: jax.Array, b: jax.Array, rounded: jax.Array) -> jax.Array:
+        return ptx.asm("fma.rn.f64 $0, $1, $2, $3;", [jnp.float64], a, b, -rounded)[0]
+
+    def sqrt(self, x: jax.Array) -> jax.Array:
+        return jnp.where(x > 0, ptx.asm("sqrt.rn.f64 $0, $1;", [jnp.float64], x)[0], 0.0)
+
     def log2(self, x: jax.Array) -> jax.Array:
         return ptx.asm("lg2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
 

@@ -27,6 +27,9 @@ from jaxalg._backend.launch.tiles import SIDE
 from jaxalg._bits import round_up
 
 THREADS_PER_SM = 2048
+SHARED_BYTES = 92 * 2**10  # that a block may have on every supported card, beside Mosaic's own
+SHARED_ALIGNMENT = 2**10  # of each array
+GLOBAL_SCRATCH_BYTES = 2**28  # for all warps, where one's scratch is too large to be shared memory
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
 
 
@@ -214,6 +217,49 @@ class CudaThreads(Threads):
 
         run = functools.partial(_by_threads, scratch_types=[plgpu.SMEM((WARPGROUP, SIDE), float)])
         return launch(run, round_up(count, WARP), in_warps, inputs, outputs)
+
+    def _run_on_warps(
+        self, scratch: Any, count: int, body: Body, inputs: Any, outputs: Any
+    ) -> Sequence[jax.Array]:
+        """Warps draw their items from a counter, so that none waits for a slower one."""
+
+        def size(warps: int) -> int:
+            sizes = (warps * x.size * x.dtype.itemsize for x in scratch)
+            return sum(round_up(x, SHARED_ALIGNMENT) for x in sizes)
+
+        fitting = [x for x in range(1, WARPGROUP // WARP + 1) if size(x) <= SHARED_BYTES]
+        per_block = max(fitting, default=WARPGROUP // WARP)
+        blocks = min(pl.cdiv(count, per_block), self.resident // WARPGROUP)
+        if fitting:
+            shared, spare = [plgpu.SMEM((per_block, *x.shape), x.dtype) for x in scratch], []
+        else:
+            blocks = max(1, min(blocks, GLOBAL_SCRATCH_BYTES // size(per_block)))
+            shared, spare = [], [x.update(shape=(blocks * per_block, *x.shape)) for x in scratch]
+
+        def block_body(block: jax.Array, *refs: Ref) -> None:
+            *arrays, counter = refs[: -len(scratch)]
+            warp, (index, _) = CudaWarp(jnp.int32(0), 1, 1), divide(ptx.thread_index(), WARP)
+            own = [
+                x.at[index if fitting else block * per_block + index] for x in refs[-len(scratch) :]
+            ]
+
+            def next_item() -> jax.Array:
+                warp.sync()
+                return warp.max(ptx.count_up(counter.at[0], warp.lane == 0))
+
+            def visit(item: jax.Array) -> jax.Array:
+                body(item, *arrays, *own, warp)
+                return next_item()
+
+            @pl.when(index < per_block)
+            def _() -> None:
+                lax.while_loop(lambda item: item < count, visit, next_item())
+
+        arrays = [*outputs, jnp.zeros(1, jnp.int32), *spare]
+        results = _call(
+            blocks, block_body, inputs, arrays, name=body.__name__, scratch_types=shared
+        )
+        return results[: len(outputs)]
 
     def on_warps(
         self,

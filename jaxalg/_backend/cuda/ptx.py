@@ -207,3 +207,14 @@ def store_once(first: Ref, values: Sequence[jax.Array]) -> None:
 def atomic_xor(word: Ref, bits: jax.Array) -> None:
     """Toggle bits of a 32-bit word in global memory."""
     asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)
+
+
+def count_up(counter: Ref, wanted: jax.Array) -> jax.Array:
+    """Add one to an int32 in global memory, and give what it was. Zero where it is not `wanted`."""
+    text = """{
+        .reg .pred wanted;
+        setp.ne.s32 wanted, $2, 0;
+        mov.s32 $0, 0;
+        @wanted atom.global.add.s32 $0, [$1], 1;
+    }"""
+    return asm(text, [jnp.int32], _address(counter), wanted.astype(jnp.int32), pure=False)[0]

@@ -9,8 +9,8 @@ from jax import lax
 from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
-from jaxalg._backend.launch.scalars import Ref, divide
-from jaxalg._backend.launch.warps import Warp
+from jaxalg._backend.launch.scalars import Int, Ref, divide
+from jaxalg._backend.launch.warps import Warp, write_all
 from jaxalg._bits import pop_highest
 
 WARP, WARPGROUP = 32, 128
@@ -24,6 +24,12 @@ class CudaWarp(Warp):
         self.blocks, self.per_block = warps // per_block, per_block
         self.block, self.index = divide(divide(thread, WARP)[0], per_block)
         self.lane = divide(ptx.thread_index(), WARP)[1]
+
+    def share_row(self, count: Int, body: Callable[[Any], None]) -> None:
+        self.share(count, body)
+
+    def put(self, *writes: tuple[Ref, Any, jax.Array]) -> None:
+        write_all(writes)
 
     def once(self, body: Callable[[], None]) -> None:
         pl.when(self.lane == 0)(body)

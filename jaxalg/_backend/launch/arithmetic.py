@@ -19,6 +19,15 @@ class Arithmetic:
         """Add float64 products to a total, in turn. Only some devices round the products."""
         return sum((x * y for x, y in zip(a, b, strict=True)), total)
 
+    def product_error(self, a: jax.Array, b: jax.Array, rounded: jax.Array) -> jax.Array:
+        """a * b - rounded, exactly, for the rounded product of two float64, by Dekker's method."""
+        (a_high, a_low), (b_high, b_low) = _halves(a), _halves(b)
+        return a_high * b_high - rounded + a_high * b_low + a_low * b_high + a_low * b_low
+
+    def sqrt(self, x: jax.Array) -> jax.Array:
+        """Correctly rounded, and zero for a negative x."""
+        return jnp.where(x > 0, jnp.sqrt(x), 0.0)  # or XLA would divide by it through `rsqrt`
+
     def log2(self, x: jax.Array) -> jax.Array:
         """A float32 estimate, which differs between devices."""
         return jnp.log2(x)
@@ -36,6 +45,13 @@ class Arithmetic:
         high += (first < low).astype(jnp.uint64)  # at most 2**64 - 2 before the carry
         second = total[1] + high
         return [first, second, total[2] + (second < high).astype(jnp.uint64)]
+
+
+def _halves(x: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Veltkamp's split into two floats of 26 bits. Its product is exact, so it may be fused."""
+    spread = x * 2.0**27 + x
+    high = spread - (spread - x)
+    return high, x - high
 
 
 def wide_product(a: jax.Array, b: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -91,6 +91,30 @@ class Threads:
 
         return self.for_each(count, one_row, inputs, outputs)
 
+    def for_each_on_warp(
+        self, count: int, body: Body, inputs: Any, outputs: Any, scratch: Any
+    ) -> Any:
+        """Call `body(i, warp, inputs, outputs, scratch)` for each i < count, on pytrees of refs.
+
+        An item has a warp to itself, which takes another when it is done. `scratch` is the warp's
+        own, and starts undefined.
+        """
+        _, structure = jax.tree.flatten((inputs, outputs, scratch))
+
+        @functools.wraps(body)
+        def on_trees(i: jax.Array, *refs: Any) -> None:
+            body(i, refs[-1], *jax.tree.unflatten(structure, refs[:-1]))
+
+        run = functools.partial(self._run_on_warps, jax.tree.leaves(scratch))
+        results = launch(run, count, on_trees, *map(jax.tree.leaves, (inputs, outputs)))
+        return jax.tree.unflatten(jax.tree.structure(outputs), results)
+
+    def _run_on_warps(
+        self, scratch: Any, count: int, body: Body, inputs: Any, outputs: Any
+    ) -> Sequence[jax.Array]:
+        results = self._run(count, lambda *refs: body(*refs, Warp()), inputs, [*outputs, *scratch])
+        return results[: len(outputs)]
+
     def on_warps(
         self,
         count: int,

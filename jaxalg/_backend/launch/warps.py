@@ -4,14 +4,21 @@ A body that shares out all its loops through a `Warp` runs unchanged on the one 
 single lane and is alone. Its subclass in `cuda` has 32 lanes and many siblings.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
+import jax.numpy as jnp
+from jax import lax
 
-from jaxalg._backend.launch.scalars import Int, stride, when
+from jaxalg._backend.launch.scalars import Int, Ref, stride, when
 
 T = TypeVar("T")
+
+
+def write_all(writes: Sequence[tuple[Ref, Any, jax.Array]]) -> None:
+    for ref, index, value in writes:
+        ref[index] = value
 
 
 class Warp:
@@ -36,6 +43,31 @@ class Warp:
         own = (self.block * self.per_block + self.index) * self.lanes + self.lane
         threads = self.blocks * self.per_block * self.lanes
         stride(start + own, stop, threads, lambda i, _: body(i), None)
+
+    def share(self, count: Int, body: Callable[[jax.Array], None]) -> None:
+        """The lanes share a loop that writes, and then see what all of them wrote."""
+        self.by_lanes(count, lambda i, _: body(i), None)
+        self.sync()
+
+    def share_row(self, count: Int, body: Callable[[Any], None]) -> None:
+        """`share` for a body that works on entries of rows, and does no harm past `count`.
+
+        A lone lane gets a slice of all the entries, which a CPU takes in vector instructions.
+        """
+        body(slice(None))
+
+    def put(self, *writes: tuple[Ref, Any, jax.Array]) -> None:
+        """`ref[index] = value` for each, where the values were computed from those arrays.
+
+        On a CPU this takes a loop of one turn, without which XLA would copy the arrays.
+        """
+        when(lax.optimization_barrier(jnp.bool_(True)), lambda: write_all(writes))
+
+    def all(self, count: Int, holds: Callable[[jax.Array], jax.Array]) -> jax.Array:
+        """Whether `holds(i)` for each i < count. The lanes share the loop, and then sync."""
+        fails = self.by_lanes(count, lambda i, fails: jnp.where(holds(i), fails, 1), jnp.int32(0))
+        self.sync()
+        return self.max(fails) == 0
 
     def once(self, body: Callable[[], None]) -> None:
         """Run on one lane."""

@@ -11,14 +11,15 @@ from jax import lax
 from jaxalg._backend import choose, loop
 from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg.lattice._babai import nearest_plane_gpu
-from jaxalg.lattice._babai.step import Box, Summary, drift, greater, on_grid, rounded, summarized
+from jaxalg.lattice._babai.step import Box, Summary, drift, on_grid, rounded, summarized
 from jaxalg.lattice._basis.planes import Planes
-from jaxalg.lattice._exact import flushed
+from jaxalg.lattice._exact import flushed, greater
 
 T = TypeVar("T")
 
 BLOCK = 4  # coordinates that round in one fused loop
 PANEL = 32  # the side of the matrix products
+NO_GRID = 2.0**-400  # so fine that it changes nothing
 CHUNK = 2**16  # coordinates that a CPU takes at a time, so that they stay in cache
 
 
@@ -46,6 +47,11 @@ def nearest_plane(
     versions = _portable, nearest_plane_gpu.nearest_plane
     portable, kernel = (functools.partial(f, careful=careful, rest=rest) for f in versions)
     return Pass(*choose(portable, kernel, planes, y, box))
+
+
+def rough_pass(planes: Planes, y: jax.Array, box: Box | None) -> Pass:
+    """The recurrence in plain floats. Any size of y will do, but devices round differently."""
+    return nearest_plane(planes._replace(grid=jnp.float64(NO_GRID)), y, box)
 
 
 def _portable(planes: Planes, y: jax.Array, box: Box | None, *, careful: bool, rest: bool) -> Any:

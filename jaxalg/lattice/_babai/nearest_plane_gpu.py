@@ -11,9 +11,9 @@ from jax import lax
 
 from jaxalg._backend import SIDE, Ref, Threads, Tile, Tiles, as_factors, loop, stride
 from jaxalg._bits import ceil_div, pad_to, round_up
-from jaxalg.lattice._babai.step import Box, Summary, drift, greater, on_grid, rounded, summarized
+from jaxalg.lattice._babai.step import Box, Summary, drift, on_grid, rounded, summarized
 from jaxalg.lattice._basis.planes import Planes
-from jaxalg.lattice._exact import flushed
+from jaxalg.lattice._exact import flushed, greater
 
 Boxes = Sequence[Box | None]
 

@@ -13,6 +13,13 @@ from jaxalg._bits import ceil_div
 
 T = TypeVar("T")
 
+ENTRIES_PER_THREAD = 4  # in a round on a GPU
+
+
+def are_many(rows: jax.Array) -> jax.Array:
+    """Whether another pass over all rows costs less than correcting the marked ones."""
+    return rows.sum() > len(rows) // 32
+
 
 def correct_rows(
     pending: jax.Array, correct: Callable[..., T], results: T, rows: jax.Array, *others: Any
@@ -24,9 +31,9 @@ def correct_rows(
     count, width = rows.shape
 
     def on_gpu(threads: Threads, *args: Any) -> T:
-        return _in_rounds(correct, max(8 * threads.resident // width, 64), *args)
+        return _in_rounds(correct, max(ENTRIES_PER_THREAD * threads.resident // width, 64), *args)
 
-    portable = functools.partial(_in_rounds, correct, max(ceil_div(count, 64), 64))
+    portable = functools.partial(_in_rounds, correct, max(ceil_div(count, 256), 64))
     # Only the length differs, so there is no body for a CPU to run one thread at a time.
     return choose(portable, on_gpu, pending, results, (rows, *others), cooperative=True)
 

@@ -10,19 +10,28 @@ from jax import lax
 from jaxalg._backend import jit, merge_batches, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
-from jaxalg.lattice._babai.nearest_plane import nearest_plane
-from jaxalg.lattice._babai.pending import correct_rows
+from jaxalg.lattice._babai.nearest_plane import nearest_plane, rough_pass
+from jaxalg.lattice._babai.pending import are_many, correct_rows
 from jaxalg.lattice._babai.refine import TIE, is_sure, refine
-from jaxalg.lattice._babai.step import Box, on_grid
+from jaxalg.lattice._babai.step import Box, deviation_of, on_grid
 from jaxalg.lattice._babai.targets import (
     as_box,
     as_rows,
     checked_bounds,
     checked_vectors,
+    is_solvable,
     is_usable,
 )
-from jaxalg.lattice._basis.prepare import PreparedBasis, checked_last
-from jaxalg.lattice._exact import LARGEST, flushed, largest, power_above, with_derivative_of, within
+from jaxalg.lattice._basis.prepared import PreparedBasis, checked_last
+from jaxalg.lattice._exact import (
+    LARGEST,
+    differentiable_norm,
+    flushed,
+    largest,
+    power_above,
+    with_derivative_of,
+    within,
+)
 
 
 class ProjectedNearest(NamedTuple):
@@ -102,24 +111,29 @@ def babai_projected(
 
 @jit("last")
 def _project(prepared: PreparedBasis, targets: Any, last: int) -> jax.Array:
-    y, _ = coordinates_of(lax.stop_gradient(prepared._last(last)), as_rows(targets))
+    rows = as_rows(targets)
+    y, _ = coordinates_of(lax.stop_gradient(prepared)._whole(last), lax.stop_gradient(rows))
+    y = with_derivative_of(y, rows @ prepared._plain(last).projection)
     return with_batch(targets.shape[:-1], y)
 
 
 @jit()
 def _babai_projected(prepared: PreparedBasis, y: Any, bounds: Box | None) -> ProjectedNearest:
-    p, rows = lax.stop_gradient(prepared._last(y.shape[-1])), as_rows(y)
-    found = solve_projected(p, lax.stop_gradient(rows), jnp.zeros((1, 1)), as_box(bounds, y.shape))
-    return with_batch(y.shape[:-1], with_derivatives(p, rows, found))
+    p, rows = lax.stop_gradient(prepared)._whole(y.shape[-1]), as_rows(y)
+    found = _solve_on_grid(p, lax.stop_gradient(rows), as_box(bounds, y.shape))
+
+    plain, c = prepared._plain(y.shape[-1]), found.coefficients.astype(float)
+    residual = with_derivative_of(found.residual, rows - c - c @ plain.mu)
+    scaled = jnp.where(found.ok[:, None], residual, 0.0) * plain.lengths[None]
+    squared_norm = differentiable_norm(found.squared_norm, scaled, None)
+    return with_batch(y.shape[:-1], found._replace(residual=residual, squared_norm=squared_norm))
 
 
-def coordinates_of(p: PreparedBasis, targets: jax.Array) -> tuple[jax.Array, jax.Array]:
+def coordinates_of(p: PreparedBasis, rows: jax.Array) -> tuple[jax.Array, jax.Array]:
     """The coordinates of rows, and a column of powers of two that scale their errors."""
-    rows = lax.stop_gradient(targets)
-    usable = within(rows, LARGEST)
+    usable = within(rows, LARGEST) & p._ok
     y = jnp.where(usable, flushed(_exact.matmul(rows, p._projection)), jnp.nan)
-    scale = jnp.where(usable, power_above(largest(rows)) * p._sensitivity.max(), 0.0)
-    return with_derivative_of(y, targets @ p._projection.sum(axis=0)), scale
+    return y, jnp.where(usable, power_above(largest(rows)) * p._sensitivity.max(), 0.0)
 
 
 def measure(
@@ -132,7 +146,18 @@ def measure(
     return flushed(y - c - _exact.matmul(c, mu)), jnp.maximum(size * p._spreads[None], scale)
 
 
-def projected_result(
+def _tie_nearby(p: PreparedBasis, size: jax.Array) -> jax.Array:
+    """The widest tie of `measure` in the cells around coordinates and coefficients of this size.
+
+    Their coefficients exceed ours by no more than the growth of the inverse of 1 + mu, and
+    `prepare` makes the largest step 16 times that.
+    """
+    planes = p._planes()
+    growth = jnp.where(planes.has_grid, planes.largest_step / 16, LARGEST)
+    return TIE * p._spreads.max() * power_above(size + growth)
+
+
+def _result(
     p: PreparedBasis, y: jax.Array, c: jax.Array, residual: jax.Array, ok: jax.Array
 ) -> ProjectedNearest:
     squared_norm = _exact.row_sums(residual * residual * p._planes().weights[None])
@@ -140,36 +165,72 @@ def projected_result(
     return ProjectedNearest(c.astype(jnp.int64), residual, jnp.where(ok, squared_norm, jnp.inf), ok)
 
 
-def with_derivatives(p: PreparedBasis, y: jax.Array, found: ProjectedNearest) -> ProjectedNearest:
-    residual = with_derivative_of(found.residual, y)
-    scaled = jnp.where(found.ok[:, None], residual, 0.0) * p._lengths[None]
-    squared_norm = with_derivative_of(found.squared_norm, (scaled * scaled).sum(axis=1))
-    return found._replace(residual=residual, squared_norm=squared_norm)
+def _refined(
+    p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The coefficients, the residual and `ok`, by the slow way that every device takes alike."""
+    usable = is_usable(p, y, box)
+    left = functools.partial(measure, p, jnp.where(usable[:, None], y, 0.0), scale)
+    c, ok, residual, _ = refine(p._mu, left, y, box, LARGEST)
+    return c, residual, ok & usable
+
+
+def _guessed(p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
+    """Plain floats guess the coefficients, which are `ok` if their residual proves them right."""
+    c, _, summary = rough_pass(p._planes(), y, box)
+    c = c.astype(jnp.float64)
+    residual, _ = measure(p, y, scale, c)
+    tie = jnp.maximum(_tie_nearby(p, summary.largest), TIE * scale[:, 0])
+    sure = is_sure(deviation_of(residual, c, box).max(axis=1), tie, tie)
+    return _result(p, y, c, residual, sure & (summary.largest < LARGEST) & is_solvable(p, box))
 
 
 @merge_batches
-def solve_projected(
+def solve_measured(
     p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
 ) -> ProjectedNearest:
-    """A quick pass, and more for the few targets that it leaves unsure."""
-    planes = p._planes()
-    c, residual, summary = nearest_plane(planes, y, box, careful=True, rest=True)
+    """With a residual that is free of the errors of the grid."""
 
     def correct(y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
-        usable = is_usable(y, box)
-        known = jnp.where(usable[:, None], y, 0.0)
-        left = functools.partial(measure, p, known, scale)
-        c, ok, residual, _ = refine(planes, left, y, box, LARGEST)
+        return _result(p, y, *_refined(p, y, scale, box))
+
+    found = _guessed(p, y, scale, box)
+    return correct_rows(~found.ok, correct, found, y, scale, box)
+
+
+def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[ProjectedNearest, Any]:
+    """One pass, which is `ok` where it is sure, and the rows that are too far for it."""
+    planes = p._planes()
+    c, residual, summary = nearest_plane(planes, y, box, careful=True, rest=True)
+    exact = summary.largest < planes.largest_step - 1  # a coefficient can exceed its coordinate
+    # The deviation allows for mu's drift, and y has moved to the grid by under a unit.
+    sure = exact & is_sure(summary.deviation, planes.grid, _tie_nearby(p, summary.largest))
+    found = ProjectedNearest(c, residual, summary.squared_norm, sure & is_solvable(p, box))
+    return found, ~exact & (summary.largest < LARGEST) & planes.has_grid
+
+
+@merge_batches
+def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
+    """A near target has the residual of the pass on the grid, and a far one a measured residual."""
+    planes, no_scale = p._planes(), jnp.zeros((1, 1))
+    step = planes.largest_step
+
+    def take_far(state: tuple[ProjectedNearest, jax.Array]) -> tuple[ProjectedNearest, jax.Array]:
+        far = _guessed(p, y, no_scale, box)
+        is_near = within(y, step) & within(far.coefficients.astype(jnp.float64), step)
+        taken = far.ok & ~is_near[:, 0]
+        chosen = jax.tree.map(lambda new, old: jax.vmap(jnp.where)(taken, new, old), far, state[0])
+        return chosen, jnp.zeros_like(state[1])
+
+    def correct(y: jax.Array, box: Box | None) -> ProjectedNearest:
+        c, residual, ok = _refined(p, y, no_scale, box)
         # Where another device's quick pass may have been sure, its bits are the result.
         start = on_grid(y, planes.grid)
         z = start - c @ on_grid(planes.mu, planes.grid)
-        quick = within(start, planes.largest_step)
-        quick &= within(z, planes.largest_step) & within(c, planes.largest_step)
-        return projected_result(p, y, c, jnp.where(quick, flushed(z - c), residual), ok & usable)
+        quick = within(start, step) & within(z, step) & within(c, step)
+        return _result(p, y, c, jnp.where(quick, flushed(z - c), residual), ok)
 
-    # `measure` takes the scale of y where that is the larger, so its three ties count too.
-    sure = is_sure(planes, summary, 3 * TIE * scale[:, 0])
-    if box:
-        sure &= (box.low <= box.high).all(axis=1)
-    found = ProjectedNearest(c, residual, summary.squared_norm, sure)
-    return correct_rows(~sure, correct, found, y, scale, box)
+    found, far = pass_on_grid(p, y, box)
+    # Unlike a branch, a loop of at most one turn leaves the arrays of near targets in place.
+    found, _ = lax.while_loop(lambda state: state[1], take_far, (found, are_many(far)))
+    return correct_rows(~found.ok, correct, found, y, box)

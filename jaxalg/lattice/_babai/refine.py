@@ -12,10 +12,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import vary_like
-from jaxalg.lattice._babai.nearest_plane import nearest_plane
-from jaxalg.lattice._babai.step import Box, Summary, on_grid
-from jaxalg.lattice._basis.planes import Planes
-from jaxalg.lattice._exact import LARGEST, largest, power_above, within
+from jaxalg.lattice._babai.in_order import round_in_order
+from jaxalg.lattice._babai.step import Box
+from jaxalg.lattice._exact import flushed, within
 
 # A coordinate is measured by exact products and a handful of sums that round, each by at most
 # 2**-53 of the scale that comes with it. This allows for 32 such roundings. Two coordinates that
@@ -23,29 +22,21 @@ from jaxalg.lattice._exact import LARGEST, largest, power_above, within
 TIE = 2.0**-48
 WIDEST_TIE = 2.0**-16  # a coordinate that is less accurate must be clear of a half to count
 SPARE_PASSES = 64  # a pass settles at least one coordinate, once the target has been brought near
+ALMOST_HALF = 0.5 - 2.0**-30
+# In a high dimension, one wrong step makes the coefficients of earlier rows huge. So for some
+# passes they may be out of range, up to a size whose products still cannot overflow.
+WILD_PASSES, WILDEST = 12, 2.0**128
 
 
-def is_exact(planes: Planes, summary: Summary) -> jax.Array:
-    """Whether no sum of a pass rounded. A coefficient can exceed its coordinate by a half."""
-    return summary.largest < planes.largest_step - 1
-
-
-def is_sure(planes: Planes, summary: Summary, error: jax.Array) -> jax.Array:
-    """Whether `refine` would end where a careful pass did, if that had this error in its input.
+def is_sure(deviation: jax.Array, error: jax.Array, tie: jax.Array) -> jax.Array:
+    """Whether `refine` would end at coefficients that leave coordinates of this size and error.
 
     `refine` stops where it measures each coordinate within a half plus two ties (`_first_moves`),
-    and a measurement errs by at most one more. Take other coefficients than those of the pass. In
-    the last place where they differ, their coordinate is at least 1 - x, where x is ours. So they
-    are ruled out if every true x is under a half less three ties. To the deviation that the pass
-    saw, which allows for mu's drift, a true x can add `error`, and a unit for y's move to the grid.
-
-    A tie is TIE times the scale that `projected.measure` gives: the spread, times a power of two
-    above all coordinates and coefficients. Those of a neighbouring cell exceed ours by no more than
-    the growth of the inverse of 1 + mu, and `prepare` makes the largest step 16 times that.
+    and a measurement errs by at most one more. Take other coefficients. In the last place where
+    they differ, their coordinate is at least 1 - x, where x is ours. So they are ruled out if every
+    true x is under a half less three ties, as wide as those are in the neighbouring cells.
     """
-    spread = planes.grid * LARGEST / planes.largest_step  # by the choice of the grid
-    ties = 3 * TIE * spread * power_above(summary.largest + planes.largest_step / 16)
-    return is_exact(planes, summary) & (summary.deviation + planes.grid + ties + error < 0.5)
+    return deviation + error + 3 * tie < 0.5
 
 
 def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
@@ -78,13 +69,12 @@ class Refined(NamedTuple):
 
 class _Progress(NamedTuple):
     found: Refined
-    limit: jax.Array  # of the coordinates that go into a pass; it shrinks when one overflows
     active: jax.Array
     passes: jax.Array
 
 
 def refine(
-    planes: Planes,
+    mu: jax.Array,
     measure: Callable[[jax.Array], tuple[jax.Array, jax.Array]],
     rows: jax.Array,
     box: Box | None,
@@ -96,49 +86,32 @@ def refine(
     """
 
     def one_pass(state: _Progress) -> _Progress:
-        (c, ok, _, _), limit, active, passes = state
+        (c, ok, _, _), active, passes = state
         y, scale = measure(c)
         tie = jnp.minimum(scale * TIE, WIDEST_TIE)
         move, room = _first_moves(y, c, tie), jax.tree.map(lambda bound: bound - c, box)
         settled = within(jnp.clip(move, *room) if room else move, 1)
-        ok |= (active & settled & _is_decided(y, scale * TIE, room))[:, 0]
-        active &= ~settled
+        in_range = within(c, largest_coefficient)
+        ok |= (active & settled & in_range & _is_decided(y, scale * TIE, room))[:, 0]
+        active &= ~settled & (in_range | (passes < WILD_PASSES))
 
-        def go_on() -> tuple[jax.Array, ...]:
-            step, exact = _step(planes, y, move, room, limit)
-            narrowed = jnp.where(exact, limit, limit / 4)
-            alive = active & within(c + step, largest_coefficient) & (narrowed >= 4)
-            return jnp.where(alive, c + step, c), narrowed, alive
+        def go_on() -> tuple[jax.Array, jax.Array]:
+            # Rounding must not undo those moves, so coordinates keep just clear of a half.
+            clear = move + jnp.clip(y - move, -ALMOST_HALF, ALMOST_HALF)
+            moved = c + round_in_order(mu, flushed(clear), room)
+            alive = active & within(moved, WILDEST)
+            return jnp.where(alive, moved, c), alive
 
-        c, limit, active = lax.cond(active.any(), go_on, lambda: (c, limit, active))
-        return _Progress(Refined(c, ok, y, scale), limit, active, passes + 1)
+        c, active = lax.cond(active.any(), go_on, lambda: (c, active))
+        return _Progress(Refined(c, ok, y, scale), active, passes + 1)
 
     def unfinished(state: _Progress) -> jax.Array:
-        return state.active.any() & (state.passes < len(planes.mu) + SPARE_PASSES)
+        return state.active.any() & (state.passes < len(mu) + SPARE_PASSES)
 
     # A quick pass would be a better start, but near a tie it differs between devices.
     count = len(rows)
-    zeros = jnp.zeros((count, len(planes.mu)))
+    zeros = jnp.zeros((count, len(mu)))
     c = jnp.clip(zeros, *box) if box else zeros
     found = Refined(c, jnp.zeros(count, bool), zeros, zeros)
-    limit = jnp.full((count, 1), planes.largest_step / 2)
-    start = _Progress(found, limit, within(c, largest_coefficient), jnp.int32(0))
-    return lax.while_loop(unfinished, one_pass, vary_like(start, (planes, box, rows))).found
-
-
-def _step(
-    planes: Planes, y: jax.Array, move: jax.Array, room: Box | None, limit: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """What to add to coefficients whose first moves are known, and where that did not overflow."""
-    # The grid must not undo those decisions, so coordinates keep one unit clear of a half.
-    near = move + jnp.clip(on_grid(y - move, planes.grid), planes.grid - 0.5, 0.5 - planes.grid)
-    # A far target comes nearer in strides of a power of two.
-    reach = largest(jnp.clip(near, *room) if room else near)
-    stride = power_above(jnp.maximum(reach * (1 / limit), 0.5))
-    near *= 1 / stride
-    if room:  # a coordinate far outside the box must not overflow the pass
-        room = Box(*(jnp.trunc(bound * (1 / stride)) for bound in room))
-        near = jnp.clip(near, room.low - limit / 2, room.high + limit / 2)
-    step, _, summary = nearest_plane(planes, near, room)
-    exact = is_exact(planes, summary)[:, None]
-    return jnp.where(exact, step, 0).astype(jnp.float64) * stride, exact
+    start = _Progress(found, within(c, largest_coefficient), jnp.int32(0))
+    return lax.while_loop(unfinished, one_pass, vary_like(start, (mu, box, rows))).found

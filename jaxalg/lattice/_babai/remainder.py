@@ -4,12 +4,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
-from jaxalg._backend import choose
+from jaxalg._backend import choose, vary_like
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai import remainder_gpu
-from jaxalg.lattice._basis.prepare import PreparedBasis
-from jaxalg.lattice._exact import flushed, largest
+from jaxalg.lattice._babai.pending import are_many
+from jaxalg.lattice._basis.prepared import PreparedBasis
+from jaxalg.lattice._exact import LARGEST, flushed, largest, power_above
 
 MOST_FUSED_ROWS = 256  # beyond them, XLA's product gains more than its extra passes lose
 
@@ -22,22 +24,69 @@ class Remainder(NamedTuple):
     largest_residual: jax.Array
 
 
-def remainder(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Remainder:
-    """For int64 coefficients. A row means nothing unless they are under `_largest_coefficient`."""
-    if len(p._basis) > 1 or p._metric is not None or p.shape[0] > MOST_FUSED_ROWS:
-        return Remainder(*_portable(p, targets, c))
-    return Remainder(*choose(_portable, remainder_gpu.remainder, p, targets, c))
+def remainder(
+    p: PreparedBasis, targets: jax.Array, c: jax.Array, bound: jax.Array
+) -> tuple[Remainder, jax.Array]:
+    """For int64 coefficients under a bound for each row. It also says which rows are right.
+
+    Large coefficients take several products, which only many of them are worth.
+    """
+    in_range, short = bound < widest(p), bound < _limb(p)
+
+    def of_short() -> Any:
+        if len(p._basis) > 1 or p._metric is not None or p.shape[0] > MOST_FUSED_ROWS:
+            return _portable(p, targets, c), in_range & short
+        return choose(_portable, remainder_gpu.remainder, p, targets, c), in_range & short
+
+    def of_long() -> Any:
+        vector = vector_of(p, jnp.where(in_range[:, None], c, 0).astype(jnp.float64))
+        return _left_by(p, targets, vector), in_range
+
+    fields, right = lax.cond(are_many(in_range & ~short), of_long, of_short)
+    return Remainder(*fields), right
 
 
 def _portable(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Any:
-    vector = vector_of(p, c.astype(jnp.float64))
+    return _left_by(p, targets, _short_vector(p, c.astype(jnp.float64)))
+
+
+def _left_by(p: PreparedBasis, targets: jax.Array, vector: jax.Array) -> Any:
     residual = flushed(targets - vector)
     sizes = (largest(x)[:, 0] for x in (targets, residual))
     return vector, residual, squared_length(p, residual), *sizes
 
 
-def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
+def _limb(p: PreparedBasis) -> jax.Array:
+    """A power of two. Coefficients under it have an exact product with the basis."""
+    return jnp.maximum(power_above(p._largest_coefficient) / 2, 2)
+
+
+def _short_vector(p: PreparedBasis, c: jax.Array) -> jax.Array:
     return flushed(_exact.add_in_order([c @ limb for limb in p._basis]))
+
+
+def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
+    """c @ basis, also for the huge coefficients that a short vector has in a high dimension.
+
+    Horner's rule takes a limb of c at a time. Each partial sum is the vector over a power of two,
+    give or take one exact product. So for an integer basis none rounds, unless the vector does.
+    """
+    limb, size = _limb(p), jnp.abs(c).max(initial=0)
+
+    def add_limb(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        vector, unit = state
+        digits = jnp.trunc(c * (1 / unit)) - jnp.trunc(c * (1 / (unit * limb))) * limb
+        return flushed(vector * limb + _short_vector(p, digits)), unit / limb
+
+    one, zeros = vary_like((jnp.float64(1), jnp.zeros((len(c), p.shape[1]))), (p, c))
+    highest = lax.while_loop(lambda unit: unit * limb <= size, lambda unit: unit * limb, one)
+    return lax.while_loop(lambda state: state[1] >= 1, add_limb, (zeros, highest))[0]
+
+
+def widest(p: PreparedBasis) -> jax.Array:
+    """The bound on coefficients for `vector_of`. A real basis would round where sums cancel."""
+    is_integral, bound = len(p._basis) == 1, p._largest_coefficient
+    return jnp.where(bound >= 1, LARGEST, bound) if is_integral else bound
 
 
 def squared_length(p: PreparedBasis, x: jax.Array) -> jax.Array:

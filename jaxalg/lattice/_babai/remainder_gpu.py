@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jaxalg._backend import SIDE, Ref, Threads, Tile, Tiles, as_factors, loop
 from jaxalg._bits import ceil_div
 from jaxalg.lattice._babai.nearest_plane_gpu import greatest, panels
-from jaxalg.lattice._basis.prepare import PreparedBasis
+from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._exact import flushed
 
 PANEL = 8  # tiles that are held in registers, and share each load of coefficients

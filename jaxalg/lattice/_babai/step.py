@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from jaxalg.lattice._exact import LARGEST, flushed
+from jaxalg.lattice._exact import LARGEST, flushed, greater, nearest_integer
 
 
 class Box(NamedTuple):
@@ -17,15 +16,11 @@ class Box(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """What the steps so far add up to."""
+    """What the steps so far add up to. NaN is ignored, as a huge number comes first."""
 
     squared_norm: jax.Array
     deviation: jax.Array  # the furthest that a coordinate lay towards another permitted coefficient
     largest: jax.Array  # of the coordinates, as given and as rounded, and of the coefficients
-
-
-def nearest_integer(x: jax.Array) -> jax.Array:
-    return lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
 
 
 def on_grid(x: jax.Array, grid: jax.Array) -> jax.Array:
@@ -42,21 +37,20 @@ def rounded(z: jax.Array, box: Box | None) -> jax.Array:
     return nearest_integer(z) if box is None else jnp.clip(nearest_integer(z), *box)
 
 
-def greater(a: jax.Array, b: jax.Array) -> jax.Array:
-    """Cheaper than a maximum, which minds NaN. Here a huge number always comes before one."""
-    return jnp.where(b > a, b, a)
+def deviation_of(rest: jax.Array, c: jax.Array, box: Box | None) -> jax.Array:
+    """How far a coordinate lies from c towards another permitted coefficient."""
+    if box is None:
+        return jnp.abs(rest)
+    return jnp.where(c == jnp.where(rest > 0, box.high, box.low), 0.0, jnp.abs(rest))
 
 
 def summarized(
     summary: Summary, z: jax.Array, c: jax.Array, weight: jax.Array, box: Box | None = None
 ) -> Summary:
     """The norm is the one sum that rounds, so every version adds it from the last term down."""
-    rest, deviation, size = z - c, jnp.abs(z - c), jnp.abs(z)
-    if box is not None:
-        deviation = jnp.where(c == jnp.where(rest > 0, box.high, box.low), 0.0, deviation)
-        size = greater(size, jnp.abs(c))
+    rest, size = z - c, jnp.abs(z) if box is None else greater(jnp.abs(z), jnp.abs(c))
     return Summary(
         summary.squared_norm + flushed(rest * rest * weight),
-        greater(summary.deviation, deviation),
+        greater(summary.deviation, deviation_of(rest, c, box)),
         greater(summary.largest, size),
     )

@@ -9,6 +9,7 @@ from jax import lax
 
 from jaxalg._checks import reals
 from jaxalg.lattice._babai.step import Box
+from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._exact import LARGEST, as_float64, flushed, within
 
 
@@ -51,6 +52,10 @@ def as_box(bounds: Box | None, shape: tuple[int, ...]) -> Box | None:
     return Box(*(jnp.clip(x, -2 * LARGEST, 2 * LARGEST) for x in (jnp.ceil(low), jnp.floor(high))))
 
 
-def is_usable(targets: jax.Array, box: Box | None) -> jax.Array:
-    usable = within(targets, LARGEST)[:, 0]
-    return usable & (box.low <= box.high).all(axis=1) if box else usable
+def is_solvable(p: PreparedBasis, box: Box | None) -> jax.Array:
+    """Whether the basis is good, and the box holds an integer."""
+    return p._ok & (box.low <= box.high).all(axis=1) if box else p._ok
+
+
+def is_usable(p: PreparedBasis, targets: jax.Array, box: Box | None) -> jax.Array:
+    return within(targets, LARGEST)[:, 0] & is_solvable(p, box)

@@ -20,6 +20,7 @@ _REAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNOR
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's error, such as #REF!
 _GAP = re.compile(r"(?<=[0-9.])[\s,;]+(?=[-+.0-9])")
 _ROWS = re.compile(r"(?:\[n*\])*")
+_CHALLENGE = re.compile(r"n*(\[n+\]\[(\[n+\])+\]|\[(\[n+\])+\]\[n+\])")
 _TOKEN = re.compile(r"[][]|[^][\s,;]+")
 
 
@@ -127,10 +128,16 @@ def _split_rows(lines: list[_Row]) -> list[_Row]:
         if re.fullmatch(r"(\[n*)?", rest):
             raise ValueError("a bracket is never closed, so the file may be cut short")
         place = inner.end() + (outer and rest[0] == "]")
-        raise ValueError(
+        message = (
             f"line {numbers[place]}: from {words[place][:40]!r} on, this is not one matrix "
             "with each row in brackets"
         )
+        if _CHALLENGE.fullmatch(shape):
+            message += (
+                ". It holds two arrays, a vector and a matrix, as a Darmstadt LWE challenge does. "
+                "Save each in a file of its own, and make the lattice with qary_basis"
+            )
+        raise ValueError(message)
     spans = (row.span(1) for row in re.finditer(r"\[(n*)\]", shape))
     return [_Row(numbers[first], words[first:end]) for first, end in spans]
 

@@ -1,81 +1,27 @@
-"""The host step: Gram-Schmidt data, accurate and then rounded to the grids that keep sums exact."""
+"""Gram-Schmidt data, accurate and then rounded to the grids that keep sums exact."""
 
-import dataclasses
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import require_float64
-from jaxalg._checks import require_type, static_int
-from jaxalg._values import Record, restore_wide
+from jaxalg._backend import jit, require_float64
 from jaxalg.lattice._basis.gram_schmidt import accurate_product, orthogonalize
 from jaxalg.lattice._basis.input import basis_and_metric, check_basis_shape, host_floats
-from jaxalg.lattice._basis.planes import Planes
-from jaxalg.lattice._exact import LARGEST, LIMBS, limb_bits, power_above, split
-
-SMALLEST_ROW = 2.0**-100
-BASIS_LIMBS, BASIS_BITS = 4, 16  # for a basis that is not integral
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False)
-class PreparedBasis(Record):
-    """What `babai` needs to know of a basis. `prepare` makes one, and its fields are private.
-
-    It is a pytree, so pass it to jitted functions as an argument.
-
-    Examples:
-        >>> prepare([[2, 0, 1], [1, 3, 0]]).shape
-        (2, 3)
-    """
-
-    _basis: jax.Array  # [limbs, n, d]
-    _projection: jax.Array  # [LIMBS, d, n]: a vector times this is its Gram-Schmidt coordinates
-    _metric: jax.Array | None  # [LIMBS, d, d]: a vector times this has its length
-    _mu: jax.Array  # [n, n]: the coordinates of the rows below the diagonal
-    _lengths: jax.Array  # [n]: of the Gram-Schmidt vectors
-    _spreads: jax.Array  # [n]: powers of two above the 1-norms of the columns of 1 + mu
-    _largest_steps: jax.Array  # [n]: of coefficients that one pass finds, for the rows from each on
-    _largest_coefficient: jax.Array  # whose product with the basis is exact
-    _radius: jax.Array  # a power of two above the entries of any nearest-plane residual
-    _sensitivity: jax.Array  # [n]: powers of two above the 1-norms of the projection's columns
-    _defect: jax.Array  # the largest 1-norm of a column of basis @ projection - 1 - mu
-
-    __setstate__ = restore_wide
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """(n, d): the number of basis vectors, and their length."""
-        return self._basis.shape[-2:]
-
-    def _last(self, k: int) -> Self:
-        """The last k rows, with their own Gram-Schmidt vectors."""
-        return dataclasses.replace(
-            self,
-            _basis=self._basis[:, -k:],
-            _projection=self._projection[:, :, -k:],
-            _mu=self._mu[-k:, -k:],
-            _lengths=self._lengths[-k:],
-            _spreads=self._spreads[-k:],
-            _largest_steps=self._largest_steps[-k:],
-            _sensitivity=self._sensitivity[-k:],
-        )
-
-    def _planes(self) -> Planes:
-        """On the finest grid where no sum reaches 2**53."""
-        step = self._largest_steps[0]
-        return Planes(self._mu, self._lengths**2, step * self._spreads.max() / LARGEST, step)
-
-    def __repr__(self) -> str:
-        return f"PreparedBasis(shape={getattr(self._basis, 'shape', ())[-2:]})"
+from jaxalg.lattice._basis.planes import choose_steps
+from jaxalg.lattice._basis.prepared import PreparedBasis, split_real_basis
+from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, power_above, split_columns
+from jaxalg.lattice._small import input as small
+from jaxalg.lattice._small.gram_schmidt import gram_schmidt
 
 
 def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> PreparedBasis:
-    """Orthogonalize the rows of a basis. This is a host step.
+    """Orthogonalize the rows of a basis.
 
-    Reduce the basis first: the answer is only as near as the basis is good.
+    Reduce the basis first: Babai's answer is only as near as the basis is good, and `closest` only
+    as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 64,
+    and a bad basis cannot raise, but makes `ok` false in all that follows.
 
     Args:
         basis: integers or reals of shape (n, d), with n <= d <= 4096. It may be an fpylll matrix.
@@ -84,18 +30,22 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
         covariance: the inverse of such a G.
 
     Returns:
-        What `babai`, `project` and `search` take.
+        What `babai`, `closest`, `beam`, `project` and `search` take.
 
     Raises:
         ValueError: if the rows are dependent, too large or too skewed for float64; if the metric
             is not positive definite; or if JAX's 64-bit mode is off, or its device lacks float64.
-        TypeError: if it is called on tracers, or with both `gram` and `covariance`.
+        TypeError: if it is called with both `gram` and `covariance`.
 
     Examples:
         >>> prepare([[2, 0, 1], [1, 3, 0]])
         PreparedBasis(shape=(2, 3))
+        >>> profile(jax.vmap(prepare)(np.array([[[3, 4]], [[0, 0]]]))).tolist()
+        [[5.0], [0.0]]
     """
     require_float64("jaxalg.lattice")
+    if small.is_traced(basis, gram, covariance):
+        return _prepare_small(*small.checked_matrices(basis, gram, covariance))
     basis, metric = basis_and_metric(basis, gram, covariance)
     limbs, largest_coefficient = _split_basis(_exact_floats(basis))
     q, lower = orthogonalize(_embedded(limbs.sum(axis=0), metric))
@@ -107,12 +57,12 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
     defects = accurate_product(limbs.sum(axis=0), projection) - np.eye(len(mu)) - mu
     fields = (
         limbs,
-        _split_columns(projection),
-        None if metric is None else _split_columns(metric),
+        split_columns(projection, np),
+        None if metric is None else split_columns(metric, np),
         mu,
         lengths,
         spreads,
-        _choose_steps(mu, spreads),
+        choose_steps(_growth(mu), spreads, np),
         largest_coefficient,
         power_above(np.abs(stars).sum(axis=1).max(), np),
         power_above(np.abs(projection).sum(axis=0), np),
@@ -121,8 +71,16 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
     return PreparedBasis(*jax.tree.map(lambda x: jnp.asarray(x, jnp.float64), fields))
 
 
-def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> np.ndarray:
-    """The lengths of the Gram-Schmidt vectors. This is a host step.
+@jit()
+def _prepare_small(basis: Any, gram: Any, covariance: Any) -> PreparedBasis:
+    basis, metric = small.basis_and_metric(basis, gram, covariance)
+    projection, mu, lengths = gram_schmidt(basis, metric)
+    one_limb = jax.tree.map(lambda x: x[None], (basis, projection, metric))
+    return PreparedBasis(*one_limb, mu, lengths)
+
+
+def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> Any:
+    """The lengths of the Gram-Schmidt vectors. As `prepare`, this is a host step unless traced.
 
     Babai's algorithm removes any error that is shorter than half the least of them.
 
@@ -132,7 +90,7 @@ def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> n
         covariance: as for `prepare`.
 
     Returns:
-        float64[n].
+        float64[n], which is zero for a bad basis that was traced.
 
     Raises:
         ValueError: as `prepare` does.
@@ -142,17 +100,11 @@ def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> n
         [5.0, 3.0]
     """
     if isinstance(basis, PreparedBasis) and gram is None and covariance is None:
-        return np.array(basis._lengths)
+        return basis._lengths if small.is_traced(basis) else np.array(basis._lengths)
+    if small.is_traced(basis, gram, covariance):
+        return prepare(basis, gram=gram, covariance=covariance)._lengths
     basis, metric = basis_and_metric(basis, gram, covariance)
     return orthogonalize(_embedded(_exact_floats(basis), metric))[1].diagonal().copy()
-
-
-def checked_last(prepared: PreparedBasis, last: Any) -> int | None:
-    require_float64("jaxalg.lattice")
-    require_type("prepared", prepared, PreparedBasis, "make one with lattice.prepare(basis)")
-    if prepared._basis.ndim != 3:
-        raise ValueError("prepared holds a batch of bases: map over it with vmap")
-    return None if last is None else static_int("last", last, 1, prepared.shape[0])
 
 
 def _exact_floats(basis: Any) -> np.ndarray:
@@ -160,7 +112,8 @@ def _exact_floats(basis: Any) -> np.ndarray:
     check_basis_shape(b.shape)
     if np.abs(b).max() >= LARGEST:
         raise ValueError(
-            "basis has entries of 2**52 or more, too large to be exact: reduce it first"
+            "basis has entries of 2**52 or more, too large to be exact. If lll cannot shorten "
+            "them, divide the basis and the targets by a power of two, and accept their rounding"
         )
     return _checked_sizes(b)
 
@@ -181,26 +134,15 @@ def _checked_sizes(b: np.ndarray) -> np.ndarray:
     return b
 
 
-def _split_columns(x: np.ndarray) -> np.ndarray:
-    bounds = power_above(np.abs(x).max(axis=0), np)
-    return np.array(split(x, bounds, limb_bits(len(x)), LIMBS, np))
-
-
 def _split_basis(b: np.ndarray) -> tuple[np.ndarray, float]:
     """Limbs of the basis, and how large coefficients may be for their products to be exact."""
     if np.array_equal(b, np.round(b)):
         return b[None], LARGEST / np.abs(b).sum(axis=0).max()
-    bounds = power_above(np.abs(b).max(axis=0, initial=SMALLEST_ROW), np)
-    return np.array(split(b, bounds, BASIS_BITS, BASIS_LIMBS, np)), LARGEST / 2**BASIS_BITS / len(b)
+    return split_real_basis(b, np)
 
 
-def _choose_steps(mu: np.ndarray, spreads: np.ndarray) -> np.ndarray:
-    """For the rows from each one on, room for the coefficients of a target 16 cells away."""
+def _growth(mu: np.ndarray) -> np.ndarray:
     from scipy.linalg import solve_triangular
 
     inverse = solve_triangular(mu, np.eye(len(mu)), lower=True, unit_diagonal=True)
-    growth = np.maximum.accumulate(np.abs(inverse).sum(axis=0)[::-1])[::-1]
-    steps = np.maximum(16 * growth, 2**13)
-    if not steps[0] * spreads.max() < 2.0**45:
-        raise ValueError("basis is too skewed for exact float64 arithmetic: reduce it first")
-    return 2.0 ** np.ceil(np.log2(steps))
+    return np.nan_to_num(np.abs(inverse), nan=LARGEST).clip(max=LARGEST).sum(axis=0)

@@ -21,7 +21,7 @@ from jaxalg.lattice._babai.refine import refine
 from jaxalg.lattice._babai.step import on_grid
 from jaxalg.lattice._babai.targets import checked_vectors
 from jaxalg.lattice._basis.planes import Planes
-from jaxalg.lattice._basis.prepare import PreparedBasis, checked_last
+from jaxalg.lattice._basis.prepared import PreparedBasis, checked_last
 from jaxalg.lattice._exact import LARGEST, as_float64, flushed, within
 
 MAX_WEIGHT = 24  # sums of so many rows stay within the 16 cells for which the grid has room
@@ -71,15 +71,16 @@ def make_guesses(
 def _guesses(
     prepared: PreparedBasis, target: Any, columns: Any, space: Any, threshold: Any, last: int
 ) -> Guesses:
-    p, inputs = prepared._last(last), (target, columns, values_of(space), threshold)
+    p, inputs = prepared._whole(last), (target, columns, values_of(space), threshold)
     target, columns, values, threshold = (flushed(as_float64(x)) for x in inputs)
     multiples = flushed(-columns[:, None] * values[None, :, None])
     rows = jnp.concatenate([lax.collapse(multiples, 0, 2), target[None]])
     y, scale = coordinates_of(p, rows)
     planes, ok = p._planes(), within(y, LARGEST).all() & (threshold == threshold)
+    ok &= p._ok & planes.has_grid
     left = functools.partial(measure, p, jnp.where(ok, y, 0.0), scale)
     # Any small residual serves, so it does not matter whether ties could be told.
-    _, _, residual, scale = refine(planes, left, y, None, LARGEST)
+    _, _, residual, scale = refine(p._mu, left, y, None, LARGEST)
     ok &= (within(residual, 0.6) & within(scale, LARGEST_SCALE)).all()
     table = on_grid(jnp.where(ok, residual, 0.0), planes.grid)
     return Guesses(numbered(space), table, planes, jnp.where(ok, threshold, -1.0), ok)

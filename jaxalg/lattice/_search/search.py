@@ -13,7 +13,7 @@ from jaxalg._bits import WORD, ceil_div, pack_bits, round_up, unpack_bits
 from jaxalg._checks import static_int
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import advance, as_ranks, no_rank
-from jaxalg.lattice._basis.prepare import PreparedBasis
+from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._search import search_gpu
 from jaxalg.lattice._search.guesses import Guesses, make_guesses
 

@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 from jaxalg._checks import is_concrete, static_int
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import as_ranks
-from jaxalg.lattice._basis.prepare import PreparedBasis
+from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._search.guesses import make_guesses
 from jaxalg.lattice._search.search import MAX_CAPACITY, find_hits
 

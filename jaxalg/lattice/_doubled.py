@@ -1,0 +1,61 @@
+"""Double-double numbers, which have about 104 bits. A kernel's are alike on all devices."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Arithmetic, loop
+from jaxalg.lattice._exact import flushed, times
+
+NEGLIGIBLE = 2.0**-600  # the error of a smaller product could be subnormal, where devices differ
+
+
+class Doubled(NamedTuple):
+    """The sum of two floats. Once it is `normalized`, `high` is that sum, rounded."""
+
+    high: Any
+    low: Any
+
+    def __neg__(self) -> "Doubled":
+        return Doubled(-self.high, -self.low)
+
+
+def two_sum(a: Any, b: Any) -> Doubled:
+    """Knuth's exact sum."""
+    total = a + b
+    b_part = total - a
+    return Doubled(total, (a - (total - b_part)) + (b - b_part))
+
+
+def normalized(x: Doubled) -> Doubled:
+    return Doubled(*map(flushed, two_sum(*x)))
+
+
+def add_product(arithmetic: Arithmetic, total: Doubled, a: Any, b: Any) -> Doubled:
+    """total + a * b, not normalized. Each factor is a float, or normalized."""
+    x, y = (z.high if isinstance(z, Doubled) else z for z in (a, b))
+    negligible = jnp.abs(x * y) < NEGLIGIBLE
+    product = jnp.where(negligible, 0.0, x * y)
+    error = jnp.where(negligible, 0.0, arithmetic.product_error(x, y, product))
+    for factor, other in (a, y), (b, x):
+        if isinstance(factor, Doubled):
+            error += times(factor.low, other)
+    high, low = two_sum(total.high, product)
+    return Doubled(high, total.low + (low + error))
+
+
+def dot(
+    arithmetic: Arithmetic, count: Any, factors: Callable[[jax.Array], Any], start: Any = 0.0
+) -> Doubled:
+    """`start` plus the products of the pairs `factors(k)`, for k < count."""
+    total = Doubled(jnp.float64(start), jnp.float64(0))
+    return normalized(loop(count, lambda k, x: add_product(arithmetic, x, *factors(k)), total))
+
+
+def quotient(arithmetic: Arithmetic, a: Doubled, b: Doubled) -> Doubled:
+    """By long division, with two digits."""
+    first = flushed(a.high / b.high)
+    rest = add_product(arithmetic, a, -first, b)
+    return normalized(Doubled(first, flushed((rest.high + rest.low) / b.high)))
