@@ -283,7 +283,7 @@ SAMPLES = {
         "lattice.babai lattice.Nearest lattice.PreparedBasis",
         lattice.babai,
         _babai_arguments,
-        "babai babai_in_order babai_remainder",
+        "babai babai_in_order babai_remainder babai_settle",
         needs_x64=True,
     ),
     "projected": Sample(

@@ -54,6 +54,11 @@ def dot(
     return normalized(loop(count, lambda k, x: add_product(arithmetic, x, *factors(k)), total))
 
 
+def largest_term(count: int) -> float:
+    """Under which `dot` is exact on integers: the errors of its steps then add up in 53 bits."""
+    return 2.0**103 / count**2
+
+
 def quotient(arithmetic: Arithmetic, a: Doubled, b: Doubled) -> Doubled:
     """By long division, with two digits."""
     first = flushed(a.high / b.high)

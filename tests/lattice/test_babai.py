@@ -99,15 +99,14 @@ def test_a_high_dimension_where_small_targets_have_huge_coefficients(rng):
 
 
 class TestFar:
-    @pytest.mark.parametrize("shift", [0, 20], ids=["one limb", "several limbs"])
-    def test_plain_floats_settle_them(self, shift, rng, backend):
+    @pytest.mark.parametrize(("scale", "bits"), [(1, 47), (2**10, 47)], ids=["one limb", "several"])
+    def test_plain_floats_settle_them(self, scale, bits, rng, backend):
         """The first pass cannot be sure of such coefficients, and no target is left to `refine`."""
-        basis = reduced_basis(rng, 6, 6)
-        basis[0] <<= shift
-        basis[1] += basis[0] // 3
-        planted = rng.integers(-(2**42), 2**42, (300, 6))
+        basis = np.tril(rng.integers(-1, 2, (6, 6)), -1) + 3 * np.eye(6, dtype=int)
+        basis[:2, 0] = 3 * scale, scale
+        planted = rng.integers(-(2**bits), 2**bits, (300, 6))
         planted[:, 0] = -(planted[:, 1] // 3)
-        targets = planted @ basis + rng.integers(-20, 21, (300, 6))
+        targets = planted @ basis + rng.integers(-1, 2, (300, 6))
         found = jax.jit(approach)(prepare(basis), targets.astype(float), None)
         assert found.passes > 1 and found.sure.all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]

@@ -27,9 +27,12 @@ from jaxalg._backend.launch.tiles import SIDE
 from jaxalg._bits import round_up
 
 THREADS_PER_SM = 2048
-SHARED_BYTES = 92 * 2**10  # that a block may have on every supported card, beside Mosaic's own
+MOST_WARPS = 32  # of a block
+SHARED_BYTES = {(8, 0): 163 * 2**10, (9, 0): 227 * 2**10, (10, 0): 227 * 2**10}  # of a block
+LEAST_SHARED_BYTES = 99 * 2**10  # on the other cards
+MOSAICS_SHARED_BYTES = 4 * 2**10  # which it may take for itself
 SHARED_ALIGNMENT = 2**10  # of each array
-GLOBAL_SCRATCH_BYTES = 2**28  # for all warps, where one's scratch is too large to be shared memory
+GLOBAL_SCRATCH_BYTES = 2**28  # for all warps together
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
 
 
@@ -136,6 +139,7 @@ class CudaThreads(Threads):
     """Gives each item of a body its own thread."""
 
     arithmetic = PtxArithmetic()
+    lanes = WARP
 
     @property
     def resident(self) -> int:
@@ -221,45 +225,51 @@ class CudaThreads(Threads):
     def _run_on_warps(
         self, scratch: Any, count: int, body: Body, inputs: Any, outputs: Any
     ) -> Sequence[jax.Array]:
-        """Warps draw their items from a counter, so that none waits for a slower one."""
+        """Warps draw their items from a counter, so that none waits for a slower one.
+
+        A block has as many warps as its shared memory serves, which also makes ptxas frugal with
+        registers. Scratch that is too large for it lies in global memory.
+        """
 
         def size(warps: int) -> int:
             sizes = (warps * x.size * x.dtype.itemsize for x in scratch)
             return sum(round_up(x, SHARED_ALIGNMENT) for x in sizes)
 
-        fitting = [x for x in range(1, WARPGROUP // WARP + 1) if size(x) <= SHARED_BYTES]
-        per_block = max(fitting, default=WARPGROUP // WARP)
-        blocks = min(pl.cdiv(count, per_block), self.resident // WARPGROUP)
-        if fitting:
-            shared, spare = [plgpu.SMEM((per_block, *x.shape), x.dtype) for x in scratch], []
-        else:
-            blocks = max(1, min(blocks, GLOBAL_SCRATCH_BYTES // size(per_block)))
-            shared, spare = [], [x.update(shape=(blocks * per_block, *x.shape)) for x in scratch]
+        capability, sm_count = target()
+        room = SHARED_BYTES.get(capability, LEAST_SHARED_BYTES) - MOSAICS_SHARED_BYTES
+        wanted = min(pl.cdiv(count, sm_count), MOST_WARPS)
+        fitting = [x for x in range(1, wanted + 1) if size(x) <= room]
+        is_shared = len(fitting) >= min(wanted, 2)
+        affordable = max(1, GLOBAL_SCRATCH_BYTES // (sm_count * size(1)))
+        warps = fitting[-1] if is_shared else min(wanted, affordable)
+        blocks = min(pl.cdiv(count, warps), sm_count)
+        shared = [plgpu.SMEM((warps, *x.shape), x.dtype) for x in scratch if is_shared]
+        spare = [x.update(shape=(blocks * warps, *x.shape)) for x in scratch if not is_shared]
 
         def block_body(block: jax.Array, *refs: Ref) -> None:
-            *arrays, counter = refs[: -len(scratch)]
-            warp, (index, _) = CudaWarp(jnp.int32(0), 1, 1), divide(ptx.thread_index(), WARP)
+            (*arrays, counter), (index, _) = refs[: -len(scratch)], divide(ptx.thread_index(), WARP)
             own = [
-                x.at[index if fitting else block * per_block + index] for x in refs[-len(scratch) :]
+                x.at[index if is_shared else block * warps + index] for x in refs[-len(scratch) :]
             ]
+            warp = CudaWarp(jnp.int32(0), 1, 1)
 
             def next_item() -> jax.Array:
                 warp.sync()
-                return warp.max(ptx.count_up(counter.at[0], warp.lane == 0))
+                return ptx.warp_reduce("or.b32", ptx.count_up(counter.at[0], warp.lane == 0))
 
             def visit(item: jax.Array) -> jax.Array:
                 body(item, *arrays, *own, warp)
                 return next_item()
 
-            @pl.when(index < per_block)
+            @pl.when(index < warps)
             def _() -> None:
-                lax.while_loop(lambda item: item < count, visit, next_item())
+                lax.while_loop(lambda item: jnp.uint32(item) < count, visit, next_item())
 
         arrays = [*outputs, jnp.zeros(1, jnp.int32), *spare]
-        results = _call(
-            blocks, block_body, inputs, arrays, name=body.__name__, scratch_types=shared
-        )
-        return results[: len(outputs)]
+        options = {"num_threads": pl.cdiv(warps * WARP, WARPGROUP), "thread_name": "warpgroup"}
+        return _call(
+            blocks, block_body, inputs, arrays, name=body.__name__, scratch_types=shared, **options
+        )[: len(outputs)]
 
     def on_warps(
         self,

@@ -37,6 +37,24 @@ class CudaWarp(Warp):
     def max(self, x: jax.Array) -> jax.Array:
         return ptx.warp_reduce("max.s32", x)
 
+    def least(self, key: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # Such floats are ordered as their bits are. A lane drops out once a word of it is too high.
+        text = """{
+            .reg .b32 low, high, least_low, least_high, index;
+            .reg .pred level;
+            mov.b64 {low, high}, $2;
+            redux.sync.min.u32 least_high, high, 0xffffffff;
+            setp.eq.u32 level, high, least_high;
+            selp.b32 low, low, 0xffffffff, level;
+            redux.sync.min.u32 least_low, low, 0xffffffff;
+            setp.eq.and.u32 level, low, least_low, level;
+            selp.b32 index, $3, 0x7fffffff, level;
+            redux.sync.min.s32 $1, index, 0xffffffff;
+            mov.b64 $0, {least_low, least_high};
+        }"""
+        key, index = ptx.asm(text, [jnp.float64, jnp.int32], key, index, pure=False)
+        return key, index
+
     def xor(self, x: jax.Array) -> jax.Array:
         return ptx.warp_reduce("xor.b32", x)
 

@@ -26,6 +26,7 @@ class Threads:
     """Runs a body's items in one loop, which XLA compiles to native code on CPU."""
 
     arithmetic = Arithmetic()
+    lanes = Warp.lanes
 
     @property
     def resident(self) -> int:

@@ -77,6 +77,10 @@ class Warp:
         """The greatest int32 of the lanes. All must call this, as they must the methods below."""
         return x
 
+    def least(self, key: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """The lanes' least float64 key, none negative, and the least int32 index that has it."""
+        return key, index
+
     def xor(self, x: jax.Array) -> jax.Array:
         """The XOR of the lanes' uint32."""
         return x

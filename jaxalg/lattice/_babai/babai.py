@@ -6,13 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, merge_batches, with_batch
+from jaxalg._backend import choose, jit, merge_batches, with_batch
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai.approach import approach, reach
 from jaxalg.lattice._babai.pending import correct_rows
 from jaxalg.lattice._babai.projected import coordinates_of, solve_measured
 from jaxalg.lattice._babai.refine import refine
-from jaxalg.lattice._babai.remainder import squared_length, vector_of, widest
+from jaxalg.lattice._babai.remainder import is_plain, squared_length, vector_of, widest
+from jaxalg.lattice._babai.settle_gpu import settle
 from jaxalg.lattice._babai.step import Box
 from jaxalg.lattice._babai.targets import (
     as_box,
@@ -148,4 +149,6 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
     rest = found.remainder
     sure = found.sure & is_solvable(p, box)
     nearest = Nearest(found.coefficients, rest.vector, rest.residual, rest.squared_norm, sure)
-    return correct_rows(~sure, correct, nearest, targets, box)
+    if is_plain(p) and not box:
+        nearest = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(nearest)))
+    return correct_rows(~nearest.ok, correct, nearest, targets, box)

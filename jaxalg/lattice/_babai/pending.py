@@ -46,7 +46,9 @@ def _in_rounds(
     def correct_some(state: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
         results, done = state
         steps = jnp.arange(length, dtype=done.dtype)
-        rows = jnp.searchsorted(totals, done + steps, "right").astype(done.dtype)
+        rows = jnp.searchsorted(totals, done + steps, "right", method="scan_unrolled").astype(
+            done.dtype
+        )
         padded = jnp.where(rows < count, rows, rows[0])
         corrected = correct(*jax.tree.map(lambda x: x if len(x) == 1 else x[padded], inputs))
         # Unless places are unique, a GPU sets a boolean by a whole word, even past the array's end.

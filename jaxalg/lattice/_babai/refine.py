@@ -14,7 +14,7 @@ from jax import lax
 from jaxalg._backend import vary_like
 from jaxalg.lattice._babai.in_order import round_in_order
 from jaxalg.lattice._babai.step import Box
-from jaxalg.lattice._exact import flushed, within
+from jaxalg.lattice._exact import flushed, nearest_integer, within
 
 # A coordinate is measured by exact products and a handful of sums that round, each by at most
 # 2**-53 of the scale that comes with it. This allows for 32 such roundings. Two coordinates that
@@ -31,7 +31,7 @@ WILD_PASSES, WILDEST = 12, 2.0**128
 def is_sure(deviation: jax.Array, error: jax.Array, tie: jax.Array) -> jax.Array:
     """Whether `refine` would end at coefficients that leave coordinates of this size and error.
 
-    `refine` stops where it measures each coordinate within a half plus two ties (`_first_moves`),
+    `refine` stops where it measures each coordinate within a half plus two ties (`first_moves`),
     and a measurement errs by at most one more. Take other coefficients. In the last place where
     they differ, their coordinate is at least 1 - x, where x is ours. So they are ruled out if every
     true x is under a half less three ties, as wide as those are in the neighbouring cells.
@@ -39,17 +39,22 @@ def is_sure(deviation: jax.Array, error: jax.Array, tie: jax.Array) -> jax.Array
     return deviation + error + 3 * tie < 0.5
 
 
-def _first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
+def is_even(x: jax.Array) -> jax.Array:
+    return nearest_integer(x * 0.5) * 2 == x
+
+
+def first_moves(y: jax.Array, c: jax.Array, tie: jax.Array) -> jax.Array:
     """What each coefficient must move by if the later ones stay, with ties to an even total."""
-
-    def is_even(x: jax.Array) -> jax.Array:
-        return jnp.round(x / 2) * 2 == x
-
-    move = jnp.round(y)
+    move = nearest_integer(y)
     tied = jnp.abs(y - move) > 0.5 - tie
-    move = jnp.where(tied & ~is_even(c + move), move + jnp.sign(y - move), move)
+    move = jnp.where(tied & ~is_even(c + move), move + jnp.where(y > move, 1.0, -1.0), move)
     # An even coefficient stays for a little longer, so that rounding errors cannot toss it about.
     return jnp.where(is_even(c) & (jnp.abs(y) < 0.5 + 2 * tie), 0.0, move)
+
+
+def clear_of_half(y: jax.Array, move: jax.Array) -> jax.Array:
+    """Nearly the same coordinates, which round to their first moves."""
+    return flushed(move + jnp.clip(y - move, -ALMOST_HALF, ALMOST_HALF))
 
 
 def _is_decided(y: jax.Array, error: jax.Array, room: Box | None) -> jax.Array:
@@ -89,16 +94,14 @@ def refine(
         (c, ok, _, _), active, passes = state
         y, scale = measure(c)
         tie = jnp.minimum(scale * TIE, WIDEST_TIE)
-        move, room = _first_moves(y, c, tie), jax.tree.map(lambda bound: bound - c, box)
+        move, room = first_moves(y, c, tie), jax.tree.map(lambda bound: bound - c, box)
         settled = within(jnp.clip(move, *room) if room else move, 1)
         in_range = within(c, largest_coefficient)
         ok |= (active & settled & in_range & _is_decided(y, scale * TIE, room))[:, 0]
         active &= ~settled & (in_range | (passes < WILD_PASSES))
 
         def go_on() -> tuple[jax.Array, jax.Array]:
-            # Rounding must not undo those moves, so coordinates keep just clear of a half.
-            clear = move + jnp.clip(y - move, -ALMOST_HALF, ALMOST_HALF)
-            moved = c + round_in_order(mu, flushed(clear), room)
+            moved = c + round_in_order(mu, clear_of_half(y, move), room)
             alive = active & within(moved, WILDEST)
             return jnp.where(alive, moved, c), alive
 

@@ -34,7 +34,7 @@ def remainder(
     in_range, short = bound < widest(p), bound < _limb(p)
 
     def of_short() -> Any:
-        if len(p._basis) > 1 or p._metric is not None or p.shape[0] > MOST_FUSED_ROWS:
+        if not is_plain(p):
             return _portable(p, targets, c), in_range & short
         return choose(_portable, remainder_gpu.remainder, p, targets, c), in_range & short
 
@@ -44,6 +44,11 @@ def remainder(
 
     fields, right = lax.cond(are_many(in_range & ~short), of_long, of_short)
     return Remainder(*fields), right
+
+
+def is_plain(p: PreparedBasis) -> bool:
+    """Whether kernels serve for whole vectors."""
+    return len(p._basis) == 1 and p._metric is None and p.shape[0] <= MOST_FUSED_ROWS
 
 
 def _portable(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Any:
@@ -71,16 +76,22 @@ def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
     Horner's rule takes a limb of c at a time. Each partial sum is the vector over a power of two,
     give or take one exact product. So for an integer basis none rounds, unless the vector does.
     """
-    limb, size = _limb(p), jnp.abs(c).max(initial=0)
+    limb = _limb(p)
+    bits, length = _exponent(limb), _exponent(jnp.abs(c).max(initial=1))
+    highest = ((length - length % bits + 1023) << 52).view(jnp.float64)  # a power of the limb
 
     def add_limb(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         vector, unit = state
         digits = jnp.trunc(c * (1 / unit)) - jnp.trunc(c * (1 / (unit * limb))) * limb
         return flushed(vector * limb + _short_vector(p, digits)), unit / limb
 
-    one, zeros = vary_like((jnp.float64(1), jnp.zeros((len(c), p.shape[1]))), (p, c))
-    highest = lax.while_loop(lambda unit: unit * limb <= size, lambda unit: unit * limb, one)
-    return lax.while_loop(lambda state: state[1] >= 1, add_limb, (zeros, highest))[0]
+    start = vary_like((jnp.zeros((len(c), p.shape[1])), highest), (p, c))
+    return lax.while_loop(lambda state: state[1] >= 1, add_limb, start)[0]
+
+
+def _exponent(x: jax.Array) -> jax.Array:
+    """Of a positive float64, whose bits hold it from place 52 on, with a bias of 1023."""
+    return (x.view(jnp.int64) >> 52) - 1023
 
 
 def widest(p: PreparedBasis) -> jax.Array:

@@ -62,10 +62,10 @@ def _rough_frame(b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _refined(rows: Doubled, q: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Newton's method wins the bits back, if it converges. It turns q by what is above the diagonal.
+    """Newton's method may win the bits back. It turns q by what is left above the diagonal.
 
-    Rounding leaves q askew, and long parts of a row would leak into its short ones. So the last step
-    comes apart, and the frame is q + q @ step.
+    Rounding leaves q askew, and long parts of a row would leak into its short ones. So the last
+    step comes apart, and the frame is q + q @ step.
     """
     eye = np.eye(len(q))
     for _ in range(6):

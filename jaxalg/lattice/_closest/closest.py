@@ -25,6 +25,7 @@ from jaxalg.lattice._basis.prepared import Plain, PreparedBasis, checked_last
 from jaxalg.lattice._closest.enumeration import Path, enumerate_vectors
 from jaxalg.lattice._closest.frame import Frame, Work
 from jaxalg.lattice._closest.k_best import Beam, keep_best
+from jaxalg.lattice._closest.ranking import Ranking
 from jaxalg.lattice._exact import differentiable_norm, with_derivative_of
 
 MAX_VECTORS = 4096  # for each target
@@ -189,6 +190,6 @@ def _kernel(
     inputs = basis, targets, box, usable, None if budget is None else budget[None]
     shapes = ((count, k, n), jnp.int64), ((count, k, d), float), ((count, k), float)
     outputs = tuple(jax.ShapeDtypeStruct(*x) for x in (*shapes, ((count,), jnp.int32)))
-    own = Beam.shapes(k, n) if budget is None else Path.shapes(k, n)
-    scratch = Work.shapes(n, d, box is not None), *own
+    own = Beam.shapes(k, threads.lanes) if budget is None else Path.shapes(n)
+    scratch = Work.shapes(n, d, box is not None), Ranking.shapes(k, n), own
     return threads.for_each_on_warp(count, body, inputs, outputs, scratch)

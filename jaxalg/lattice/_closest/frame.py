@@ -13,7 +13,7 @@ from jaxalg._backend import Arithmetic, Ref, Warp, divide, loop
 from jaxalg.lattice._babai.in_order import round_on_warp
 from jaxalg.lattice._babai.step import Box
 from jaxalg.lattice._basis.prepared import Plain
-from jaxalg.lattice._doubled import dot
+from jaxalg.lattice._doubled import dot, largest_term
 from jaxalg.lattice._exact import LARGEST, flushed, greater, times
 
 SMALL_STEP = 2.0**16  # a pass with a larger coefficient is rough, and is followed by another
@@ -106,7 +106,11 @@ class Frame(NamedTuple):
         warp.share(self.d, copy_target)
         warp.share(n, project)
         lax.while_loop(lambda passes: passes < MOST_PASSES, one_pass, jnp.int32(0))
-        return warp.all(n, lambda j: jnp.abs(work.origin[j]) < LARGEST)
+        return warp.all(n * self.d, lambda place: self._is_in_range(*divide(place, self.d)))
+
+    def _is_in_range(self, i: jax.Array, k: jax.Array) -> jax.Array:
+        c, entry = jnp.abs(self.work.origin[i]), jnp.abs(self.basis.basis[i, k])
+        return (c < LARGEST) & (c * entry < largest_term(self.n))
 
     def _move_origin(self, j: jax.Array, c: jax.Array) -> None:
         self.work.origin[j] = c

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, stride
+from jaxalg._backend import stride
 from jaxalg.lattice._babai.refine import WIDEST_TIE
 from jaxalg.lattice._closest.frame import Errors, Frame
 from jaxalg.lattice._exact import times
@@ -24,13 +24,13 @@ class Ranking(NamedTuple):
 
     norms: Any  # [k + 1]
     slots: Any  # int32[k + 1]: the row of `offsets` that holds each
-    offsets: Any  # [rows, n]
+    offsets: Any  # [k + 1, n]
     widest_tie: Any  # [1]: of those that were met
 
     @staticmethod
-    def shapes(k: int, rows: int, n: int) -> "Ranking":
+    def shapes(k: int, n: int) -> "Ranking":
         norms, offsets, tie = (
-            jax.ShapeDtypeStruct(x, float) for x in ((k + 1,), (rows, n | 1), (1,))
+            jax.ShapeDtypeStruct(x, float) for x in ((k + 1,), (k + 1, n | 1), (1,))
         )
         return Ranking(norms, jax.ShapeDtypeStruct((k + 1,), jnp.int32), offsets, tie)
 
@@ -44,6 +44,17 @@ class Ranking(NamedTuple):
     def offset(self, rank: jax.Array, j: jax.Array) -> jax.Array:
         return self.offsets[self.slots[rank], j]
 
+    def compare(self, n: int, slot: jax.Array, rank: jax.Array) -> jax.Array:
+        """The first difference of the vector in a slot from that of a rank, or else zero."""
+
+        def difference(j: jax.Array) -> jax.Array:
+            return self.offsets[slot, j] - self.offset(rank, j)
+
+        def agree(j: jax.Array) -> jax.Array:
+            return (j < n - 1) & (difference(j) == 0)
+
+        return difference(lax.while_loop(agree, lambda j: j + 1, jnp.int32(0)))
+
     def insert(self, n: int, rank: jax.Array, norm: jax.Array, tie: jax.Array) -> None:
         """On one lane, move the vector of this rank and norm up to its place."""
         slot = self.slots[rank]
@@ -51,7 +62,7 @@ class Ranking(NamedTuple):
         def move_up(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             def settle_tie(*_: Any) -> jax.Array:
                 self.widest_tie[0] = jnp.maximum(self.widest_tie[0], tie)
-                return jnp.int32(_comes_first(self.offsets, n, slot, self.slots[rank - 1]))
+                return jnp.int32(self.compare(n, slot, rank - 1) < 0)
 
             def displace(*_: Any) -> None:
                 self.norms[rank], self.slots[rank] = self.norms[rank - 1], self.slots[rank - 1]
@@ -68,13 +79,3 @@ class Ranking(NamedTuple):
         """Whether each tie was too narrow to hold different norms that matter."""
         tie = self.widest_tie[0]
         return (tie < WIDEST_TIE * errors.least_weight) & (tie < (0.5 if integral else jnp.inf))
-
-
-def _comes_first(offsets: Ref, n: int, a: jax.Array, b: jax.Array) -> jax.Array:
-    """In lexicographic order."""
-
-    def agree(j: jax.Array) -> jax.Array:
-        return (j < n - 1) & (offsets[a, j] == offsets[b, j])
-
-    j = lax.while_loop(agree, lambda j: j + 1, jnp.int32(0))
-    return offsets[a, j] < offsets[b, j]

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, stride, when
-from jaxalg.lattice._doubled import Doubled, dot
+from jaxalg.lattice._doubled import Doubled, dot, largest_term
 from jaxalg.lattice._exact import (
     LARGEST,
     flushed,
@@ -134,13 +134,18 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
 
         def one_round(*_: Any) -> jax.Array:
             changed = _Table(warp, table, sizes, work.products.high).reduce(delta[0])
-            is_exact = warp.all(n, lambda j: sizes[n + j] < 2 * LARGEST)
-            return jnp.where(is_exact, jnp.where(changed, jnp.int32(CHANGED), REDUCED), FAILED)
+            fits = warp.all(n, lambda j: sizes[n + j] < 2 * LARGEST)
+            return jnp.where(fits, jnp.where(changed, jnp.int32(CHANGED), REDUCED), FAILED)
 
         def go_on(state: Any) -> Any:
             embed(warp, arithmetic, work, entry, metric)
             independent = orthogonalize(warp, arithmetic, work, table, MOST_GROWTH)
             return stride(0, jnp.int32(independent), 1, one_round, jnp.int32(FAILED)), state[1] + 1
+
+        def is_exact(place: jax.Array) -> jax.Array:
+            i, k = divide(place, d)
+            term = sizes[n + i] * jnp.abs(entry_of(basis, i, k))
+            return (term < largest_term(n)) & (jnp.abs(entry(i, k).high) < 2 * LARGEST)
 
         def put_basis(place: jax.Array) -> None:
             at = divide(place, d)
@@ -156,8 +161,7 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
             go_on,
             (jnp.where(is_in_range(warp, basis), jnp.int32(CHANGED), FAILED), jnp.int32(0)),
         )
-        is_exact = warp.all(n * d, lambda at: jnp.abs(entry(*divide(at, d)).high) < 2 * LARGEST)
-        ok = (outcome == REDUCED) & is_exact
+        ok = (outcome == REDUCED) & warp.all(n * d, is_exact)
         warp.share(n * d, put_basis)
         warp.share(n * n, put_transform)
 
