@@ -290,7 +290,7 @@ SAMPLES = {
         "lattice.project lattice.babai_projected lattice.ProjectedNearest",
         lambda p, x: lattice.babai_projected(p, lattice.project(p, x, last=3), bounds=(-1, None)),
         _babai_arguments,
-        "babai babai_in_order",
+        "babai babai_in_order babai_measure",
         needs_x64=True,
     ),
     "closest": Sample(

@@ -47,11 +47,24 @@ def add_product(arithmetic: Arithmetic, total: Doubled, a: Any, b: Any) -> Doubl
 
 
 def dot(
-    arithmetic: Arithmetic, count: Any, factors: Callable[[jax.Array], Any], start: Any = 0.0
+    arithmetic: Arithmetic,
+    count: Any,
+    factors: Callable[[jax.Array], Any],
+    start: Any = 0.0,
+    ahead: int = 1,
 ) -> Doubled:
-    """`start` plus the products of the pairs `factors(k)`, for k < count."""
-    total = Doubled(jnp.float64(start), jnp.float64(0))
-    return normalized(loop(count, lambda k, x: add_product(arithmetic, x, *factors(k)), total))
+    """`start` plus the products of the pairs `factors(k)`, for k < count.
+
+    It reads `ahead` pairs at a time, which hides the wait for them. That must divide the count.
+    """
+
+    def add_some(step: jax.Array, total: Doubled) -> Doubled:
+        for pair in [factors(step * ahead + k) for k in range(ahead)]:
+            total = add_product(arithmetic, total, *pair)
+        return total
+
+    steps = count // ahead if ahead > 1 else count
+    return normalized(loop(steps, add_some, Doubled(jnp.float64(start), jnp.float64(0))))
 
 
 def largest_term(count: int) -> float:

@@ -9,7 +9,7 @@ import jaxalg
 from jaxalg._backend import choice
 from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
 from jaxalg.lattice._babai import nearest_plane, remainder_gpu
-from jaxalg.lattice._babai.approach import approach
+from jaxalg.lattice._babai.approach import come_nearer, one_pass
 from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
@@ -107,9 +107,20 @@ class TestFar:
         planted = rng.integers(-(2**bits), 2**bits, (300, 6))
         planted[:, 0] = -(planted[:, 1] // 3)
         targets = planted @ basis + rng.integers(-1, 2, (300, 6))
-        found = jax.jit(approach)(prepare(basis), targets.astype(float), None)
-        assert found.passes > 1 and found.sure.all()
+        args = prepare(basis), targets.astype(float), None
+        found = jax.jit(lambda *args: come_nearer(*args, one_pass(*args)))(*args)
+        assert found.passes > 1 and found.is_sure(args[0]).all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
+
+    @pytest.mark.parametrize("bounds", [None, (-(2**23), None)])
+    def test_projected_ones_have_the_bits_of_the_slow_way(self, bounds, rng, backend):
+        """Far targets among many near ones are too few for a pass of their own."""
+        prepared, y = prepare(reduced_basis(rng, 19, 19)), rng.uniform(-9, 9, (330, 19))
+        far, mixed = y * 2.0 ** rng.integers(0, 26, (330, 1)), y.copy()
+        mixed[:10] = far[:10]
+        found = [babai_projected(prepared, x, bounds=bounds) for x in (far, mixed)]
+        assert found[0].ok[:10].all() and np.abs(found[0].coefficients[:10]).max() > 2**23
+        _assert_same_bits(*jax.tree.map(lambda x: x[:10], found))
 
     def test_a_short_row_beside_a_long_one(self):
         nearest = babai(prepare([[2**40, 0], [0, 1]]), [[0, 2**24], [2**51 + 5, 1 - 2**52]])

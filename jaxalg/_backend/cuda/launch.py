@@ -255,21 +255,23 @@ class CudaThreads(Threads):
 
             def next_item() -> jax.Array:
                 warp.sync()
-                return ptx.warp_reduce("or.b32", ptx.count_up(counter.at[0], warp.lane == 0))
+                return ptx.warp_reduce(
+                    "or.b32", ptx.count_up(counter.at[0], jnp.equal(warp.lane, 0))
+                )
 
             def visit(item: jax.Array) -> jax.Array:
                 body(item, *arrays, *own, warp)
                 return next_item()
 
-            @pl.when(index < warps)
-            def _() -> None:
+            def work() -> None:
                 lax.while_loop(lambda item: jnp.uint32(item) < count, visit, next_item())
 
+            pl.when(index < warps)(work)
+
         arrays = [*outputs, jnp.zeros(1, jnp.int32), *spare]
-        options = {"num_threads": pl.cdiv(warps * WARP, WARPGROUP), "thread_name": "warpgroup"}
-        return _call(
-            blocks, block_body, inputs, arrays, name=body.__name__, scratch_types=shared, **options
-        )[: len(outputs)]
+        options: dict[str, Any] = {"name": body.__name__, "scratch_types": shared}
+        options |= {"num_threads": pl.cdiv(warps * WARP, WARPGROUP), "thread_name": "warpgroup"}
+        return _call(blocks, block_body, inputs, arrays, **options)[: len(outputs)]
 
     def on_warps(
         self,

@@ -107,7 +107,7 @@ class Threads:
             body(i, refs[-1], *jax.tree.unflatten(structure, refs[:-1]))
 
         run = functools.partial(self._run_on_warps, jax.tree.leaves(scratch))
-        results = launch(run, count, on_trees, *map(jax.tree.leaves, (inputs, outputs)))
+        results = launch(run, count, on_trees, jax.tree.leaves(inputs), jax.tree.leaves(outputs))
         return jax.tree.unflatten(jax.tree.structure(outputs), results)
 
     def _run_on_warps(

@@ -1,5 +1,6 @@
 """Babai's nearest plane: quick passes, and more for the few targets that they leave unsure."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -8,8 +9,8 @@ from jax import lax
 
 from jaxalg._backend import choose, jit, merge_batches, with_batch
 from jaxalg.lattice import _exact
-from jaxalg.lattice._babai.approach import approach, reach
-from jaxalg.lattice._babai.pending import correct_rows
+from jaxalg.lattice._babai.approach import Approach, come_nearer, one_pass, reach
+from jaxalg.lattice._babai.pending import correct_rows, only_if
 from jaxalg.lattice._babai.projected import coordinates_of, solve_measured
 from jaxalg.lattice._babai.refine import refine
 from jaxalg.lattice._babai.remainder import is_plain, squared_length, vector_of, widest
@@ -133,22 +134,33 @@ def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Neares
 
 @merge_batches
 def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
-    def correct(targets: jax.Array, box: Box | None) -> Nearest:
-        usable = is_usable(p, targets, box)
-        known = jnp.where(usable[:, None], targets, 0.0)
+    def as_nearest(found: Approach) -> Nearest:
+        sure = found.is_sure(p) & is_solvable(p, box)
+        return Nearest(found.coefficients, *found.remainder[:3], sure)
 
-        def left(c: jax.Array) -> tuple[jax.Array, jax.Array]:
-            residual = known - vector_of(p, c)
-            bound = power_above(reach(p, largest(known), largest(residual)))
-            return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
+    def finish(so_far: Nearest, p: PreparedBasis) -> Nearest:
+        c, vector, residual, *_ = so_far  # these very arrays, so that none is copied
+        rest = first.remainder._replace(vector=vector, residual=residual)
+        start = first._replace(coefficients=c, remainder=rest)
+        found = as_nearest(come_nearer(p, targets, box, start))
+        if is_plain(p) and not box:
+            found = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(found)))
+        return correct_rows(~found.ok, functools.partial(_correct, p), found, targets, box)
 
-        c, ok, _, _ = refine(p._mu, left, targets, box, widest(p))
-        return _completed(p, targets, c, ok & usable)
+    first = one_pass(p, targets, box)
+    nearest = as_nearest(first)
+    return only_if(~nearest.ok.all(), finish, nearest, p)
 
-    found = approach(p, targets, box)
-    rest = found.remainder
-    sure = found.sure & is_solvable(p, box)
-    nearest = Nearest(found.coefficients, rest.vector, rest.residual, rest.squared_norm, sure)
-    if is_plain(p) and not box:
-        nearest = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(nearest)))
-    return correct_rows(~nearest.ok, correct, nearest, targets, box)
+
+def _correct(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
+    """By the slow way, which every device takes alike."""
+    usable = is_usable(p, targets, box)
+    known = jnp.where(usable[:, None], targets, 0.0)
+
+    def left(c: jax.Array) -> tuple[jax.Array, jax.Array]:
+        residual = known - vector_of(p, c)
+        bound = power_above(reach(p, largest(known), largest(residual)))
+        return _exact.matmul(residual, p._projection), bound * p._sensitivity[None]
+
+    c, ok, _, _ = refine(p._mu, left, targets, box, widest(p))
+    return _completed(p, targets, c, ok & usable)

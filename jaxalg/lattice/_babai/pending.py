@@ -21,6 +21,20 @@ def are_many(rows: jax.Array) -> jax.Array:
     return rows.sum() > len(rows) // 32
 
 
+def only_if(condition: jax.Array, f: Callable[..., T], arrays: T, *inputs: Any) -> T:
+    """`f(arrays, *inputs)` or `arrays`. Unlike a branch, a loop of at most one turn copies nothing.
+
+    XLA would move out of the loop, and always do, whatever work needs only what `f` closes over.
+    """
+
+    def one_turn(state: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
+        wanted, own = lax.optimization_barrier((state[0], inputs))
+        return ~wanted, f(state[1], *own)
+
+    start = vary_like((condition, arrays), (condition, arrays, inputs))
+    return lax.while_loop(lambda state: state[0], one_turn, start)[1]
+
+
 def correct_rows(
     pending: jax.Array, correct: Callable[..., T], results: T, rows: jax.Array, *others: Any
 ) -> T:
@@ -46,9 +60,7 @@ def _in_rounds(
     def correct_some(state: tuple[T, jax.Array]) -> tuple[T, jax.Array]:
         results, done = state
         steps = jnp.arange(length, dtype=done.dtype)
-        rows = jnp.searchsorted(totals, done + steps, "right", method="scan_unrolled").astype(
-            done.dtype
-        )
+        rows = jnp.searchsorted(totals, done + steps, "right").astype(done.dtype)
         padded = jnp.where(rows < count, rows, rows[0])
         corrected = correct(*jax.tree.map(lambda x: x if len(x) == 1 else x[padded], inputs))
         # Unless places are unique, a GPU sets a boolean by a whole word, even past the array's end.

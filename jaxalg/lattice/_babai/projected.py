@@ -10,10 +10,11 @@ from jax import lax
 from jaxalg._backend import jit, merge_batches, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
+from jaxalg.lattice._babai.measure import measure, measure_all, weighted_norm
 from jaxalg.lattice._babai.nearest_plane import nearest_plane, rough_pass
-from jaxalg.lattice._babai.pending import are_many, correct_rows
+from jaxalg.lattice._babai.pending import are_many, correct_rows, only_if
 from jaxalg.lattice._babai.refine import TIE, is_sure, refine
-from jaxalg.lattice._babai.step import Box, deviation_of, on_grid
+from jaxalg.lattice._babai.step import Box, drift, on_grid
 from jaxalg.lattice._babai.targets import (
     as_box,
     as_rows,
@@ -136,16 +137,6 @@ def coordinates_of(p: PreparedBasis, rows: jax.Array) -> tuple[jax.Array, jax.Ar
     return y, jnp.where(usable, power_above(largest(rows)) * p._sensitivity.max(), 0.0)
 
 
-def measure(
-    p: PreparedBasis, y: jax.Array, scale: jax.Array, c: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The coordinates that c leaves of y, and the scale of their errors, given that of y's."""
-    bounds = power_above(jnp.maximum(largest(p._mu.T).T, 1))
-    mu = _exact.split(p._mu, bounds, _exact.limb_bits(len(p._mu)), _exact.LIMBS)
-    size = power_above(jnp.maximum(jnp.maximum(largest(y), largest(c)), 1))
-    return flushed(y - c - _exact.matmul(c, mu)), jnp.maximum(size * p._spreads[None], scale)
-
-
 def _tie_nearby(p: PreparedBasis, size: jax.Array) -> jax.Array:
     """The widest tie of `measure` in the cells around coordinates and coefficients of this size.
 
@@ -160,7 +151,7 @@ def _tie_nearby(p: PreparedBasis, size: jax.Array) -> jax.Array:
 def _result(
     p: PreparedBasis, y: jax.Array, c: jax.Array, residual: jax.Array, ok: jax.Array
 ) -> ProjectedNearest:
-    squared_norm = _exact.row_sums(residual * residual * p._planes().weights[None])
+    squared_norm = weighted_norm(p._planes().weights, residual)
     c, residual = jnp.where(ok[:, None], c, 0.0), jnp.where(ok[:, None], residual, y)
     return ProjectedNearest(c.astype(jnp.int64), residual, jnp.where(ok, squared_norm, jnp.inf), ok)
 
@@ -175,14 +166,15 @@ def _refined(
     return c, residual, ok & usable
 
 
-def _guessed(p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
-    """Plain floats guess the coefficients, which are `ok` if their residual proves them right."""
+def _guessed(
+    p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
+) -> tuple[ProjectedNearest, jax.Array]:
+    """Plain floats guess, and are `ok` if the residual proves them right. Also gives their size."""
     c, _, summary = rough_pass(p._planes(), y, box)
-    c = c.astype(jnp.float64)
-    residual, _ = measure(p, y, scale, c)
+    residual, squared_norm, deviation = measure_all(p, y, c, box)
     tie = jnp.maximum(_tie_nearby(p, summary.largest), TIE * scale[:, 0])
-    sure = is_sure(deviation_of(residual, c, box).max(axis=1), tie, tie)
-    return _result(p, y, c, residual, sure & (summary.largest < LARGEST) & is_solvable(p, box))
+    sure = is_sure(deviation, tie, tie) & (summary.largest < LARGEST) & is_solvable(p, box)
+    return ProjectedNearest(c, residual, squared_norm, sure), summary.largest
 
 
 @merge_batches
@@ -194,7 +186,7 @@ def solve_measured(
     def correct(y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
         return _result(p, y, *_refined(p, y, scale, box))
 
-    found = _guessed(p, y, scale, box)
+    found, _ = _guessed(p, y, scale, box)
     return correct_rows(~found.ok, correct, found, y, scale, box)
 
 
@@ -212,25 +204,30 @@ def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[Proje
 @merge_batches
 def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
     """A near target has the residual of the pass on the grid, and a far one a measured residual."""
-    planes, no_scale = p._planes(), jnp.zeros((1, 1))
-    step = planes.largest_step
 
-    def take_far(state: tuple[ProjectedNearest, jax.Array]) -> tuple[ProjectedNearest, jax.Array]:
-        far = _guessed(p, y, no_scale, box)
-        is_near = within(y, step) & within(far.coefficients.astype(jnp.float64), step)
-        taken = far.ok & ~is_near[:, 0]
-        chosen = jax.tree.map(lambda new, old: jax.vmap(jnp.where)(taken, new, old), far, state[0])
-        return chosen, jnp.zeros_like(state[1])
+    def finish(found: ProjectedNearest, p: PreparedBasis, too_far: jax.Array) -> ProjectedNearest:
+        found = only_if(are_many(too_far), _take_far, found, p, y, box)
+        return correct_rows(~found.ok, functools.partial(_correct_on_grid, p), found, y, box)
 
-    def correct(y: jax.Array, box: Box | None) -> ProjectedNearest:
-        c, residual, ok = _refined(p, y, no_scale, box)
-        # Where another device's quick pass may have been sure, its bits are the result.
-        start = on_grid(y, planes.grid)
-        z = start - c @ on_grid(planes.mu, planes.grid)
-        quick = within(start, step) & within(z, step) & within(c, step)
-        return _result(p, y, c, jnp.where(quick, flushed(z - c), residual), ok)
+    found, too_far = pass_on_grid(p, y, box)
+    return only_if(~found.ok.all(), finish, found, p, too_far)
 
-    found, far = pass_on_grid(p, y, box)
-    # Unlike a branch, a loop of at most one turn leaves the arrays of near targets in place.
-    found, _ = lax.while_loop(lambda state: state[1], take_far, (found, are_many(far)))
-    return correct_rows(~found.ok, correct, found, y, box)
+
+def _take_far(
+    near: ProjectedNearest, p: PreparedBasis, y: jax.Array, box: Box | None
+) -> ProjectedNearest:
+    def keep_near(far: ProjectedNearest) -> ProjectedNearest:
+        return jax.tree.map(functools.partial(jax.vmap(jnp.where), near.ok), near, far)
+
+    (_, _, grid, step), (far, size) = p._planes(), _guessed(p, y, jnp.zeros((1, 1)), box)
+    is_far = size > step + 1 + drift(grid, y.shape[1], step)  # so also on the grid
+    return only_if(near.ok.any(), keep_near, far._replace(ok=far.ok & is_far))
+
+
+def _correct_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
+    (mu, _, grid, step), (c, residual, ok) = p._planes(), _refined(p, y, jnp.zeros((1, 1)), box)
+    # Where another device's quick pass may have been sure, its bits are the result.
+    start = on_grid(y, grid)
+    z = start - c @ on_grid(mu, grid)
+    quick = within(start, step) & within(z, step) & within(c, step)
+    return _result(p, y, c, jnp.where(quick, flushed(z - c), residual), ok)

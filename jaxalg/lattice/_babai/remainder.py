@@ -9,7 +9,6 @@ from jax import lax
 from jaxalg._backend import choose, vary_like
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai import remainder_gpu
-from jaxalg.lattice._babai.pending import are_many
 from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._exact import LARGEST, flushed, largest, power_above
 
@@ -24,26 +23,11 @@ class Remainder(NamedTuple):
     largest_residual: jax.Array
 
 
-def remainder(
-    p: PreparedBasis, targets: jax.Array, c: jax.Array, bound: jax.Array
-) -> tuple[Remainder, jax.Array]:
-    """For int64 coefficients under a bound for each row. It also says which rows are right.
-
-    Large coefficients take several products, which only many of them are worth.
-    """
-    in_range, short = bound < widest(p), bound < _limb(p)
-
-    def of_short() -> Any:
-        if not is_plain(p):
-            return _portable(p, targets, c), in_range & short
-        return choose(_portable, remainder_gpu.remainder, p, targets, c), in_range & short
-
-    def of_long() -> Any:
-        vector = vector_of(p, jnp.where(in_range[:, None], c, 0).astype(jnp.float64))
-        return _left_by(p, targets, vector), in_range
-
-    fields, right = lax.cond(are_many(in_range & ~short), of_long, of_short)
-    return Remainder(*fields), right
+def remainder(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Remainder:
+    """For int64 coefficients. A row means nothing unless they are under `limb_of(p)`."""
+    if not is_plain(p):
+        return Remainder(*_portable(p, targets, c))
+    return Remainder(*choose(_portable, remainder_gpu.remainder, p, targets, c))
 
 
 def is_plain(p: PreparedBasis) -> bool:
@@ -52,16 +36,16 @@ def is_plain(p: PreparedBasis) -> bool:
 
 
 def _portable(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Any:
-    return _left_by(p, targets, _short_vector(p, c.astype(jnp.float64)))
+    return tuple(left_by(p, targets, _short_vector(p, c.astype(jnp.float64))))
 
 
-def _left_by(p: PreparedBasis, targets: jax.Array, vector: jax.Array) -> Any:
+def left_by(p: PreparedBasis, targets: jax.Array, vector: jax.Array) -> Remainder:
     residual = flushed(targets - vector)
     sizes = (largest(x)[:, 0] for x in (targets, residual))
-    return vector, residual, squared_length(p, residual), *sizes
+    return Remainder(vector, residual, squared_length(p, residual), *sizes)
 
 
-def _limb(p: PreparedBasis) -> jax.Array:
+def limb_of(p: PreparedBasis) -> jax.Array:
     """A power of two. Coefficients under it have an exact product with the basis."""
     return jnp.maximum(power_above(p._largest_coefficient) / 2, 2)
 
@@ -76,7 +60,7 @@ def vector_of(p: PreparedBasis, c: jax.Array) -> jax.Array:
     Horner's rule takes a limb of c at a time. Each partial sum is the vector over a power of two,
     give or take one exact product. So for an integer basis none rounds, unless the vector does.
     """
-    limb = _limb(p)
+    limb = limb_of(p)
     bits, length = _exponent(limb), _exponent(jnp.abs(c).max(initial=1))
     highest = ((length - length % bits + 1023) << 52).view(jnp.float64)  # a power of the limb
 

@@ -11,8 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Threads, Warp, loop, when
-from jaxalg._bits import ceil_div
+from jaxalg._backend import Ref, Threads, Warp, loop, when
+from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg.lattice._babai.in_order import round_on_warp
 from jaxalg.lattice._babai.pending import are_many
 from jaxalg.lattice._babai.refine import (
@@ -29,14 +29,24 @@ from jaxalg.lattice._doubled import dot, largest_term
 from jaxalg.lattice._exact import LARGEST, flushed, times
 
 MOST_PASSES = 8
+AHEAD = 8  # entries that a lane asks for at once, as few other warps will fill its waits
+MOVED, SURE, UNSURE = range(3)
 
 
 def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any) -> Any:
     """The fields of `Nearest`, with more rows `ok`. For an integer basis and no box."""
-    (n, d), count, arithmetic = p.shape, len(targets), threads.arithmetic
+    (n, d), count = p.shape, len(targets)
+
+    def product(row: Ref, matrix: Ref, column: jax.Array) -> jax.Array:
+        """The matrix is padded with rows of zeros."""
+
+        def factors(i: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return row[jnp.minimum(i, row.shape[0] - 1)], matrix[i, column]
+
+        return dot(threads.arithmetic, matrix.shape[0], factors, ahead=AHEAD).high
 
     def babai_settle(item: jax.Array, warp: Warp, inputs: Any, outputs: Any, scratch: Any) -> None:
-        (basis, ties, limits, targets, wanted), (c, y, step, rest) = inputs, scratch
+        (basis, projection, mu, ties, limits, targets, wanted), (c, y, step, rest) = inputs, scratch
         coefficients, vector, residual, squared_norm, settled = outputs
 
         def one_row(row: jax.Array) -> None:
@@ -44,16 +54,16 @@ def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any)
                 c[j] = jnp.float64(coefficients[row, j])
 
             def subtract(k: jax.Array) -> jax.Array:
-                vector[row, k] = x = dot(arithmetic, n, lambda i: (c[i], basis.basis[i, k])).high
+                vector[row, k] = x = product(c, basis, k)
                 rest[k] = residual[row, k] = left = flushed(targets[row, k] - x)
-                return (jnp.abs(left) <= limits[0]) & (jnp.abs(x) < LARGEST / 2)
+                return (jnp.abs(left) < limits[0]) & (jnp.abs(x) < LARGEST / 2)
 
             def measure(j: jax.Array) -> jax.Array:
-                x = dot(arithmetic, d, lambda k: (rest[k], basis.projection[k, j])).high
+                x = product(rest, projection, j)
                 y[j] = clear_of_half(x, first_moves(x, c[j], ties[j] * 0.25))
                 is_tied = is_even(c[j]) & (jnp.abs(jnp.abs(x) - 0.5) < ties[j] * 0.25)
-                is_tied &= 4 * ties[j] < WIDEST_TIE
-                is_clear = is_sure(jnp.abs(x), ties[j], 4 * ties[j])
+                is_tied &= 2 * ties[j] < WIDEST_TIE
+                is_clear = is_sure(jnp.abs(x), ties[j] * 0.25, 2 * ties[j])
                 return (is_tied | is_clear) & (jnp.abs(c[j]) < limits[1])
 
             def move(j: jax.Array) -> None:
@@ -61,11 +71,14 @@ def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any)
 
             def one_pass(state: Any) -> Any:
                 def correct() -> None:
-                    round_on_warp(warp, basis.mu, lambda j: y[j], lambda _: None, step)
+                    round_on_warp(warp, mu, lambda j: y[j], lambda _: None, step)
                     warp.share(n, move)
 
                 when(state[0] > 0, correct)
-                return state[0] + 1, jnp.int32(warp.all(d, subtract) & warp.all(n, measure))
+                sure = warp.all(d, subtract) & warp.all(n, measure)
+                stays = warp.all(n, lambda j: jnp.abs(y[j]) < 0.5)
+                outcome = jnp.where(sure, SURE, jnp.where(stays, jnp.int32(UNSURE), MOVED))
+                return state[0] + 1, outcome
 
             def put(j: jax.Array) -> None:
                 coefficients[row, j] = c[j].astype(jnp.int64)
@@ -75,9 +88,9 @@ def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any)
 
             warp.share(n, start)
             _, settled[row] = lax.while_loop(
-                lambda state: (state[0] < MOST_PASSES) & (state[1] == 0),
+                lambda state: (state[0] < MOST_PASSES) & (state[1] == MOVED),
                 one_pass,
-                (jnp.int32(0), jnp.int32(0)),
+                (jnp.int32(0), jnp.int32(MOVED)),
             )
             squared_norm[row] = loop(d, add_square, jnp.float64(0))
             warp.share(n, put)
@@ -87,13 +100,14 @@ def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any)
 
     *fields, sure = nearest
     wanted = (~sure & ~are_many(~sure) & p._ok).astype(jnp.int32)
-    # With residuals inside the radius, this is the least tie that `refine` takes, and a quarter
-    # of the most that it takes in a neighbouring cell.
+    # With residuals inside the radius, this is the least tie that `refine` takes, and half of
+    # the most that it takes in a neighbouring cell.
     ties = TIE * p._radius * p._sensitivity
     exact = p._largest_coefficient * (largest_term(n) / LARGEST)
     limits = jnp.stack([p._radius, jnp.minimum(widest(p), exact)])  # of residuals and coefficients
-    inputs, outputs = (p._plain(), ties, limits, targets, wanted), (*fields, 0 * wanted)
+    padded = (pad_to(x, round_up(len(x), AHEAD), x.shape[1]) for x in p._plain()[:2])
+    inputs, outputs = (*padded, p._mu, ties, limits, targets, wanted), (*fields, 0 * wanted)
     scratch = tuple(jax.ShapeDtypeStruct((x,), float) for x in (n, n, n, d))
     items = ceil_div(count, threads.lanes)
     *fields, settled = threads.for_each_on_warp(items, babai_settle, inputs, outputs, scratch)
-    return *fields, sure | (settled != 0)
+    return *fields, sure | (settled == SURE)

@@ -75,8 +75,8 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
 def _prepare_small(basis: Any, gram: Any, covariance: Any) -> PreparedBasis:
     basis, metric = small.basis_and_metric(basis, gram, covariance)
     projection, mu, lengths = gram_schmidt(basis, metric)
-    one_limb = jax.tree.map(lambda x: x[None], (basis, projection, metric))
-    return PreparedBasis(*one_limb, mu, lengths)
+    one_limb = None if metric is None else metric[None]
+    return PreparedBasis(basis[None], projection[None], one_limb, mu, lengths)
 
 
 def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> Any:

@@ -46,7 +46,7 @@ class _Node(NamedTuple):
 
 
 class _Found(NamedTuple):
-    count: jax.Array  # of the vectors, at most k
+    vectors: jax.Array  # how many, at most k
     largest: jax.Array  # of the offsets so far
     radius: jax.Array  # squared, of a sphere that holds the k best, whatever those offsets' errors
 
@@ -62,7 +62,7 @@ def enumerate_vectors(
     def one_sphere(state: Any) -> Any:
         turn, part, found, tried, _ = state
         is_smaller = (turn > 0) & (turn <= SMALLER_SPHERES)
-        limit = times(best.norms[jnp.maximum(found.count - 1, 0)], part)
+        limit = times(best.norms[jnp.maximum(found.vectors - 1, 0)], part)
         limit = jnp.where(is_smaller, limit, UNBOUNDED)
         stop = jnp.where(turn > 0, budget, jnp.minimum(budget, QUICK_NODES * frame.n))
         node, found = _search(frame, errors, best, path, found, limit, tried, stop)
@@ -78,7 +78,7 @@ def enumerate_vectors(
     nothing = _Found(jnp.int32(0), zero, jnp.float64(UNBOUNDED))
     first = jnp.int32(0), jnp.float64(LEAST_PART / 2), nothing, jnp.int64(0), jnp.int32(0)
     _, _, found, _, ended = lax.while_loop(unfinished, one_sphere, first)
-    return found.count, ended != 0
+    return found.vectors, ended != 0
 
 
 def _search(
@@ -163,7 +163,7 @@ def _search(
 
     def unfinished(state: tuple[_Node, _Found]) -> jax.Array:
         node, found = state
-        may_go_on = (node.tried < stop) | (found.count == 0)  # to the first vector, at any cost
+        may_go_on = (node.tried < stop) | (found.vectors == 0)  # to the first vector, at any cost
         return (node.norm <= jnp.minimum(found.radius, limit)) & may_go_on
 
     root = first_child(jnp.int32(n - 1), jnp.float64(0), tried)

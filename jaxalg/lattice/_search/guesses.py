@@ -15,8 +15,9 @@ from jaxalg._backend import jit
 from jaxalg._checks import reals, require_type
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import numbered, values_of
+from jaxalg.lattice._babai.measure import measure
 from jaxalg.lattice._babai.nearest_plane import nearest_plane
-from jaxalg.lattice._babai.projected import coordinates_of, measure
+from jaxalg.lattice._babai.projected import coordinates_of
 from jaxalg.lattice._babai.refine import refine
 from jaxalg.lattice._babai.step import on_grid
 from jaxalg.lattice._babai.targets import checked_vectors

@@ -26,7 +26,8 @@ class Work(NamedTuple):
     @staticmethod
     def shapes(n: int, d: int) -> "Work":
         rows, row, column = (jax.ShapeDtypeStruct(x, float) for x in ((n, d | 1), (d,), (n,)))
-        return Work(*(Doubled(x, x) for x in (rows, row, column, column)), column)
+        pair = Doubled(column, column)
+        return Work(Doubled(rows, rows), Doubled(row, row), pair, pair, column)
 
 
 def read(refs: Any, *index: Any) -> Doubled:
