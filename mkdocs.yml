@@ -63,6 +63,7 @@ nav:
       - notebooks/adams_charts.ipynb
       - notebooks/fibonacci_stark.ipynb
       - notebooks/sparse_lwe.ipynb
+      - notebooks/closest_vectors.ipynb
       - notebooks/markov_field.ipynb
   - Reference:
       - docs/reference/gf2.md

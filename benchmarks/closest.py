@@ -59,7 +59,7 @@ def _mimo(count: int, rng: np.random.Generator) -> Iterator[Case]:
         return _are_least(found, lambda i: (bases[i], targets[i]), 3)
 
     def detects(found: lattice.Closest) -> bool:
-        """Babai's algorithm alone would lose 14% of the levels."""
+        """Babai's algorithm alone would lose 14% of the symbols."""
         sample, levels = slice(None, None, count // CHECKED), np.c_[sent.real, sent.imag]
         norms = ((targets[sample, None] - found.coefficients[sample] @ bases[sample]) ** 2).sum(2)
         is_true = found.ok.all() and np.allclose(found.squared_norm[sample], norms)
