@@ -85,9 +85,8 @@ def _babai_arguments(rng):
 
 
 @jax.jit
-def _small_bases(parts, noise):
+def _small_bases(parts, covariance):
     basis, _ = lattice.from_complex(jax.lax.complex(*parts), parts[0, :, 0])
-    covariance = noise + noise.T + 16 * jnp.eye(4)
     reduction = lattice.lll(basis, covariance=covariance)
     prepared = lattice.prepare(reduction.basis, covariance=covariance)
     return reduction, prepared, lattice.profile(prepared)
@@ -303,7 +302,7 @@ SAMPLES = {
     "small_bases": Sample(
         "lattice.from_complex lattice.lll lattice.Reduction lattice.prepare lattice.profile",
         lambda *args: _small_bases(*map(as_array, args)),
-        lambda rng: (rng.normal(size=(2, 2, 1)), rng.normal(size=(4, 4))),
+        lambda rng: (rng.normal(size=(2, 2, 1)), 4 * np.eye(4) + rng.random() * np.ones((4, 4))),
         "lattice_metric lattice_lll lattice_prepare",
         needs_x64=True,
     ),

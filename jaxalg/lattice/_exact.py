@@ -111,6 +111,10 @@ def greater(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.where(b > a, b, a)
 
 
+def lesser(a: jax.Array, b: jax.Array) -> jax.Array:
+    return jnp.where(b < a, b, a)
+
+
 @jax.custom_jvp
 def with_derivative_of(exact: jax.Array, smooth: jax.Array) -> jax.Array:
     """The value of `exact`, with the derivatives of a plain formula for it."""

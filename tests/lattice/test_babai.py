@@ -256,6 +256,18 @@ class TestNearWalls:
             _assert_same_bits(every_form(), found)
 
 
+class TestFewTies:
+    BACKENDS = "serial", "gpu"
+
+    def test_a_kernel_settles_them(self, rng, backend, monkeypatch):
+        monkeypatch.setattr("jaxalg.lattice._babai.babai.correct_rows", lambda *args: args[2])
+        basis = np.tril(rng.integers(-3, 4, (5, 7)), -1) + np.eye(5, 7, dtype=int) * 6
+        mirror = 7 * np.eye(7, dtype=int) - 2  # which leaves the projection something to round
+        targets = rng.uniform(-99, 99, (333, 7))
+        targets[::37] = rng.integers(-(10**9), 10**9, (9, 5)) @ basis + basis[4] / 2 + basis[1] / 2
+        assert_is_babai(basis @ mirror, targets @ mirror)
+
+
 def test_several_panels_of_vectors(rng, backend, monkeypatch):
     monkeypatch.setattr(remainder_gpu, "PANEL", 2)
     assert_is_babai(reduced_basis(rng, 9, 22), rng.normal(size=(35, 22)) * 1e4)

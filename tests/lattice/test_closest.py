@@ -83,6 +83,18 @@ def test_a_box_for_each_target_with_few_points_or_many(f, rng, backend):
     assert_finds(f, rng.integers(-30, 30, (3, 3)), targets, 6, bounds=bounds)
 
 
+def test_a_weak_channel_takes_the_smaller_spheres(rng, backend):
+    basis = rng.integers(-99, 99, (7, 7))
+    basis[4:] = rng.integers(-1, 2, (3, 4)) @ basis[:4] // 2 + rng.integers(-3, 4, (3, 7))
+    targets = rng.integers(0, 4, (20, 7)) @ basis + rng.integers(-9, 9, (20, 7))
+    assert not closest(prepare(basis), targets, 3, bounds=(0, 3), max_nodes=16 * 7).ok.all()
+    assert_finds(closest, basis, targets, 3, bounds=(0, 3))
+
+
+def test_a_beam_of_several_rounds(rng, backend):
+    assert_finds(beam, rng.integers(-999, 999, (2, 2)), rng.integers(0, 10**6, (2, 2)), 70)
+
+
 def test_ties_of_a_gram_matrix(rng, backend):
     gram, targets = np.array([[2, 1, 0], [1, 2, 1], [0, 1, 2]]), rng.integers(-9, 9, (20, 3)) / 2
     assert_finds(closest, np.eye(3, dtype=int), targets, 7, gram=gram, rtol=1e-14)

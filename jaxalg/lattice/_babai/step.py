@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxalg.lattice._exact import LARGEST, flushed, greater, nearest_integer
+from jaxalg.lattice._exact import LARGEST, flushed, greater, lesser, nearest_integer
 
 
 class Box(NamedTuple):
@@ -34,7 +34,8 @@ def drift(grid: jax.Array, terms: Any, largest: jax.Array) -> jax.Array:
 
 
 def rounded(z: jax.Array, box: Box | None) -> jax.Array:
-    return nearest_integer(z) if box is None else jnp.clip(nearest_integer(z), *box)
+    c = nearest_integer(z)
+    return c if box is None else lesser(greater(c, box.low), box.high)
 
 
 def deviation_of(rest: jax.Array, c: jax.Array, box: Box | None) -> jax.Array:

@@ -14,7 +14,7 @@ from jaxalg.lattice._babai.in_order import round_on_warp
 from jaxalg.lattice._babai.step import Box
 from jaxalg.lattice._basis.prepared import Plain
 from jaxalg.lattice._doubled import dot, largest_term
-from jaxalg.lattice._exact import LARGEST, flushed, greater, times
+from jaxalg.lattice._exact import LARGEST, flushed, greater, lesser, times
 
 SMALL_STEP = 2.0**16  # a pass with a larger coefficient is rough, and is followed by another
 MOST_PASSES = 8
@@ -137,7 +137,7 @@ class Frame(NamedTuple):
 
         self.warp.share(self.n, weigh_columns)
         size = loop(self.d, lambda k, x: greater(x, jnp.abs(work.residual[k])), zero)
-        least = -loop(self.n, lambda j, x: greater(x, -work.weights[j]), -work.weights[0])
+        least = loop(self.n, lambda j, x: lesser(x, work.weights[j]), work.weights[0])
         return Errors(times(size, length(0)), length(1), least)
 
     def put(self, offset: Any, found: jax.Array, outputs: Any) -> jax.Array:

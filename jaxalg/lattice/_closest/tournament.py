@@ -8,6 +8,7 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Warp, divide, loop
 from jaxalg._bits import ceil_div
+from jaxalg.lattice._exact import lesser
 
 Winner = tuple[jax.Array, jax.Array]  # a key and its player
 
@@ -79,5 +80,5 @@ class Tournament(NamedTuple):
         keys, players, size = self.keys[height], self.players[height], _group(warp.lanes)
         (key, player), *others = map(entry, range(0, size, warp.lanes))
         for other_key, other in others:
-            key, player = jnp.minimum(key, other_key), jnp.where(other_key < key, other, player)
+            key, player = lesser(key, other_key), jnp.where(other_key < key, other, player)
         return warp.least(key, player)
