@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 
 from jaxalg.lattice._doubled import Doubled, two_sum
-from jaxalg.lattice._exact import LIMBS, SMALLEST_ROW, limb_bits, power_above, split
+from jaxalg.lattice._exact import LIMBS, limb_bits, power_above, split
 
 # How short a Gram-Schmidt vector may be, beside its row.
 LEAST_REAL, LEAST_INTEGRAL = 2.0**-44, 2.0**-60
@@ -92,7 +92,9 @@ def _nearly_orthogonal(b: np.ndarray) -> Doubled | None:
 
     rows, eye, bits = Doubled(b, np.zeros_like(b)), np.eye(len(b)), limb_bits(len(b))
     for _ in range(4):
-        scales = power_above(np.abs(rows.high).max(axis=1, initial=SMALLEST_ROW), np)
+        if (np.linalg.norm(rows.high, axis=1) <= LEAST_INTEGRAL * np.linalg.norm(b, axis=1)).any():
+            break
+        scales = power_above(np.abs(rows.high).max(axis=1), np)
         scaled = Doubled(*(x / scales[:, None] for x in rows))
         lower = np.linalg.qr(scaled.high.T, mode="r").T
         diagonal = np.where(np.abs(lower.diagonal()) > 2.0**-60, lower.diagonal(), 2.0**-60)
