@@ -248,16 +248,13 @@ class CudaThreads(Threads):
 
         def block_body(block: jax.Array, *refs: Ref) -> None:
             (*arrays, counter), (index, _) = refs[: -len(scratch)], divide(ptx.thread_index(), WARP)
-            own = [
-                x.at[index if is_shared else block * warps + index] for x in refs[-len(scratch) :]
-            ]
-            warp = CudaWarp(jnp.int32(0), 1, 1)
+            place = index if is_shared else block * warps + index
+            own, warp = [x.at[place] for x in refs[-len(scratch) :]], CudaWarp(jnp.int32(0), 1, 1)
 
             def next_item() -> jax.Array:
                 warp.sync()
-                return ptx.warp_reduce(
-                    "or.b32", ptx.count_up(counter.at[0], jnp.equal(warp.lane, 0))
-                )
+                drawn = ptx.count_up(counter.at[0], jnp.equal(warp.lane, 0))
+                return ptx.warp_reduce("or.b32", drawn)
 
             def visit(item: jax.Array) -> jax.Array:
                 body(item, *arrays, *own, warp)

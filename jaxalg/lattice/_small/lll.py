@@ -118,11 +118,8 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
     (n, d), arithmetic = basis.shape, threads.arithmetic
 
     def lattice_lll(_: jax.Array, warp: Warp, inputs: Any, outputs: Any, scratch: Any) -> None:
-        (basis, metric, delta), (reduced, transform), (work, table, sizes) = (
-            inputs,
-            outputs,
-            scratch,
-        )
+        (basis, metric, delta), (reduced, transform) = inputs, outputs
+        work, table, sizes = scratch
 
         def start(place: jax.Array) -> None:
             i, j = divide(place, 2 * n)
