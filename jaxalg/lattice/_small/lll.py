@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, stride, when
+from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, loop, stride, when
 from jaxalg.lattice._doubled import Doubled, dot, largest_term
 from jaxalg.lattice._exact import (
     LARGEST,
@@ -140,8 +140,11 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
             return stride(0, jnp.int32(independent), 1, one_round, jnp.int32(FAILED)), state[1] + 1
 
         def is_exact(place: jax.Array) -> jax.Array:
+            def larger(m: jax.Array, term: jax.Array) -> jax.Array:
+                return greater(term, jnp.abs(table[i, n + m] * entry_of(basis, m, k)))
+
             i, k = divide(place, d)
-            term = sizes[n + i] * jnp.abs(entry_of(basis, i, k))
+            term = loop(n, larger, jnp.float64(0))
             return (term < largest_term(n)) & (jnp.abs(entry(i, k).high) < 2 * LARGEST)
 
         def put_basis(place: jax.Array) -> None:
