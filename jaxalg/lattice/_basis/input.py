@@ -6,13 +6,15 @@ import jax
 import numpy as np
 
 from jaxalg._checks import integers, reals
+from jaxalg.lattice._small.input import is_traced
+from jaxalg.lattice._small.metric import ASYMMETRY
 
 MAX_DIMENSION = 4096
 
 
 def host_matrix(name: str, x: Any) -> Any:
     """Nested lists or an array, also from the matrices of fpylll and python-flint."""
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(x)):
+    if is_traced(x):
         raise TypeError(
             f"{name} goes to a host step: take that outside jit and vmap, and pass its result in"
         )
@@ -66,7 +68,7 @@ def _symmetric(name: str, x: Any) -> np.ndarray:
     if a.ndim != 2 or not 0 < a.shape[0] == a.shape[1] <= MAX_DIMENSION:
         raise ValueError(f"{name} must be square, of size 1 to {MAX_DIMENSION}, not {a.shape}")
     sizes = np.sqrt(np.abs(a.diagonal()))
-    if (np.abs(a - a.T) > 1e-5 * np.outer(sizes, sizes)).any():  # float32 rounding may pass
+    if (np.abs(a - a.T) > ASYMMETRY * np.outer(sizes, sizes)).any():
         raise ValueError(f"{name} must be symmetric, with both triangles filled in")
     return (a + a.T) / 2
 
