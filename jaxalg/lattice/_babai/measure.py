@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxalg._backend import choose
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai import measure_gpu
+from jaxalg.lattice._babai.chunks import by_chunks
 from jaxalg.lattice._babai.step import Box, deviation_of
 from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._exact import flushed, largest, power_above
@@ -29,9 +30,12 @@ def measure_all(p: PreparedBasis, y: jax.Array, c: jax.Array, box: Box | None) -
 def _portable(
     mu: jax.Array, weights: jax.Array, y: jax.Array, c: jax.Array, box: Box | None
 ) -> Any:
-    c = c.astype(jnp.float64)
-    residual = _residual(mu, y, c)
-    return residual, weighted_norm(weights, residual), deviation_of(residual, c, box).max(axis=1)
+    def some_rows(y: jax.Array, c: jax.Array, box: Box | None) -> Any:
+        residual = _residual(mu, y, c := c.astype(jnp.float64))
+        deviation = deviation_of(residual, c, box).max(axis=1)
+        return residual, weighted_norm(weights, residual), deviation
+
+    return by_chunks(some_rows, y, c, box)
 
 
 def weighted_norm(weights: jax.Array, residual: jax.Array) -> jax.Array:

@@ -2,25 +2,23 @@
 
 import functools
 import operator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import choose, loop
-from jaxalg._bits import ceil_div, pad_to, round_up
+from jaxalg._bits import pad_to, round_up
 from jaxalg.lattice._babai import nearest_plane_gpu
+from jaxalg.lattice._babai.chunks import by_chunks, put, take
 from jaxalg.lattice._babai.step import Box, Summary, drift, on_grid, rounded, summarized
 from jaxalg.lattice._basis.planes import Planes
 from jaxalg.lattice._exact import flushed, greater
 
-T = TypeVar("T")
-
 BLOCK = 4  # coordinates that round in one fused loop
 PANEL = 32  # the side of the matrix products
 NO_GRID = 2.0**-400  # so fine that it changes nothing
-CHUNK = 2**16  # coordinates that a CPU takes at a time, so that they stay in cache
 
 
 class Pass(NamedTuple):
@@ -56,37 +54,13 @@ def rough_pass(planes: Planes, y: jax.Array, box: Box | None) -> Pass:
 
 def _portable(planes: Planes, y: jax.Array, box: Box | None, *, careful: bool, rest: bool) -> Any:
     planes = planes._replace(mu=on_grid(planes.mu, planes.grid))
-    z, summary = lax.platform_dependent(planes, y, box, cpu=_by_chunks, default=_by_panels)
+    z, summary = by_chunks(functools.partial(_by_panels, planes), y, box)
     if careful:
         summary = summary._replace(
             deviation=summary.deviation + drift(planes.grid, y.shape[1], summary.largest)
         )
     c = rounded(z, box)
     return c.astype(jnp.int64), flushed(z - c) if rest else None, summary
-
-
-def _take(tree: T, start: jax.Array, length: int, axis: int = 0) -> T:
-    return jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, start, length, axis), tree)
-
-
-def _put(tree: T, start: jax.Array, new: T) -> T:
-    return jax.tree.map(lambda x, y: lax.dynamic_update_slice_in_dim(x, y, start, 0), tree, new)
-
-
-def _by_chunks(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Summary]:
-    # Rows whose length is a power of two would compete for a few lines of the cache.
-    count, length = len(y), max(CHUNK >> (y.shape[1] - 1).bit_length(), 128) + 8
-    if count <= length:
-        return _by_panels(planes, y, box)
-
-    def one_chunk(i: jax.Array, results: Any) -> Any:
-        def own(x: jax.Array) -> jax.Array:  # the last chunk moves back to fit
-            return x if len(x) == 1 else _take(x, i * length, length)
-
-        return _put(results, i * length, _by_panels(planes, *jax.tree.map(own, (y, box))))
-
-    zeros = jnp.zeros_like(y), Summary(*[jnp.zeros_like(y[:, 0])] * 3)
-    return loop(ceil_div(count, length), one_chunk, zeros)
 
 
 def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array, Summary]:
@@ -100,19 +74,19 @@ def _by_panels(planes: Planes, y: jax.Array, box: Box | None) -> tuple[jax.Array
     def one_panel(step: jax.Array, state: Any) -> Any:
         c, z, summary = state
         first = size - panel * (step + 1)
-        rows, own_weights, own_box = _take((mu, weights, box), first, panel)
+        rows, own_weights, own_box = take((mu, weights, box), first, panel)
 
         def use_known(turn: jax.Array, own: jax.Array) -> jax.Array:
             known = first + panel * (turn + 1)
-            return own - _take(rows, known, panel, 1) @ _take(c, known, panel)
+            return own - take(rows, known, panel, 1) @ take(c, known, panel)
 
-        own = _take(z, first, panel)
+        own = take(z, first, panel)
         summary = summary._replace(largest=functools.reduce(greater, jnp.abs(own), summary.largest))
         own = loop(step, use_known, own)
         *found, summary = _by_blocks(
-            _take(rows, first, panel, 1), own_weights, own, own_box, summary
+            take(rows, first, panel, 1), own_weights, own, own_box, summary
         )
-        return *_put([c, z], first, found), summary
+        return *put([c, z], first, found), summary
 
     start = jnp.zeros_like(y), y, Summary(*[jnp.zeros_like(y[0])] * 3)
     _, z, summary = loop(size // panel, one_panel, start)
@@ -127,8 +101,8 @@ def _by_blocks(
     def one_block(step: jax.Array, state: Any) -> Any:
         c, z, summary = state
         start = len(z) - BLOCK * (step + 1)
-        rows, own_weights, own_box, own = _take((mu, weights, box, z), start, BLOCK)
-        corner, rest = _take(rows, start, BLOCK, 1), list(own - rows @ c)
+        rows, own_weights, own_box, own = take((mu, weights, box, z), start, BLOCK)
+        corner, rest = take(rows, start, BLOCK, 1), list(own - rows @ c)
         boxes = [jax.tree.map(operator.itemgetter(j), own_box) for j in range(BLOCK)]
         for j in reversed(range(BLOCK)):
             rest[:j] = [
@@ -139,6 +113,6 @@ def _by_blocks(
             summary = summarized(
                 summary, own[j], rounded(own[j], boxes[j]), own_weights[j], boxes[j]
             )
-        return *_put((c, z), start, (rounded(own, own_box), own)), summary
+        return *put((c, z), start, (rounded(own, own_box), own)), summary
 
     return loop(len(z) // BLOCK, one_block, (jnp.zeros_like(z), z, summary))

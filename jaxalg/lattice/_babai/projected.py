@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, merge_batches, with_batch
+from jaxalg._backend import jit, merge_batches, vary_like, with_batch
 from jaxalg._checks import reals
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai.measure import measure, measure_all, weighted_norm
@@ -33,6 +33,8 @@ from jaxalg.lattice._exact import (
     with_derivative_of,
     within,
 )
+
+GLANCE = 8  # coordinates
 
 
 class ProjectedNearest(NamedTuple):
@@ -201,6 +203,15 @@ def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[Proje
     return found, ~exact & (summary.largest < LARGEST) & planes.has_grid
 
 
+def _pass_unless_far(p: PreparedBasis, y: jax.Array, box: Box | None) -> Any:
+    """A glance may show that a pass would be in vain. On a GPU it would delay near targets."""
+    planes = p._planes()
+    too_far = (largest(y[:, -GLANCE:])[:, 0] >= planes.largest_step) & planes.has_grid
+    unsolved = ProjectedNearest(jnp.zeros_like(y, jnp.int64), y, y[:, 0], jnp.zeros_like(too_far))
+    skipped = vary_like((unsolved, too_far), (p, y, box))
+    return lax.cond(are_many(~too_far), lambda: pass_on_grid(p, y, box), lambda: skipped)
+
+
 @merge_batches
 def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
     """A near target has the residual of the pass on the grid, and a far one a measured residual."""
@@ -209,7 +220,7 @@ def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> Projected
         found = only_if(are_many(too_far), _take_far, found, p, y, box)
         return correct_rows(~found.ok, functools.partial(_correct_on_grid, p), found, y, box)
 
-    found, too_far = pass_on_grid(p, y, box)
+    found, too_far = lax.platform_dependent(p, y, box, cpu=_pass_unless_far, default=pass_on_grid)
     return only_if(~found.ok.all(), finish, found, p, too_far)
 
 

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Threads, Warp, choose_threads, jit, stride, with_batch
+from jaxalg._backend import SERIAL, Threads, Warp, choose, jit, stride, with_batch
 from jaxalg._checks import static_int
 from jaxalg._values import Record
 from jaxalg.lattice._babai.step import Box
@@ -30,6 +30,7 @@ from jaxalg.lattice._exact import differentiable_norm, with_derivative_of
 
 MAX_VECTORS = 4096  # for each target
 MAX_NODES = 10**8
+LONG_SEARCH = 24  # rows, from which a second core repays a second compilation
 
 
 @jax.tree_util.register_dataclass
@@ -148,12 +149,29 @@ def _search(p: PreparedBasis, targets: Any, bounds: Box | None, budget: Any, k: 
     box = as_box(bounds, (*batch, p.shape[0]))
     inputs = plain, rows, box, is_usable(p, rows, box).astype(jnp.int32), budget
     kernel = functools.partial(_kernel, k=k, integral=p._is_integral and p._metric is None)
-    c, vector, norm, ok = choose_threads(kernel, *lax.stop_gradient(inputs))
+    c, vector, norm, ok = choose(
+        functools.partial(_in_halves, kernel), kernel, *lax.stop_gradient(inputs)
+    )
 
     norm = lax.cummax(norm, axis=1)  # within a tie, rounding may have upset their order
     vector = with_derivative_of(vector, c.astype(float) @ plain.basis)
     norm = differentiable_norm(norm, rows[:, None] - vector, plain.metric)
     return with_batch(batch, Closest(c, vector, norm, ok != 0))
+
+
+def _in_halves(kernel: Callable[..., Any], basis: Plain, *arrays: Any) -> Any:
+    """A CPU runs each loop on one core, but two loops at once."""
+    *per_target, budget = arrays
+    count = len(per_target[0])
+    if len(basis.basis) < LONG_SEARCH or count < 2:
+        return kernel(SERIAL, basis, *arrays)
+
+    def solve(part: slice) -> Any:
+        own = jax.tree.map(lambda x: x[part] if len(x) == count else x, per_target)
+        return kernel(SERIAL, basis, *own, budget)
+
+    halves = solve(slice(count // 2)), solve(slice(count // 2, count))
+    return jax.tree.map(lambda *parts: jnp.concatenate(parts), *halves)
 
 
 def _kernel(
