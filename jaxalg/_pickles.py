@@ -15,19 +15,27 @@ import jax
 from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark
 from jaxalg._checks import require_x64
 from jaxalg._values import Record
+from jaxalg.ext import _state
 from jaxalg.ext._engine import FreeMap
 from jaxalg.ext._modules.cells import Cells
 from jaxalg.ext._modules.constructions import Dual, Restriction, Shift, Tensor
 from jaxalg.ext._modules.presented import Presented, _Quotient
 from jaxalg.ext._modules.projective import Projective
 from jaxalg.ext._modules.span import Span
-from jaxalg.ext._state import State
 from jaxalg.sparse._symbolic.runs import Runs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
 from jaxalg.sparse._symbolic.stored import Stored
 from jaxalg.stark._commit.tree import Layout
 from jaxalg.stark._field import FieldArray
 from jaxalg.steenrod._core import Window
+
+
+class State:
+    """A resolution's state was a named tuple of what are now its first four fields."""
+
+    def __new__(cls, *fields: Any) -> Any:
+        return _state.State(*fields)
+
 
 FORMER_MODULES: dict[str, list[type]] = {
     "steenrod._window": [Window],

@@ -69,6 +69,7 @@ def ext_programs():
         programs.reduce: (fixed, plan, memory.matrices, memory.pivots),
         programs.correct: (fixed, plan[:3], memory.pivots, memory.matrices, memory.vectors),
         programs.apply: (fixed, plan[:1], memory.vectors),
+        programs.apply_mod_4: (fixed, plan[:1], memory.vectors),
     }
     jitted = [x for x in vars(programs).values() if isinstance(x, jax.stages.Wrapped)]
     return {program: arguments[program] for program in jitted}

@@ -341,7 +341,9 @@ HOST_STEPS = {
     *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),
     *(f"ext.{name}" for name in ("Module", "sphere", "cell_module", "presented_module")),
     *(f"ext.{name}" for name in ("projective_space", "load_module")),
-    *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class")),
+    *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class", "save_module")),
+    *(f"ext.{name}" for name in ("ModuleMap", "module_map", "ChainMap", "chain_map", "lift")),
+    *(f"ext.{name}" for name in ("induced", "restriction", "Bracket", "massey")),
     "stark.P",
     "stark.root_of_unity",
     *(f"lattice.{name}" for name in ("sweep", "Sweep")),
@@ -352,4 +354,4 @@ HOST_STEPS = {
 
 
 # The kernels of host steps. Those of `ext` are compiled and run by its own tests.
-HOST_KERNELS = "ext_build ext_panel ext_update ext_gather ext_correct ext_apply"
+HOST_KERNELS = "ext_build ext_panel ext_update ext_gather ext_correct ext_apply ext_apply_mod_4"

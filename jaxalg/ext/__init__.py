@@ -1,4 +1,4 @@
-"""Ext over the Steenrod algebra: modules, their minimal resolutions, and Adams charts.
+"""Ext over the Steenrod algebra: modules, resolutions, products, the Adams d2, and charts.
 
 >>> from jaxalg import ext
 >>> sphere = ext.resolve(ext.sphere(), stem=8)
@@ -8,23 +8,38 @@
 True
 """
 
+from jaxalg.ext._chain_map import ChainMap, chain_map, induced, lift, restriction
 from jaxalg.ext._class import Class
+from jaxalg.ext._massey import Bracket, massey
 from jaxalg.ext._modules.cells import cell_module, sphere
 from jaxalg.ext._modules.files import load_module
+from jaxalg.ext._modules.maps import ModuleMap, module_map
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import presented_module
 from jaxalg.ext._modules.projective import projective_space
-from jaxalg.ext._resolution import Resolution, load, resolve
+from jaxalg.ext._modules.saving import save_module
+from jaxalg.ext._resolution import Resolution
+from jaxalg.ext._resolve import load, resolve
 
 __all__ = [
+    "Bracket",
+    "ChainMap",
     "Class",
     "Module",
+    "ModuleMap",
     "Resolution",
     "cell_module",
+    "chain_map",
+    "induced",
+    "lift",
     "load",
     "load_module",
+    "massey",
+    "module_map",
     "presented_module",
     "projective_space",
     "resolve",
+    "restriction",
+    "save_module",
     "sphere",
 ]

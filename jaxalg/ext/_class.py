@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxalg._checks import static_int
+from jaxalg._checks import require_type, static_int
 from jaxalg._values import is_zero, may_hold_numbers
+from jaxalg.ext._state import Place
 
 if TYPE_CHECKING:
     from jaxalg.ext._resolution import Resolution
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Class:
-    """An element of Ext in one bidegree. `Resolution.basis` and `Resolution.h` give some.
+    """An element of Ext in one bidegree. `Resolution.basis` and `Resolution.lookup` give some.
 
     Classes add, compare, also with 0 and 1, and are false if zero. `*` and `**` are the Yoneda
     product. Resolutions of one module with one `max_profile` share their classes.
@@ -55,6 +56,52 @@ class Class:
     def _basis(self) -> tuple[Any, ...]:
         """All that the meaning of the coefficients depends on."""
         return self.resolution.module, self.stem, self.s, self.resolution.max_profile
+
+    @property
+    def _place(self) -> Place:
+        return self.stem, self.s, self.coefficients
+
+    @property
+    def _vector(self) -> np.ndarray:
+        return np.array(self.coefficients, np.uint8)
+
+    def _image(self, matrix: np.ndarray, codomain: "Resolution", stem: int, s: int) -> "Class":
+        return Class(codomain, stem, s, tuple(self._vector @ matrix & 1))
+
+    @property
+    def name(self) -> str | None:
+        """Such as "d0" or "h0 h3^2", if it has a name or is a multiple of one by some h_i."""
+        from jaxalg.ext._names import name_of
+
+        return name_of(self)
+
+    def d2(self) -> "Class":
+        """Its Adams d2, as `Resolution.d2` finds it.
+
+        Returns:
+            A class one stem lower and two filtrations higher.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.resolve(ext.sphere(), 15, 3).h(4).d2().name
+            'h0 h3^2'
+        """
+        matrix = self.resolution.d2(self.stem, self.s)
+        return self._image(matrix, self.resolution, self.stem - 1, self.s + 2)
+
+    def sq0(self) -> "Class":
+        """Its image under `Resolution.sq0`.
+
+        Returns:
+            A class of the same filtration and twice the internal degree.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.resolve(ext.sphere(), 3).h(1).sq0().name
+            'h2'
+        """
+        matrix = self.resolution.sq0(self.stem, self.s)
+        return self._image(matrix, self.resolution, 2 * self.stem + self.s, self.s)
 
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Class):
@@ -108,3 +155,10 @@ class Class:
     def __repr__(self) -> str:
         terms = [f"x({self.stem}, {self.s}, {k})" for k, x in enumerate(self.coefficients) if x]
         return " + ".join(terms) or "0"
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(self.name or repr(self))
+
+
+def check_class(name: str, x: Any) -> None:
+    require_type(name, x, Class, "take it from Resolution.basis")

@@ -1,45 +1,35 @@
 """Growing a resolution to a range: from a checkpoint where it can, and else degree by degree."""
 
 import collections
-from collections.abc import Callable
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from jaxalg._files import locked
-from jaxalg.ext._engine import Engine, FreeMap
-from jaxalg.ext._modules.module import Module
+from jaxalg.ext._chains.cone import resolve_cofiber
+from jaxalg.ext._modules.cofiber import Cofiber
 from jaxalg.ext._output.checkpoint import read
 from jaxalg.ext._output.saving import saving
+from jaxalg.ext._progress import with_bar
 from jaxalg.ext._state import State
 from jaxalg.ext._step import new_generators
 
-LONG_RUN = 5.0  # seconds
+AfterStep = Callable[[], None]
 
 
-def engine_for(module: Module, stem: int, filtration: int) -> Engine:
-    return Engine(module.algebra, stem - module.bottom + 2, filtration)
-
-
-def grow(
-    state: State, stem: int, filtration: int, path: Path | None, seconds: float, progress: bool
-) -> None:
-    """In place. With a path, resume from it, and save to it every so many seconds."""
+@contextlib.contextmanager
+def checkpointed(state: State, path: Path | None, seconds: float) -> Iterator[AfterStep]:
+    """With a path, resume from it. The function that this gives saves every so many seconds."""
     if path is None:
-        _begin(state, filtration)
-        _compute(state, stem, filtration, progress, after_step=lambda: None)
+        yield lambda: None
         return
     with locked(path):
         if path.exists():
             _absorb(state, path)
-        _begin(state, filtration)
+        state.begin(0)
         with saving(path, state, seconds) as after_step:
-            _compute(state, stem, filtration, progress, after_step)
-
-
-def _begin(state: State, filtration: int) -> None:
-    while len(state.d) <= filtration:
-        state.d.append(FreeMap(state.d[-1] if state.d else None))
-        state.reach.append(state.module.bottom - 1)
+            yield after_step
 
 
 def _absorb(state: State, path: Path) -> None:
@@ -51,31 +41,45 @@ def _absorb(state: State, path: Path) -> None:
         raise ValueError(
             f"{path} was made with max_profile={saved.max_profile}, not {state.max_profile}"
         )
-    _begin(state, len(saved.d) - 1)
+    state.begin(len(saved.d) - 1)
     for s, (d, reach) in enumerate(zip(saved.d, saved.reach, strict=True)):
         if reach > state.reach[s]:
             state.d[s].values, state.d[s].degrees, state.reach[s] = d.values, d.degrees, reach
+    state.names = saved.names | state.names
+    if not state.choice and saved.choice:
+        state.choice, state.homotopy[:] = saved.choice, []
+    if saved.choice == state.choice:
+        for k, h in enumerate(saved.homotopy):
+            h.target = state.d[k]
+            if k == len(state.homotopy) or len(h.degrees) > len(state.homotopy[k].degrees):
+                state.homotopy[k : k + 1] = [h]
 
 
-def _compute(
-    state: State, stem: int, filtration: int, progress: bool, after_step: Callable[[], None]
+def grow(
+    state: State,
+    stem: int,
+    filtration: int,
+    max_degree: int | None = None,
+    progress: bool = True,
+    after_step: AfterStep = lambda: None,
 ) -> None:
-    from tqdm import tqdm
-
+    """In place."""
+    if max_degree is not None:
+        filtration = min(filtration, max_degree - state.module.bottom)
+    state.begin(filtration)
     d, reach = state.d, state.reach
     missing = collections.defaultdict(list)
     for s in range(filtration + 1):
         for t in range(reach[s] + s + 1, stem + s + 1):
-            missing[t].append(s)
+            if max_degree is None or t <= max_degree:
+                missing[t].append(s)
 
-    engine = engine_for(state.module, stem, filtration)
-    options: dict[str, Any] = {
-        "unit": "degree",
-        "delay": LONG_RUN,
-        "mininterval": 1,
-        "leave": False,
-    }
-    for t in tqdm(sorted(missing), "Resolving", disable=not progress, **options):
+    if missing and isinstance(state.module, Cofiber):
+        resolve = functools.partial(grow, progress=progress)
+        resolve_cofiber(state, max(stem, reach[0]), len(d) - 1, resolve)
+        return
+    engine = state.engine(min(stem, max(missing, default=stem)), filtration)
+    for t in with_bar(sorted(missing), "Resolving", "degree", progress):
         for s, values in new_generators(engine, state, t, missing[t]).items():
             # Counted from below t, in case an interrupt once fell between these lines.
             d[s].values[d[s].below(t) :] = values

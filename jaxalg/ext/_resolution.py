@@ -3,7 +3,7 @@
 import collections
 import functools
 import os
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,21 @@ import numpy as np
 from jaxalg._bits import pack_host_bits
 from jaxalg._checks import require_type, static_int
 from jaxalg._files import locked
-from jaxalg.ext._class import Class
-from jaxalg.ext._engine import PROFILES, Profile, largest_within, runs_of
-from jaxalg.ext._growth import engine_for, grow
+from jaxalg.ext import _d2, _names, _products
+from jaxalg.ext._chains.chain import Chain, cover
+from jaxalg.ext._chains.kinds import Doubling, OfClass
+from jaxalg.ext._chains.secondary import Homotopy
+from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._engine import Profile, runs_of
+from jaxalg.ext._growth import checkpointed, grow
 from jaxalg.ext._modules.module import Module
+from jaxalg.ext._modules.span import rank
 from jaxalg.ext._output.chart import draw
-from jaxalg.ext._output.checkpoint import read, write
-from jaxalg.ext._state import State
-from jaxalg.ext._step import profile_at
-from jaxalg.ext._yoneda import coefficients_of, lift
-from jaxalg.steenrod import Element, dimension
+from jaxalg.ext._output.checkpoint import write
+from jaxalg.ext._output.export import checked_path, export
+from jaxalg.ext._output.page import Page, lay_out
+from jaxalg.ext._state import Place, State
+from jaxalg.steenrod import A, Element, dimension
 from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, window_of
 
 FilePath = str | os.PathLike[str]
@@ -38,7 +43,7 @@ class Resolution:
     that is dual to the generators, and asking about it outside the range is an error.
 
     Examples:
-        >>> from jaxalg.ext import sphere
+        >>> from jaxalg.ext import resolve, sphere
         >>> resolve(sphere(), stem=3, filtration=2)
         <Resolution of S over A() through stem 3 and filtration 2: 7 generators>
     """
@@ -46,6 +51,18 @@ class Resolution:
     def __init__(self, state: State) -> None:
         require_type("state", state, State, "make a Resolution with ext.resolve or ext.load")
         self._state, self._d, self._reach = state, state.d, state.reach
+
+    @functools.cached_property
+    def _chains(self) -> dict[tuple[State, Place], OfClass]:
+        """Those of its classes, by the sphere's resolution that they go to."""
+        return {}
+
+    @functools.cached_property
+    def _doubling(self) -> Doubling:
+        return Doubling(self._state, self._state, s=0, shift=0, divisor=2)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("_state", "_d", "_reach")}
 
     @property
     def module(self) -> Module:
@@ -70,6 +87,8 @@ class Resolution:
         stem: int,
         filtration: int | None = None,
         *,
+        max_degree: int | None = None,
+        d2: bool = False,
         checkpoint: FilePath | None = None,
         checkpoint_seconds: float = 60.0,
         progress: bool = True,
@@ -79,6 +98,8 @@ class Resolution:
         Args:
             stem: the last stem.
             filtration: the last filtration. By default a little over half the number of stems.
+            max_degree: as for `resolve`.
+            d2: as for `resolve`.
             checkpoint: as for `resolve`.
             checkpoint_seconds: as for `resolve`.
             progress: whether a long run shows a bar.
@@ -87,18 +108,27 @@ class Resolution:
             This resolution.
 
         Raises:
-            ValueError: if the range is past the limits, or the checkpoint is damaged or another's.
+            ValueError: if the range is past the limits, or the checkpoint is damaged or another's,
+                or as for `d2`.
             OSError: if the checkpoint cannot be written, or another run is using it.
             MemoryError: if one step does not fit the device.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).extend(8).dimension(8, 3)
             1
         """
         stem, filtration = checked_range(self.module, stem, filtration)
-        path = None if checkpoint is None else Path(checkpoint)
-        grow(self._state, stem, filtration, path, checkpoint_seconds, progress)
+        if max_degree is not None:
+            max_degree = static_int("max_degree", max_degree, self.module.bottom)
+        state, path = self._state, None if checkpoint is None else Path(checkpoint)
+        if d2:
+            Homotopy.of(state)  # which refuses before the work
+            stem, filtration = checked_range(self.module, stem + 1, filtration + 2)
+        with checkpointed(state, path, checkpoint_seconds) as after_step:
+            grow(state, stem, filtration, max_degree, progress, after_step)
+            if d2:
+                _d2.find(state, stem, filtration - 2, progress, after_step)
         return self
 
     def save(self, path: FilePath) -> None:
@@ -112,7 +142,7 @@ class Resolution:
 
         Examples:
             >>> import tempfile
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> with tempfile.TemporaryDirectory() as folder:
             ...     resolve(sphere(), 3).save(f"{folder}/sphere.zip")
             ...     os.listdir(folder)
@@ -132,7 +162,7 @@ class Resolution:
             Whether the other methods can answer for it.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolution = resolve(sphere(), 3)
             >>> resolution.is_computed(3, 1), resolution.is_computed(4, 1)
             (True, False)
@@ -161,7 +191,7 @@ class Resolution:
             ValueError: if the bidegree is not computed.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> [resolve(sphere(), 3).dimension(3, s) for s in range(5)]
             [0, 1, 1, 1, 0]
         """
@@ -174,7 +204,7 @@ class Resolution:
             Each by its (stem, s), in order.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), stem=1, filtration=1).dimensions()
             {(0, 0): 1, (0, 1): 1, (1, 1): 1}
         """
@@ -195,7 +225,7 @@ class Resolution:
             ValueError: if the bidegree is not computed.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).basis(3, 2)
             [x(3, 2, 0)]
         """
@@ -220,7 +250,7 @@ class Resolution:
             ValueError: if the bidegree is not computed, or has no such generator.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).differential(2, 2)
             {(0, 1, 0): Sq(3), (1, 1, 0): Sq(2)}
         """
@@ -257,7 +287,7 @@ class Resolution:
             ValueError: if either bidegree is not computed, or the algebra lacks Sq(2**i).
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).h_products(0, 3, 1).tolist()
             [[1]]
         """
@@ -267,11 +297,40 @@ class Resolution:
         shape = self.dimension(stem, s), self.dimension(stem + n - 1, s + 1)
         if 0 in shape:
             return np.zeros(shape, np.uint8)
-        return coefficients_of(self.module.algebra, self._d[s + 1], stem + s + n, stem + s)
+        # Sq(n) is the first bit of the first run on a generator.
+        sources, t = self._generators(stem, s), stem + s + n
+        offsets = runs_of(self.module.algebra).offsets(
+            self._d[s].operation_degrees(t, sources.stop)
+        )
+        words, d = offsets[sources.start : -1], self._d[s + 1]
+        return np.array([d.values[g][words] & 1 for g in d.at(t)], np.uint8).T
+
+    def _hopf_indices(self) -> list[int]:
+        window = window_of(self.module.algebra)
+        return [i for i in range(MAX_DEGREE.bit_length()) if window.contains((2**i,))]
 
     @property
     def _is_unit(self) -> bool:
         return self.module.bottom == self.module.top == 0 and self.module.dimension(0) == 1
+
+    def _acts_on(self, other: "Resolution") -> bool:
+        return self._is_unit and self.module.algebra == other.module.algebra
+
+    def _adopt(self, name: str, x: Class) -> Class:
+        """The same class, from a resolution that has the same bases."""
+        check_class(name, x)
+        if (x.resolution.module, x.resolution.max_profile) != (self.module, self.max_profile):
+            raise ValueError(f"{name} must be a class of {self.module}, with the same max_profile")
+        return Class(self, *x._place)
+
+    def _matrix(
+        self, chain: Chain, codomain: "Resolution", stem: int, s: int, progress: bool
+    ) -> np.ndarray:
+        shape = self.dimension(stem, s), codomain.dimension(*chain.image_of(stem, s))
+        if 0 in shape:
+            return np.zeros(shape, np.uint8)
+        cover([chain], stem, s, progress)
+        return chain.matrix(stem, s)
 
     def h(self, i: int) -> Class:
         """The class h_i of a sphere, which stands for Sq(2**i).
@@ -286,7 +345,7 @@ class Resolution:
             ValueError: if the module is no sphere, or that bidegree is not computed.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).h(2)
             x(3, 1, 0)
         """
@@ -298,7 +357,7 @@ class Resolution:
         return Class(self, 2**i - 1, 1, tuple(coefficients))
 
     def product(self, a: Class, b: Class) -> Class:
-        """`a * b`: the Yoneda product, by lifting a class to a map of resolutions.
+        """`a * b`: the Yoneda product, by lifting a class to a chain map, which is kept.
 
         Args:
             a: a class of the sphere over the same algebra.
@@ -311,7 +370,7 @@ class Resolution:
             ValueError: if the classes lie elsewhere, or that bidegree is not computed.
 
         Examples:
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolution = resolve(sphere(), 3)
             >>> resolution.product(resolution.h(0), resolution.h(2))
             x(3, 2, 0)
@@ -320,24 +379,252 @@ class Resolution:
             R. R. Bruner, Calculation of large Ext modules, in Computers in Geometry and Topology
             (1989).
         """
-        for name, x in ("a", a), ("b", b):
-            require_type(name, x, Class, "take it from Resolution.basis")
-        unit, algebra = a.resolution, self.module.algebra
-        if b.resolution is not self or not unit._is_unit or unit.module.algebra != algebra:
+        check_class("a", a)
+        check_class("b", b)
+        if b.resolution is not self or not a.resolution._acts_on(self):
             raise ValueError(
-                f"a must be a class of the sphere over {algebra}, and b one of this resolution"
+                f"a must be a class of the sphere over {self.module.algebra}, and b one of this "
+                "resolution"
             )
         stem, s = a.stem + b.stem, a.s + b.s
         if not (size := self.dimension(stem, s)) or not a or not b:
             return Class(self, stem, s, (0,) * size)
-        if unit is self and a.s > b.s:
-            a, b = b, a  # the product commutes, and the shorter chain costs less
-        profile = functools.partial(profile_at, unit.module, unit.max_profile)
-        source, target = self._d[b.s : s + 1], unit._d[: a.s + 1]
-        engine = engine_for(self.module, stem, s)
-        f = lift(engine, source, b.stem + b.s, b.coefficients, target, profile, a.stem)
-        matrix = coefficients_of(algebra, f, a.stem + a.s, a.stem + a.s)
-        return Class(self, stem, s, tuple(np.array(a.coefficients) @ matrix % 2))
+        return Class(self, stem, s, tuple(_products.times(a, [b])[0]))
+
+    def product_matrix(self, a: Class, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
+        """Multiplication by any class, as `h_products` gives that by h_i.
+
+        Args:
+            a: a class of the sphere over the same algebra. If this is a sphere, then a class of
+                any module, in whose Ext the products lie.
+            stem: of the classes to multiply.
+            s: their filtration.
+            progress: whether a long run shows a bar.
+
+        Returns:
+            A uint8 matrix, whose row k holds the coefficients of `a` times class k.
+
+        Raises:
+            ValueError: if neither lies in a sphere, or either bidegree is not computed.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolution = resolve(sphere(), 9)
+            >>> resolution.product_matrix(resolution.lookup("c0"), 1, 1).tolist()
+            [[1]]
+        """
+        check_class("a", a)
+        if not a.resolution._acts_on(self) and not self._acts_on(a.resolution):
+            raise ValueError(f"a must be a class of the sphere over {self.module.algebra}")
+        classes, home = self.basis(stem, s), self if a.resolution._is_unit else a.resolution
+        shape = len(classes), home.dimension(stem + a.stem, s + a.s)
+        if 0 in shape or not a:
+            return np.zeros(shape, np.uint8)
+        return _products.times(a, classes, progress)
+
+    def product_table(self, *, progress: bool = True) -> dict[Class, _products.Matrices]:
+        """All products of a sphere by indecomposables, in the computed range.
+
+        Args:
+            progress: whether a long run shows a bar.
+
+        Returns:
+            For each of some basis classes that generate the ring, and none too many, its
+            `product_matrix` on each (stem, s) that is nonzero and whose products are computed.
+
+        Raises:
+            ValueError: if the module is no sphere.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolution = resolve(sphere(), 9)
+            >>> table = resolution.product_table()
+            >>> [a.name for a in table], table[resolution.lookup("c0")][1, 1].tolist()
+            (['h0', 'h1', 'h2', 'h3', 'c0', 'Ph1'], [[1]])
+        """
+        if not self._is_unit:
+            raise ValueError("only the Ext of a sphere is a ring: for a module, use product_matrix")
+        return _products.table(self, progress)
+
+    def sq0(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
+        """The operation Sq^0 of the sphere, which doubles the internal degree.
+
+        Args:
+            stem: of the classes.
+            s: their filtration.
+            progress: whether a long run shows a bar.
+
+        Returns:
+            A uint8 matrix, whose row k holds the image of class k in (2 * stem + s, s).
+
+        Raises:
+            ValueError: for another module or algebra, or if either bidegree is not computed.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolve(sphere(), 3).sq0(1, 1).tolist()
+            [[1]]
+        """
+        if not self._is_unit or self.module.algebra != A():
+            raise ValueError(f"Sq^0 is for the sphere over the whole algebra, not {self.module}")
+        return self._matrix(self._doubling, self, stem, s, progress)
+
+    def d2(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
+        """The Adams d2. It is found as far as it is needed, and kept.
+
+        If its target is not computed, the resolution is extended to that.
+
+        Args:
+            stem: of the classes.
+            s: their filtration.
+            progress: whether a long run shows a bar.
+
+        Returns:
+            A uint8 matrix, whose row k holds the image of class k in (stem - 1, s + 2).
+
+        Raises:
+            ValueError: if the bidegree is not computed; over a subalgebra, or for a cofiber; or if
+                the homotopy does not lift, and then the message offers one that does.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolve(sphere(), 15, 3).d2(15, 1).tolist()
+            [[1]]
+
+        References:
+            D. Chua, The E3 page of the Adams spectral sequence, arXiv:2105.07628.
+        """
+        h, size = Homotopy.of(self._state), self.dimension(stem, s)
+        if not self.is_computed(stem - 1, s + 2):
+            self.extend(stem - 1, s + 2, progress=progress)
+        if 0 in (shape := (size, self.dimension(stem - 1, s + 2))):
+            return np.zeros(shape, np.uint8)
+        through = (stem, s) if h.covers(stem, s) else h.ahead_of(stem, s)
+        return _d2.find(self._state, *through, progress).matrix(stem, s)
+
+    def choose_homotopy(self, images: Mapping[tuple[int, int, int], str]) -> "Resolution":
+        """Say which spectrum with this cohomology is meant, in place. d2 depends on that.
+
+        Args:
+            images: for generators (stem, 2, index), elements of the module in degree stem + 1.
+                Those that are left out get zero, as all do at first.
+
+        Returns:
+            This resolution, which forgets the d2 of another choice.
+
+        Raises:
+            ValueError: if there is no such generator, or an element has the wrong degree.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> two_cells = ext.resolve(ext.cell_module({"x": 0, "y": 1}), 2)
+            >>> two_cells.d2(1, 0).tolist()  # a wedge of spheres
+            [[0]]
+            >>> two_cells.choose_homotopy({(0, 2, 0): "y"}).d2(1, 0).tolist()  # the cofiber of 4
+            [[1]]
+        """
+        _d2.choose(self._state, images)
+        return self
+
+    def e3_dimensions(
+        self, stem: int | None = None, filtration: int | None = None, *, progress: bool = True
+    ) -> dict[tuple[int, int], int]:
+        """The nonzero dimensions of the E3 page, through a stem and a filtration.
+
+        That takes one more stem and two more filtrations, which are added if they are missing.
+
+        Args:
+            stem: the last stem. By default, one below the last that all filtrations reach.
+            filtration: the last filtration. By default, two below the last that is computed.
+            progress: whether a long run shows a bar.
+
+        Returns:
+            Each by its (stem, s), in order.
+
+        Raises:
+            ValueError: as for `d2`.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolution = resolve(sphere(), 15, 3)
+            >>> resolution.dimension(15, 1), (15, 1) in resolution.e3_dimensions(15, 1)
+            (1, False)
+        """
+        if filtration is None:
+            filtration = max(len(self._d) - 3, 0)
+        if stem is None:
+            reach = self._reach[: static_int("filtration", filtration) + 3][-1]
+            stem = max(reach - 1, self.module.bottom)
+        self.extend(stem, filtration, d2=True, progress=progress)
+        sizes = {
+            (n, s): size - rank(self.d2(n, s)) - (rank(self.d2(n + 1, s - 2)) if s >= 2 else 0)
+            for (n, s), size in self.dimensions().items()
+            if n <= stem and s <= filtration
+        }
+        return {at: size for at, size in sizes.items() if size}
+
+    def lookup(self, name: str) -> Class:
+        """A class by its name, or a product of such.
+
+        Args:
+            name: one that the user gave, or a standard one of the sphere through stem 54, as in
+                "d0", "P^2 h_1" or "h0^2 g". A name that does not single out a class has none.
+
+        Returns:
+            The class.
+
+        Raises:
+            ValueError: if there is no such name, or its bidegree is not computed.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolution = resolve(sphere(), 9)
+            >>> resolution.lookup("c0"), resolution.lookup("h1 c0")
+            (x(8, 3, 0), x(9, 4, 0))
+        """
+        require_type("name", name, str, 'write it as in "h0"')
+        return _names.lookup(self, name)
+
+    def names(self) -> dict[str, Class]:
+        """The classes of the computed range that have names of their own.
+
+        Returns:
+            Each by its name: first the user's, and then the standard ones.
+
+        Examples:
+            >>> from jaxalg.ext import resolve, sphere
+            >>> resolve(sphere(), 2).names()
+            {'h0': x(0, 1, 0), 'h1': x(1, 1, 0)}
+        """
+        return _names.names(self)
+
+    def name(self, x: Class, name: str) -> Class:
+        """Give a class a name, for notebooks, charts and `lookup`. It is saved with the rest.
+
+        Args:
+            x: a nonzero class of this resolution.
+            name: any line of text. If another class has it, that one loses it.
+
+        Returns:
+            The class.
+
+        Raises:
+            ValueError: if the class is zero or lies elsewhere, or the name is no line of text.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> moore = ext.resolve(ext.projective_space(1, 2), 3)
+            >>> moore.name(moore.basis(3, 1)[0], "v1").name
+            'v1'
+        """
+        require_type("name", name, str, "the class comes first, and then its name")
+        if not name.strip() or not name.strip().isprintable():
+            raise ValueError(f"a name must be one line of text, not {name!r}")
+        if not (x := self._adopt("x", x)):
+            raise ValueError("zero takes no name")
+        others = {k: place for k, place in self._state.names.items() if k != name.strip()}
+        self._state.names = {name.strip(): x._place} | others
+        return x
 
     def chart(
         self,
@@ -345,34 +632,97 @@ class Resolution:
         *,
         stems: tuple[int, int] | None = None,
         filtration: int | None = None,
+        page: int = 2,
+        d2: bool = False,
+        labels: bool = True,
     ) -> Any:
         """Draw the Adams chart: a dot for each class, and lines for h0, h1 and h2.
+
+        A tower that is known to be infinite ends in an arrow. What is not computed is grey.
 
         Args:
             ax: the matplotlib Axes to draw on. By default, those of a new figure.
             stems: the first and the last to show. By default, all that are computed.
             filtration: the last to show. By default, all that are computed.
+            page: 2 for Ext, or 3 for the homology of d2.
+            d2: whether to draw d2 on the E2 page. With that, or on E3, the default range is that
+                of `e3_dimensions`.
+            labels: whether to show the classes' `names`.
 
         Returns:
             The Axes.
 
         Raises:
             ImportError: without matplotlib, which the extra `jaxalg[charts]` brings.
-            ValueError: for a range beyond the computed one.
+            ValueError: for a range beyond the computed one, or as for `d2`.
 
         Examples:
             >>> from matplotlib.figure import Figure
-            >>> from jaxalg.ext import sphere
+            >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).chart(Figure().subplots()).get_title()
             'Ext of S'
         """
-        first, last = (self.module.bottom, self._reach[0]) if stems is None else stems
-        last = static_int("the last stem", last, None, self._reach[0])
+        return draw(self._page(stems, filtration, page, d2, labels), ax)
+
+    def save_chart(
+        self,
+        path: FilePath,
+        *,
+        stems: tuple[int, int] | None = None,
+        filtration: int | None = None,
+        page: int = 2,
+        d2: bool = False,
+        labels: bool = True,
+    ) -> None:
+        """Write the chart to a file.
+
+        Args:
+            path: ending in .png, .svg or .pdf; in .tex for TikZ; or in .json for SeqSee.
+            stems: as for `chart`.
+            filtration: as for `chart`.
+            page: as for `chart`.
+            d2: as for `chart`.
+            labels: as for `chart`.
+
+        Raises:
+            ImportError: for a picture, without matplotlib.
+            ValueError: for another ending, or as for `chart`.
+            OSError: if the file cannot be written.
+
+        Examples:
+            >>> import tempfile
+            >>> from jaxalg.ext import resolve, sphere
+            >>> with tempfile.TemporaryDirectory() as folder:
+            ...     resolve(sphere(), 3).save_chart(f"{folder}/sphere.tex")
+            ...     "tikzpicture" in Path(f"{folder}/sphere.tex").read_text()
+            True
+        """
+        export(checked_path(path), self._page(stems, filtration, page, d2, labels))
+
+    def _page(
+        self,
+        stems: tuple[int, int] | None,
+        filtration: int | None,
+        number: int,
+        d2: bool,
+        labels: bool,
+    ) -> Page:
+        if static_int("page", number, 2, 3) == 3 and d2:
+            raise ValueError("d2 lies on page 2, and page 3 is what it leaves")
+        bottom, reach, top = self.module.bottom, self._reach[0], len(self._d) - 1
+        margin = int(d2 or number == 3)
+        first, last = (bottom, max(reach - margin, bottom)) if stems is None else stems
+        last = static_int("the last stem", last, None, reach)
         first = static_int("the first stem", first, last - MAX_STEMS, last)
-        top = len(self._d) - 1
-        if filtration is not None:
-            top = static_int("filtration", filtration, 0, top)
-        return draw(self, range(first, last + 1), top, ax)
+        filtration = max(top - 2 * margin, 0) if filtration is None else filtration
+        filtration = static_int("filtration", filtration, 0, top)
+        if margin:
+            _d2.find(self._state, last + 4, top)
+        return lay_out(self, range(first, last + 1), filtration, number, bool(d2), labels)
+
+
+def check_resolution(name: str, resolution: Any) -> None:
+    require_type(name, resolution, Resolution, "make one with ext.resolve")
 
 
 def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[int, int]:
@@ -380,81 +730,3 @@ def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[in
     if filtration is None:
         filtration = (stem - module.bottom) // 2 + 4  # above this, a sphere has only its h0 tower
     return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)
-
-
-def resolve(
-    module: Module,
-    stem: int,
-    filtration: int | None = None,
-    *,
-    max_profile: Iterable[int] | None = None,
-    checkpoint: FilePath | None = None,
-    checkpoint_seconds: float = 60.0,
-    progress: bool = True,
-) -> Resolution:
-    """The minimal resolution of a module through a stem and a filtration. This is a host step.
-
-    Args:
-        module: what to resolve.
-        stem: the last stem, at most 509 above the module's bottom.
-        filtration: the last filtration. By default a little over half the number of stems.
-        max_profile: the largest subalgebra that Nassau's algorithm may use, such as (2, 1). With
-            () it is the ordinary algorithm. This changes the differentials, but not Ext.
-        checkpoint: a file to resume from if it exists, and to save to. All that it holds is kept,
-            also beyond the range asked for.
-        checkpoint_seconds: how often to save, besides at the end and on Ctrl-C or SIGTERM.
-        progress: whether a long run shows a bar.
-
-    Returns:
-        The resolution, which knows Ext in that range.
-
-    Raises:
-        ValueError: if the range is past the limits, or the checkpoint is damaged or another's.
-        OSError: if the checkpoint cannot be written, or another run is using it.
-        MemoryError: if one step does not fit the device.
-
-    Examples:
-        >>> from jaxalg.ext import sphere
-        >>> resolve(sphere(), stem=3, filtration=2).dimensions()
-        {(0, 0): 1, (0, 1): 1, (0, 2): 1, (1, 1): 1, (2, 2): 1, (3, 1): 1, (3, 2): 1}
-
-    References:
-        C. Nassau, Computing a minimal resolution over the Steenrod algebra, arXiv:1910.04063.
-    """
-    require_type("module", module, Module, "build it with ext.sphere or ext.load_module")
-    if not isinstance(max_profile, Iterable | None):
-        raise TypeError(f"max_profile must be a tuple such as (2, 1), not {max_profile!r}")
-    cap = PROFILES[-1] if max_profile is None else max_profile
-    cap = tuple(static_int("an entry of max_profile", p) for p in cap)
-    state = State(module, largest_within(cap), [], [])
-    return Resolution(state).extend(
-        stem,
-        filtration,
-        checkpoint=checkpoint,
-        checkpoint_seconds=checkpoint_seconds,
-        progress=progress,
-    )
-
-
-def load(path: FilePath) -> Resolution:
-    """A resolution that `Resolution.save` or a checkpoint wrote.
-
-    Args:
-        path: the file.
-
-    Returns:
-        The resolution, which can be extended.
-
-    Raises:
-        ValueError: if the file is damaged, or of a later version.
-        OSError: if it cannot be opened.
-
-    Examples:
-        >>> import tempfile
-        >>> from jaxalg.ext import sphere
-        >>> with tempfile.TemporaryDirectory() as folder:
-        ...     _ = resolve(sphere(), 3, checkpoint=f"{folder}/sphere.zip")
-        ...     load(f"{folder}/sphere.zip").dimension(3, 1)
-        1
-    """
-    return Resolution(read(Path(path)))

@@ -9,17 +9,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxalg._bits import low_ones
-from jaxalg.ext._engine import Engine, Equation, FreeMap, Piece, Profile, largest_valid, runs_of
+from jaxalg.ext._cover import Cover
+from jaxalg.ext._engine import Engine, Equation, Piece, Profile, largest_valid
 from jaxalg.ext._modules.module import Module
-from jaxalg.ext._modules.span import Span, ones, to_integers
+from jaxalg.ext._modules.span import ones
 from jaxalg.ext._state import State
 from jaxalg.steenrod import A
-from jaxalg.steenrod._core import window_of
 
 
 def profile_at(module: Module, cap: Profile, s: int, t: int) -> Profile:
     """The profile decides the differentials, so it depends on nothing else."""
-    if s < 2 or module.top is None or module.algebra != A():
+    if s < 2 or module.algebra != A() or module.top is None:
         return ()
     return largest_valid(s, t - module.top, cap)
 
@@ -31,11 +31,11 @@ def new_generators(
     module, cap, d = state.module, state.max_profile, state.d
     found: dict[int, list[np.ndarray]] = {s: [] for s in filtrations}
     if 0 in found and module._may_need_generators(t):
-        missed = ~_Cover(module, d[0], t).span.pivots & low_ones(module.dimension(t))
+        missed = ~Cover(module, d[0], t, d[0].below(t)).span.pivots & low_ones(module.dimension(t))
         found[0] = [np.array([i], np.uint32) for i in ones(missed)]
     if 1 in found and module._may_need_relations(t):
         ((image, _),) = engine.pivots([Piece(d[1], t, (), d[1].below(t))])
-        found[1] = _Cover(module, d[0], t).kernel(image)
+        found[1] = Cover(module, d[0], t, d[0].below(t)).kernel(image)
 
     pieces = {
         s: [Piece(d[k], t, profile_at(module, cap, s, t), d[k].below(t)) for k in (s - 1, s)]
@@ -51,38 +51,3 @@ def new_generators(
     for (s, _), x in zip(equations, engine.solve([e for _, e in equations]), strict=True):
         found[s].append(x)
     return found
-
-
-class _Cover:
-    """The map onto the module in degree t, from the generators below it."""
-
-    def __init__(self, module: Module, d: FreeMap, t: int) -> None:
-        self._algebra, self._degrees = module.algebra, d.operation_degrees(t, d.below(t))
-        self._width = module.dimension(t)
-        self._rows = [
-            row
-            for n, (cell,) in zip(self._degrees.tolist(), d.values, strict=False)
-            for row in to_integers(module._action(n, t - n)[:, cell])
-        ]
-        self.span, self._sources = Span(self._width), list[int]()
-        for i in reversed(range(len(self._rows))):
-            if self.span.add(self._rows[i] | (1 << (self._width + len(self._sources)))):
-                self._sources.append(i)
-
-    def kernel(self, image: np.ndarray) -> list[np.ndarray]:
-        """The vectors of its reduced echelon form that begin outside `image`."""
-        begins = ~image
-        begins[self._sources] = False
-        if not begins.any():
-            return []
-        bases = [window_of(self._algebra).exponents(n) for n in self._degrees]
-        exponents = np.concatenate(bases)
-        generators = np.repeat(np.arange(len(bases)), [len(basis) for basis in bases])
-        vectors = []
-        for i in np.flatnonzero(begins).tolist():
-            others = ones(self.span.reduce(self._rows[i]) >> self._width)
-            terms = [i, *(self._sources[k] for k in others)]
-            vectors.append(
-                runs_of(self._algebra).vector(self._degrees, generators[terms], exponents[terms])
-            )
-        return vectors

@@ -38,8 +38,8 @@ MOST_TERMS_SHOWN = 24
 class Element(Operand):
     """A homogeneous element of the Steenrod algebra, or a batch of them. `Sq` makes one.
 
-    It has `+`, `*` and `==`, also with the integers 0 and 1, and is false if it is zero. Batch axes
-    broadcast, and can be indexed.
+    It has `+`, `*`, `**` and `==`, also with the integers 0 and 1, and is false if it is zero.
+    Batch axes broadcast, and can be indexed.
 
     Attributes:
         bits: uint32[..., ceil(dimension / 32)]. The coefficient of `basis(degree)[i]` is bit i % 32
@@ -108,6 +108,15 @@ class Element(Operand):
         from jaxalg.steenrod._multiply import multiply
 
         return multiply(self, other)
+
+    def __pow__(self, exponent: int) -> "Element":
+        check_element("the base", self)
+        exponent = static_int("the exponent", exponent)
+        static_int("the degree of the power", self.degree * exponent, 0, MAX_DEGREE)
+        power = Element(np.ones((*self.shape, 1), np.uint32), 0)
+        for _ in range(exponent if self.degree else min(exponent, 1)):
+            power = self * power
+        return power
 
     def _equals(self, other: Any) -> jax.Array:
         """For each member of the batch. Zero has every degree, and integers count modulo 2."""

@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from jaxalg import ext
+from tests import oracles
 
 # One worker takes the tests of each backend, which share a few compilations.
 TOGETHER = pytest.mark.xdist_group("ext")
@@ -20,3 +22,23 @@ def differentials(resolution):
 
 def chart_of(module, stem=14, filtration=8, **options):
     return ext.resolve(module, stem, filtration, **options).dimensions()
+
+
+def homotopies(resolution):
+    """All the work on d2."""
+    return [[x.tobytes() for x in h.values] for h in resolution._state.homotopy]
+
+
+def classes(resolution, stem, filtration):
+    """The basis of a range."""
+    bidegrees = [(n, s) for n, s in resolution.dimensions() if n <= stem and s <= filtration]
+    return [x for at in bidegrees for x in resolution.basis(*at)]
+
+
+def rank(matrix):
+    return oracles.rank(matrix)
+
+
+def read_table(path):
+    """The last column of a CSV, by the others."""
+    return {tuple(key): x for *key, x in np.loadtxt(path, int, delimiter=",", skiprows=1).tolist()}

@@ -119,15 +119,15 @@ def test_files(encoding, tmp_path):
     ("fields", "message"),
     [
         (MOORE | {"p": 3}, "only the prime 2"),
-        (MOORE | {"cofiber": {"s": 1}}, "'cofiber' is not supported"),
+        (MOORE | {"cofiber": {"s": 1}}, "'cofiber'.*'t'"),
         (MOORE | {"generic": True}, "'generic' is not supported"),
         (MOORE | {"p": None}, "'p' is missing"),
         (MOORE | {"type": "free"}, "type must be one of"),
         (MOORE | {"milnor_relations": []}, "'milnor_relations' is not supported"),
-        (MOORE | {"gens": {}}, "map names to degrees"),
+        (MOORE | {"gens": []}, "map names to degrees"),
         (MOORE | {"gens": {"x0": 0, "x1": 1.0}}, "degree of 'x1' must be an integer"),
         (MOORE | {"gens": {"x0": 0, "x1": 10**9}}, "degree of 'x1' must be from"),
-        (MOORE | {"gens": {"x0": 0, "x1": 129}}, "may span 128 degrees"),
+        (MOORE | {"gens": {"x0": 0, "x1": 512}}, "may span 511 degrees"),
         (MOORE | {"actions": ["Sq1 x0 = y"]}, "'Sq1 x0 = y': unknown generator or operation 'y'"),
         (MOORE | {"actions": ["Sq2 x0 = x1"]}, "degree 2, but x1 has degree 1"),
         (MOORE | {"actions": ["Sq1 x0"]}, "expected one operation"),
@@ -172,7 +172,7 @@ def test_impossible_constructions(call, message):
 
 
 def test_reference_modules(reference):
-    refused = {"C3": "prime 2", "C4": "cofiber", "Ceta2": "cofiber", "C2v14": "cofiber"}
+    refused = {"C3": "prime 2"}
     charts = {}
     for path in reference("steenrod/modules").glob("*.json"):
         if path.stem in refused:

@@ -15,7 +15,7 @@ import pytest
 from jaxalg import __main__, ext
 from jaxalg.ext import _growth
 from jaxalg.steenrod import A
-from tests.ext.checks import C2, JOKER, TOGETHER, differentials
+from tests.ext.checks import C2, JOKER, TOGETHER, differentials, homotopies
 
 pytestmark = TOGETHER
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or signals")
@@ -54,8 +54,17 @@ def test_version_1_opens():
     assert differentials(stored) == differentials(ext.resolve(stored.module, 8, 4))
 
 
-def test_version_1_is_still_what_is_written(path):
-    stored = Path(__file__).with_name("version_1.zip")
+def test_version_2_opens():
+    stored = ext.load(Path(__file__).with_name("version_2.zip"))
+    assert stored.module == ext.sphere() + ext.sphere().shift(1)
+    assert stored.names() == {"top cell": stored.basis(1, 0)[0]}
+    fresh = ext.resolve(stored.module, 8, 4).choose_homotopy({(0, 2, 0): "R.x0"})
+    assert homotopies(stored) == homotopies(fresh.extend(8, 4, d2=True))
+    assert differentials(stored) == differentials(fresh) and stored.lookup("top cell").d2()
+
+
+def test_version_2_is_still_what_is_written(path):
+    stored = Path(__file__).with_name("version_2.zip")
     ext.load(stored).save(path)
     with zipfile.ZipFile(stored) as old, zipfile.ZipFile(path) as new:
         assert {x: new.read(x) for x in new.namelist()} == {x: old.read(x) for x in old.namelist()}
@@ -105,7 +114,7 @@ def test_no_damage_gives_another_resolution(path):
 @pytest.mark.parametrize(
     ("header", "last_word", "message"),
     [
-        ({"version": 2}, 1, "holds version 2"),
+        ({"version": 3}, 1, "holds version 3"),
         ({"reach": [1, 1, 1]}, 1, "outside"),
         ({}, 1 << 20, "impossible"),
     ],
@@ -117,6 +126,7 @@ def test_files_that_are_whole_but_wrong(header, last_word, message, path):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("header.json", json.dumps(old | header))
         archive.writestr("differentials", words[:-4] + last_word.to_bytes(4, "little"))
+        archive.writestr("homotopy", b"")
     with pytest.raises(ValueError, match=message):
         ext.load(path)
 

@@ -9,7 +9,7 @@ import jaxalg
 from benchmarks.ext import broken_theorems
 from jaxalg import ext, steenrod
 from jaxalg._backend import SERIAL, kernels_in
-from jaxalg.ext._engine import Composite, FreeMap, engine, memory, runs_of, solver
+from jaxalg.ext._engine import Composite, FreeMap, Sum, engine, memory, runs_of, solver
 from jaxalg.steenrod import A
 from jaxalg.steenrod._core import trimmed
 from tests import compiler, launches, oracles
@@ -101,8 +101,8 @@ def test_the_engine_applies_maps(backend):
 
     f = FreeMap(d1, [t + 2 for t in d1.degrees])
     f.values = [runs.vector(operations(t), np.array([g]), square) for g, t in enumerate(f.degrees)]
-    images = [Composite(f, d2, k, t + 2) for k, t in enumerate(d2.degrees)]
-    zeros = [Composite(d2, d3, k, t) for k, t in enumerate(d3.degrees)]
+    images = [Sum(d1, t + 2, [Composite(f, d2, k)]) for k, t in enumerate(d2.degrees)]
+    zeros = [Sum(d1, t, [Composite(d2, d3, k)]) for k, t in enumerate(d3.degrees)]
     found = engine.Engine(A(), 20).apply(images + zeros)
 
     assert len(zeros) > 3 and not np.concatenate(found[len(images) :]).any()
@@ -252,6 +252,7 @@ def test_kernels_compile():
         {"ext_build", "ext_panel", "ext_update"},
         {"ext_gather", "ext_correct"},
         {"ext_apply"},
+        {"ext_apply_mod_4"},
     ]
 
 

@@ -302,6 +302,10 @@ class CudaThreads(Threads):
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
 
+    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
+        # In whatever order the threads come, every second one to toggle a bit carries.
+        self.xor_into(ref, (index + 1,), twos ^ (ptx.fetch_and_xor(ref.at[index], ones) & ones))
+
 
 def _copy(source: Ref, destination: Ref) -> None:
     destination[...] = source[...]

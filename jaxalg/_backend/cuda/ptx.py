@@ -209,6 +209,12 @@ def atomic_xor(word: Ref, bits: jax.Array) -> None:
     asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)
 
 
+def fetch_and_xor(word: Ref, bits: jax.Array) -> jax.Array:
+    """`atomic_xor`, which gives what the word was."""
+    text = "atom.global.xor.b32 $0, [$1], $2;"
+    return asm(text, [jnp.uint32], _address(word), bits, pure=False)[0]
+
+
 def count_up(counter: Ref, wanted: jax.Array) -> jax.Array:
     """Add one to an int32 in global memory, and give what it was. Zero where it is not `wanted`."""
     text = """{

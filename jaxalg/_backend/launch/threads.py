@@ -174,6 +174,14 @@ class Threads:
         """Toggle bits of a uint32 that other items may toggle too."""
         ref[index] ^= bits
 
+    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
+        """Add to 32 shared numbers, whose ones are in a uint32 and their twos in the next."""
+
+        def one_plane(turn: jax.Array, _: None) -> None:  # unrolled, XLA would copy the array
+            ref[index + 1 - turn] ^= lax.select(turn == 0, twos ^ (ref[index] & ones), ones)
+
+        loop(2, one_plane, None)
+
 
 SERIAL = Threads()
 

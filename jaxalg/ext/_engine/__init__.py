@@ -1,14 +1,15 @@
-"""Linear algebra on maps of free modules, behind the three verbs of `Engine`.
+"""Linear algebra on maps of free modules, behind the verbs of `Engine`.
 
 The rest of `ext` uses only the names here, and knows nothing of records, memory or kernels.
 """
 
 from jaxalg.ext._engine.engine import Engine
-from jaxalg.ext._engine.maps import Composite, Equation, FreeMap, Piece
+from jaxalg.ext._engine.maps import NOTHING, Composite, Equation, FreeMap, Piece, Sum, Twist
 from jaxalg.ext._engine.profiles import PROFILES, Profile, largest_valid, largest_within
 from jaxalg.ext._engine.runs import runs_of
 
 __all__ = [
+    "NOTHING",
     "PROFILES",
     "Composite",
     "Engine",
@@ -16,6 +17,8 @@ __all__ = [
     "FreeMap",
     "Piece",
     "Profile",
+    "Sum",
+    "Twist",
     "largest_valid",
     "largest_within",
     "runs_of",

@@ -35,11 +35,18 @@ Emit = Callable[[jax.Array, Packed, jax.Array], None]
 
 
 def act(
-    warp: Warp, reader: Reader, r: Packed, value: jax.Array, unwanted: Packed, emit: Emit
+    warp: Warp,
+    reader: Reader,
+    r: Packed,
+    value: jax.Array,
+    unwanted: Packed,
+    emit: Emit,
+    right_less: Packed | None = None,
 ) -> None:
     """Call `emit(generator, exponents of bit 0, bits)` with runs whose sum is Sq(r) value.
 
-    Terms whose exponents have an `unwanted` bit may be left out.
+    Terms whose exponents have an `unwanted` bit may be left out. `right_less` is first taken from
+    the exponents of the value's terms, as if it were one more row of each matrix.
     """
     runs, degree = reader.read(Value, value)
     matrices = count_matrices(reader.tables, r, degree)
@@ -49,7 +56,7 @@ def act(
 
         def meet_run(k: jax.Array, _: None) -> None:
             run = reader.read(Run, value + 1 + k)
-            rest = subtract(packed(run), matrix)
+            rest = subtract(packed(run), matrix.sums)
             clash = (rest[0] & low & jnp.uint32(OUTER)) | (rest[1] & high)
             when(clash == 0, lambda: _times_run(reader.tables, matrix, run, rest, emit))
 
@@ -59,6 +66,8 @@ def act(
     def try_matrices(first: jax.Array, _: None) -> None:
         rank = first + warp.lane
         matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1))
+        if right_less:
+            matrix = matrix._replace(sums=list(map(jnp.add, matrix.sums, right_less)))
         clash = matrix.shared | (matrix.mask[0] & unwanted[0]) | (matrix.mask[1] & unwanted[1])
         warp.each_lane(
             (rank < matrices) & (clash == 0),

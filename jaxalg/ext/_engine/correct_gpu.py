@@ -9,17 +9,13 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, loop, when
-from jaxalg._bits import parity, place_of, pop_highest, unit, word_of
+from jaxalg._bits import parity, pop_highest, unit
 from jaxalg.ext._engine.action_gpu import act
-from jaxalg.ext._engine.reader import Reader, along_run, packed, word_in_row
+from jaxalg.ext._engine.reader import Reader, packed, word_in_row
 from jaxalg.ext._engine.records import (
     LINE,
     RUNS,
     Block,
-    Generator,
-    Image,
-    ListHeader,
-    Run,
     Seed,
     System,
     Task,
@@ -115,7 +111,7 @@ def ext_correct(
             word, bit = reader.place(system.x_space, generator, r := _signed(task, r))
             first = system.x + word * system.members
             warp.once(lambda: _toggle(threads, vectors, first, chosen, unit(bit)))
-            _add_to_dx(warp, reader, system, chosen, r, value, vectors)
+            add_to_dx(warp, reader, system, chosen, r, value, vectors)
 
         chosen = loop(system.members, decide, jnp.uint32(0))
         when(chosen != 0, join)
@@ -123,25 +119,7 @@ def ext_correct(
     warp.by_warps(start, stop, one_column)
 
 
-def ext_apply(warp: Warp, reader: Reader, images: jax.Array, vectors: Ref) -> None:
-    """A warp for each bit of some vectors adds its image under a map to a dx."""
-
-    def one_bit(item: jax.Array) -> None:
-        image, _ = reader.find(Image, images, item)
-        place = item - image.first
-        run, bit = reader.read(Run, image.value + 1 + word_of(place)), place_of(place)
-
-        def add_image() -> None:
-            value = reader.read(Generator, image.map + 1 + run.generator).value
-            system, r = reader.read(System, image.system), along_run(packed(run), bit)
-            _add_to_dx(warp, reader, system, unit(image.member), r, value, vectors)
-
-        when((run.bits.astype(jnp.uint32) & unit(bit)) != 0, add_image)
-
-    warp.by_warps(0, reader.read(ListHeader, images).items, one_bit)
-
-
-def _add_to_dx(
+def add_to_dx(
     warp: Warp,
     reader: Reader,
     system: System,
@@ -149,6 +127,7 @@ def _add_to_dx(
     r: Packed,
     value: jax.Array,
     vectors: Ref,
+    right_less: Packed | None = None,
 ) -> None:
     """Add Sq(r) times a value to the dx of each chosen member."""
 
@@ -156,7 +135,7 @@ def _add_to_dx(
         word = reader.rank(system.dx_space, RUNS, generator, first)
         _toggle(reader.threads, vectors, system.dx + word * system.members, chosen, bits)
 
-    act(warp, reader, r, value, [jnp.uint32(0)] * 2, add_run)
+    act(warp, reader, r, value, [jnp.uint32(0)] * 2, add_run, right_less)
 
 
 def _toggle(

@@ -1,4 +1,4 @@
-"""The engine's three verbs, how much memory they get, and what happens when that is full."""
+"""The engine's verbs, how much memory they get, and what happens when that is full."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from jaxalg._backend import outside_tracing, place_for_warps
-from jaxalg.ext._engine.maps import Composite, Equation, Piece, Pivots
+from jaxalg.ext._engine.maps import Equation, Piece, Pivots, Sum
 from jaxalg.ext._engine.memory import BYTES_PER_LINE, Full
 from jaxalg.ext._engine.solver import Solver
 from jaxalg.steenrod import Subalgebra
@@ -53,15 +53,22 @@ class Engine:
         """The x of each equation. One without a solution raises `ArithmeticError`."""
         return self._run(Solver.solve, equations)
 
-    def apply(self, composites: Sequence[Composite]) -> list[np.ndarray]:
-        """The value of each composite."""
-        return self._run(Solver.apply, composites)
+    def apply(self, sums: Sequence[Sum]) -> list[np.ndarray]:
+        """The value of each sum."""
+        return self._run(Solver.apply, sums)
+
+    def halve(self, sums: Sequence[Sum]) -> list[np.ndarray]:
+        """Half of each sum, when it is taken mod 4 and without twists.
+
+        A sum that is not even raises `ArithmeticError`.
+        """
+        return self._run(Solver.halve, sums)
 
     @outside_tracing()
     def _run(
         self, verb: Callable[[Solver, Sequence[Job]], list[Result]], jobs: Sequence[Job]
     ) -> list[Result]:
-        """When the memory is full, start again in fresh memory."""
+        """When the memory is full, start again in fresh memory, and at last with half the jobs."""
         if not jobs:
             return []
         while True:
@@ -74,6 +81,9 @@ class Engine:
                 return results
             except Full as full:
                 if self._calls == 0 and self._lines == self._most:
+                    if half := len(jobs) // 2:
+                        self._solver = None
+                        return self._run(verb, jobs[:half]) + self._run(verb, jobs[half:])
                     size = f"{self._lines * BYTES_PER_LINE / 1e9:.1f} GB"
                     raise MemoryError(f"a step needs more than {size}: {full}") from None
                 if self._calls < FEW_CALLS:

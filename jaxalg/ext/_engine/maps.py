@@ -2,11 +2,15 @@
 
 import bisect
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxalg.ext._engine.profiles import Profile
+from jaxalg.steenrod._core import Exponents
+
+NOTHING = np.zeros(0, np.uint32)  # the zero vector of any degree
 
 
 @dataclasses.dataclass(eq=False)
@@ -32,6 +36,10 @@ class FreeMap:
         """What takes each of the first `count` generators to a degree."""
         return degree - np.array(self.degrees[:count], np.int32)
 
+    def layout(self, degree: int) -> np.ndarray:
+        """`operation_degrees` for all the generators that a vector of this degree can meet."""
+        return self.operation_degrees(degree, self.below(degree + 1))
+
 
 class Piece(NamedTuple):
     """A differential in one degree, on its first `generators` and on a profile's signature zero."""
@@ -49,24 +57,42 @@ class Pivots(NamedTuple):
     kernel: np.ndarray
 
 
+class Twist(NamedTuple):
+    """Takes Sq(R) Sq(S) to Sq(R - less + more) Sq(S - right_less).
+
+    That is zero if an exponent is negative, or if R - less and `more` share a bit.
+    """
+
+    less: Exponents = ()
+    more: Exponents = ()
+    right_less: Exponents = ()
+
+
 class Composite(NamedTuple):
-    """The vector outer(inner(generator)), which lies in this degree of the outer map's target."""
+    """The vector outer(inner(generator)), summed over some twists of each of its products."""
 
     outer: FreeMap
     inner: FreeMap
     generator: int
+    twists: tuple[Twist, ...] = (Twist(),)
+
+
+class Sum(NamedTuple):
+    """Composites that lie in one degree of a free module, the source of `target`."""
+
+    target: FreeMap
     degree: int
+    terms: Sequence[Composite]
 
 
 class Equation(NamedTuple):
-    """d x = `right_side`, or d x = 0 without one, for an x in the source of a piece.
+    """d x = the sum of `right_side`, for an x in the source of a piece.
 
     Attributes:
-        right_side: its inner map must be a differential.
         seed: a place at which a vector of the piece's kernel begins. Of all such places, x has a
             term at this one alone, or with -1 at none. That makes x unique.
     """
 
     piece: Piece
-    right_side: Composite | None = None
+    right_side: Sequence[Composite] = ()
     seed: int = -1

@@ -5,6 +5,7 @@ host starts again with fresh memory, since it can rebuild all that was there.
 """
 
 import functools
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -20,6 +21,7 @@ from jaxalg.ext._engine.records import LINE, CorrectPlan, ReducePlan, lines_of
 from jaxalg.steenrod._core import Tables
 
 BYTES_PER_LINE = 22  # of matrices, with their part of the other arrays
+LONG = 32  # chunks, in a long transfer
 
 
 class Full(MemoryError):
@@ -57,7 +59,7 @@ class Memory:
         self._threads, device = place_for_warps()
         zero, *self._tables = jax.device_put((np.int32(0), tables, windows), device)
         self.records, self.matrices, self.pivots, self.vectors = _zeros(lines, zero)
-        self._chunk = min(max(lines >> 13, 2**11), lines >> 4)  # transfers have one shape
+        self._chunk = min(max(lines >> 13, 2**11), lines >> 4)  # the entries of a transfer
         self._used = dict.fromkeys(("records", "matrices", "pivots", "vectors"), 0)
         self._unsent: list[np.ndarray] = []
         self._sent = 0
@@ -87,9 +89,9 @@ class Memory:
             self._correct, plan, self.pivots, self.matrices, self.vectors
         )
 
-    def apply(self, images: int) -> None:
-        program = self._compile(programs.apply, 1, self.vectors)  # resolving never needs it
-        self.vectors = self._run(program, (images,), self.vectors)
+    def apply(self, program: Any, images: int) -> None:
+        compiled = self._compile(program, 1, self.vectors)  # resolving needs none of these
+        self.vectors = self._run(compiled, (images,), self.vectors)
 
     def reserve(self, name: str, count: int) -> int:
         """Where `count` fresh entries of the named array begin."""
@@ -108,19 +110,27 @@ class Memory:
             self._unsent.append(lines)
         return start
 
+    def _chunks(self, count: int) -> Iterator[tuple[int, int]]:
+        """Starts and lengths that cover `count` entries. Each length compiles, so there are two."""
+        start = 0
+        while start < count:
+            length = self._chunk * (LONG if count - start >= LONG * self._chunk else 1)
+            yield start, length
+            start += length
+
     def _send(self) -> None:
         self._unsent.append(np.zeros((self._chunk, LINE), np.int32))
         lines = np.concatenate(self._unsent, dtype=np.int32)
-        for start in range(0, len(lines) - self._chunk, self._chunk):
-            part = lines[start : start + self._chunk]
+        for start, length in self._chunks(len(lines) - self._chunk):
+            part = lines[start : start + length]
             self.records = _put(self.records, part, np.int32(self._sent + start))
         self._unsent, self._sent = [], self._used["records"]
 
     def fetch(self, name: str, start: int) -> np.ndarray:
         """All that was reserved from `start` on."""
-        array, stop = getattr(self, name), self._used[name]
-        parts = [_get(array, np.int32(k), self._chunk) for k in range(start, stop + 1, self._chunk)]
-        return np.concatenate(jax.device_get(parts))[: stop - start]
+        array, count = getattr(self, name), self._used[name] - start
+        parts = [_get(array, np.int32(start + k), length) for k, length in self._chunks(count + 1)]
+        return np.concatenate(jax.device_get(parts))[:count]
 
 
 def _as_lines(record: Any) -> np.ndarray:

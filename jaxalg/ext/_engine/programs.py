@@ -7,7 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Body, Ref, Threads, Warp, loop
-from jaxalg.ext._engine.correct_gpu import ext_apply, ext_correct, ext_gather
+from jaxalg.ext._engine.apply_gpu import ext_apply, ext_apply_mod_4
+from jaxalg.ext._engine.correct_gpu import ext_correct, ext_gather
+from jaxalg.ext._engine.mod_4_gpu import binomial_tables
 from jaxalg.ext._engine.reader import Reader, Windows
 from jaxalg.ext._engine.records import CorrectPlan, Level, PanelRows, ReducePlan
 from jaxalg.ext._engine.reduce_gpu import PANEL, ext_build, ext_panel, ext_update
@@ -80,5 +82,12 @@ def correct(
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
 def apply(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
-    """Start some dx as the images that a list names."""
+    """Add to some dx the images that a list names."""
     return _launch(threads, ext_apply, fixed, [*plan], [], [vectors])[0]
+
+
+@functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
+def apply_mod_4(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
+    """`apply` mod 4, for systems whose two members are the ones and the twos."""
+    tables = [jnp.asarray(x) for x in binomial_tables(len(fixed[1].adem))]
+    return _launch(threads, ext_apply_mod_4, fixed, [*plan], tables, [vectors])[0]

@@ -122,12 +122,30 @@ class Task(NamedTuple):
     high: Any
 
 
+class Address(NamedTuple):
+    """Where a `Value` is. A map is one of these for each generator."""
+
+    value: Any
+
+
+class PackedTwist(NamedTuple):
+    """An entry of a list: the two words of each field of a `Twist`."""
+
+    less_low: Any
+    less_high: Any
+    more_low: Any
+    more_high: Any
+    right_low: Any
+    right_high: Any
+
+
 class Image(NamedTuple):
-    """An entry of a list of bits: those of a `Value`, whose image is to start a member's dx."""
+    """An entry of a list of runs: those of a `Value`, whose image joins a member's dx."""
 
     first: Any
     value: Any
-    map: Any  # a space that has its values
+    map: Any
+    twists: Any
     system: Any
     member: Any
 

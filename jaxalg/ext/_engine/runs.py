@@ -51,14 +51,21 @@ class Runs:
             self._packed = pack_exponents(self._exponents)
         return generators, rows
 
-    def nonzero(self, degrees: np.ndarray, vector: np.ndarray) -> np.ndarray:
-        """A vector's `Run` records."""
-        words = np.flatnonzero(vector)
-        generators, rows = self._look_up(degrees, words)
-        lines = np.empty((len(words), 4), np.int32)
-        lines[:, :2], lines[:, 3] = self._packed[rows], generators
-        lines[:, 2] = vector[words].view(np.int32)
-        return lines
+    def records(
+        self, degrees: np.ndarray, vectors: Sequence[np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each vector a `Value` and its `Run` records, as lines; and the `starts_of` these."""
+        joined, starts = np.concatenate(vectors), starts_of(list(map(len, vectors)))
+        places = np.flatnonzero(joined)
+        before = np.searchsorted(places, starts)  # how many runs precede each vector
+        counts = np.diff(before)
+        generators, rows = self._look_up(degrees, places - np.repeat(starts[:-1], counts))
+        runs = np.empty((len(places), 4), np.int32)
+        runs[:, :2], runs[:, 3] = self._packed[rows], generators
+        runs[:, 2] = joined[places].view(np.int32)
+        values = np.zeros((len(vectors), 4), np.int32)
+        values[:, 0], values[counts > 0, 1] = counts, degrees[generators[before[:-1][counts > 0]]]
+        return np.insert(runs, before[:-1], values, axis=0), starts_of(counts + 1)
 
     def terms(self, degrees: np.ndarray, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The generator and the 9 exponents of each term of a vector."""

@@ -1,14 +1,15 @@
 """Linear algebra on maps of free modules: the host lists the work, and the device does it."""
 
 import itertools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from jaxalg._bits import WORD, ceil_div
-from jaxalg.ext._engine.maps import Composite, Equation, FreeMap, Piece, Pivots
-from jaxalg.ext._engine.memory import Full, Memory
+from jaxalg.ext._engine import programs
+from jaxalg.ext._engine.maps import Composite, Equation, FreeMap, Piece, Pivots, Sum
+from jaxalg.ext._engine.memory import Memory
 from jaxalg.ext._engine.profiles import PROFILES, TOP_DEGREES, signatures, zero_window
 from jaxalg.ext._engine.reader import Windows
 from jaxalg.ext._engine.records import (
@@ -17,28 +18,20 @@ from jaxalg.ext._engine.records import (
     Block,
     BlockEntry,
     CorrectPlan,
-    Generator,
     Image,
     Level,
-    ListHeader,
     PanelRows,
     ReducePlan,
     Seed,
-    SpaceHeader,
     System,
     Task,
-    Value,
     lines_of,
 )
 from jaxalg.ext._engine.reduce_gpu import PANEL
 from jaxalg.ext._engine.runs import runs_of, starts_of
+from jaxalg.ext._engine.store import Space, Store
 from jaxalg.steenrod import Subalgebra
 from jaxalg.steenrod._core import counts, pack_exponents, tables
-
-
-class _Space(NamedTuple):
-    address: int
-    size: int
 
 
 def _systems_of(equations: Sequence[Equation]) -> list[list[Equation]]:
@@ -57,17 +50,15 @@ class Solver:
     """
 
     def __init__(self, algebra: Subalgebra, highest_degree: int, lines: int) -> None:
-        self._runs = runs_of(algebra)
-        windows = [self._runs.window, *(zero_window(algebra, p) for p in PROFILES)]
+        runs = runs_of(algebra)
+        windows = [runs.window, *(zero_window(algebra, p) for p in PROFILES)]
         # Other profiles are for the whole algebra alone, but all algebras share one compilation.
         windows = [w if all(np.less_equal(*w)) else windows[1] for w in windows]
-        self._dimensions = [window.dimensions for window in windows]
         steps = 2 ** np.array([window.low for window in windows], np.int32)
         arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
         degrees = 256 if highest_degree < 256 else 512
         self._memory = Memory(lines, tables(degrees), Windows._make(arrays))
-        self._values: dict[FreeMap, list[int]] = {}
-        self._spaces: dict[tuple[FreeMap, int, int, int], _Space] = {}
+        self._store = Store(self._memory, runs, [window.dimensions for window in windows])
         self._blocks: dict[Piece, tuple[int, Block]] = {}
 
     def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
@@ -80,7 +71,10 @@ class Solver:
     def solve(self, equations: Sequence[Equation]) -> list[np.ndarray]:
         memory, groups = self._memory, _systems_of(equations)
         pieces, sizes = [group[0].piece for group in groups], np.array(list(map(len, groups)))
-        spaces = [self._spaces_of(p.d, p.degree, RUNS, p.generators) for p in pieces]
+        spaces = [
+            (self._store.space(d, t, RUNS, count), self._whole(d.target, t))
+            for d, t, _, count in pieces
+        ]
         addresses, words = np.moveaxis(np.array(spaces), -1, 0)  # each for x and for dx
         starts = starts_of((words * sizes[:, None]).ravel())
         first = memory.reserve("vectors", starts[-1])
@@ -90,12 +84,13 @@ class Solver:
         x, dx = first + starts[:-1].reshape(-1, 2).T
         systems = self._write_systems(System(x, addresses[:, 0], dx, addresses[:, 1], sizes, seeds))
 
-        self._add_to_dx(
-            (equation.right_side, system, member)
-            for group, system in zip(groups, systems, strict=True)
+        sides = [
+            (term, system, member)
+            for group, system in zip(groups, systems.tolist(), strict=True)
             for member, equation in enumerate(group)
-            if equation.right_side
-        )
+            for term in equation.right_side
+        ]
+        self._add_to_dx(programs.apply, sides)
         memory.correct(self._plan_corrections(pieces, systems, sizes))
         vectors = np.split(memory.fetch("vectors", first), starts[1:-1])
         for piece, rest in zip(pieces, vectors[1::2], strict=True):
@@ -107,67 +102,48 @@ class Solver:
             for m in range(size)
         ]
 
-    def apply(self, composites: Sequence[Composite]) -> list[np.ndarray]:
-        """Each is the dx of a system with one member, which is left unsolved."""
-        spaces = []
-        for outer, _, _, degree in composites:
-            assert outer.target is not None
-            spaces.append(self._space(outer.target, degree, RUNS, outer.target.below(degree + 1)))
-        addresses, words = np.array(spaces).T
-        starts = starts_of(words)
+    def apply(self, sums: Sequence[Sum]) -> list[np.ndarray]:
+        return self._add_up(programs.apply, sums, members=1)
+
+    def halve(self, sums: Sequence[Sum]) -> list[np.ndarray]:
+        planes = self._add_up(programs.apply_mod_4, sums, members=2)
+        for total, x in zip(sums, planes, strict=True):
+            if x[::2].any():
+                raise ArithmeticError(f"the resolution is no complex in degree {total.degree}")
+        return [x[1::2] for x in planes]
+
+    def _add_up(self, program: Any, sums: Sequence[Sum], members: int) -> list[np.ndarray]:
+        """Each sum is the dx of a system that is left unsolved."""
+        addresses, words = np.array([self._whole(x.target, x.degree) for x in sums]).T
+        starts = starts_of(members * words)
         first = self._memory.reserve("vectors", starts[-1])
         dx = first + starts[:-1]
-        systems = self._write_systems(System(dx, addresses, dx, addresses, members=1, seeds=0))
-        self._add_to_dx((x, system, 0) for x, system in zip(composites, systems, strict=True))
-        return np.split(self._memory.fetch("vectors", first), starts[1:-1])
+        systems = self._write_systems(System(dx, addresses, dx, addresses, members, seeds=0))
+        pairs = zip(sums, systems.tolist(), strict=True)
+        self._add_to_dx(program, [(term, system, 0) for x, system in pairs for term in x.terms])
+        found = self._memory.fetch("vectors", first)
+        return [found[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
 
     def _write_systems(self, systems: System) -> np.ndarray:
         return self._memory.write(systems) + lines_of(System) * np.arange(len(systems.x))
 
-    def _value_addresses(self, f: FreeMap, count: int) -> list[int]:
-        if f.target is None:
-            return [0] * count
-        addresses = self._values.setdefault(f, [])
-        for k in range(len(addresses), count):
-            degrees = f.target.operation_degrees(f.degrees[k], f.target.below(f.degrees[k] + 1))
-            runs = self._runs.nonzero(degrees, f.values[k])
-            highest = degrees[runs[0, 3]] if len(runs) else 0
-            addresses.append(self._memory.write(Value(len(runs), highest), runs))
-        return addresses[:count]
-
-    def _space(self, f: FreeMap, degree: int, window: int, count: int) -> _Space:
-        if (key := (f, degree, window, count)) not in self._spaces:
-            degrees = f.operation_degrees(degree, count)
-            starts = starts_of(self._dimensions[window][degrees])
-            generators = Generator(starts[:-1], degrees, self._value_addresses(f, count))
-            address = self._memory.write(SpaceHeader(count, starts[-1], window), generators)
-            self._spaces[key] = _Space(address, int(starts[-1]))
-        return self._spaces[key]
-
-    def _spaces_of(self, d: FreeMap, degree: int, window: int, count: int) -> tuple[_Space, _Space]:
-        """The source and the target. By minimality d never meets a generator of its own degree."""
-        assert d.target is not None
-        target = self._space(d.target, degree, window, d.target.below(degree))
-        return self._space(d, degree, window, count), target
+    def _whole(self, f: FreeMap | None, degree: int) -> Space:
+        """The vectors of a degree, in the source of a map."""
+        assert f is not None
+        return self._store.space(f, degree, RUNS, f.below(degree + 1))
 
     def _place(self, piece: Piece) -> tuple[int, Block]:
         """Make room for a piece's block. Returns its address too."""
-        window = 1 + PROFILES.index(piece.profile)
-        source, target = self._spaces_of(piece.d, piece.degree, window, piece.generators)
+        d, degree, window = piece.d, piece.degree, 1 + PROFILES.index(piece.profile)
+        assert d.target is not None
+        source = self._store.space(d, degree, window, piece.generators)
+        # By minimality d never meets a generator of its own degree.
+        target = self._store.space(d.target, degree, window, d.target.below(degree))
         rows, columns, lines = target.size, source.size, ceil_div(source.size, LINE_BITS)
         matrix = self._memory.reserve("matrices", (rows + 1) * lines)
         pivots = self._memory.reserve("pivots", rows + columns)
         block = Block(source.address, target.address, rows, columns, matrix, lines, pivots)
         return self._memory.write(block), block
-
-    def _list(self, entries: BlockEntry | Task | Image, sizes: np.ndarray) -> int:
-        """Write a list whose entries have so many items each. Their `first` is filled in here."""
-        starts = starts_of(sizes)
-        if starts[-1] >= 2**31 - 2**24:  # item numbers are int32, and warps step past the last
-            raise Full("its work does not fit one list")
-        return self._memory.write(
-            ListHeader(len(sizes), starts[-1]), entries._replace(first=starts[:-1])
-        )
 
     def _reduced(self, pieces: Sequence[Piece]) -> list[tuple[int, Block]]:
         new = {p: self._place(p) for p in dict.fromkeys(pieces) if p not in self._blocks}
@@ -179,22 +155,22 @@ class Solver:
         if work:
             memory, (rows, columns, addresses) = self._memory, np.array(work).T
             entries = BlockEntry(0, addresses)
-            lists = self._list(entries, columns), self._list(entries, rows)
+            lists = self._store.work(entries, columns), self._store.work(entries, rows)
             panel_rows = starts_of(rows)[np.searchsorted(-rows, -np.arange(0, rows[0], PANEL))]
             memory.reduce(ReducePlan(*lists, len(panel_rows), memory.write(PanelRows(panel_rows))))
         return [self._blocks[piece] for piece in pieces]
 
-    def _add_to_dx(self, sides: Iterable[tuple[Composite, int, int]]) -> None:
+    def _add_to_dx(self, program: Any, sides: list[tuple[Composite, int, int]]) -> None:
         """Each composite comes with the address of a system, and a member of it."""
-        images = []
-        for (outer, inner, k, degree), system, member in sides:
-            space = self._space(outer, degree, RUNS, outer.below(degree + 1))
-            value = self._value_addresses(inner, k + 1)[k]
-            bits = WORD * np.count_nonzero(inner.values[k])
-            images.append((bits, value, space.address, system, member))
+        store, images = self._store, []
+        store.add_values({f: len(f.degrees) for term, _, _ in sides for f in term[:2]})
+        for (outer, inner, k, twists), system, member in sides:
+            value, runs = store.values[inner][k]
+            if runs and twists:
+                images.append((runs, value, store.map(outer), store.twists(twists), system, member))
         if images:
             sizes, *fields = np.array(images).T
-            self._memory.apply(self._list(Image(0, *fields), sizes))
+            self._memory.apply(program, store.work(Image(0, *fields), sizes))
 
     def _plan_corrections(
         self, pieces: list[Piece], systems: np.ndarray, members: np.ndarray
@@ -215,7 +191,9 @@ class Solver:
 
         sides = starts_of(lines * members[owners])
         sides = self._memory.reserve("matrices", sides[-1]) + sides[:-1]
-        tasks = self._list(Task(0, addresses, systems[owners], sides, *packed[order].T), columns)
+        tasks = self._store.work(
+            Task(0, addresses, systems[owners], sides, *packed[order].T), columns
+        )
         bounds = starts_of(columns)[starts_of(np.bincount(levels))]
         return CorrectPlan(
             tasks, len(bounds) - 1, self._memory.write(Level(bounds[:-1], bounds[1:]))

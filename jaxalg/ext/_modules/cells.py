@@ -10,11 +10,21 @@ import numpy as np
 
 from jaxalg.ext._modules.module import Module, check_algebra
 from jaxalg.ext._modules.span import Span, ones, to_integers
-from jaxalg.ext._modules.text import lines_of, naming, read_generators, read_sum
+from jaxalg.ext._modules.squares import Squares
+from jaxalg.ext._modules.text import WIDEST, lines_of, naming, read_generators, read_sum
 from jaxalg.steenrod import A, Subalgebra, dimension, index
-from jaxalg.steenrod._core import Exponents, Term, degree_of, evaluate, window_of, written
+from jaxalg.steenrod._core import (
+    MAX_DEGREE,
+    Exponents,
+    Term,
+    degree_of,
+    evaluate,
+    window_of,
+    written,
+)
 
 Arrow = tuple[Exponents, int, int]  # an operation, a cell, and a cell in its image
+NARROW = 32  # degrees, within which the whole Milnor basis is small
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -25,14 +35,17 @@ class Cells(Module):
 
     @property
     def bottom(self) -> int:
-        return self.degrees[0]
+        return self.degrees[0] if self.degrees else 0
 
     @property
     def top(self) -> int:
-        return self.degrees[-1]
+        return self.degrees[-1] if self.degrees else 0
 
     def dimension(self, degree: int) -> int:
         return len(self._cells.get(degree, ()))
+
+    def _names(self, degree: int) -> list[str]:
+        return [self.names[cell] for cell in self._cells[degree]]
 
     @functools.cached_property
     def _cells(self) -> dict[int, list[int]]:
@@ -56,7 +69,37 @@ class Cells(Module):
             matrix[entry] = 1
         return matrix
 
+    @functools.cached_property
+    def _squares(self) -> Squares | None:
+        """For a wide module over the whole algebra. Making it checks the relations."""
+        if self.algebra != A() or self.top - self.bottom <= NARROW:
+            return None
+        return Squares(self.degrees, [arrow[1:] for arrow in self.arrows], self.names)
+
+    def _check_relations(self) -> None:
+        if not self._squares:
+            for low, high in itertools.combinations(self._cells, 2):
+                self._action(high - low, low)
+
+    def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
+        high = degree + degree_of(r)
+        zero = np.zeros((self.dimension(degree), self.dimension(high)), np.uint8)
+        if not zero.size or not r or not self._squares:
+            return super()._action_of(r, degree) if zero.size else zero
+        if len(r) == 1:
+            return self._squares.square(degree, high)
+        return self._squares.action(degree, high).get(r, zero)
+
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        if not self._squares:
+            return self._action_by_factoring(n, degree)
+        action = self._zero_action(n, degree)
+        for r, matrix in self._squares.action(degree, degree + n).items():
+            action[index(r)] = matrix
+        return action
+
+    def _action_by_factoring(self, n: int, degree: int) -> np.ndarray:
+        """From products of a generator and an element of lower degree. It checks the relations."""
         operations, relations = _factorings(self.algebra, n)
         products = np.concatenate(
             [
@@ -86,8 +129,7 @@ class Cells(Module):
 
     def _image(self, r: Exponents, cell: int) -> set[int]:
         n, degree = degree_of(r), self.degrees[cell]
-        matrix = self._action(n, degree)[self.algebra.basis(n).index(r)]
-        row = matrix[cell - self._cells[degree][0]]
+        row = self._action_of(r, degree)[cell - self._cells[degree][0]]
         return {self._cells[degree + n][j] for j in np.flatnonzero(row)}
 
 
@@ -140,7 +182,8 @@ def cell_module(
         ValueError: the actions break the relation Sq(1) Sq(1) = 0, which takes a to c
     """
     check_algebra(algebra)
-    degrees = read_generators(cells)
+    is_easy = algebra == A() or not any(map(algebra.dimension, range(WIDEST + 1, MAX_DEGREE + 1)))
+    degrees = read_generators(cells, MAX_DEGREE if is_easy else WIDEST)
     numbers = {cell: k for k, cell in enumerate(degrees)}
     images: dict[tuple[Exponents, str], set[int]] = collections.defaultdict(set)
     for line in lines_of("the actions", actions):
@@ -152,8 +195,7 @@ def cell_module(
     generators = algebra.generators()
     arrows = [(r, numbers[x], y) for (r, x), ys in images.items() if r in generators for y in ys]
     module = Cells(algebra, str(name), (*degrees.values(),), (*sorted(arrows),), (*degrees,))
-    for low, high in itertools.combinations(module._cells, 2):
-        module._action(high - low, low)  # which checks the relations
+    module._check_relations()
     for (r, source), image in images.items():
         if r not in generators and (derived := module._image(r, numbers[source])) != image:
             raise ValueError(

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg.ext._modules.module import Module
 from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import window_of
+from jaxalg.steenrod._core import Exponents, window_of
 
 
 def _splittings(
@@ -44,6 +44,16 @@ class Shift(Module):
     def dimension(self, degree: int) -> int:
         return self.inner.dimension(degree - self.by)
 
+    def _names(self, degree: int) -> list[str]:
+        return self.inner.basis(degree - self.by)
+
+    @property
+    def _last_named(self) -> float:
+        return self.inner._last_named + self.by
+
+    def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
+        return self.inner._action_of(r, degree - self.by)
+
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         return self.inner._action(n, degree - self.by)
 
@@ -69,6 +79,9 @@ class Restriction(Module):
     def dimension(self, degree: int) -> int:
         return self.inner.dimension(degree)
 
+    def _names(self, degree: int) -> list[str]:
+        return self.inner.basis(degree)
+
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         kept = window_of(self.inner.algebra).indices(window_of(self.algebra).exponents(n))
         return self.inner._action(n, degree)[kept]
@@ -89,6 +102,9 @@ class Dual(Module):
 
     def dimension(self, degree: int) -> int:
         return self.inner.dimension(-degree)
+
+    def _names(self, degree: int) -> list[str]:
+        return [f"{name}'" for name in self.inner.basis(-degree)]
 
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         """The transposed action of the conjugates, from the equation that defines them."""
@@ -137,6 +153,10 @@ class Tensor(Module):
     def dimension(self, degree: int) -> int:
         return sum(part.stop - part.start for part in self._parts(degree).values())
 
+    def _names(self, degree: int) -> list[str]:
+        factors = ((self.left.basis(d), self.right.basis(degree - d)) for d in self._parts(degree))
+        return [f"{x}.{y}" for lefts, rights in factors for x in lefts for y in rights]
+
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         action = self._zero_action(n, degree)
         for d, sources in self._parts(degree).items():
@@ -148,3 +168,40 @@ class Tensor(Module):
                             left[k][None], right[rights]
                         )
         return action
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class DirectSum(Module):
+    """In each degree, the left elements come first."""
+
+    left: Module
+    right: Module
+
+    @property
+    def bottom(self) -> int:
+        return min(self.left.bottom, self.right.bottom)
+
+    @property
+    def top(self) -> int | None:
+        if self.left.top is None or self.right.top is None:
+            return None
+        return max(self.left.top, self.right.top)
+
+    def dimension(self, degree: int) -> int:
+        return self.left.dimension(degree) + self.right.dimension(degree)
+
+    def _names(self, degree: int) -> list[str]:
+        sides = ("L", self.left), ("R", self.right)
+        return [f"{side}.{name}" for side, part in sides for name in part.basis(degree)]
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        action, left = self._zero_action(n, degree), self.left._action(n, degree)
+        _, rows, columns = left.shape
+        action[:, :rows, :columns], action[:, rows:, columns:] = left, self.right._action(n, degree)
+        return action
+
+    def _may_need_generators(self, degree: int) -> bool:
+        return any(part._may_need_generators(degree) for part in (self.left, self.right))
+
+    def _may_need_relations(self, degree: int) -> bool:
+        return any(part._may_need_relations(degree) for part in (self.left, self.right))

@@ -1,4 +1,4 @@
-"""The module files of the `sseq` library."""
+"""Reading the module files of the `sseq` library, and Bruner's."""
 
 import json
 import os
@@ -6,12 +6,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxalg._checks import static_int
+from jaxalg.ext._modules import bruner
 from jaxalg.ext._modules.cells import cell_module
+from jaxalg.ext._modules.cofiber import Cofiber
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import Presented, presented_module
 from jaxalg.ext._modules.projective import projective_space
 from jaxalg.ext._modules.text import naming, whole_number
 from jaxalg.steenrod import A, Subalgebra
+from jaxalg.steenrod._core import MAX_DEGREE
 
 # Those from "algebra" on say nothing about Ext.
 COMMON_KEYS = (
@@ -21,6 +25,7 @@ COMMON_KEYS = (
     "shift",
     "profile",
     "generic",
+    "cofiber",
     "algebra",
     "products",
     "self_maps",
@@ -34,17 +39,18 @@ OWN_KEYS = {
 
 
 def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
-    """A module in the JSON format of the `sseq` library.
+    """A module in the JSON format of the `sseq` library, or in that of Bruner's programs.
 
     Args:
-        source: the path of a file, or a dict of the same form.
+        source: the path of a file, or a dict in the form of `sseq`. A file that begins with a
+            number is taken for Bruner's.
 
     Returns:
         The module.
 
     Raises:
-        ValueError: if it is no module, or has a key that would change Ext and is not supported,
-            such as `cofiber`. The message names the cause.
+        ValueError: if it is no module, or has a key that would change Ext and is not supported.
+            The message names the cause.
         OSError: if the file cannot be read.
 
     Examples:
@@ -55,7 +61,11 @@ def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
         return _from_fields(source, None)
     path = Path(source)
     try:
-        fields = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
+        data = path.read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        if bruner.is_in_format(text):
+            return bruner.read(text).named(path.stem)
+        fields = json.loads(text, object_pairs_hook=_without_repeats)
         return _from_fields(fields, path.stem)
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from None
@@ -119,6 +129,8 @@ def _from_fields(given: Any, name: str | None) -> Module:
         module = projective_space(
             *ends, algebra=algebra, clear_bottom=_flag(fields, "clear_bottom")
         )
+    if "cofiber" in fields:
+        module = _cofiber(module, fields["cofiber"])
     module = module.shift(whole_number("'shift'", fields.get("shift", 0)))
     return module.named(fields.get("name") or name or module.name)
 
@@ -128,6 +140,19 @@ def _algebra(given: Any) -> Subalgebra:
         fields = _fields("it", given)
         _check_keys(fields, (), ("truncated", "p_part", "q_part"))  # at p = 2 there is no Q part
         return Subalgebra(fields.get("p_part", ()), _flag(fields, "truncated"))
+
+
+def _cofiber(module: Module, given: Any) -> Module:
+    with naming("in the 'cofiber'"):
+        fields, keys = _fields("it", given), ("s", "t", "idx")
+        _check_keys(fields, keys, keys)
+        s, t, index = (whole_number(repr(key), fields[key]) for key in keys)
+        if module.top is None:
+            raise ValueError("the module needs a top degree")
+        s, index = static_int("'s'", s, 1, MAX_DEGREE), static_int("'idx'", index)
+        highest = MAX_DEGREE - 2 - (module.top - module.bottom)
+        stem = static_int("t - s, less the bottom degree,", t - s - module.bottom, 0, highest)
+        return Cofiber(module.algebra, module.name, module, stem, s, index)
 
 
 def _presented(fields: dict[str, Any], algebra: Subalgebra) -> Module:

@@ -3,13 +3,15 @@
 import abc
 import dataclasses
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
 from jaxalg._checks import require_type, static_int
+from jaxalg._values import is_zero
 from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import degree_of
+from jaxalg.steenrod._core import Exponents, degree_of, window_of
 
 FARTHEST = 10**6  # degree of a cell
 
@@ -60,6 +62,36 @@ class Module(abc.ABC):
             [0, 1, 1, 0]
         """
 
+    def basis(self, degree: int) -> list[str]:
+        """The names of the basis elements of a degree, by which maps and homotopies are given.
+
+        Args:
+            degree: any integer.
+
+        Returns:
+            Those of the cells, or names that are made from those of the module's parts.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> moore = ext.projective_space(1, 2)
+            >>> moore.basis(2), moore.tensor(moore).basis(3), moore.dual().basis(-1)
+            (['x2'], ['x1.x2', 'x2.x1'], ["x1'"])
+        """
+        degree = static_int("the degree", degree, None)
+        return self._names(degree) if self.dimension(degree) else []
+
+    @abc.abstractmethod
+    def _names(self, degree: int) -> list[str]:
+        """`basis`, for a degree that is not empty."""
+
+    @property
+    def _last_named(self) -> float:
+        """Above this degree, the names are only those of operations on lower elements."""
+        return math.inf if self.top is None else self.top
+
+    def _require_action(self, purpose: str) -> None:  # noqa: B027, as only a cofiber objects
+        """Refuse what needs more than a resolution."""
+
     @abc.abstractmethod
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         """`_action`, where n is positive and neither of the module's degrees is empty."""
@@ -77,6 +109,10 @@ class Module(abc.ABC):
         if (n, degree) not in self._known_actions:
             self._known_actions[n, degree] = self._derive_action(n, degree)
         return self._known_actions[n, degree]
+
+    def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
+        """The matrix of one basis element of the algebra."""
+        return self._action(degree_of(r), degree)[window_of(self.algebra).place(r)]
 
     def _zero_action(self, n: int, degree: int) -> np.ndarray:
         shape = self.algebra.dimension(n), self.dimension(degree), self.dimension(degree + n)
@@ -125,6 +161,7 @@ class Module(abc.ABC):
             >>> ext.projective_space(1, 4).dual()
             <Module D(RP(1, 4)) over A(), in degrees -4 to -1>
         """
+        self._require_action("a dual")
         if self.top is None:
             raise ValueError(
                 f"only a module with a top degree has a dual, and {self.name} has none"
@@ -151,15 +188,47 @@ class Module(abc.ABC):
             >>> moore.tensor(moore).dimension(3)
             2
         """
-        require_type("other", other, Module, "build it with ext.cell_module or ext.load_module")
-        if other.algebra != self.algebra:
-            raise ValueError(
-                f"the factors need one algebra, not {self.algebra} and {other.algebra}: "
-                "restrict one with .over(algebra)"
-            )
+        self._check_partner(other, "factors", "a tensor product")
         from jaxalg.ext._modules.constructions import Tensor
 
         return Tensor(self.algebra, f"{self.name} ⊗ {other.name}", self, other)
+
+    def direct_sum(self, other: "Module") -> "Module":
+        """The direct sum, as for a wedge. It is also written `self + other`.
+
+        Args:
+            other: the right summand.
+
+        Returns:
+            The sum. The names of its elements begin with "L." or "R.", for left and right.
+
+        Raises:
+            ValueError: if the two have different algebras.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.sphere().direct_sum(ext.projective_space(0, 1)).basis(0)
+            ['L.x0', 'R.x0']
+        """
+        self._check_partner(other, "summands", "a direct sum")
+        from jaxalg.ext._modules.constructions import DirectSum
+
+        return DirectSum(self.algebra, f"{self.name} ⊕ {other.name}", self, other)
+
+    def __add__(self, other: "Module") -> "Module":
+        return self if is_zero(other) else self.direct_sum(other)
+
+    def __radd__(self, other: Any) -> "Module":
+        return self if is_zero(other) else NotImplemented
+
+    def _check_partner(self, other: "Module", parts: str, purpose: str) -> None:
+        check_module("other", other, purpose)
+        self._require_action(purpose)
+        if other.algebra != self.algebra:
+            raise ValueError(
+                f"the {parts} need one algebra, not {self.algebra} and {other.algebra}: "
+                "restrict one with .over(algebra)"
+            )
 
     def over(self, algebra: Subalgebra) -> "Module":
         """The same module over a smaller algebra. Over A(1), its Ext is that of ko smash it.
@@ -179,6 +248,7 @@ class Module(abc.ABC):
             <Module S over A(1), in degrees 0 to 0>
         """
         check_algebra(algebra)
+        self._require_action("a change of algebra")
         if not algebra <= self.algebra:
             raise ValueError(f"{algebra} does not lie in {self.algebra}, which acts on {self.name}")
         from jaxalg.ext._modules.constructions import Restriction
@@ -204,7 +274,7 @@ class Module(abc.ABC):
     @property
     def _plain_name(self) -> str:
         """In ASCII, which every console can print."""
-        words = str.maketrans({"Σ": "Sigma", "⊗": "tensor", "∞": "infinity"})
+        words = str.maketrans({"Σ": "Sigma", "⊗": "tensor", "⊕": "+", "∞": "infinity"})
         return str(self.name).translate(words).encode("ascii", "backslashreplace").decode()
 
     def __repr__(self) -> str:
@@ -214,3 +284,8 @@ class Module(abc.ABC):
 
 def check_algebra(algebra: Any) -> None:
     require_type("algebra", algebra, Subalgebra, "use steenrod.A(n) or steenrod.Subalgebra")
+
+
+def check_module(name: str, module: Any, purpose: str) -> None:
+    require_type(name, module, Module, "build it with ext.cell_module or ext.load_module")
+    module._require_action(purpose)

@@ -10,7 +10,14 @@ import numpy as np
 from jaxalg._bits import bit_at
 from jaxalg.ext._modules.module import Module, check_algebra
 from jaxalg.ext._modules.span import Span, ones, to_rows
-from jaxalg.ext._modules.text import check_width, lines_of, naming, read_generators, read_sum
+from jaxalg.ext._modules.text import (
+    WIDEST,
+    check_width,
+    lines_of,
+    naming,
+    read_generators,
+    read_sum,
+)
 from jaxalg.steenrod import A, Subalgebra, dimension
 from jaxalg.steenrod._core import (
     WHOLE_BASIS,
@@ -39,14 +46,35 @@ class _Quotient(NamedTuple):
 class Presented(Module):
     degrees: tuple[int, ...]
     relations: tuple[Sum, ...]
+    names: tuple[str, ...] = dataclasses.field(default=(), compare=False)  # older files have none
 
     @property
     def bottom(self) -> int:
-        return self.degrees[0]
+        return min(self.degrees, default=0)
+
+    @functools.cached_property
+    def top(self) -> int | None:
+        """Over a finite algebra, it ends at the first gap that no operation can cross."""
+        if (highest := self.algebra.top_degree) is None or highest > WIDEST:
+            return None if self.degrees else self.bottom
+        gap = max(map(degree_of, self.algebra.generators()), default=0)
+        top = degree = self.bottom
+        while degree <= max([top + gap, *self.degrees]):
+            top = degree if self.dimension(degree) else top
+            degree += 1
+        return top
 
     @property
-    def top(self) -> None:
-        return None
+    def _generator_names(self) -> tuple[str, ...]:
+        return self.names or tuple(f"x{g}" for g in range(len(self.degrees)))
+
+    @property
+    def _last_named(self) -> float:
+        return max(self.degrees, default=0)
+
+    def _names(self, degree: int) -> list[str]:
+        monomials = self._quotient(degree).basis.values()
+        return [f"{written(r)} " * bool(r) + self._generator_names[g] for g, r in monomials]
 
     def dimension(self, degree: int) -> int:
         return len(self._quotient(degree).basis)
@@ -135,11 +163,12 @@ def presented_module(
         [1, 0, 0, 0, 1, 0, 1, 1, 1]
     """
     check_algebra(algebra)
-    degrees, sums = read_generators(generators), set()
+    degrees, sums = read_generators(generators, WIDEST), set()
     for line in lines_of("the relations", relations):
         with naming(f"in the relation {line!r}"):
             sums.add(_read_relation(line, degrees, algebra))
-    return Presented(algebra, str(name), (*degrees.values(),), (*sorted(sums - {()}),))
+    kept = tuple(sorted(sums - {()}))
+    return Presented(algebra, str(name), (*degrees.values(),), kept, (*degrees,))
 
 
 def _read_relation(line: str, degrees: dict[str, int], algebra: Subalgebra) -> Sum:

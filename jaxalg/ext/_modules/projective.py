@@ -30,6 +30,9 @@ class Projective(Module):
         inside = self.first <= degree and (self.last is None or degree <= self.last)
         return int(inside and not (self.clear_bottom and degree - self.first in CLEARED))
 
+    def _names(self, degree: int) -> list[str]:
+        return [f"x{degree}"]
+
     def _derive_action(self, n: int, degree: int) -> np.ndarray:
         """Sq(R) x**m is nonzero if the exponents divide among them some of the bits of m."""
         r = window_of(self.algebra).exponents(n)

@@ -39,3 +39,7 @@ class Span:
             self._rows[pivot.bit_length()] = vector
             self.pivots |= pivot
         return bool(pivot)
+
+
+def rank(matrix: np.ndarray) -> int:
+    return sum(map(Span(matrix.shape[1]).add, to_integers(matrix)))

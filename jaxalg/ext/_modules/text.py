@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
 from jaxalg._checks import static_int
-from jaxalg.ext._modules.module import FARTHEST
-from jaxalg.steenrod._core import Term, read_term
+from jaxalg.ext._modules.module import FARTHEST, Module
+from jaxalg.steenrod._core import MAX_DEGREE, Term, degree_of, read_term, window_of, written
 
 WIDEST = 128  # degrees between the lowest generator and the highest generator or relation
+MOST_NAMES = 2**12  # that are searched, since a module may go on for ever
 MAX_GENERATORS = 1024
 
 
@@ -28,11 +31,11 @@ def whole_number(name: str, value: Any) -> int:
     return static_int(name, value, -FARTHEST, FARTHEST)
 
 
-def read_generators(generators: Any) -> dict[str, int]:
+def read_generators(generators: Any, widest: int) -> dict[str, int]:
     """Names with their degrees, in the order of degree and then the one given."""
-    if not isinstance(generators, Mapping) or not generators:
+    if not isinstance(generators, Mapping):
         raise TypeError('the generators must map names to degrees, as in {"x0": 0}')
-    static_int("the number of generators", len(generators), 1, MAX_GENERATORS)
+    static_int("the number of generators", len(generators), 0, MAX_GENERATORS)
     degrees: dict[str, int] = {}
     for name, degree in generators.items():
         if not isinstance(name, str) or name.strip() in ("", "0") or {"+", "="} & set(name):
@@ -42,13 +45,13 @@ def read_generators(generators: Any) -> dict[str, int]:
         if name.strip() in degrees:
             raise ValueError(f"the generator {name.strip()!r} is given twice")
         degrees[name.strip()] = whole_number(f"the degree of {name!r}", degree)
-    check_width(max(degrees.values()) - min(degrees.values()))
+    check_width(max(degrees.values(), default=0) - min(degrees.values(), default=0), widest)
     return dict(sorted(degrees.items(), key=lambda item: item[1]))
 
 
-def check_width(width: int) -> None:
-    if width > WIDEST:
-        raise ValueError(f"generators and relations may span {WIDEST} degrees, not {width}")
+def check_width(width: int, widest: int = WIDEST) -> None:
+    if width > widest:
+        raise ValueError(f"generators and relations may span {widest} degrees, not {width}")
 
 
 def lines_of(name: str, lines: Any) -> list[str]:
@@ -71,3 +74,42 @@ def read_sum(text: str, degrees: Mapping[str, int]) -> list[Term]:
             found = f"unknown generator or operation {term.rest!r}"
             raise ValueError(found if term.rest else "a term lacks its generator")
     return terms
+
+
+def _names_through(module: Module, text: str) -> dict[str, int]:
+    """The degrees of the basis elements, from the bottom up to the last that a sum names."""
+    degrees: dict[str, int] = {}
+    missing = [part for part in text.split("+") if part.strip() != "0"]
+    for d in range(module.bottom, module.bottom + MAX_DEGREE + 1):
+        if not missing or len(degrees) > MOST_NAMES or d > module._last_named:
+            break
+        degrees |= dict.fromkeys(module.basis(d), d)
+        missing = [part for part in missing if read_term(part, degrees).rest not in degrees]
+    return degrees
+
+
+def read_element(module: Module, text: Any) -> tuple[int | None, np.ndarray]:
+    """The degree and the coefficients of a sum of operations on basis elements. 0 has neither."""
+    if not isinstance(text, str):
+        raise TypeError(f"an element must be a text such as 'Sq2 x + y', not {text!r}")
+    degrees = _names_through(module, text)
+    totals: dict[int, np.ndarray] = {}
+    for is_odd, word, name in read_sum(text, degrees):
+        degree = degrees[name]
+        vector = np.array([is_odd and x == name for x in module.basis(degree)], np.uint8)
+        for r in reversed(word):
+            if not window_of(module.algebra).contains(r):
+                raise ValueError(f"{written(r)} does not lie in {module.algebra}")
+            vector, degree = (vector @ module._action_of(r, degree)) & 1, degree + degree_of(r)
+        totals[degree] = totals.get(degree, 0) ^ vector
+    if len(totals) > 1:
+        raise ValueError(f"its terms need one degree, not {sorted(totals)}")
+    return totals.popitem() if totals else (None, np.zeros(0, np.uint8))
+
+
+def read_element_in(module: Module, text: Any, degree: int) -> np.ndarray:
+    """`read_element`, for one that must have a given degree."""
+    found, vector = read_element(module, text)
+    if found not in (None, degree):
+        raise ValueError(f"{text!r} has degree {found}, not {degree}")
+    return np.zeros(module.dimension(degree), np.uint8) if found is None else vector

@@ -1,28 +1,14 @@
-"""Adams charts."""
+"""Adams charts in matplotlib."""
 
 import importlib.util
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from jaxalg.steenrod import A
-from jaxalg.steenrod._core import window_of
+from jaxalg.ext._output.page import ARROW, COLOURS, Page
 
-if TYPE_CHECKING:
-    from jaxalg.ext._resolution import Resolution
-
-COLOURS = "#222222", "#2166ac", "#d6604d"  # of h0, h1 and h2
 MARGIN = 0.9  # inches, for the labels and the title
 POINTS = 72  # in an inch
-
-
-def _places(stem: int, s: int, count: int) -> np.ndarray:
-    """The dots of a bidegree fill it row by row, tilted so that lines between them stay apart."""
-    across = count if count <= 3 else int(np.ceil(np.sqrt(count)))
-    row, column = np.divmod(np.arange(count), across)
-    x, y = column - column.max() / 2, row - row.max() / 2
-    gap = min(0.3, 0.86 / across)
-    return np.stack([stem + gap * x, s + gap * (y - 0.25 * x)], axis=1)
 
 
 def require_matplotlib() -> None:
@@ -30,70 +16,73 @@ def require_matplotlib() -> None:
         raise ImportError("charts need matplotlib: pip install 'jaxalg[charts]'")
 
 
-def draw(resolution: "Resolution", stems: range, top: int, ax: Any) -> Any:
+def figure_options(page: Page) -> dict[str, Any]:
+    cell = np.clip(11 / len(page.stems), 0.24, 0.45)
+    size = max(cell * len(page.stems), 3) + MARGIN, cell * (page.top + 1) + MARGIN
+    return {"figsize": size, "layout": "constrained"}
+
+
+def draw(page: Page, ax: Any) -> Any:
     require_matplotlib()
-    from matplotlib import collections, patches, pyplot, ticker
+    from matplotlib import collections, patches, pyplot
 
     if ax is None:
-        cell = np.clip(11 / len(stems), 0.24, 0.45)
-        size = max(cell * len(stems), 3) + MARGIN, cell * (top + 1) + MARGIN
-        _, ax = pyplot.subplots(figsize=size, layout="constrained")
+        _, ax = pyplot.subplots(**figure_options(page))
     box = ax.get_window_extent()
-    cell = min(box.width / len(stems), box.height / (top + 1)) / ax.figure.dpi * POINTS
+    cell = min(box.width / len(page.stems), box.height / (page.top + 1)) / ax.figure.dpi * POINTS
+    width = min(cell / 28, 1.1)
 
-    dots = {at: _places(*at, count) for at, count in resolution.dimensions().items()}
-    module = resolution.module
-    for i, colour in enumerate(COLOURS):
-        if not window_of(module.algebra).contains((2**i,)):
-            continue
-        lines = [
-            (dots[stem, s][j], dots[stem + 2**i - 1, s + 1][k])
-            for stem, s in dots
-            if (stem + 2**i - 1, s + 1) in dots and stems[0] - 2**i < stem <= stems[-1] and s <= top
-            for j, k in np.argwhere(resolution.h_products(i, stem, s))
-        ]
-        style = {"colors": colour, "linewidths": min(cell / 28, 1.1), "zorder": 3 - i / 10}
-        ax.add_collection(collections.LineCollection(lines, label=f"$h_{i}$", **style))
+    for k, (kind, lines) in enumerate(page.lines.items()):
+        segments = [[page.spots[dot][:2] for dot in line] for line in lines]
+        style = {"colors": COLOURS[kind], "linewidths": width, "zorder": 3 - k / 10}
+        label = f"${kind[0]}_{kind[1]}$"
+        ax.add_collection(collections.LineCollection(segments, label=label, **style))
 
-    shown = [x for (stem, s), x in dots.items() if stem in stems and s <= top]
-    radii = [min(0.11, 0.16 / np.sqrt(len(x))) for x in shown for _ in x]
-    centres = np.concatenate([np.zeros((0, 2)), *shown])
-    sizes = 2 * np.array(radii)
+    spots = np.array(list(page.dots.values())).reshape(-1, 3)
     ax.add_collection(
         collections.EllipseCollection(
-            sizes,
-            sizes,
+            2 * spots[:, 2],
+            2 * spots[:, 2],
             0,
             units="xy",
-            offsets=centres,
+            offsets=spots[:, :2],
             offset_transform=ax.transData,
             color="black",
             linewidth=0,
             zorder=4,
         )
     )
+    for x, y, _ in map(page.spots.__getitem__, page.towers):
+        head = {"marker": "^", "markevery": [1], "markersize": cell / 6, "clip_on": False}
+        ax.plot([x, x], [y, y + ARROW - 0.1], color=COLOURS["h0"], linewidth=width, **head)
+    for dot, name in page.labels.items():
+        x, y, radius = page.spots[dot]
+        font = {"fontsize": min(0.4 * cell, 10), "ha": "center", "va": "top", "zorder": 5}
+        ax.text(x, y - radius - 0.04, name, parse_math=False, usetex=False, **font)
+    for s, stems in page.unknown.items():
+        corner = stems[0] - 0.5, s - 0.5
+        ax.add_patch(patches.Rectangle(corner, len(stems), 1, color="0.85", linewidth=0))
+    _frame(page, ax, cell)
+    return ax
 
-    for s in range(top + 1):  # what is not computed must not pass for zero
-        if unknown := [stem for stem in stems if not resolution.is_computed(stem, s)]:
-            corner = unknown[0] - 0.5, s - 0.5
-            ax.add_patch(patches.Rectangle(corner, len(unknown), 1, color="0.85", linewidth=0))
 
-    ax.set(xlim=(stems[0] - 0.5, stems[-1] + 0.5), ylim=(-0.5, top + 0.5), aspect="equal")
-    ax.set(xlabel="stem", ylabel="filtration", axisbelow=True)
+def _frame(page: Page, ax: Any, cell: float) -> None:
+    from matplotlib import ticker
+
+    ax.set(xlim=(page.stems[0] - 0.5, page.stems[-1] + 0.5), ylim=(-0.5, page.top + 0.5))
+    ax.set(xlabel="stem", ylabel="filtration", axisbelow=True, aspect="equal")
     step = next(k for k in (1, 2, 4, 8, 16, 32, 64, 128) if k * cell >= 40 or k == 128)
     for axis in ax.xaxis, ax.yaxis:
         axis.set_major_locator(ticker.MultipleLocator(step))
     ax.grid(color="0.9", linewidth=0.6)
-    over = "" if module.algebra == A() else f" over {module.algebra}"
-    ax.set_title(f"Ext of {module.name}{over}", parse_math=False)
+    ax.set_title(page.title, parse_math=False, usetex=False)
     if handles := ax.get_legend_handles_labels()[0]:
         ax.legend(
             handles=handles,
             loc="lower right",
             bbox_to_anchor=(1, 1),
-            ncols=3,
+            ncols=len(COLOURS),
             frameon=False,
             borderpad=0.2,
             borderaxespad=0,
         )
-    return ax

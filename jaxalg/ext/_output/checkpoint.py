@@ -1,5 +1,6 @@
 """The file that holds a resolution. docs/ext.md states its format."""
 
+import itertools
 import json
 import zipfile
 import zlib
@@ -10,10 +11,11 @@ import numpy as np
 
 from jaxalg._files import replacing
 from jaxalg.ext._engine import PROFILES, FreeMap, runs_of
+from jaxalg.ext._modules.span import ones
 from jaxalg.ext._output.schema import describe_module, rebuild_module
 from jaxalg.ext._state import State
 
-FORMAT, VERSION = "jaxalg resolution", 1
+FORMAT, VERSION = "jaxalg resolution", 2
 
 
 # A changed byte can make an archive claim any length, compression or encryption.
@@ -25,23 +27,27 @@ DAMAGE = (
 
 def write(path: Path, state: State) -> None:
     """Only what is finished, since an interrupt may have come halfway through a bidegree."""
-    counts = [
-        d.below(reach + s + 1)
-        for s, (d, reach) in enumerate(zip(state.d, state.reach, strict=True))
-    ]
+    degrees = [state.finished(s) for s in range(len(state.d))]
     header = {
         "format": FORMAT,
         "version": VERSION,
         "module": describe_module(state.module),
         "max_profile": state.max_profile,
         "reach": state.reach,
-        "degrees": [d.degrees[:count] for d, count in zip(state.d, counts, strict=True)],
+        "degrees": degrees,
+        "homotopy": [list(map(len, h.values[: len(h.degrees)])) for h in state.homotopy],
+        "choice": [[g, ones(element)] for g, element in state.choice.items()],
+        "names": state.names,
+    }
+    members = {
+        "differentials": [d.values[: len(x)] for d, x in zip(state.d, degrees, strict=True)],
+        "homotopy": [h.values[: len(h.degrees)] for h in state.homotopy],
     }
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("header.json", json.dumps(header))
-        with archive.open("differentials", "w", force_zip64=True) as member:
-            for d, count in zip(state.d, counts, strict=True):
-                for value in d.values[:count]:
+        for name, maps in members.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                for value in itertools.chain.from_iterable(maps):
                     member.write(value.astype("<u4").tobytes())
 
 
@@ -50,13 +56,17 @@ def read(path: Path) -> State:
         try:
             with zipfile.ZipFile(file) as archive:  # which checks each member's CRC
                 header = json.loads(archive.read("header.json"))
-                if header["format"] == FORMAT and header["version"] == VERSION:
-                    return _state(header, np.frombuffer(archive.read("differentials"), "<u4"))
+                if header["format"] == FORMAT and header["version"] in (1, VERSION):
+                    state = _state(header, np.frombuffer(archive.read("differentials"), "<u4"))
+                    if header["version"] > 1:
+                        _add_homotopy(state, header, np.frombuffer(archive.read("homotopy"), "<u4"))
+                        _add_names(state, header["names"])
+                    return state
         except DAMAGE as error:
             raise ValueError(f"{path} is damaged, or is no saved resolution: {error}") from None
     raise ValueError(
         f"{path} holds version {header.get('version')} of {header['format']!r}, and this jaxalg "
-        f"reads version {VERSION} of {FORMAT!r}"
+        f"reads up to version {VERSION} of {FORMAT!r}"
     )
 
 
@@ -86,3 +96,29 @@ def _state(header: dict[str, Any], words: np.ndarray) -> State:
     if start != len(words):
         raise ValueError("its differentials have the wrong length")
     return state
+
+
+def _add_homotopy(state: State, header: dict[str, Any], words: np.ndarray) -> None:
+    runs, start = runs_of(state.module.algebra), 0
+    for g, cells in header["choice"]:
+        if not set(cells) <= set(range(state.module.dimension(state.d[2].degrees[g] - 1))):
+            raise ValueError("its choice of a homotopy is impossible")
+        state.choice[g] = sum(1 << cell for cell in set(cells))
+    for k, sizes in enumerate(header["homotopy"]):
+        h = FreeMap(state.d[k], [t - 1 for t in state.finished(k + 2)[: len(sizes)]])
+        for t, size in zip(h.degrees, sizes, strict=True):
+            layout, value = state.d[k].layout(t), words[start : start + size]
+            if size not in (0, runs.offsets(layout)[-1]) or not runs.is_vector(layout, value):
+                raise ValueError(f"a homotopy in filtration {k} is impossible")
+            h.values.append(value)
+            start += size
+        state.homotopy.append(h)
+    if start != len(words):
+        raise ValueError("its homotopies have the wrong length")
+
+
+def _add_names(state: State, names: dict[str, Any]) -> None:
+    for name, (stem, s, coefficients) in names.items():
+        if len(coefficients) != len(state.d[s].at(stem + s)) or not set(coefficients) <= {0, 1}:
+            raise ValueError(f"the class {name!r} is impossible")
+        state.names[name] = stem, s, tuple(coefficients)

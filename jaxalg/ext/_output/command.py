@@ -1,15 +1,17 @@
 """`python -m jaxalg ext`."""
 
 import argparse
+import functools
 import sys
 from pathlib import Path
-from typing import BinaryIO
 
 from jaxalg._files import can_replace, replacing
 from jaxalg.ext._modules.cells import sphere
 from jaxalg.ext._modules.files import load_module
-from jaxalg.ext._output.chart import require_matplotlib
-from jaxalg.ext._resolution import Resolution, checked_range, resolve
+from jaxalg.ext._modules.span import rank
+from jaxalg.ext._output.export import checked_path
+from jaxalg.ext._resolution import Resolution, checked_range
+from jaxalg.ext._resolve import resolve
 
 
 def _profile(text: str) -> tuple[int, ...]:
@@ -29,19 +31,17 @@ def _output(text: str) -> Path:
     return path
 
 
-def _picture(text: str) -> Path:
+def _chart(text: str) -> Path:
     try:
-        require_matplotlib()
-    except ImportError as error:
+        checked_path(text)
+    except (ImportError, ValueError) as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-    if Path(text).suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise argparse.ArgumentTypeError(f"{text} must end in .png, .svg or .pdf")
     return _output(text)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("module", metavar="MODULE", help="a module file in the format of sseq, or 'sphere'")
+    add("module", metavar="MODULE", help="a module file of sseq or of Bruner, or 'sphere'")
     add("--stem", type=int, required=True, metavar="N", help="the last stem")
     add("--filtration", type=int, metavar="S", help="by default a little over half the stems")
     add(
@@ -51,17 +51,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="such as 2,1; 0 for the ordinary algorithm",
     )
     add("--csv", type=_output, metavar="FILE", help="also write the table here")
-    add("--chart", type=_picture, metavar="FILE", help="draw the chart, as .png, .svg or .pdf")
+    add("--chart", type=_chart, metavar="FILE", help="as .png, .svg, .pdf, .tex or SeqSee's .json")
+    add("--d2", action="store_true", help="add d2 and E3 to the table, and draw FILE_E3 too")
     add("--checkpoint", type=_output, metavar="FILE", help="resume from here, and save each minute")
 
 
+def _charts(options: argparse.Namespace) -> dict[Path, int]:
+    """The page for each file."""
+    if not (path := options.chart):
+        return {}
+    return {path: 2} | ({path.with_stem(f"{path.stem}_E3"): 3} if options.d2 else {})
+
+
 def run(options: argparse.Namespace) -> None:
-    files = [
-        x.resolve()
-        for x in (Path(options.module), options.csv, options.chart, options.checkpoint)
-        if x
-    ]
     try:
+        charts = [_output(str(path)) for path in _charts(options)]
+        paths = Path(options.module), options.csv, options.checkpoint, *charts
+        files = [path.resolve() for path in paths if path]
         if len(set(files)) < len(files):
             raise ValueError("the module and each output need their own files")
         module = (
@@ -69,40 +75,56 @@ def run(options: argparse.Namespace) -> None:
         )
         stem, filtration = checked_range(module, options.stem, options.filtration)
         resolution = resolve(
-            module, stem, filtration, max_profile=options.max_profile, checkpoint=options.checkpoint
+            module,
+            stem,
+            filtration,
+            max_profile=options.max_profile,
+            d2=options.d2,
+            checkpoint=options.checkpoint,
         )
-    except (OSError, ValueError, MemoryError) as error:
+    except (OSError, ValueError, MemoryError, argparse.ArgumentTypeError) as error:
         sys.exit(f"error: {error}")
     _report(resolution, stem, filtration, options)
+
+
+def _table(resolution: Resolution, stem: int, filtration: int, d2: bool) -> list[list[object]]:
+    e3 = resolution.e3_dimensions(stem, filtration) if d2 else {}
+    table: list[list[object]] = [["stem", "s", "dim", *(["d2_rank", "e3_dim"] if d2 else [])]]
+    for (n, s), size in resolution.dimensions().items():
+        if n <= stem and s <= filtration:
+            table.append(
+                [n, s, size, *([rank(resolution.d2(n, s)), e3.get((n, s), 0)] if d2 else [])]
+            )
+    return table
 
 
 def _report(
     resolution: Resolution, stem: int, filtration: int, options: argparse.Namespace
 ) -> None:
     """No output that fails costs another, or the table."""
-    dimensions = resolution.dimensions().items()
-    table = [
-        ("stem", "s", "dim"),
-        *((n, s, k) for (n, s), k in dimensions if n <= stem and s <= filtration),
+    table = _table(resolution, stem, filtration, options.d2)
+
+    def write_csv(path: Path) -> None:
+        with replacing(path) as file:
+            file.write("".join(",".join(map(str, row)) + "\n" for row in table).encode())
+
+    def write_chart(page: int, path: Path) -> None:
+        stems, d2 = (resolution.module.bottom, stem), options.d2 and page == 2
+        resolution.save_chart(path, stems=stems, filtration=filtration, page=page, d2=d2)
+
+    charts = [
+        (path, functools.partial(write_chart, page)) for path, page in _charts(options).items()
     ]
-
-    def write_csv(file: BinaryIO) -> None:
-        file.write("".join("{},{},{}\n".format(*row) for row in table).encode())
-
-    def write_chart(file: BinaryIO) -> None:
-        ax = resolution.chart(stems=(resolution.module.bottom, stem), filtration=filtration)
-        ax.figure.savefig(file, format=options.chart.suffix[1:].lower(), dpi=150)
-
     errors = []
     try:
-        for path, write in (options.csv, write_csv), (options.chart, write_chart):
+        for path, write in [(options.csv, write_csv), *charts]:
             try:
                 if path:
-                    with replacing(path) as file:
-                        write(file)
+                    write(path)
             except (OSError, ValueError, MemoryError) as error:
                 errors.append(f"error: {path} was not written: {error}")
     finally:
-        print("\n".join("{:>5} {:>4} {:>4}".format(*row) for row in table))
+        widths = 5, 4, 4, 7, 6
+        print("\n".join(" ".join(map(str.rjust, map(str, row), widths)) for row in table))
     if errors:
         sys.exit("\n".join(errors))

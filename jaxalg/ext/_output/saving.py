@@ -17,13 +17,13 @@ from jaxalg.ext._state import State
 def saving(path: Path, state: State, seconds: float) -> Iterator[Callable[[], None]]:
     """Gives a function to call after each step. A path that cannot be written fails at once."""
     write(path, state)
-    saved_at, saved_reach = time.monotonic(), list(state.reach)
+    saved_at, saved_extent = time.monotonic(), _extent(state)
 
     def save() -> None:
-        nonlocal saved_at, saved_reach
+        nonlocal saved_at, saved_extent
         try:
             write(path, state)
-            saved_reach = list(state.reach)
+            saved_extent = _extent(state)
         except OSError as error:
             warnings.warn(f"{path} was not saved, and holds what it held: {error}", stacklevel=2)
         saved_at = time.monotonic()
@@ -38,8 +38,12 @@ def saving(path: Path, state: State, seconds: float) -> Iterator[Callable[[], No
         try:
             yield after_step
         finally:
-            if state.reach != saved_reach:
+            if _extent(state) != saved_extent:
                 save()
+
+
+def _extent(state: State) -> tuple[list[int], list[int]]:
+    return list(state.reach), [len(h.degrees) for h in state.homotopy]
 
 
 @contextlib.contextmanager

@@ -6,7 +6,8 @@ Every string here is part of the stored format, whatever the classes and their f
 from typing import Any
 
 from jaxalg.ext._modules.cells import Cells
-from jaxalg.ext._modules.constructions import Dual, Restriction, Shift, Tensor
+from jaxalg.ext._modules.cofiber import Cofiber
+from jaxalg.ext._modules.constructions import DirectSum, Dual, Restriction, Shift, Tensor
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import Presented
 from jaxalg.ext._modules.projective import Projective
@@ -25,7 +26,7 @@ def _kind_and_keys(x: Module) -> tuple[str, dict[str, Any]]:
         case Cells():  # an arrow is [exponents, source cell, target cell]
             return "cells", {"degrees": x.degrees, "arrows": x.arrows, "names": x.names}
         case Presented():  # a relation is a list of [generator, exponents]
-            return "presented", {"degrees": x.degrees, "relations": x.relations}
+            return "presented", {"degrees": x.degrees, "relations": x.relations, "names": x.names}
         case Projective():
             return "projective", {"first": x.first, "last": x.last, "clear_bottom": x.clear_bottom}
         case Shift():
@@ -34,8 +35,12 @@ def _kind_and_keys(x: Module) -> tuple[str, dict[str, Any]]:
             return "restriction", {"inner": describe_module(x.inner)}
         case Dual():
             return "dual", {"inner": describe_module(x.inner)}
-        case Tensor():
-            return "tensor", {"left": describe_module(x.left), "right": describe_module(x.right)}
+        case Tensor() | DirectSum():
+            parts = {"left": describe_module(x.left), "right": describe_module(x.right)}
+            return "tensor" if isinstance(x, Tensor) else "sum", parts
+        case Cofiber():
+            place = {"stem": x.stem, "s": x.s, "index": x.index}
+            return "cofiber", {"inner": describe_module(x.inner)} | place
     raise ValueError(f"a module of type {type(x).__name__} cannot be saved")
 
 
@@ -47,7 +52,7 @@ def rebuild_module(description: dict[str, Any]) -> Module:
         case "cells":
             return Cells(*common, x["degrees"], x["arrows"], x["names"])
         case "presented":
-            return Presented(*common, x["degrees"], x["relations"])
+            return Presented(*common, x["degrees"], x["relations"], x.get("names", ()))
         case "projective":
             return Projective(*common, x["first"], x["last"], x["clear_bottom"])
         case "shift":
@@ -58,6 +63,10 @@ def rebuild_module(description: dict[str, Any]) -> Module:
             return Dual(*common, rebuild_module(x["inner"]))
         case "tensor":
             return Tensor(*common, rebuild_module(x["left"]), rebuild_module(x["right"]))
+        case "sum":
+            return DirectSum(*common, rebuild_module(x["left"]), rebuild_module(x["right"]))
+        case "cofiber":
+            return Cofiber(*common, rebuild_module(x["inner"]), x["stem"], x["s"], x["index"])
     raise ValueError(f"there is no module of kind {x['kind']!r}")
 
 

@@ -94,8 +94,21 @@ def count_matrices(tables: Tables, r: Packed, right_degree: jax.Array) -> jax.Ar
     return loop(tables.length, times_row, jnp.int32(1))
 
 
-def unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax.Array) -> Matrix:
-    """`rank` has a digit for each row, which is the rank of that row's partition."""
+def _unite(mask: Packed, shared: jax.Array, row: Packed) -> tuple[Packed, jax.Array]:
+    return [mask[0] | row[0], mask[1] | row[1]], shared | (mask[0] & row[0]) | (mask[1] & row[1])
+
+
+def unrank_matrix(
+    tables: Tables,
+    r: Packed,
+    right_degree: jax.Array,
+    rank: jax.Array,
+    join: Callable[[Packed, jax.Array, Packed], tuple[Packed, jax.Array]] = _unite,
+) -> Matrix:
+    """`rank` has a digit for each row, which is the rank of that row's partition.
+
+    `join(mask, shared, row)` takes a row into those two fields. The default is for products mod 2.
+    """
     zero = [jnp.uint32(0)] * 2
     Parts = tuple[jax.Array, jax.Array, jax.Array, Packed, Packed]
 
@@ -119,8 +132,7 @@ def unrank_matrix(tables: Tables, r: Packed, right_degree: jax.Array, rank: jax.
         _, _, ones, sums, own = lax.while_loop(lambda parts: parts[1] > 0, take_part, start)
         rest = exponent(r, row) - ((weight - ones) << (2 * is_first))
         own = add(own, row, rest * (1 - is_first))
-        shared |= (mask[0] & own[0]) | (mask[1] & own[1])
-        mask = [mask[0] | own[0], mask[1] | own[1]]
+        mask, shared = join(mask, shared, own)
         return rank, Matrix(sums, mask, left + rest * is_first, shared)
 
     empty = Matrix(zero, zero, jnp.int32(0), jnp.uint32(0))
@@ -148,8 +160,6 @@ def _next_disjoint(x: jax.Array, taken: jax.Array) -> jax.Array:
     return ((x | taken) + 1) & ~taken
 
 
-def subtract(term: Packed, matrix: Matrix) -> Packed:
+def subtract(term: Packed, sums: Packed) -> Packed:
     """S - c, with the guard bit set above each exponent that went negative."""
-    return [
-        ((s | guard) - c) ^ guard for s, c, guard in zip(term, matrix.sums, GUARDS, strict=True)
-    ]
+    return [((s | guard) - c) ^ guard for s, c, guard in zip(term, sums, GUARDS, strict=True)]

@@ -45,7 +45,7 @@ def _passes(term: Packed, matrix: Matrix) -> jax.Array:
     """Whether c <= S and (S - c) & m = 0."""
     low, high = (
         x & (m | guard)
-        for x, m, guard in zip(subtract(term, matrix), matrix.mask, GUARDS, strict=True)
+        for x, m, guard in zip(subtract(term, matrix.sums), matrix.mask, GUARDS, strict=True)
     )
     return (low | high) == 0
 
@@ -60,7 +60,7 @@ def _toggle(
     copy: jax.Array,
 ) -> None:
     """Add what a passing term gives, over every choice of x[1, 1]."""
-    t = [x | m for x, m in zip(subtract(term, matrix), matrix.mask, strict=True)]
+    t = [x | m for x, m in zip(subtract(term, matrix.sums), matrix.mask, strict=True)]
     s, t2 = exponent(t, 0), exponent(t, 1)
     # Elements that differ only in r1 and r2 are neighbours, in the order of r2.
     index = rank(tables.dimensions, t, degree, range(2, tables.length), first=t2)

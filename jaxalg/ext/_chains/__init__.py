@@ -1,0 +1,1 @@
+"""Maps between resolutions, and homotopies: all are lifted by the one sweep in `chain`."""

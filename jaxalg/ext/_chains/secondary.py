@@ -1,0 +1,141 @@
+"""The Adams d2, by Chua's algorithm (arXiv:2105.07628), after Baues and Nassau.
+
+In the secondary Steenrod algebra dd is not zero but a relation: dd(g) = 2 u(g) plus the sum over
+k < l of Y[k, l] y[k, l](g). An operation a takes such relations back into the Steenrod algebra, by
+a function A. The homotopy h lowers s by 2 and t by 1, and for dg = sum of a_i g_i it solves
+
+    d h(g) = h(dg) + sum of A(a_i, dd(g_i)).
+
+Its unit coefficients are d2. Below, D_n is the sequence with one 1 in place n, and D_0 is zero.
+"""
+
+import dataclasses
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+
+from jaxalg.ext._chains.chain import Chain
+from jaxalg.ext._cover import Cover
+from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Sum, Twist, runs_of
+from jaxalg.ext._modules.span import Span, ones, to_integers
+from jaxalg.ext._state import State
+from jaxalg.steenrod import A
+from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, XI, Exponents, degree_of
+
+ON_TWO = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
+
+
+def _exponents(*parts: tuple[int, int]) -> Exponents:
+    """The sum of 2**k D_n, over the pairs (n, k)."""
+    return tuple(sum(2**k for n, k in parts if n == place) for place in range(1, len(XI) + 1))
+
+
+def _degree_of_y(low: int, high: int) -> int:
+    return 2**low + 2**high - 1
+
+
+@functools.cache
+def _giving_y(low: int, high: int) -> tuple[Twist, ...]:
+    """Y[m + k, n + k] has in Sq(R) Sq(S) the factor Sq(R - 2**k (D_m + D_n)) Sq(S - D_{k+1})."""
+    return tuple(
+        Twist(less=_exponents((low - k, k), (high - k, k)), right_less=_exponents((k + 1, 0)))
+        for k in range(low + 1)
+    )
+
+
+@functools.cache
+def _on_y(low: int, high: int, highest: int) -> tuple[Twist, ...]:
+    """A(Sq(R), Y[k, l]), for results up to a degree.
+
+    It is the sum over p >= k and p >= q >= l of Sq(D_p + D_q) Sq(R - 2**k D_{p-k} - 2**l D_{q-l}).
+    Milnor's formula for those products has one matrix, or two if p = q.
+    """
+    twists = []
+    for q, p in itertools.combinations_with_replacement(range(high, len(XI)), 2):
+        less, more = [(p - low, low), (q - high, high)], _exponents((p, 0), (q, 0))
+        if degree_of(more) <= highest:
+            twists.append(Twist(_exponents(*less), more))
+            if p == q:
+                twists.append(Twist(_exponents(*less, (1, 0)), _exponents((p + 1, 0))))
+    return tuple(twists)
+
+
+@dataclasses.dataclass(eq=False)
+class Homotopy(Chain):
+    title: ClassVar[str] = "Finding d2"
+
+    @classmethod
+    def of(cls, state: State) -> "Homotopy":
+        state.module._require_action("d2")
+        if state.module.algebra != A():
+            raise ValueError(
+                f"d2 is for the whole algebra, not {state.module.algebra}: resolve the module "
+                "that this one induces, such as A/(Sq1, Sq2) for ko"
+            )
+        return cls(state, state, s=2, shift=1, maps=state.homotopy)
+
+    def _cover(self, degree: int) -> Cover:
+        d = self.target.d[0]
+        return Cover(self.target.module, d, degree, d.below(degree + 1))
+
+    def first(self, generator: int, degree: int) -> np.ndarray:
+        element = self.source.choice.get(generator)
+        return self._cover(degree).preimage(element) if element else NOTHING
+
+    def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
+        target, lower, upper, d = self.source.d[k - 1 : k + 3]
+        degrees = upper.degrees[: upper.below(d.degrees[generators[-1]])]
+        lowest = min(target.degrees, default=MAX_DEGREE)
+        highest = d.degrees[generators[-1]] - 1 - lowest  # of the operations that can come up
+
+        def sums(drop: int, twists: tuple[Twist, ...]) -> list[Sum]:
+            return [
+                Sum(target, t - drop, [Composite(lower, upper, g, twists)])
+                for g, t in enumerate(degrees)
+            ]
+
+        u = FreeMap(target, degrees, engine.halve(sums(0, (Twist(),))))
+        pairs = itertools.combinations(range(len(XI)), 2)
+        drops = {pair: _degree_of_y(*pair) for pair in pairs if _degree_of_y(*pair) <= highest}
+        wanted = [x for pair, drop in drops.items() for x in sums(drop, _giving_y(*pair))]
+        found, parts = iter(engine.apply(wanted)), [(u, ON_TWO)]
+        for pair, drop in drops.items():
+            y = FreeMap(target, [t - drop for t in degrees], [next(found) for _ in degrees])
+            parts.append((y, _on_y(*pair, highest)))
+        return [[Composite(f, d, g, twists) for f, twists in parts] for g in generators]
+
+    def choice_that_lifts(self, stem: int) -> dict[int, int] | None:
+        """A first map that has a second through a stem of the target, if there is one.
+
+        It must make h(dg) + the sum of A(a_i, dd(g_i)) zero in the module, for each g in
+        filtration 3. That is a linear equation.
+        """
+        state, module = self.source, self.source.module
+        sources, d = state.d[2].degrees, state.d[3]
+        degrees = [t for t in self.degrees(1) if t <= stem + 1]
+        engine = state.engine(stem, 3)
+        sides = self.extra(engine, 1, range(len(degrees)))
+        found = engine.apply([Sum(state.d[0], t, x) for t, x in zip(degrees, sides, strict=True)])
+
+        unknowns = [(e, i) for e, t in enumerate(sources) for i in range(module.dimension(t - 1))]
+        rows, obstruction, width = dict.fromkeys(unknowns, 0), 0, 0
+        for g, t in enumerate(degrees):
+            if module.dimension(t):
+                obstruction |= self._cover(t).image(found[g]) << width
+                owners, r = runs_of(A()).terms(state.d[2].layout(t + 1), d.values[g])
+                for e, place in zip(owners.tolist(), WHOLE_BASIS.indices(r), strict=True):
+                    action = module._action(t + 1 - sources[e], sources[e] - 1)[place]
+                    for i, row in enumerate(to_integers(action)):
+                        rows[e, i] ^= row << width
+                width += module.dimension(t)
+        span = Span(width)
+        for n, row in enumerate(rows.values()):
+            span.add(row | (1 << (width + n)))
+        solution, rest = divmod(span.reduce(obstruction), 2**width)
+        choice: dict[int, int] = {}
+        for e, i in (unknowns[n] for n in ones(solution)):
+            choice[e] = choice.get(e, 0) | (1 << i)
+        return None if rest else choice

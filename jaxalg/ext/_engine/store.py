@@ -1,0 +1,96 @@
+"""The maps, spaces and lists that the host has put in a device's memory, each of them once."""
+
+import collections
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxalg.ext._engine.maps import FreeMap, Twist
+from jaxalg.ext._engine.memory import Full, Memory
+from jaxalg.ext._engine.records import (
+    Address,
+    BlockEntry,
+    Generator,
+    Image,
+    ListHeader,
+    PackedTwist,
+    SpaceHeader,
+    Task,
+)
+from jaxalg.ext._engine.runs import Runs, starts_of
+from jaxalg.steenrod._core import pack_exponents, padded
+
+
+class Space(NamedTuple):
+    address: int
+    size: int
+
+
+class Stored(NamedTuple):
+    """A `Value` record."""
+
+    address: int
+    runs: int
+
+
+class Store:
+    """Each method gives addresses, and writes what is not there yet."""
+
+    def __init__(self, memory: Memory, runs: Runs, dimensions: list[np.ndarray]) -> None:
+        self._memory, self._runs, self._dimensions = memory, runs, dimensions
+        self._zero = Stored(memory.write(Address(0)), 0)  # a line of zeros is a value without runs
+        self.values: dict[FreeMap, list[Stored]] = collections.defaultdict(list)
+        self._spaces: dict[tuple[FreeMap, int, int, int], Space] = {}
+        self._maps: dict[tuple[FreeMap, int], int] = {}
+        self._twists: dict[tuple[Twist, ...], int] = {}
+
+    def add_values(self, counts: Mapping[FreeMap, int]) -> None:
+        """So many of each map's. Those in one degree of one target are converted together."""
+        groups = collections.defaultdict(list)
+        for f, count in counts.items():
+            new = range(len(self.values[f]), count)
+            self.values[f] += [self._zero] * len(new)
+            for k in new:
+                if f.target is not None and len(f.values[k]):
+                    groups[f.target, f.degrees[k]].append((f, k))
+        for (target, degree), places in groups.items():
+            vectors = [f.values[k] for f, k in places]
+            lines, starts = self._runs.records(target.layout(degree), vectors)
+            addresses, runs = self._memory.write(lines) + starts, np.diff(starts) - 1
+            for (f, k), *value in zip(places, addresses.tolist(), runs.tolist(), strict=False):
+                self.values[f][k] = Stored(*value)
+
+    def _addresses(self, f: FreeMap, count: int) -> list[int]:
+        self.add_values({f: count})
+        return [value.address for value in self.values[f][:count]]
+
+    def map(self, f: FreeMap) -> int:
+        if (key := (f, len(f.degrees))) not in self._maps:
+            self._maps[key] = self._memory.write(Address(self._addresses(*key)))
+        return self._maps[key]
+
+    def space(self, f: FreeMap, degree: int, window: int, count: int) -> Space:
+        if (key := (f, degree, window, count)) not in self._spaces:
+            degrees = f.operation_degrees(degree, count)
+            starts = starts_of(self._dimensions[window][degrees])
+            generators = Generator(starts[:-1], degrees, self._addresses(f, count))
+            address = self._memory.write(SpaceHeader(count, starts[-1], window), generators)
+            self._spaces[key] = Space(address, int(starts[-1]))
+        return self._spaces[key]
+
+    def twists(self, twists: tuple[Twist, ...]) -> int:
+        if (address := self._twists.get(twists)) is None:
+            words = pack_exponents(np.array([list(map(padded, twist)) for twist in twists]))
+            entries = PackedTwist(*words.reshape(len(twists), -1).T)
+            address = self._twists[twists] = self._memory.write(ListHeader(len(twists), 0), entries)
+        return address
+
+    def work(self, entries: BlockEntry | Task | Image, sizes: np.ndarray) -> int:
+        """A new list, whose entries have so many items each. Their `first` is filled in here."""
+        starts = starts_of(sizes)
+        if starts[-1] >= 2**31 - 2**24:  # item numbers are int32, and warps step past the last
+            raise Full("its work does not fit one list")
+        return self._memory.write(
+            ListHeader(len(sizes), starts[-1]), entries._replace(first=starts[:-1])
+        )

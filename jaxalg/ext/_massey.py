@@ -1,0 +1,100 @@
+"""Triple Massey products."""
+
+import dataclasses
+
+from jaxalg.ext._chains.chain import cover, lift
+from jaxalg.ext._chains.kinds import NullHomotopy
+from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._modules.span import Span, to_integers
+from jaxalg.ext._products import chain_of
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Bracket:
+    """A Massey product, which is a coset. `x in bracket` says whether a class lies in it.
+
+    Attributes:
+        value: one of its classes.
+        indeterminacy: a basis of the differences between them.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> sphere = ext.resolve(ext.sphere(), 3)
+        >>> sphere.h(1) ** 2 in massey(sphere.h(0), sphere.h(1), sphere.h(0))
+        True
+    """
+
+    value: Class
+    indeterminacy: tuple[Class, ...]
+
+    def __contains__(self, x: Class | int) -> bool:
+        if isinstance(x, Class) and x and x._basis != self.value._basis:
+            return x == self.value  # which is false, or says why they cannot be compared
+        difference = self.value if x == 0 else self.value + x
+        return len(_independent([*self.indeterminacy, difference])) == len(self.indeterminacy)
+
+
+def _independent(classes: list[Class]) -> tuple[Class, ...]:
+    span = Span(len(classes[0].coefficients) if classes else 0)
+    return tuple(x for x in classes if span.add(*to_integers(x._vector[None])))
+
+
+def massey(a: Class, b: Class, c: Class) -> Bracket:
+    """The Massey product <a, b, c>. This is a host step.
+
+    It lies one stem above the product abc, and one filtration below.
+
+    Args:
+        a: a class of the sphere, or of any module if c is one of the sphere.
+        b: a class of the sphere, with ab = 0.
+        c: a class of any module over the same algebra, with bc = 0.
+
+    Returns:
+        A value, and a basis of the indeterminacy a Ext + Ext c.
+
+    Raises:
+        ValueError: if ab or bc is not zero, or a bidegree that it needs is not computed.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> h0, h1, h2 = map(ext.resolve(ext.sphere(), 3).h, range(3))
+        >>> massey(h1, h0, h1)
+        Bracket(value=x(3, 2, 0), indeterminacy=())
+        >>> massey(h1, h0, h2)
+        Traceback (most recent call last):
+        ValueError: <a, b, c> is not defined, since b * c = x(3, 2, 0) is not zero
+
+    References:
+        R. R. Bruner, Ext in the nineties, Contemporary Mathematics 146 (1993).
+    """
+    for name, x in ("a", a), ("b", b), ("c", c):
+        check_class(name, x)
+    if not any(x.resolution._acts_on(y.resolution) for x, y in ((a, c), (c, a))):
+        raise ValueError("a or c must be a class of the sphere over the algebra of the other")
+    if not b.resolution._acts_on(c.resolution):
+        raise ValueError(f"b must be a class of the sphere over {c.resolution.module.algebra}")
+    for name, product in ("a * b", lambda: a * b), ("b * c", lambda: b * c):
+        if x := product():
+            raise ValueError(f"<a, b, c> is not defined, since {name} = {x} is not zero")
+    if not a.resolution._is_unit:
+        a, c = c, a  # the bracket is symmetric
+    return _bracket(b.resolution._adopt("the other class of the sphere", a), b, c)
+
+
+def _bracket(a: Class, b: Class, c: Class) -> Bracket:
+    unit, own = b.resolution, c.resolution
+    left, right = ((x.stem + b.stem + 1, x.s + b.s - 1) for x in (a, c))
+    stem, s = a.stem + right[0], a.s + right[1]
+    if s < 0:
+        raise ValueError("<a, b, c> would have the filtration -1")
+    value = Class(own, stem, s, (0,) * own.dimension(stem, s))
+    multiples = [x * c for x in unit.basis(*left)] if left[1] >= 0 else []
+    multiples += [own.product(a, x) for x in own.basis(*right)] if right[1] >= 0 else []
+    if a and b and c and value.coefficients:
+        outer, inner = chain_of(b, unit), chain_of(c, unit)
+        cover([inner], *left)
+        cover([outer], a.stem + 1, a.s - 1)
+        h = NullHomotopy(own._state, unit._state, right[1], outer.shift + inner.shift, outer, inner)
+        lift([(h, (a.stem, a.s))])
+        value = a._image(h.matrix(a.stem, a.s), own, stem, s)
+    return Bracket(value, _independent(multiples))

@@ -1,0 +1,97 @@
+"""The two ways to get a resolution."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from jaxalg._checks import require_type, static_int
+from jaxalg.ext._engine import PROFILES, largest_within
+from jaxalg.ext._modules.module import Module
+from jaxalg.ext._output.checkpoint import read
+from jaxalg.ext._resolution import FilePath, Resolution
+from jaxalg.ext._state import State
+
+
+def resolve(
+    module: Module,
+    stem: int,
+    filtration: int | None = None,
+    *,
+    max_profile: Iterable[int] | None = None,
+    max_degree: int | None = None,
+    d2: bool = False,
+    checkpoint: FilePath | None = None,
+    checkpoint_seconds: float = 60.0,
+    progress: bool = True,
+) -> Resolution:
+    """The minimal resolution of a module through a stem and a filtration. This is a host step.
+
+    Args:
+        module: what to resolve.
+        stem: the last stem, at most 509 above the module's bottom.
+        filtration: the last filtration. By default a little over half the number of stems.
+        max_profile: the largest subalgebra that Nassau's algorithm may use, such as (2, 1). With
+            () it is the ordinary algorithm. This changes the differentials, but not Ext.
+        max_degree: the last internal degree, which cuts a corner off the range.
+        d2: whether to find the Adams d2 on that range too, so that checkpoints hold it. It takes
+            one more stem and two more filtrations, and then the E3 page is known in the range.
+        checkpoint: a file to resume from if it exists, and to save to. All that it holds is kept,
+            also beyond the range asked for.
+        checkpoint_seconds: how often to save, besides at the end and on Ctrl-C or SIGTERM.
+        progress: whether a long run shows a bar.
+
+    Returns:
+        The resolution, which knows Ext in that range.
+
+    Raises:
+        ValueError: if the range is past the limits, or the checkpoint is damaged or another's,
+            or as for `Resolution.d2`.
+        OSError: if the checkpoint cannot be written, or another run is using it.
+        MemoryError: if one step does not fit the device.
+
+    Examples:
+        >>> from jaxalg.ext import sphere
+        >>> resolve(sphere(), stem=3, filtration=2).dimensions()
+        {(0, 0): 1, (0, 1): 1, (0, 2): 1, (1, 1): 1, (2, 2): 1, (3, 1): 1, (3, 2): 1}
+
+    References:
+        C. Nassau, Computing a minimal resolution over the Steenrod algebra, arXiv:1910.04063.
+    """
+    require_type("module", module, Module, "build it with ext.sphere or ext.load_module")
+    if not isinstance(max_profile, Iterable | None):
+        raise TypeError(f"max_profile must be a tuple such as (2, 1), not {max_profile!r}")
+    cap = PROFILES[-1] if max_profile is None else max_profile
+    cap = tuple(static_int("an entry of max_profile", p) for p in cap)
+    state = State(module, largest_within(cap))
+    return Resolution(state).extend(
+        stem,
+        filtration,
+        max_degree=max_degree,
+        d2=d2,
+        checkpoint=checkpoint,
+        checkpoint_seconds=checkpoint_seconds,
+        progress=progress,
+    )
+
+
+def load(path: FilePath) -> Resolution:
+    """A resolution that `Resolution.save` or a checkpoint wrote.
+
+    Args:
+        path: the file.
+
+    Returns:
+        The resolution, which can be extended.
+
+    Raises:
+        ValueError: if the file is damaged, or of a later version.
+        OSError: if it cannot be opened.
+
+    Examples:
+        >>> import tempfile
+        >>> from jaxalg.ext import sphere
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     _ = resolve(sphere(), 3, checkpoint=f"{folder}/sphere.zip")
+        ...     load(f"{folder}/sphere.zip").dimension(3, 1)
+        1
+    """
+    return Resolution(read(Path(path)))
