@@ -1,6 +1,7 @@
-"""Time a cold resolution of the sphere, compilation included, and check its dimensions."""
+"""Time a cold resolution of the sphere, and its d2 or products, and check them."""
 
 import argparse
+import itertools
 import time
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import jax
 import numpy as np
 
 from jaxalg import ext, steenrod
+from jaxalg.ext._modules.span import rank
 
 
 def broken_theorems(dimensions: dict[tuple[int, int], int], stem: int, top: int) -> list[str]:
@@ -34,36 +36,118 @@ def broken_theorems(dimensions: dict[tuple[int, int], int], stem: int, top: int)
     return [name for name, is_true in holds.items() if not is_true]
 
 
+def broken_by_d2(sphere: ext.Resolution, stem: int, top: int) -> list[str]:
+    """The laws that d2 breaks, on the classes through a stem and a top filtration."""
+
+    def is_inside(n: int, s: int) -> bool:
+        return sphere.is_computed(n - 1, s + 2) and n <= stem and s <= top
+
+    def is_linear(i: int, n: int, s: int) -> bool:
+        one_way = sphere.h_products(i, n, s) @ sphere.d2(n + 2**i - 1, s + 1)
+        return not ((one_way + sphere.d2(n, s) @ sphere.h_products(i, n - 1, s + 2)) % 2).any()
+
+    bidegrees, h = [at for at in sphere.dimensions() if is_inside(*at)], sphere.h
+    holds = {
+        "d2 d2 = 0": not any(
+            (sphere.d2(n, s) @ sphere.d2(n - 1, s + 2) % 2).any()
+            for n, s in bidegrees
+            if is_inside(n - 1, s + 2)
+        ),
+        "linearity over h0 to h3": all(
+            is_linear(i, n, s)
+            for i in range(4)
+            for n, s in bidegrees
+            if is_inside(n + 2**i - 1, s + 1)
+        ),
+        "Adams's differentials": all(
+            h(i).d2() == h(0) * h(i - 1) ** 2 for i in range(4, 9) if is_inside(2**i - 1, 1)
+        ),
+    }
+    return [name for name, is_true in holds.items() if not is_true]
+
+
+def _commuting_pairs(table: dict[ext.Class, dict[tuple[int, int], np.ndarray]]) -> int:
+    """The two orders of a product come from different chain maps."""
+
+    def product(a: ext.Class, b: ext.Class) -> list[int]:
+        return (np.array(b.coefficients) @ table[a][b.stem, b.s] % 2).tolist()
+
+    pairs = [(a, b) for a, b in itertools.combinations(table, 2) if (b.stem, b.s) in table[a]]
+    if wrong := [(a, b) for a, b in pairs if product(a, b) != product(b, a)]:
+        raise SystemExit(f"these do not commute: {wrong}")
+    return len(pairs)
+
+
+def _read(path: Path) -> dict[tuple[int, int], int]:
+    return {(n, s): x for n, s, x in np.loadtxt(path, int, delimiter=",", skiprows=1).tolist()}
+
+
+def _check_dimensions(sphere: ext.Resolution, options: argparse.Namespace) -> None:
+    if options.max_degree is None:
+        stem, top = options.stem, options.filtration
+        inside = {(n, s): x for (n, s), x in sphere.dimensions().items() if n <= stem and s <= top}
+        if broken := broken_theorems(inside, stem, top):
+            raise SystemExit(f"the dimensions contradict {' and '.join(broken)}")
+        print("the first three lines, the vanishing line and the Euler characteristic are right")
+    if options.table:
+        known = _read(options.table)
+        highest = max(map(sum, known))
+        covered = [
+            x for x in np.ndindex(highest, highest) if sum(x) <= highest and sphere.is_computed(*x)
+        ]
+        if wrong := [x for x in covered if sphere.dimension(*x) != known.get(x, 0)]:
+            raise SystemExit(f"wrong dimensions at {wrong}")
+        print(f"{len(covered)} bidegrees agree with the table")
+
+
+def _check_d2(sphere: ext.Resolution, options: argparse.Namespace) -> None:
+    if broken := broken_by_d2(sphere, options.stem, options.filtration):
+        raise SystemExit(f"d2 contradicts {' and '.join(broken)}")
+    print("d2 d2 = 0, linearity over h0 to h3 and Adams's differentials hold")
+    if options.ranks:
+        known = _read(options.ranks)
+        last = min(max(known)[0], options.stem)
+        found = {
+            (n, s): rank(sphere.d2(n, s))
+            for n, s in sphere.dimensions()
+            if n <= last and s <= options.filtration and sphere.is_computed(n - 1, s + 2)
+        }
+        wrong = {at: (x, known.get(at, 0)) for at, x in found.items() if x != known.get(at, 0)}
+        print(f"of {len(found)} ranks of d2, these differ as (ours, the table's): {wrong}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ext", description=__doc__)
-    parser.add_argument("stem", type=int)
-    parser.add_argument("filtration", type=int)
-    parser.add_argument(
+    add = parser.add_argument
+    add("stem", type=int)
+    add("filtration", type=int)
+    add("--max-degree", type=int, metavar="T", help="the last internal degree")
+    add("--d2", action="store_true", help="also find d2")
+    add("--products", action="store_true", help="also find all products by indecomposables")
+    add(
         "--table", type=Path, help="a CSV of stem,s,dim that is complete up to its highest stem + s"
+    )
+    add(
+        "--ranks", type=Path, help="a CSV of stem,s,rank of d2 that is complete up to its last stem"
     )
     options = parser.parse_args()
     device = jax.devices()[0]
 
     start = time.perf_counter()
-    resolution = ext.resolve(ext.sphere(), options.stem, options.filtration)
+    sphere = ext.resolve(
+        ext.sphere(), options.stem, options.filtration, max_degree=options.max_degree, d2=options.d2
+    )
+    products = sphere.product_table() if options.products else {}
     seconds = time.perf_counter() - start
-
-    if broken := broken_theorems(resolution.dimensions(), options.stem, options.filtration):
-        raise SystemExit(f"the dimensions contradict {' and '.join(broken)}")
-    print("the first three lines, the vanishing line and the Euler characteristic are right")
-    if options.table:
-        rows = np.loadtxt(options.table, int, delimiter=",", skiprows=1)
-        known = {(stem, s): size for stem, s, size in rows.tolist()}
-        highest = max(map(sum, known))
-        covered = [
-            x for x in np.ndindex(options.stem + 1, options.filtration + 1) if sum(x) <= highest
-        ]
-        if wrong := [x for x in covered if resolution.dimension(*x) != known.get(x, 0)]:
-            raise SystemExit(f"wrong dimensions at {wrong}")
-        print(f"{len(covered)} bidegrees agree with the table")
-    print(f"{resolution}\n{seconds:.1f} s on {device.device_kind}, JAX {jax.__version__}")
+    print(f"{sphere}\n{seconds:.1f} s on {device.device_kind}, JAX {jax.__version__}")
     if memory := device.memory_stats():
         print(f"{memory['peak_bytes_in_use'] / 1e9:.1f} GB at the peak")
+
+    _check_dimensions(sphere, options)
+    if options.d2:
+        _check_d2(sphere, options)
+    if products:
+        print(f"{len(products)} indecomposables; {_commuting_pairs(products)} pairs commute")
 
 
 if __name__ == "__main__":

@@ -65,6 +65,10 @@ class Class:
     def _vector(self) -> np.ndarray:
         return np.array(self.coefficients, np.uint8)
 
+    @property
+    def _bits(self) -> int:
+        return sum(x << k for k, x in enumerate(self.coefficients))
+
     def _image(self, matrix: np.ndarray, codomain: "Resolution", stem: int, s: int) -> "Class":
         return Class(codomain, stem, s, tuple(self._vector @ matrix & 1))
 

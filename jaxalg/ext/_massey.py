@@ -1,11 +1,12 @@
 """Triple Massey products."""
 
 import dataclasses
+from typing import Any
 
 from jaxalg.ext._chains.chain import cover, lift
 from jaxalg.ext._chains.kinds import NullHomotopy
 from jaxalg.ext._class import Class, check_class
-from jaxalg.ext._modules.span import Span, to_integers
+from jaxalg.ext._modules.span import Span
 from jaxalg.ext._products import chain_of
 
 
@@ -27,7 +28,7 @@ class Bracket:
     value: Class
     indeterminacy: tuple[Class, ...]
 
-    def __contains__(self, x: Class | int) -> bool:
+    def __contains__(self, x: Any) -> bool:
         if isinstance(x, Class) and x and x._basis != self.value._basis:
             return x == self.value  # which is false, or says why they cannot be compared
         difference = self.value if x == 0 else self.value + x
@@ -36,7 +37,7 @@ class Bracket:
 
 def _independent(classes: list[Class]) -> tuple[Class, ...]:
     span = Span(len(classes[0].coefficients) if classes else 0)
-    return tuple(x for x in classes if span.add(*to_integers(x._vector[None])))
+    return tuple(x for x in classes if span.add(x._bits))
 
 
 def massey(a: Class, b: Class, c: Class) -> Bracket:

@@ -113,7 +113,7 @@ class Element(Operand):
         check_element("the base", self)
         exponent = static_int("the exponent", exponent)
         static_int("the degree of the power", self.degree * exponent, 0, MAX_DEGREE)
-        power = Element(np.ones((*self.shape, 1), np.uint32), 0)
+        power = Element(jnp.ones((*self.shape, 1), jnp.uint32), 0)
         for _ in range(exponent if self.degree else min(exponent, 1)):
             power = self * power
         return power

@@ -1,3 +1,6 @@
+import ast
+import re
+
 import numpy as np
 import pytest
 
@@ -36,9 +39,31 @@ def classes(resolution, stem, filtration):
 
 
 def rank(matrix):
-    return oracles.rank(matrix)
+    return len(matrix) - len(oracles.left_null_space(matrix))
 
 
 def read_table(path):
     """The last column of a CSV, by the others."""
     return {tuple(key): x for *key, x in np.loadtxt(path, int, delimiter=",", skiprows=1).tolist()}
+
+
+def cone(degree):
+    """The cofiber of h_i."""
+    return ext.cell_module({"x": 0, "y": degree}, [f"Sq{degree} x = y"])
+
+
+def outputs(reference, name):
+    """Each line as a stem, a filtration, an index or coefficients, and the coefficients found."""
+    lines = reference(f"steenrod/secondary/sseq_outputs/{name}.txt")[1:]
+    found = [re.search(r"x_(\(.*\))>? = (\[.*?\])", line).groups() for line in lines if line]
+    assert found
+    return [(*ast.literal_eval(at), ast.literal_eval(image)) for at, image in found]
+
+
+def resolved(reference, name, stem, filtration, cap=()):
+    module = ext.load_module(reference(f"steenrod/modules/{name}.json"))
+    return ext.resolve(module, stem, filtration, max_profile=cap)
+
+
+def assert_rows(matrix, expected):
+    assert [matrix(stem, s)[k].tolist() for stem, s, k, _ in expected] == [x[3] for x in expected]

@@ -302,6 +302,9 @@ class CudaThreads(Threads):
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
 
+    def count_ones(self, word: jax.Array) -> jax.Array:
+        return ptx.asm("popc.b32 $0, $1;", [jnp.uint32], word)[0]
+
     def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
         # In whatever order the threads come, every second one to toggle a bit carries.
         self.xor_into(ref, (index + 1,), twos ^ (ptx.fetch_and_xor(ref.at[index], ones) & ones))

@@ -174,6 +174,10 @@ class Threads:
         """Toggle bits of a uint32 that other items may toggle too."""
         ref[index] ^= bits
 
+    def count_ones(self, word: jax.Array) -> jax.Array:
+        """In a uint32."""
+        return lax.population_count(word)
+
     def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
         """Add to 32 shared numbers, whose ones are in a uint32 and their twos in the next."""
 

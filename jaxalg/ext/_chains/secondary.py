@@ -25,7 +25,7 @@ from jaxalg.ext._state import State
 from jaxalg.steenrod import A
 from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, XI, Exponents, degree_of
 
-ON_TWO = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
+ON_TWO: tuple[Twist, ...] = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
 
 
 def _exponents(*parts: tuple[int, int]) -> Exponents:

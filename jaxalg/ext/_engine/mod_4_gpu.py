@@ -7,6 +7,7 @@ A matrix's `mask` holds the sums, and its `shared` twice the carries plus that p
 """
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Warp, divide, loop, stride, when
+from jaxalg._backend import Ref, Threads, Warp, divide, loop, stride, when
 from jaxalg._bits import WORD, bit_at, clear_top, pack_host_bits, place_of, pop_highest, word_start
 from jaxalg.ext._engine.action_gpu import OUTER
 from jaxalg.ext._engine.reader import Reader, packed
@@ -63,8 +64,8 @@ class Binomials(NamedTuple):
 def binomial_tables(degrees: int) -> Binomials:
     triangle = np.zeros((2 * degrees, 2 * degrees), np.uint8)
     triangle[:, 0] = 1
-    for n in range(1, len(triangle)):
-        triangle[n, 1:] = (triangle[n - 1, 1:] + triangle[n - 1, :-1]) % 4
+    for above, row in itertools.pairwise(triangle):
+        row[1:] = (above[1:] + above[:-1]) % 4
 
     def as_planes(numbers: np.ndarray) -> np.ndarray:
         return pack_host_bits(np.stack([numbers & 1, numbers >> 1], 2)).reshape(len(numbers), -1)
@@ -75,13 +76,15 @@ def binomial_tables(degrees: int) -> Binomials:
     return Binomials(as_planes(triangle[n + x, m]), as_planes(adem))
 
 
-def _join(sums: Packed, shared: jax.Array, row: Packed) -> tuple[Packed, jax.Array]:
+def _join(
+    threads: Threads, sums: Packed, shared: jax.Array, row: Packed
+) -> tuple[Packed, jax.Array]:
     totals = [x + y for x, y in zip(sums, row, strict=True)]
     pairs = jnp.uint32(0)
     for x, y, total in zip(sums, row, totals, strict=True):
-        shared += 2 * lax.population_count(x ^ y ^ total)
+        shared += 2 * threads.count_ones(x ^ y ^ total)
         pairs ^= (x & (x >> 1)) ^ (y & (y >> 1)) ^ (total & (total >> 1))
-    return totals, shared ^ (lax.population_count(pairs) & 1)
+    return totals, shared ^ (threads.count_ones(pairs) & 1)
 
 
 def _everywhere(bit: jax.Array) -> jax.Array:
@@ -97,13 +100,14 @@ def act_mod_4(
     """Call `emit(generator, exponents of bit 0, planes)` with runs whose sum is Sq(r) value."""
     runs, degree = reader.read(Value, value)
     matrices, zero = count_matrices(reader.tables, r, degree), [jnp.uint32(0)] * 2
+    join = functools.partial(_join, reader.threads)
 
     def meet_runs(matrix: Matrix) -> None:
         def meet_run(k: jax.Array, _: None) -> None:
             run = reader.read(Run, value + 1 + k)
             low, high = subtract(packed(run), matrix.sums)
             low &= jnp.uint32(OUTER)
-            sums, shared = _join(matrix.mask, matrix.shared, [low, high])
+            sums, shared = join(matrix.mask, matrix.shared, [low, high])
             fits = ((low & GUARDS[0]) | (high & GUARDS[1])) == 0
             whole = matrix._replace(mask=sums, shared=shared)
             when(
@@ -116,7 +120,7 @@ def act_mod_4(
     def complete(matrix: Matrix) -> None:
         def choose(x: jax.Array, _: None) -> None:
             """x[1, 2] = x."""
-            mask, shared = _join(matrix.mask, matrix.shared, add(zero, 2, x))
+            mask, shared = join(matrix.mask, matrix.shared, add(zero, 2, x))
             meet_runs(Matrix(add(matrix.sums, 1, x), mask, matrix.left - 4 * x, shared))
 
         most = jnp.minimum(matrix.left >> 2, divide(degree, 3)[0] - exponent(matrix.sums, 1))
@@ -124,7 +128,7 @@ def act_mod_4(
 
     def try_matrices(first: jax.Array, _: None) -> None:
         rank = first + warp.lane
-        matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1), _join)
+        matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1), join)
         warp.each_lane((rank < matrices) & (matrix.shared < TWO_CARRIES), matrix, complete)
 
     stride(0, matrices, warp.lanes, try_matrices, None)

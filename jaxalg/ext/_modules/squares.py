@@ -30,7 +30,8 @@ class Squares:
             self._total[arrow] = 1
         distances = self._heights[None] - self._heights[:, None]
         for n in np.unique(distances[distances > 1]).tolist():
-            self._derive_square(n, *np.nonzero(distances == n), names)
+            sources, targets = np.nonzero(distances == n)
+            self._derive_square(n, sources, targets, names)
         self._actions: dict[tuple[int, int], dict[Exponents, np.ndarray]] = {}
 
     def _derive_square(self, n: int, x: np.ndarray, z: np.ndarray, names: Sequence[str]) -> None:

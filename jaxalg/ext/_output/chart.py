@@ -34,7 +34,7 @@ def draw(page: Page, ax: Any) -> Any:
 
     for k, (kind, lines) in enumerate(page.lines.items()):
         segments = [[page.spots[dot][:2] for dot in line] for line in lines]
-        style = {"colors": COLOURS[kind], "linewidths": width, "zorder": 3 - k / 10}
+        style: dict[str, Any] = {"colors": COLOURS[kind], "linewidths": width, "zorder": 3 - k / 10}
         label = f"${kind[0]}_{kind[1]}$"
         ax.add_collection(collections.LineCollection(segments, label=label, **style))
 

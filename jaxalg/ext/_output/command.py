@@ -3,6 +3,7 @@
 import argparse
 import functools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from jaxalg._files import can_replace, replacing
@@ -112,15 +113,13 @@ def _report(
         stems, d2 = (resolution.module.bottom, stem), options.d2 and page == 2
         resolution.save_chart(path, stems=stems, filtration=filtration, page=page, d2=d2)
 
-    charts = [
-        (path, functools.partial(write_chart, page)) for path, page in _charts(options).items()
-    ]
+    writers: dict[Path, Callable[[Path], None]] = {options.csv: write_csv} if options.csv else {}
+    writers |= {path: functools.partial(write_chart, k) for path, k in _charts(options).items()}
     errors = []
     try:
-        for path, write in [(options.csv, write_csv), *charts]:
+        for path, write in writers.items():
             try:
-                if path:
-                    write(path)
+                write(path)
             except (OSError, ValueError, MemoryError) as error:
                 errors.append(f"error: {path} was not written: {error}")
     finally:

@@ -94,7 +94,7 @@ def _groups(resolution: "Resolution", number: int, last: int) -> dict[Bidegree, 
     """All filtrations, since towers are followed up, and three more stems, where lines end."""
     named: dict[Bidegree, dict[int, str]] = {}
     for name, x in resolution.names().items():
-        named.setdefault((x.stem, x.s), {}).setdefault(*to_integers(x._vector[None]), name)
+        named.setdefault((x.stem, x.s), {}).setdefault(x._bits, name)
     groups = {}
     for (stem, s), size in resolution.dimensions().items():
         if stem <= last + 3 and _is_known(resolution, number, stem, s):

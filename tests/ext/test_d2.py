@@ -1,0 +1,194 @@
+"""The Adams d2."""
+
+import ast
+import itertools
+import re
+
+import jax
+import numpy as np
+import pytest
+
+import jaxalg
+from jaxalg import ext
+from jaxalg.ext._chains import chain
+from jaxalg.steenrod import A
+from tests.ext.checks import (
+    C2,
+    JOKER,
+    TOGETHER,
+    assert_rows,
+    classes,
+    cone,
+    homotopies,
+    outputs,
+    rank,
+    read_table,
+    resolved,
+)
+
+BACKENDS = "portable", "gpu"
+pytestmark = TOGETHER
+
+
+@pytest.fixture(scope="class")
+def sphere(backend):
+    return ext.resolve(ext.sphere(), 40, 14, d2=True)
+
+
+class TestSphere:
+    @pytest.mark.parametrize(
+        ("source", "target"),
+        [
+            ("h4", "h0 h3^2"),
+            ("h5", "h0 h4^2"),
+            ("e0", "h1^2 d0"),
+            ("i", "h0 Pd0"),
+            ("j", "h0 Pe0"),
+            ("k", "h0 d0^2"),
+            ("l", "h0 d0 e0"),
+            ("m", "h0 e0^2"),
+        ],
+    )
+    def test_known_differentials(self, source, target, sphere):
+        assert sphere.lookup(source).d2() == sphere.lookup(target) != 0
+
+    def test_d2_twice_is_zero(self, sphere):
+        images = [x.d2() for x in classes(sphere, 40, 12)]
+        assert sum(map(bool, images)) >= 30 and not any(x.d2() for x in images if x.stem >= 0)
+
+    def test_the_leibniz_rule(self, sphere):
+        moore = ext.resolve(ext.cell_module(*C2), 40, 14)
+        ext.lift([ext.chain_map(x, sphere) for x in classes(moore, 40, 14)], 17, 6)
+        nonzero = 0
+        for a, own in itertools.product(
+            map(sphere.lookup, ["h1", "d0", "h4", "e0"]), [sphere, moore]
+        ):
+            for x in classes(own, 40 - a.stem, 12 - a.s):
+                assert (a * x).d2() == a.d2() * x + a * x.d2()
+                nonzero += bool((a * x).d2())
+        assert nonzero > 15
+
+    def test_the_e3_page(self, sphere):
+        e2, e3 = sphere.dimensions(), sphere.e3_dimensions(19, 12)
+        gone = [(14, 3), (15, 1), (16, 6), (17, 4), (17, 6), (17, 7), (18, 4), (18, 5)]
+        expected = {at: k - (at in gone) for at, k in e2.items() if at[0] <= 19 and at[1] <= 12}
+        assert e3 == {at: k for at, k in expected.items() if k}
+        assert max(sphere.e3_dimensions()) < (41, 0) and sphere.dimensions() == e2
+
+    def test_asking_in_any_order_gives_the_same(self, sphere):
+        lazy = ext.resolve(ext.sphere(), 31, 9)
+        for at in [(17, 4), (31, 1), (23, 9), (31, 9), (15, 1), (29, 7)]:
+            found = lazy.d2(*at)
+            assert found.dtype == np.uint8 and np.array_equal(found, sphere.d2(*at))
+        assert homotopies(lazy.extend(40, 14, d2=True)) == homotopies(sphere)
+
+
+@pytest.mark.exhaustive
+def test_hopf_invariant_one_far_out(backend):
+    """Here runs take several words."""
+    i = 6 if backend == "portable" else 8
+    sphere = ext.resolve(ext.sphere(), 2**i - 1, 3)
+    assert sphere.h(i).d2() == sphere.h(0) * sphere.h(i - 1) ** 2 != 0
+
+
+def test_a_shift_changes_nothing(backend):
+    moore, low = (ext.resolve(ext.cell_module(*C2).shift(k), 22 + k, 8) for k in (0, -30))
+    expected = {(n - 30, s): k for (n, s), k in moore.e3_dimensions().items()}
+    assert low.e3_dimensions() == expected != low.dimensions()
+
+
+def test_the_joker_needs_another_homotopy(backend):
+    joker = ext.resolve(ext.cell_module(*JOKER), 20, 8)
+    with pytest.raises(ValueError, match="zero homotopy does not lift") as error:
+        joker.e3_dimensions()
+    images = ast.literal_eval(re.search(r"choose_homotopy\((.*)\)", str(error.value))[1])
+    joker.choose_homotopy(images)
+    assert joker.e3_dimensions() and not any(x.d2().d2() for x in classes(joker, 20, 4))
+    with pytest.raises(ValueError, match="zero homotopy does not lift"):
+        joker.choose_homotopy({}).e3_dimensions()
+
+
+def test_the_cofiber_of_h4_is_no_spectrum(backend):
+    resolution = ext.resolve(cone(16), 17, 4)
+    with pytest.raises(ValueError, match="cohomology of no spectrum"):
+        resolution.d2(0, 0), resolution.d2(8, 2)
+
+
+def test_a_chosen_homotopy_gives_the_cofiber_of_4(backend):
+    wedge = ext.resolve(ext.sphere() + ext.sphere().shift(1), 8, 8)
+    e3 = wedge.choose_homotopy({(0, 2, 0): "R.x0"}).e3_dimensions()
+    orders = [sum(k for (n, _), k in e3.items() if n == stem) for stem in range(5)]
+    assert orders == [2, 1, 2, 3, 2]  # as logarithms, from the first stable stems Z, 2, 2, 8, 0
+
+
+def test_a_killed_run_resumes(tmp_path, monkeypatch):
+    path, step, steps = tmp_path / "d2.zip", chain._solve, []
+
+    def die_once(engine, target, k, missing):
+        steps.extend([k] * bool(missing))
+        if missing and k == 5 and steps.count(5) == 1:
+            raise KeyboardInterrupt
+        return step(engine, target, k, missing)
+
+    monkeypatch.setattr(chain, "_solve", die_once)
+    with pytest.raises(KeyboardInterrupt):
+        ext.resolve(ext.sphere(), 20, 8, d2=True, checkpoint=path)
+    ext.resolve(ext.sphere(), 20, 8, d2=True, checkpoint=path)
+    assert steps == [1, 2, 3, 4, 5, 5, 6, 7, 8]
+    assert homotopies(ext.load(path)) == homotopies(ext.resolve(ext.sphere(), 20, 8, d2=True))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda r: r.d2(9, 1), "not computed"),
+        (lambda r: ext.resolve(r.module.over(A(1)), 4).d2(1, 1), "for the whole algebra"),
+        (lambda r: ext.resolve(r.module.over(A(1)), 500, d2=True), "for the whole algebra"),
+        (lambda r: r.choose_homotopy({(2, 2, 0): "x1"}), "has degree 1, not 3"),
+        (lambda r: r.choose_homotopy({(2, 2, 1): "0"}), "has 1 generators"),
+        (lambda r: r.choose_homotopy({(2, 1, 0): "0"}), r"\(stem, 2, index\)"),
+        (lambda r: r.choose_homotopy({(9, 2, 0): "0"}), "not computed"),
+    ],
+)
+def test_errors(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(ext.resolve(ext.cell_module(*C2), 4))
+
+
+@pytest.mark.gpu
+def test_cpu_and_gpu_find_the_same():
+    def found():
+        return homotopies(ext.resolve(ext.sphere(), 62, 12, d2=True).extend(104, 1, d2=True))
+
+    with jaxalg.implementation("pallas"):
+        on_gpu = found()
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert found() == on_gpu
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "cap"),
+    [
+        ("S_2", "S_2", ()),
+        ("C2", "C2", ()),
+        ("C2-nassau", "C2", None),
+        ("tmf", "A-mod-Sq1-Sq2-Sq4", ()),
+    ],
+)
+def test_reference_differentials(name, module, cap, reference, backend):
+    assert_rows(resolved(reference, module, 30, 7, cap).d2, outputs(reference, f"secondary-{name}"))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("name", "module", "on_cpu"),
+    [("S0_t78", "S_2", 62), ("C2_t56", "C2", 56), ("tmf_t56", "A-mod-Sq1-Sq2-Sq4", 44)],
+)
+def test_reference_ranks(name, module, on_cpu, reference, backend):
+    t = int(name[-2:]) if backend == "gpu" else on_cpu
+    resolution = resolved(reference, module, 0, 0, None).extend(t, t, max_degree=t, d2=True)
+    found = {at: rank(resolution.d2(*at)) for at in resolution.dimensions() if sum(at) < t}
+    expected = read_table(reference("steenrod/secondary") / f"d2_rank_{name}.csv")
+    assert {at: x for at, x in found.items() if x} == {
+        at: x for at, x in expected.items() if sum(at) < t
+    }
