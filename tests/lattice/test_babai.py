@@ -8,7 +8,7 @@ import pytest
 import jaxalg
 from jaxalg._backend import choice
 from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
-from jaxalg.lattice._babai import nearest_plane, remainder_gpu
+from jaxalg.lattice._babai import chunks, remainder_gpu
 from jaxalg.lattice._babai.approach import come_nearer, one_pass
 from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
@@ -49,7 +49,7 @@ def test_targets_near_and_far(n, d, rng, backend):
 
 
 def test_several_blocks_and_chunks(rng, backend, monkeypatch):
-    monkeypatch.setattr(nearest_plane, "CHUNK", 1)
+    monkeypatch.setattr(chunks, "CHUNK", 1)
     basis = reduced_basis(rng, 19, 19)
     targets = rng.normal(size=(131, 19)) * 10.0 ** rng.integers(0, 10, (131, 1))
     low = -(10 ** rng.integers(0, 8, (131, 19)))
