@@ -303,7 +303,7 @@ class CudaThreads(Threads):
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
 
     def count_ones(self, word: jax.Array) -> jax.Array:
-        return ptx.asm("popc.b32 $0, $1;", [jnp.uint32], word)[0]
+        return ptx.count_ones(word)
 
     def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
         # In whatever order the threads come, every second one to toggle a bit carries.

@@ -129,6 +129,10 @@ def from_lane(x: jax.Array, lane: jax.Array) -> jax.Array:
     return asm(wide if x.dtype.itemsize == 8 else narrow, [x.dtype], x, lane, pure=False)[0]
 
 
+def count_ones(word: jax.Array) -> jax.Array:
+    return asm("popc.b32 $0, $1;", [jnp.uint32], word)[0]
+
+
 def xor_masked(x: jax.Array, y: jax.Array, mask: jax.Array) -> jax.Array:
     """x ^ (y & mask), whose truth table is 0x78. The compiler would make it two instructions."""
     return asm("lop3.b32 $0, $1, $2, $3, 0x78;", [jnp.uint32], x, y, mask)[0]

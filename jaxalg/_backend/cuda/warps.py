@@ -1,7 +1,8 @@
 """Threads that work together: the lanes of a warp, and the warps of a block."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +11,38 @@ from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.launch.scalars import Int, Ref, divide
-from jaxalg._backend.launch.warps import Warp, write_all
+from jaxalg._backend.launch.warps import Warp, Work, write_all
 from jaxalg._bits import pop_highest
 
 WARP, WARPGROUP = 32, 128
+
+
+T = TypeVar("T")
+
+
+class _Waiting(NamedTuple):
+    """The lanes from `start` on took the items `first + k`, for the bits k of `votes`."""
+
+    votes: jax.Array
+    start: jax.Array
+    first: jax.Array
+    common: Any
+
+
+class _Queue(NamedTuple):
+    """Each of the first so many lanes has an item."""
+
+    length: jax.Array
+    own: _Waiting
+
+
+def _place_of_one(word: jax.Array, n: jax.Array) -> jax.Array:
+    """That of the one which has n others below it, by bisection."""
+    place = jnp.uint32(0)
+    for step in (16, 8, 4, 2, 1):
+        below = ptx.count_ones(word & ((jnp.uint32(1) << (place + step)) - 1))
+        place = lax.select(below.astype(jnp.int32) <= n, place + step, place)
+    return place.astype(jnp.int32)
 
 
 class CudaWarp(Warp):
@@ -67,14 +96,38 @@ class CudaWarp(Warp):
     def from_lane(self, tree: Any, lane: jax.Array) -> Any:
         return jax.tree.map(lambda x: ptx.from_lane(x, lane), tree)
 
-    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any], None]) -> None:
-        def visit(lanes: jax.Array) -> jax.Array:
-            lane, others = pop_highest(lanes)
-            body(self.from_lane(tree, lane))
-            return others
+    def _votes(self, wanted: jax.Array) -> jax.Array:
+        return self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
 
-        lanes = self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
-        lax.while_loop(lambda lanes: lanes != 0, visit, lanes)
+    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any, T], T], state: T) -> T:
+        def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
+            lane, others = pop_highest(carried[0])
+            return others, body(self.from_lane(tree, lane), carried[1])
+
+        return lax.while_loop(lambda carried: carried[0] != 0, visit, (self._votes(wanted), state))[
+            1
+        ]
+
+    def new_queue(self, like: Any) -> _Queue:
+        zero = jnp.int32(0)
+        return _Queue(zero, _Waiting(jnp.uint32(0), zero, zero, like))
+
+    def enqueue(
+        self, queue: _Queue, wanted: jax.Array, first: Int, common: Any, work: Work
+    ) -> _Queue:
+        count = ptx.count_ones(votes := self._votes(wanted)).astype(jnp.int32)
+        is_full = queue.length + count > WARP
+        pl.when(is_full)(lambda: self.drain(queue, work))
+        start = lax.select(is_full, jnp.int32(0), queue.length)
+        new = _Waiting(votes, start, jnp.int32(first), common)
+        own = jax.tree.map(functools.partial(lax.select, self.lane >= start), new, queue.own)
+        return _Queue(start + count, own)
+
+    def drain(self, queue: _Queue, work: Work) -> None:
+        @pl.when(self.lane < queue.length)
+        def _() -> None:
+            votes, start, first, common = queue.own
+            work(first + _place_of_one(votes, self.lane - start), common)
 
     def sync(self) -> None:
         ptx.warp_barrier()

@@ -1,11 +1,13 @@
 """Sq(R) times a vector, by one warp: Milnor's formula, a run at a time.
 
 The lanes unrank 32 matrices, and then share the runs for each one that is admissible. The
-exponents from the third on are tested once for a whole run. The letters are those of
+exponents from the third on are tested once for a whole run. Few runs pass, so those wait in a queue
+until there is one for most lanes. The letters are those of
 `steenrod._core.matrices`.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +20,7 @@ from jaxalg.ext._engine.records import Run, Value
 from jaxalg.steenrod._core import (
     FIELDS,
     GUARDS,
+    XI,
     Matrix,
     Packed,
     Tables,
@@ -51,31 +54,41 @@ def act(
     runs, degree = reader.read(Value, value)
     matrices = count_matrices(reader.tables, r, degree)
 
-    def meet_runs(matrix: Matrix) -> None:
+    def multiply(k: jax.Array, matrix: Matrix) -> None:
+        run = reader.read(Run, value + 1 + k)
+        _times_run(reader.tables, matrix, run, subtract(packed(run), matrix.sums), emit)
+
+    def meet_runs(matrix: Matrix, queue: Any) -> Any:
         low, high = (m | u | g for m, u, g in zip(matrix.mask, unwanted, GUARDS, strict=True))
 
-        def meet_run(k: jax.Array, _: None) -> None:
-            run = reader.read(Run, value + 1 + k)
+        def meet_some(first: jax.Array, queue: Any) -> Any:
+            k = first + warp.lane
+            run = reader.read(Run, value + 1 + jnp.minimum(k, runs - 1))
             rest = subtract(packed(run), matrix.sums)
             clash = (rest[0] & low & jnp.uint32(OUTER)) | (rest[1] & high)
-            when(clash == 0, lambda: _times_run(reader.tables, matrix, run, rest, emit))
+            return warp.enqueue(queue, (k < runs) & (clash == 0), first, matrix, multiply)
 
         is_wanted = (matrix.mask[0] & unwanted[0]) == 0
-        warp.by_lanes(runs * is_wanted.astype(jnp.int32), meet_run, None)
+        return stride(0, runs * is_wanted.astype(jnp.int32), warp.lanes, meet_some, queue)
 
-    def try_matrices(first: jax.Array, _: None) -> None:
+    def try_matrices(first: jax.Array, queue: Any) -> Any:
         rank = first + warp.lane
         matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1))
         if right_less:
             matrix = matrix._replace(sums=list(map(jnp.add, matrix.sums, right_less)))
         clash = matrix.shared | (matrix.mask[0] & unwanted[0]) | (matrix.mask[1] & unwanted[1])
-        warp.each_lane(
-            (rank < matrices) & (clash == 0),
-            matrix,
-            lambda x: each_completion(x, degree, meet_runs),
+        # The column sums cannot have a higher degree than the terms that they are taken from.
+        room = degree - sum(exponent(matrix.sums, k) * XI[k] for k in range(reader.tables.length))
+        return warp.each_lane(
+            (rank < matrices) & (clash == 0) & (room >= 0),
+            (matrix, room + 3 * exponent(matrix.sums, 1)),
+            lambda own, queue: each_completion(own[0], own[1], meet_runs, queue),
+            queue,
         )
 
-    stride(0, matrices, warp.lanes, try_matrices, None)
+    zero = [jnp.uint32(0)] * 2
+    queue = warp.new_queue(Matrix(zero, zero, jnp.int32(0), jnp.uint32(0)))
+    warp.drain(stride(0, matrices, warp.lanes, try_matrices, queue), multiply)
 
 
 def _times_run(tables: Tables, matrix: Matrix, run: Run, rest: Packed, emit: Emit) -> None:

@@ -117,7 +117,7 @@ def act_mod_4(
 
         warp.by_lanes(runs * (matrix.shared < TWO_CARRIES).astype(jnp.int32), meet_run, None)
 
-    def complete(matrix: Matrix) -> None:
+    def complete(matrix: Matrix, _: None) -> None:
         def choose(x: jax.Array, _: None) -> None:
             """x[1, 2] = x."""
             mask, shared = join(matrix.mask, matrix.shared, add(zero, 2, x))
@@ -129,7 +129,7 @@ def act_mod_4(
     def try_matrices(first: jax.Array, _: None) -> None:
         rank = first + warp.lane
         matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1), join)
-        warp.each_lane((rank < matrices) & (matrix.shared < TWO_CARRIES), matrix, complete)
+        warp.each_lane((rank < matrices) & (matrix.shared < TWO_CARRIES), matrix, complete, None)
 
     stride(0, matrices, warp.lanes, try_matrices, None)
 

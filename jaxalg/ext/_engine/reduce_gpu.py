@@ -14,7 +14,7 @@ from jaxalg._bits import WORD, pop_highest, unit
 from jaxalg.ext._engine.action_gpu import act
 from jaxalg.ext._engine.reader import Reader, along_run, word_in_row
 from jaxalg.ext._engine.records import LINE, LINE_BITS, Block, BlockEntry, ListHeader, SpaceHeader
-from jaxalg.steenrod._core import Packed
+from jaxalg.steenrod._core import Packed, exponent
 
 PANEL = WORD  # rows that are reduced among themselves, and then applied to the others in one pass
 
@@ -27,20 +27,19 @@ def ext_build(warp: Warp, reader: Reader, columns: jax.Array, matrices: Ref) -> 
         block, column = reader.read(Block, entry.block), item - entry.first
         window = reader.read(SpaceHeader, block.target).window
         signature = [reader.windows.below[window, k].astype(jnp.uint32) for k in range(2)]
+        r1_steps, r2_steps = (reader.tables.disjoint[exponent(signature, k)] for k in range(2))
 
         def write_run(generator: jax.Array, first: Packed, bits: jax.Array) -> None:
             def write_term(bits: jax.Array) -> jax.Array:
                 bit, bits = pop_highest(bits)
-                t = along_run(first, bit)
-
-                def toggle() -> None:
-                    row = reader.rank(block.target, window, generator, t)
-                    word = word_in_row(block.matrix + row * block.lines, column)
-                    reader.threads.xor_into(matrices, word, unit(column))
-
-                when((t[0] & signature[0]) == 0, toggle)
+                row = reader.rank(block.target, window, generator, along_run(first, bit))
+                word = word_in_row(block.matrix + row * block.lines, column)
+                reader.threads.xor_into(matrices, word, unit(column))
                 return bits
 
+            # Bit b has r1 - 3b and r2 + b, and 11 is the inverse of 3 modulo 32.
+            shift = (11 * exponent(first, 0)) & exponent(signature, 0)
+            bits &= (r1_steps << shift.astype(jnp.uint32)) & r2_steps
             lax.while_loop(lambda bits: bits != 0, write_term, bits)
 
         _, r, value = reader.element(block.source, column)

@@ -96,7 +96,8 @@ def settle(threads: Threads, p: PreparedBasis, targets: jax.Array, nearest: Any)
             warp.share(n, put)
 
         row = item * warp.lanes + warp.lane
-        warp.each_lane((row < count) & (wanted[jnp.minimum(row, count - 1)] != 0), row, one_row)
+        is_wanted = (row < count) & (wanted[jnp.minimum(row, count - 1)] != 0)
+        warp.each_lane(is_wanted, row, lambda row, _: one_row(row), None)
 
     *fields, sure = nearest
     wanted = (~sure & ~are_many(~sure) & p._ok).astype(jnp.int32)

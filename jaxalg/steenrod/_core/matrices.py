@@ -12,7 +12,7 @@ Matrices that differ only in x[1, 0] and x[1, 1] give neighbouring basis element
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -23,6 +23,8 @@ from jaxalg._backend import divide, loop
 from jaxalg._bits import WORD, pack_host_bits
 from jaxalg.steenrod._core.basis import XI, partition_counts
 from jaxalg.steenrod._core.packed import GUARDS, Packed, add, exponent
+
+T = TypeVar("T")
 
 
 class Tables(NamedTuple):
@@ -140,19 +142,20 @@ def unrank_matrix(
 
 
 def each_completion(
-    matrix: Matrix, right_degree: jax.Array, body: Callable[[Matrix], None]
-) -> None:
+    matrix: Matrix, right_degree: jax.Array, body: Callable[[Matrix, T], T], state: T
+) -> T:
     """Call `body` for each x[1, 2] that leaves the matrix admissible."""
     taken = exponent(matrix.mask, 2)
     most = jnp.minimum(matrix.left >> 2, divide(right_degree, 3)[0] - exponent(matrix.sums, 1))
     most = lax.select(matrix.shared == 0, most, jnp.int32(-1))
 
-    def visit(x: jax.Array) -> jax.Array:
+    def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
+        x, state = carried
         sums, mask = add(matrix.sums, 1, x), add(matrix.mask, 2, x)
-        body(Matrix(sums, mask, matrix.left - 4 * x, matrix.shared))
-        return _next_disjoint(x, taken)
+        whole = Matrix(sums, mask, matrix.left - 4 * x, matrix.shared)
+        return _next_disjoint(x, taken), body(whole, state)
 
-    lax.while_loop(lambda x: x <= most, visit, jnp.int32(0))
+    return lax.while_loop(lambda carried: carried[0] <= most, visit, (jnp.int32(0), state))[1]
 
 
 def _next_disjoint(x: jax.Array, taken: jax.Array) -> jax.Array:

@@ -140,7 +140,7 @@ def multiply(
 
             def one_matrix(turn: jax.Array, _: None) -> None:
                 matrix = unrank_matrix(tables, r, right_degree, member + turn * team_size)
-                each_completion(matrix, right_degree, meet_groups)
+                each_completion(matrix, right_degree, lambda x, _: meet_groups(x), None)
 
             loop(_turns(member, matrices, team_size), one_matrix, None)
 
