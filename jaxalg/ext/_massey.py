@@ -66,7 +66,7 @@ def massey(a: Class, b: Class, c: Class) -> Bracket:
         ValueError: <a, b, c> is not defined, since b * c = x(3, 2, 0) is not zero
 
     References:
-        R. R. Bruner, Ext in the nineties, Contemporary Mathematics 146 (1993).
+        R. R. Bruner, Ext in the nineties (1993).
     """
     for name, x in ("a", a), ("b", b), ("c", c):
         check_class(name, x)

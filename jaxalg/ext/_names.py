@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 LAST_STEM = 54  # through which periodic families have names
 
-# Each is the one nonzero class of its bidegree. The names are Tangora's (Math. Z. 116, 1970).
+# Each is the one nonzero class of its bidegree.
 ALONE = {f"h{i}": (2**i - 1, 1) for i in range(9)} | {
     "c0": (8, 3),
     "d0": (14, 4),
@@ -117,14 +117,15 @@ def lookup(resolution: "Resolution", text: str) -> Class:
 
 
 def name_of(x: Class) -> str | None:
-    """Its own, or else that of a class which the fewest h_i multiply to it."""
+    """Its own, or else that of the class of highest stem that some h_i multiply to it."""
     resolution, hopf = x.resolution, x.resolution._hopf_indices()
     named = {y: name for name, y in reversed(names(resolution).items())}
     if not x or x == 1:
         return named.get(x, "1" if x else "0")
-    queue, factors = collections.deque([x]), {x: list[str]()}
+    queue, factors = [x], {x: list[str]()}
     while queue:
-        if (y := queue.popleft()) in named:
+        queue.sort(key=lambda z: z._place)
+        if (y := queue.pop()) in named:
             return _monomial(sorted(factors[y]), named[y])
         for i in hopf if y.s else ():
             stem, s = y.stem + 1 - 2**i, y.s - 1

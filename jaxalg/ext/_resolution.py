@@ -492,7 +492,7 @@ class Resolution:
             [[1]]
 
         References:
-            D. Chua, The E3 page of the Adams spectral sequence, arXiv:2105.07628.
+            D. Chua, arXiv:2105.07628, after Baues and Nassau.
         """
         h, size = Homotopy.of(self._state), self.dimension(stem, s)
         if not self.is_computed(stem - 1, s + 2):

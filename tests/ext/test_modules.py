@@ -1,3 +1,5 @@
+import collections
+import itertools
 import json
 import math
 
@@ -5,7 +7,7 @@ import pytest
 
 from jaxalg import ext
 from jaxalg.steenrod import A, Subalgebra
-from tests.ext.checks import C2, JOKER, TOGETHER, chart_of
+from tests.ext.checks import C2, JOKER, TOGETHER, chart_of, differentials, rank, resolved
 
 pytestmark = TOGETHER
 
@@ -169,6 +171,114 @@ def test_bad_files_name_their_cause(fields, message, tmp_path):
 def test_impossible_constructions(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_direct_sums():
+    parts = [ext.cell_module(*C2), ext.sphere().shift(3), ext.projective_space(2)]
+    assert chart_of(sum(parts)) == sum(
+        (collections.Counter(chart_of(x)) for x in parts), collections.Counter()
+    )
+    assert chart_of(ext.cell_module({})) == {}
+
+
+def test_a_cell_module_may_span_all_degrees():
+    module = ext.cell_module({"x": 0, "y": 256, "z": 511}, ["Sq256 x = y"])
+    assert module._action_of((256,), 0).any() and not module._action_of((255,), 256).any()
+    assert chart_of(module) == chart_of(ext.sphere())
+
+
+def cofiber(s, t, module=MOORE | {"gens": {"x0": 0}, "actions": []}):
+    return ext.load_module(module | {"cofiber": {"s": s, "t": t, "idx": 0}})
+
+
+@pytest.mark.parametrize("i", range(3))
+def test_the_cofiber_of_h_i_is_a_module(i):
+    cone = ext.cell_module({"x": 0, "y": 2**i}, [f"Sq{2**i} x = y"])
+    assert chart_of(cofiber(1, 2**i), 20) == chart_of(cone, 20)
+
+
+def test_a_cofiber_has_a_cokernel_and_a_kernel(tmp_path):
+    sphere, own = ext.resolve(ext.sphere(), 21, 10), ext.resolve(cofiber(2, 4), 5, 3)
+    own.save(tmp_path / "cofiber.zip")
+    own, square = ext.load(tmp_path / "cofiber.zip").extend(20, 8), sphere.lookup("h1^2")
+    assert differentials(own) == differentials(ext.resolve(own.module, 20, 8))
+    for n, s in itertools.product(range(21), range(2, 9)):
+        into, onward = (
+            sphere.product_matrix(square, *at) for at in [(n - 2, s - 2), (n - 3, s - 1)]
+        )
+        assert own.dimension(n, s) == into.shape[1] - rank(into) + len(onward) - rank(onward)
+    (bottom,) = own.basis(0, 0)
+    assert sphere.h(1) * bottom and not square * bottom
+    for name, call in [("d2", lambda: own.d2(0, 0)), ("a dual", own.module.dual)]:
+        with pytest.raises(ValueError, match=f"{name} cannot be computed.*'cofiber'"):
+            call()
+    with pytest.raises(ValueError, match="has 0 classes"):
+        ext.resolve(cofiber(2, 3), 4)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: ext.cell_module(*JOKER).tensor(ext.cell_module(*C2).dual()).over(A(1)),
+        lambda: ext.presented_module({"x": 0, "y": 2}, ["Sq1 x", "Sq2 x = y"]).shift(-4),
+        lambda: ext.projective_space(-3),
+        lambda: cofiber(4, 12, MOORE).shift(2),
+    ],
+)
+def test_a_saved_module_loads(make, tmp_path):
+    ext.save_module(module := make(), path := tmp_path / "module.json")
+    assert chart_of(ext.load_module(path)) == chart_of(module) != {}
+
+
+def test_bruners_format(tmp_path):
+    (path := tmp_path / "Moore").write_text(
+        "\n 2\n\n0\t1\n0 1  1 1\n\n", "utf-8-sig", newline="\r\n"
+    )
+    assert ext.load_module(path) == ext.cell_module(*C2) and ext.load_module(path).name == "Moore"
+    for text, message in [
+        ("2 0 1 0 1 1", "ends within"),
+        ("2 0 1 0 1 1 2", "from 0 to 1"),
+        ("2 0 1 0 1 1 x", "only whole numbers"),
+        ("3 0 2 3 0 2 1 1 1 1 1 2", r"Sq\^3 of cell 0 is left out"),
+    ]:
+        path.write_text(text)
+        with pytest.raises(ValueError, match=message):
+            ext.load_module(path)
+
+
+def test_reference_bruner_modules(reference):
+    folder, moore = reference("steenrod/secondary/bruner_modules"), ext.cell_module(*C2)
+    eta = ext.cell_module({"x": 0, "y": 2}, ["Sq2 x = y"])
+    expected = {
+        "cofib2": moore,
+        "cofibe": eta,
+        "smod2-smash-smod2": moore.tensor(moore),
+        "cp2-smash-rp2": moore.tensor(eta),
+        "sq3sq4": ext.cell_module({"a": 0, "b": 4, "c": 6, "d": 7}, "Sq4 a=b\nSq2 b=c\nSq1 c=d"),
+    }
+    for name, module in expected.items():
+        loaded = ext.load_module(folder / name)
+        assert chart_of(loaded.shift(-loaded.bottom)) == chart_of(module), name
+
+
+@pytest.mark.parametrize("name", ["resolve-C2v14", "ext_m_n-C2-C2"])
+def test_reference_text_charts(name, reference):
+    moore, is_cofiber = ext.cell_module(*C2), name == "resolve-C2v14"
+    own = (
+        resolved(reference, "C2v14", 30, 15)
+        if is_cofiber
+        else ext.resolve(moore.tensor(moore.dual()), 30, 15)
+    )
+    rows = [x for x in reference(f"steenrod/secondary/sseq_outputs/{name}.txt")[1:] if x]
+    expected = {
+        (k + own.module.bottom, s): " ·:∴".index(mark)
+        for s, row in enumerate(reversed(rows))
+        for k, mark in enumerate(row[::2])
+        if mark != " "
+    }
+    assert {
+        at: x for at, x in own.dimensions().items() if not is_cofiber or sum(at) <= 30
+    } == expected
 
 
 def test_reference_modules(reference):

@@ -1,4 +1,4 @@
-"""Checkpoints, charts and the command line."""
+"""Checkpoints and the command line."""
 
 import json
 import os
@@ -29,14 +29,6 @@ def every_kind_of_module():
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "resolution.zip"
-
-
-@pytest.fixture
-def pyplot():
-    pyplot = pytest.importorskip("matplotlib.pyplot")
-    pyplot.switch_backend("agg")
-    yield pyplot
-    pyplot.close("all")
 
 
 @pytest.mark.parametrize("make", [every_kind_of_module, lambda: ext.cell_module(*JOKER, name="J")])
@@ -246,19 +238,6 @@ def test_a_failed_output_loses_neither_the_old_file_nor_the_table(tmp_path, caps
     assert "cannot be written" in capsys.readouterr().err
 
 
-def test_chart(pyplot):
-    module = ext.sphere().named(r"$\broken{$")
-    ax = ext.resolve(module, 3, 3).extend(4, 1).chart()
-    ax.figure.canvas.draw()
-    *lines, dots = ax.collections
-    assert len(dots.get_offsets()) == 9
-    starts = [sorted(tuple(x[0]) for x in kind.get_segments()) for kind in lines]
-    assert starts[1:] == [[(0, 0), (1, 1), (2, 2)], [(0, 0), (0, 1), (0, 2)]]
-    assert starts[0] == [(0, 0), (0, 1), (0, 2), (3, 1), (3, 2)]
-    assert [patch.get_xy() for patch in ax.patches] == [(3.5, 1.5), (3.5, 2.5)]
-    assert module.name in ax.get_title()
-
-
 def test_command_line(tmp_path, capsys, monkeypatch, pyplot):
     monkeypatch.chdir(tmp_path)
     fields = {"p": 2, "type": "finite dimensional module", "gens": C2[0], "actions": C2[1]}
@@ -274,6 +253,17 @@ def test_command_line(tmp_path, capsys, monkeypatch, pyplot):
     assert ext.load("C2.zip").is_computed(9, 8)
 
 
+def test_the_command_with_d2(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    outputs = ["--csv", "S.csv", "--chart", "S.json", "--checkpoint", "S.zip"]
+    __main__.main(["ext", "sphere", "--stem", "15", "--d2", *outputs])
+    table = Path("S.csv").read_text().splitlines()
+    assert [",".join(x.split()) for x in capsys.readouterr().out.splitlines()] == table
+    assert table[0] == "stem,s,dim,d2_rank,e3_dim" and {"15,1,1,1,0", "14,3,1,0,0"} < set(table)
+    e2, e3 = (json.loads(Path(name).read_text())["nodes"] for name in ("S.json", "S_E3.json"))
+    assert set(e2) - set(e3) == {"15_1_0", "14_3_0"} and homotopies(ext.load("S.zip"))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -282,6 +272,7 @@ def test_command_line(tmp_path, capsys, monkeypatch, pyplot):
         ("sphere --stem 3 --csv nowhere/x.csv", "folder that exists"),
         ("sphere --stem 3 --chart x.doc", "must end in|need matplotlib"),
         ("M.json --stem 3 --csv M.json", "their own files"),
+        ("M_E3.json --stem 3 --d2 --chart M.json", "their own files"),
     ],
 )
 def test_command_line_errors(arguments, message, tmp_path, capsys, monkeypatch):

@@ -105,6 +105,12 @@ def test_matrix_counts_fit_32_bits():
     assert max(most) < 2**31 - milnor.MOST_WORKERS
 
 
+def test_powers():
+    assert Sq(2) ** 3 == Sq(2) * Sq(2) * Sq(2) != 0 and Sq(2) ** 4 == 0 and Sq(2) ** 0 == 1
+    with pytest.raises(ValueError, match="degree of the power"):
+        Sq(2) ** 10**9
+
+
 def test_sums_equality_and_repr():
     assert repr(Sq(3) + Sq(0, 1)) == "Sq(3) + Sq(0, 1)"
     assert repr(Sq(3) + Sq(3)) == "0"
