@@ -343,7 +343,10 @@ HOST_STEPS = {
     *(f"ext.{name}" for name in ("projective_space", "load_module")),
     *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class", "save_module")),
     *(f"ext.{name}" for name in ("ModuleMap", "module_map", "ChainMap", "chain_map", "lift")),
-    *(f"ext.{name}" for name in ("induced", "restriction", "Bracket", "massey")),
+    *(
+        f"ext.{name}"
+        for name in ("induced", "restriction", "Bracket", "massey", "secondary_product")
+    ),
     "stark.P",
     "stark.root_of_unity",
     *(f"lattice.{name}" for name in ("sweep", "Sweep")),

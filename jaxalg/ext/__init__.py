@@ -10,6 +10,7 @@ True
 
 from jaxalg.ext._chain_map import ChainMap, chain_map, induced, lift, restriction
 from jaxalg.ext._class import Class
+from jaxalg.ext._hidden import secondary_product
 from jaxalg.ext._massey import Bracket, massey
 from jaxalg.ext._modules.cells import cell_module, sphere
 from jaxalg.ext._modules.files import load_module
@@ -41,5 +42,6 @@ __all__ = [
     "resolve",
     "restriction",
     "save_module",
+    "secondary_product",
     "sphere",
 ]

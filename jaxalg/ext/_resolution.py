@@ -58,6 +58,11 @@ class Resolution:
         return {}
 
     @functools.cached_property
+    def _secondary_maps(self) -> dict[Chain, Chain]:
+        """What completes some of those, for the homotopy that is chosen."""
+        return {}
+
+    @functools.cached_property
     def _doubling(self) -> Doubling:
         return Doubling(self._state, self._state, s=0, shift=0, divisor=2)
 
@@ -524,6 +529,7 @@ class Resolution:
             [[1]]
         """
         _d2.choose(self._state, images)
+        self._secondary_maps.clear()
         return self
 
     def e3_dimensions(

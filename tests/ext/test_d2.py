@@ -68,6 +68,16 @@ class TestSphere:
                 nonzero += bool((a * x).d2())
         assert nonzero > 15
 
+    def test_hidden_extensions(self, sphere):
+        for a, b, hidden in ("h2", "h4^2", "p"), ("h1", "h0^3 h5", "q"):
+            for pair in itertools.permutations(map(sphere.lookup, [a, b])):
+                assert ext.secondary_product(*pair) == (0, sphere.lookup(hidden))
+        one, h0, d0, h4 = map(sphere.lookup, ["1", "h0", "d0", "h4"])
+        assert ext.secondary_product(one, d0) == ext.secondary_product(d0, one) == (d0, 0)
+        assert ext.secondary_product(h0, sphere.h(1)) == (0, 0)
+        with pytest.raises(ValueError, match=r"d2\(b\) = x\(14, 3, 0\) is not zero"):
+            ext.secondary_product(h0, h4)
+
     def test_the_e3_page(self, sphere):
         e2, e3 = sphere.dimensions(), sphere.e3_dimensions(19, 12)
         gone = [(14, 3), (15, 1), (16, 6), (17, 4), (17, 6), (17, 7), (18, 4), (18, 5)]
@@ -192,3 +202,24 @@ def test_reference_ranks(name, module, on_cpu, reference, backend):
     assert {at: x for at, x in found.items() if x} == {
         at: x for at, x in expected.items() if sum(at) < t
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "module", "at", "cap"),
+    [
+        ("h_0-S_2", "S_2", (0, 1), ()),
+        ("h_0-S_2-nassau", "S_2", (0, 1), None),
+        ("v_1-C2", "C2", (2, 1), ()),
+    ],
+)
+def test_reference_secondary_products(name, module, at, cap, reference, backend):
+    unit, own = (resolved(reference, x, 30, 7, cap) for x in ("S_2", module))
+    lines = reference(f"steenrod/secondary/sseq_outputs/secondary_product-{name}.txt")[1:]
+    lines = [line for line in lines if "[x_" in line]  # the others are products in Ext
+    for line in lines:
+        (stem, s, k), *expected = map(
+            ast.literal_eval, re.search(r"x_(.*)\] = (.*) \+ λ (.*)", line).groups()
+        )
+        found = ext.secondary_product(*own.basis(*at), unit.basis(stem, s)[k])
+        assert [list(x.coefficients) for x in found] == expected, line
+    assert len(lines) > 30

@@ -21,9 +21,9 @@ from jaxalg.ext._chains.chain import Chain
 from jaxalg.ext._cover import Cover
 from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Sum, Twist, runs_of
 from jaxalg.ext._modules.span import Span, ones, to_integers
-from jaxalg.ext._state import State
+from jaxalg.ext._state import State, add
 from jaxalg.steenrod import A
-from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, XI, Exponents, degree_of
+from jaxalg.steenrod._core import WHOLE_BASIS, XI, Exponents, degree_of
 
 ON_TWO: tuple[Twist, ...] = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
 
@@ -63,6 +63,41 @@ def _on_y(low: int, high: int, highest: int) -> tuple[Twist, ...]:
     return tuple(twists)
 
 
+Relations = list[tuple[FreeMap, tuple[Twist, ...]]]  # u and each y, with how A acts on them
+
+
+def _relations(
+    engine: Engine, target: FreeMap, degree: int, pairs: list[tuple[FreeMap, FreeMap]]
+) -> Relations:
+    """Those of a sum of composites that is zero mod 2, on the generators that go below a degree.
+
+    Each pair is an outer map and an inner one. The first outer map keeps degrees.
+    """
+    inner = pairs[0][1]
+    degrees = inner.degrees[: inner.below(degree)]
+    highest = degree - 1 - min(target.degrees, default=degree)  # of the operations that come up
+
+    def sums(drop: int, twists: tuple[Twist, ...]) -> list[Sum]:
+        return [
+            Sum(target, t - drop, [Composite(*pair, g, twists) for pair in pairs])
+            for g, t in enumerate(degrees)
+        ]
+
+    u = FreeMap(target, degrees, engine.halve(sums(0, (Twist(),))))
+    indices = itertools.combinations(range(len(XI)), 2)
+    drops = {pair: _degree_of_y(*pair) for pair in indices if _degree_of_y(*pair) <= highest}
+    wanted = [x for pair, drop in drops.items() for x in sums(drop, _giving_y(*pair))]
+    found, parts = iter(engine.apply(wanted)), [(u, ON_TWO)]
+    for pair, drop in drops.items():
+        y = FreeMap(target, [t - drop for t in degrees], [next(found) for _ in degrees])
+        parts.append((y, _on_y(*pair, highest)))
+    return parts
+
+
+def _relations_of_dd(engine: Engine, state: State, s: int, degree: int) -> Relations:
+    return _relations(engine, state.d[s - 2], degree, [(state.d[s - 1], state.d[s])])
+
+
 @dataclasses.dataclass(eq=False)
 class Homotopy(Chain):
     title: ClassVar[str] = "Finding d2"
@@ -86,25 +121,8 @@ class Homotopy(Chain):
         return self._cover(degree).preimage(element) if element else NOTHING
 
     def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
-        target, lower, upper, d = self.source.d[k - 1 : k + 3]
-        degrees = upper.degrees[: upper.below(d.degrees[generators[-1]])]
-        lowest = min(target.degrees, default=MAX_DEGREE)
-        highest = d.degrees[generators[-1]] - 1 - lowest  # of the operations that can come up
-
-        def sums(drop: int, twists: tuple[Twist, ...]) -> list[Sum]:
-            return [
-                Sum(target, t - drop, [Composite(lower, upper, g, twists)])
-                for g, t in enumerate(degrees)
-            ]
-
-        u = FreeMap(target, degrees, engine.halve(sums(0, (Twist(),))))
-        pairs = itertools.combinations(range(len(XI)), 2)
-        drops = {pair: _degree_of_y(*pair) for pair in pairs if _degree_of_y(*pair) <= highest}
-        wanted = [x for pair, drop in drops.items() for x in sums(drop, _giving_y(*pair))]
-        found, parts = iter(engine.apply(wanted)), [(u, ON_TWO)]
-        for pair, drop in drops.items():
-            y = FreeMap(target, [t - drop for t in degrees], [next(found) for _ in degrees])
-            parts.append((y, _on_y(*pair, highest)))
+        d = self.source.d[k + 2]
+        parts = _relations_of_dd(engine, self.source, k + 1, d.degrees[generators[-1]])
         return [[Composite(f, d, g, twists) for f, twists in parts] for g in generators]
 
     def choice_that_lifts(self, stem: int) -> dict[int, int] | None:
@@ -139,3 +157,37 @@ class Homotopy(Chain):
         for e, i in (unknowns[n] for n in ones(solution)):
             choice[e] = choice.get(e, 0) | (1 << i)
         return None if rest else choice
+
+
+@dataclasses.dataclass(eq=False)
+class OfSecondaryMap(Chain):
+    """Completes the chain map f of a class on which d2 is zero to one of secondary resolutions.
+
+    There df - fd is a relation, and for f(g) = sum of b_j e_j it solves
+
+        d H(g) = H(dg) + f(h(g)) + h(f(g)) + sum of A(a_i, (df - fd)(g_i)) + sum of A(b_j, dd(e_j)).
+    """
+
+    f: Chain
+
+    def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
+        (before, own, after), s, target = self.f.maps[k - 1 : k + 2], self.f.s + k, self.target
+        (lower, d), degree = self.source.d[s : s + 2], after.degrees[generators[-1]]
+        (u, on_two), *ys = _relations(
+            engine, target.d[k - 1], degree, [(target.d[k], own), (before, lower)]
+        )
+        # That halved df + fd, which is more by 2 fd.
+        fd = [
+            Sum(target.d[k - 1], t, [Composite(before, lower, g)]) for g, t in enumerate(u.degrees)
+        ]
+        u.values = list(map(add, u.values, engine.apply(fd)))
+        on_f = _relations_of_dd(engine, target, k + 1, degree)
+        return [
+            [
+                Composite(before, self.source.homotopy[s - 1], g),
+                Composite(target.homotopy[k - 1], after, g),
+                *(Composite(x, d, g, twists) for x, twists in [(u, on_two), *ys]),
+                *(Composite(x, after, g, twists) for x, twists in on_f),
+            ]
+            for g in generators
+        ]

@@ -1,0 +1,72 @@
+"""Products in the Adams spectral sequence, to one filtration beyond those of Ext."""
+
+import numpy as np
+
+from jaxalg.ext._chains.chain import cover, lift
+from jaxalg.ext._chains.secondary import OfSecondaryMap
+from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._modules.span import Span, to_integers, to_rows
+from jaxalg.ext._products import chain_of
+
+
+def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
+    """The product of two classes that survive to E3, with its term one filtration higher.
+
+    Each class stands for a standard lift [x] to the cofiber of λ^2, and [a][b] = [ab] + λ z. Where
+    ab is zero, z is a hidden extension. Other lifts change it by multiples of a and of b. This is
+    a host step, and extends the resolutions as `Resolution.d2` does.
+
+    Args:
+        a: a class of any module over the whole algebra, with d2(a) = 0.
+        b: a class of the sphere, with d2(b) = 0.
+
+    Returns:
+        ab, and z modulo the image of d2.
+
+    Raises:
+        ValueError: if d2 of either is not zero, ab is not computed, or as for `Resolution.d2`.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> sphere = ext.resolve(ext.sphere(), 33, 3)
+        >>> [x.name for x in secondary_product(sphere.h(2), sphere.h(4) ** 2)]
+        ['0', 'p']
+
+    References:
+        D. Chua, arXiv:2105.07628.
+    """
+    check_class("a", a)
+    check_class("b", b)
+    own, unit = a.resolution, b.resolution
+    if not unit._acts_on(own):
+        raise ValueError(f"b must be a class of the sphere over {own.module.algebra}")
+    product = own.product(b, a)
+    for name, x in ("a", a), ("b", b):
+        if image := x.d2():
+            raise ValueError(f"{name} does not survive, since d2({name}) = {image} is not zero")
+    stem, s = product.stem, product.s + 1
+    own.extend(max(stem, own.module.bottom), max(s - 2, 0), d2=True)
+    higher = np.zeros(own.dimension(stem, s), np.uint8)
+    if a and b and higher.size:
+        higher = _higher_term(a, b)
+    boundaries = Span(len(higher))
+    for row in to_integers(own.d2(stem + 1, s - 2)) if s >= 2 else ():
+        boundaries.add(row)
+    (reduced,) = to_rows([boundaries.reduce(*to_integers(higher[None]))], len(higher))
+    return product, Class(own, stem, s, tuple(reduced))
+
+
+def _higher_term(a: Class, b: Class) -> np.ndarray:
+    own, unit, f = a.resolution, b.resolution, chain_of(a, b.resolution)
+    stem, s = a.stem + b.stem, a.s + b.s
+    own.extend(stem, max(s - 1, 0), d2=True)
+    unit.extend(b.stem, max(b.s - 1, 0), d2=True)
+    cover([f], b.stem, b.s + 1)
+    cover([f], b.stem + 1, max(b.s - 1, 0))
+    new = OfSecondaryMap(own._state, unit._state, f.s + 1, f.shift + 1, f)
+    if not (h := own._secondary_maps.setdefault(f, new)).covers(b.stem, b.s):
+        lift([(h, (b.stem, b.s))])
+    # Products are signed integers mod 4 here, and twice a class is λ h0 times it.
+    sums = (-1) ** (a.s * (b.stem + b.s)) * (b._vector.astype(int) @ f.matrix(b.stem, b.s))
+    twos = (sums % 4 // 2).astype(np.uint8)
+    return (b._vector @ h.matrix(b.stem, b.s) + twos @ own.h_products(0, stem, s)) & 1
