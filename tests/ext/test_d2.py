@@ -148,6 +148,15 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
     assert homotopies(ext.load(path)) == homotopies(ext.resolve(ext.sphere(), 20, 8, d2=True))
 
 
+def test_a_checkpoint_keeps_its_homotopy(tmp_path):
+    module, path = ext.sphere() + ext.sphere().shift(1), tmp_path / "d2.zip"
+    chosen = ext.resolve(module, 3).choose_homotopy({(0, 2, 0): "R.x0"})
+    chosen.extend(3, d2=True, checkpoint=path)
+    with pytest.raises(ValueError, match="another homotopy"):
+        ext.resolve(module, 3, d2=True).extend(4, checkpoint=path)
+    assert ext.resolve(module, 5, d2=True, checkpoint=path).d2(1, 0).any()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
@@ -92,6 +93,13 @@ class TestProducts:
     def test_tables_over_subalgebras(self, algebra, expected, backend):
         table = ext.resolve(ext.sphere(algebra), 20, 10).product_table()
         assert [(a.stem, a.s) for a in table] == expected
+
+    def test_threads_share_the_kept_maps(self):
+        own, other = (ext.resolve(ext.sphere(), 23, 8) for _ in range(2))
+        factors = classes(own, 9, 4)
+        with ThreadPoolExecutor(4) as pool:
+            found = list(pool.map(ext.chain_map(own.lookup("d0")), factors))
+        assert found == [x * other.lookup("d0") for x in factors]
 
     def test_kept_maps_are_not_pickled(self, sphere):
         before = pickle.dumps(sphere)

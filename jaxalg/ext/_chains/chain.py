@@ -3,6 +3,7 @@
 import bisect
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ from jaxalg.ext._state import Bidegree, State, unit_coefficients
 from jaxalg.ext._step import profile_at
 
 CHEAP = 40  # stems above the bottom, through which a lift costs little more than starting one
+_STEPPING = threading.Lock()  # a product looks pure, but extends a chain that threads share
 
 
 class Obstructed(ArithmeticError):
@@ -85,7 +87,8 @@ def lift(
     top = min(top, len(target.d) - 1)
     engine = target.engine(min(stem, target.reach[0]), top)
     for k in with_bar(range(top + 1), title, "filtration", progress):
-        _step(engine, target, k, [(chain, stem) for chain, (stem, s) in wanted if k <= s])
+        with _STEPPING:
+            _step(engine, target, k, [(chain, stem) for chain, (stem, s) in wanted if k <= s])
         after_step()
 
 
