@@ -87,7 +87,7 @@ def make_schedule(supernodes: Supernodes, rows: np.ndarray, above: np.ndarray) -
     within_panel = places_in(widths) * np.repeat(heights, widths)
     origin[pivots] = (panel_ptr[:-1] - first)[front[pivots]] + within_panel
     sources, source_ptr = grouped(above, len(rows))
-    sources = np.append(sources, 0)  # never read, but no loop can be traced over an empty array
+    sources = np.append(sources, [0])  # never read, but no loop can be traced over an empty array
     bounds = np.stack([first, border, end], 1)
     tables = Tables(front, bounds, origin, above, pivots[rows], source_ptr, sources)
 

@@ -58,7 +58,7 @@ def place_values(matrix: Matrix, layout: Layout) -> Stored:
     count = len(rows) - np.count_nonzero(ignored)
     offsets, ascending, order = (np.asarray(x)[: len(rows)] for x in found)
     starts = np.flatnonzero(np.diff(ascending[:count], prepend=np.int32(-1)))
-    by_entry = Runs.of(order[:count], np.append(starts, count))
+    by_entry = Runs.of(order[:count], np.append(starts, [count]))
     return Stored(rows, columns, offsets, r < c, ascending[starts], by_entry, by_row)
 
 

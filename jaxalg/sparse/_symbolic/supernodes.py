@@ -31,7 +31,7 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     n = len(parent)
     top, widths, heights = _merged(parent, counts)
     tops = np.flatnonzero(top == np.arange(n))
-    depths = Forest(np.append(top, n)[parent]).path_sums(np.ones(n, int))[tops]
+    depths = Forest(np.append(top, [n])[parent]).path_sums(np.ones(n, int))[tops]
     order, level_ptr = grouped(depths.max(initial=0) - depths, depths.max(initial=0))
     tops, number = tops[order], np.full(n + 1, len(tops))
     number[tops] = np.arange(len(tops))

@@ -52,19 +52,19 @@ class Forest:
 
     def __init__(self, parent: np.ndarray) -> None:
         self.parent, self.n = parent, len(parent)
-        self.jumps = [np.append(parent, self.n)]
+        self.jumps = [np.append(parent, [self.n])]
         while ((jump := self.jumps[-1]) < self.n).any():
             self.jumps.append(jump[jump])
 
     def subtree_sums(self, x: np.ndarray) -> np.ndarray:
-        sums = np.append(x, 0).astype(np.int64)
+        sums = np.append(x, [0]).astype(np.int64)
         for jump in self.jumps:
             np.add.at(sums, jump, sums.copy())
         return sums[:-1]
 
     def path_sums(self, x: np.ndarray) -> np.ndarray:
         """Over each node and its ancestors."""
-        sums = np.append(x, 0)
+        sums = np.append(x, [0])
         for jump in self.jumps:
             sums = sums + sums[jump]
         return sums[:-1]
@@ -91,7 +91,7 @@ def column_counts(lower: Any, parent: np.ndarray) -> np.ndarray:
     Peyton do, put 1 at each entry and -1 where paths meet or end, and sum over subtrees.
     """
     n = len(parent)
-    place = np.append(Forest(parent).postorder(), n).astype(np.int32)
+    place = np.append(Forest(parent).postorder(), [n]).astype(np.int32)
     forest = Forest(place[parent][inverse_of(place[:-1])])
     rows = scipy.sparse.csr_array((lower.data, place[lower.indices], lower.indptr), shape=(n, n))
     rows.sort_indices()
