@@ -36,8 +36,8 @@ def _launch(
         body(warp, reader, *(numbers[k] for k in range(len(scalars))), *refs[len(leaves) :])
 
     # Blocks that work together get a multiprocessor each. Lone warps differ in their work, so
-    # there are twice as many as fit at once.
-    warps = threads.resident_warps // 2 if per_block > 1 else 2 * threads.resident_warps
+    # there are many more than fit at once.
+    warps = threads.resident_warps // 2 if per_block > 1 else 16 * threads.resident_warps
     arrays = [jnp.stack(scalars), *leaves, *inputs]
     return threads.on_warps(warps, kernel, arrays, outputs, per_block)
 
