@@ -12,9 +12,9 @@ from jaxalg.ext._products import chain_of
 def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
     """The product of two classes that survive to E3, with its term one filtration higher.
 
-    Each class stands for a standard lift [x] to the cofiber of λ^2, and [a][b] = [ab] + λ z. Where
-    ab is zero, z is a hidden extension. Other lifts change it by multiples of a and of b. This is
-    a host step, and extends the resolutions as `Resolution.d2` does.
+    Each class stands for a standard lift `[x]` to the cofiber of λ^2, and `[a][b] = [ab] + λ z`.
+    Where ab is zero, z is a hidden extension. Other lifts change it by multiples of a and of b.
+    This is a host step, and extends the resolutions as `Resolution.d2` does.
 
     Args:
         a: a class of any module over the whole algebra, with d2(a) = 0.
