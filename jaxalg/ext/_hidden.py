@@ -49,17 +49,15 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
     higher = np.zeros(own.dimension(stem, s), np.uint8)
     if a and b and higher.size:
         higher = _higher_term(a, b)
-    boundaries = Span(len(higher))
-    for row in to_integers(own.d2(stem + 1, s - 2)) if s >= 2 else ():
-        boundaries.add(row)
+    boundaries = Span.of(own._d2_into(stem, s))
     (reduced,) = to_rows([boundaries.reduce(*to_integers(higher[None]))], len(higher))
     return product, Class(own, stem, s, tuple(reduced))
 
 
 def _higher_term(a: Class, b: Class) -> np.ndarray:
+    """The resolution of a must have its d2 as far as the product needs it."""
     own, unit, f = a.resolution, b.resolution, chain_of(a, b.resolution)
     stem, s = a.stem + b.stem, a.s + b.s
-    own.extend(stem, max(s - 1, 0), d2=True)
     unit.extend(b.stem, max(b.s - 1, 0), d2=True)
     cover([f], b.stem, b.s + 1)
     cover([f], b.stem + 1, max(b.s - 1, 0))

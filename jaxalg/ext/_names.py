@@ -94,8 +94,9 @@ def names(resolution: "Resolution") -> dict[str, Class]:
 def _find(resolution: "Resolution", name: str) -> Class | None:
     if name in resolution._state.names:
         return Class(resolution, *resolution._state.names[name])
+    plain = re.sub(r"[\s_{}]", "", name)
     for standard in _standard(resolution):
-        if re.sub(r"[\s_{}]", "", name) in (standard, standard.replace("^", "")):
+        if plain in (standard, standard.replace("^", "")):
             return _standard_class(resolution, standard)
     return resolution.basis(0, 0)[0] if name == "1" and resolution._is_unit else None
 

@@ -507,6 +507,11 @@ class Resolution:
         through = (stem, s) if h.covers(stem, s) else h.ahead_of(stem, s)
         return _d2.find(self._state, *through, progress).matrix(stem, s)
 
+    def _d2_into(self, stem: int, s: int) -> np.ndarray:
+        if s < 2:
+            return np.zeros((0, self.dimension(stem, s)), np.uint8)
+        return self.d2(stem + 1, s - 2)
+
     def choose_homotopy(self, images: Mapping[tuple[int, int, int], str]) -> "Resolution":
         """Say which spectrum with this cohomology is meant, in place. d2 depends on that.
 
@@ -563,7 +568,7 @@ class Resolution:
             stem = max(reach - 1, self.module.bottom)
         self.extend(stem, filtration, d2=True, progress=progress)
         sizes = {
-            (n, s): size - rank(self.d2(n, s)) - (rank(self.d2(n + 1, s - 2)) if s >= 2 else 0)
+            (n, s): size - rank(self.d2(n, s)) - rank(self._d2_into(n, s))
             for (n, s), size in self.dimensions().items()
             if n <= stem and s <= filtration
         }

@@ -104,9 +104,8 @@ class CudaWarp(Warp):
             lane, others = pop_highest(carried[0])
             return others, body(self.from_lane(tree, lane), carried[1])
 
-        return lax.while_loop(lambda carried: carried[0] != 0, visit, (self._votes(wanted), state))[
-            1
-        ]
+        start = self._votes(wanted), state
+        return lax.while_loop(lambda carried: carried[0] != 0, visit, start)[1]
 
     def new_queue(self, like: Any) -> _Queue:
         zero = jnp.int32(0)

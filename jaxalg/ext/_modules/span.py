@@ -26,6 +26,13 @@ class Span:
     def __init__(self, width: int) -> None:
         self._low, self._rows, self.pivots = low_ones(width), dict[int, int](), 0
 
+    @classmethod
+    def of(cls, rows: np.ndarray) -> "Span":
+        span = cls(rows.shape[1])
+        for row in to_integers(rows):
+            span.add(row)
+        return span
+
     def reduce(self, vector: int) -> int:
         while present := vector & self.pivots:
             vector ^= self._rows[lowest_bit(present).bit_length()]
@@ -42,4 +49,4 @@ class Span:
 
 
 def rank(matrix: np.ndarray) -> int:
-    return sum(map(Span(matrix.shape[1]).add, to_integers(matrix)))
+    return Span.of(matrix).pivots.bit_count()

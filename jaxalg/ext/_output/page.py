@@ -71,10 +71,7 @@ class _Homology:
             if not images.add(row := row | (1 << (beyond + k))):
                 cycles.add(cycle := images.reduce(row) >> beyond)
                 kernel.append(cycle)
-        independent, self._span = Span(self._width), Span(self._width)
-        for row in to_integers(incoming):
-            independent.add(row)
-            self._span.add(row)
+        independent, self._span = Span.of(incoming), Span.of(incoming)
         survivors = [x for x in named if not cycles.reduce(x)]
         chosen = sorted((x for x in survivors + kernel if independent.add(x)), key=lowest_bit)
         for k, x in enumerate(chosen):
@@ -100,8 +97,7 @@ def _groups(resolution: "Resolution", number: int, last: int) -> dict[Bidegree, 
         if stem <= last + 3 and _is_known(resolution, number, stem, s):
             incoming, outgoing = np.zeros((0, size), np.uint8), np.zeros((size, 0), np.uint8)
             if number == 3:
-                incoming = resolution.d2(stem + 1, s - 2) if s >= 2 else incoming
-                outgoing = resolution.d2(stem, s)
+                incoming, outgoing = resolution._d2_into(stem, s), resolution.d2(stem, s)
             groups[stem, s] = _Homology(incoming, outgoing, named.get((stem, s), {}))
     return groups
 
