@@ -57,7 +57,7 @@ def test_reference_names(reference):
         rows = {row["name"].replace(" ", ""): row for row in csv.DictReader(file)}
     rows |= {"t": rows["T"], "w": rows["Dh1g"]}
     names = ext.resolve(ext.sphere(), 54, 28).names()
-    assert len(names) == 62
+    assert len(names) == 68
     for name, x in names.items():
         assert (x.stem, x.s) == (int(rows[name]["stem"]), int(rows[name]["Adams filtration"]))
         is_alone = len(x.coefficients) == 1
