@@ -16,6 +16,7 @@ from jax import lax
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
 SMALLEST_ROW = 2.0**-100  # of a basis, whose rows are also under the inverse of this
+LEAST = 2.0**-400  # the size of a row of zeros, which keeps products normal
 EXPONENT_BITS = 0x7FF << 52  # of a float64. With only these left, it is a power of two
 
 
@@ -67,7 +68,7 @@ def add_in_order(exact_sums: Sequence[jax.Array]) -> jax.Array:
 
 def largest(x: jax.Array) -> jax.Array:
     """The greatest magnitude in each row, as a column."""
-    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=2.0**-400)  # keeps products normal
+    return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=LEAST)
 
 
 def within(x: jax.Array, bound: Any) -> jax.Array:

@@ -5,18 +5,20 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxalg._backend import SIDE, Ref, Threads, Tile, Tiles, as_factors, loop, stride
 from jaxalg._bits import pad_to
 from jaxalg.lattice._babai.nearest_plane_gpu import greatest, panels
 from jaxalg.lattice._babai.step import Box, deviation_of
 from jaxalg.lattice._exact import (
+    EXPONENT_BITS,
+    LEAST,
     LIMBS,
     flushed,
-    largest,
+    greater,
     limb_bits,
     nearest_integer,
-    power_above,
     times,
 )
 
@@ -30,10 +32,17 @@ def measure(
     count, n = y.shape
     (width, end), ratio = panels(n, PANEL), 2.0 ** limb_bits(n)
 
-    def babai_measure(tiles: Tiles, mu: Ref, weights: Ref, units: Ref, *refs: Ref) -> None:
+    def babai_measure(tiles: Tiles, mu: Ref, weights: Ref, *refs: Ref) -> None:
         y, c, *bounds, residual, numbers = refs
         zeros = [jnp.float64(0)] * SIDE
-        unit, per_unit = (tiles.from_row([units[k, tiles.row]] * SIDE) for k in range(2))
+
+        def widen(tile: jax.Array, sizes: Tile) -> Tile:
+            return list(map(greater, sizes, map(jnp.abs, tiles.load(c, tile))))
+
+        size = greatest(jnp.float64(LEAST), tiles.to_row(loop(end, widen, zeros)))
+        bits = lax.bitcast_convert_type(size, jnp.int64) & EXPONENT_BITS
+        own_unit = lax.bitcast_convert_type(bits, jnp.float64) * (2 / ratio)
+        unit, per_unit = (tiles.from_row([x] * SIDE) for x in (own_unit, 1 / own_unit))
 
         def limbs_of(tile: Tile) -> list[Tile]:
             rest, limbs = [x * factor for x, factor in zip(tile, per_unit, strict=True)], []
@@ -70,9 +79,8 @@ def measure(
         for k, x in enumerate(loop(end // width, one_panel, tuple(zeros[:2]))):
             numbers[k, tiles.row] = x
 
-    unit = power_above(largest(c.astype(jnp.float64)))[:, 0] / ratio
     inputs = [jnp.stack([as_factors(x, end, end) for x in mu]), pad_to(weights, end * SIDE)]
-    inputs += [jnp.stack([unit, 1 / unit]), y, c, *(box or ())]
+    inputs += [y, c, *(box or ())]
     outputs = [jax.ShapeDtypeStruct(x, jnp.float64) for x in ((count, n), (2, count))]
     residual, numbers = threads.for_each_in_tiles(count, babai_measure, inputs, outputs)
     return residual, *numbers

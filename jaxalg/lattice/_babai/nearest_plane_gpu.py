@@ -130,7 +130,13 @@ def nearest_plane(
             summary = summary._replace(largest=greatest(summary.largest, sizes))
             return loop(width, last_tile, (use_known(minus_mu, first, z), summary))[1]
 
-        for k, x in enumerate(loop(end // width, one_panel, Summary(*[jnp.float64(0)] * 3))):
+        zero = jnp.float64(0)
+        steps, size = end // width, zero
+        if careful:  # the first tile may show that all rows are too far for the grid
+            glance = [on_grid(x, grid) for x in tiles.load(y, (n - 1) // SIDE)]
+            size = greatest(zero, tiles.to_row(glance))
+            steps = jnp.where(tiles.any(size < largest_step), jnp.int32(steps), 0)
+        for k, x in enumerate(loop(steps, one_panel, Summary(zero, zero, size))):
             summaries[k, tiles.row] = x
 
     mu = on_grid(planes.mu, planes.grid)

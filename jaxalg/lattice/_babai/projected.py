@@ -204,7 +204,7 @@ def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[Proje
 
 
 def _pass_unless_far(p: PreparedBasis, y: jax.Array, box: Box | None) -> Any:
-    """A glance may show that a pass would be in vain. On a GPU it would delay near targets."""
+    """A glance may show that a pass would be in vain. The kernel takes its own."""
     planes = p._planes()
     too_far = (largest(y[:, -GLANCE:])[:, 0] >= planes.largest_step) & planes.has_grid
     unsolved = ProjectedNearest(jnp.zeros_like(y, jnp.int64), y, y[:, 0], jnp.zeros_like(too_far))
@@ -227,12 +227,14 @@ def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> Projected
 def _take_far(
     near: ProjectedNearest, p: PreparedBasis, y: jax.Array, box: Box | None
 ) -> ProjectedNearest:
-    def keep_near(far: ProjectedNearest) -> ProjectedNearest:
-        return jax.tree.map(functools.partial(jax.vmap(jnp.where), near.ok), near, far)
+    def restore_near(far: ProjectedNearest, p: PreparedBasis, y: jax.Array) -> ProjectedNearest:
+        """By a second pass: to keep the first, a batch with no near target would be copied."""
+        again, _ = pass_on_grid(p, y, box)
+        return jax.tree.map(functools.partial(jax.vmap(jnp.where), again.ok), again, far)
 
     (_, _, grid, step), (far, size) = p._planes(), _guessed(p, y, jnp.zeros((1, 1)), box)
     is_far = size > step + 1 + drift(grid, y.shape[1], step)  # so also on the grid
-    return only_if(near.ok.any(), keep_near, far._replace(ok=far.ok & is_far))
+    return only_if(near.ok.any(), restore_near, far._replace(ok=far.ok & is_far), p, y)
 
 
 def _correct_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> ProjectedNearest:
