@@ -1,51 +1,80 @@
-"""The polynomial rounds of a STARK over Goldilocks, p = 2**64 - 2**32 + 1. Needs 64-bit mode.
+"""STARK proofs over Goldilocks, p = 2**64 - 2**32 + 1, and their steps. Needs 64-bit mode.
 
-This is a kit of primitives, not an audited prover. Polynomials lie along the last axis.
+Nothing here has been audited. Polynomials lie along the last axis.
 
 >>> from jaxalg import stark
->>> trace = stark.Goldilocks([[1, 1, 2, 3], [1, 2, 3, 5]])
->>> extended = stark.lde(trace, 4)
->>> transcript = stark.Transcript().append(stark.commit(extended).root)
->>> transcript, z = transcript.draw_ext3()
->>> stark.barycentric(extended, z, stride=4) == stark.barycentric(trace, z, offset=1)
-Array([ True,  True], dtype=bool)
+>>> def bits(row, next_row, public):
+...     return [row * row - row]
+>>> proof = stark.prove(bits, stark.Goldilocks([[0, 1, 1, 0]]), [], stark.Plonky3())
+>>> stark.verify_proof(bits, proof.to_bytes(), [], stark.Plonky3())
+True
 """
 
+from jaxalg.stark._air.check import check_trace
+from jaxalg.stark._air.logup import logup
+from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, transition
 from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows
+from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._commit.verify import verify
-from jaxalg.stark._field import Ext3, Goldilocks, concatenate, stack
+from jaxalg.stark._field import Ext3, Goldilocks, concatenate, roll, stack, where
 from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._fri.prover import FriProof, fri_prove
+from jaxalg.stark._fri.verifier import fri_verify
 from jaxalg.stark._hash.keccak import keccak256
 from jaxalg.stark._poly.barycentric import BarycentricWeights, barycentric, barycentric_weights
+from jaxalg.stark._poly.deep import deep_quotient
 from jaxalg.stark._poly.domain import bit_reverse, domain, root_of_unity
+from jaxalg.stark._poly.fold import fri_fold
 from jaxalg.stark._poly.ntt import intt, lde, ntt, split
-from jaxalg.stark._proof.deep import deep_quotient
-from jaxalg.stark._proof.fri import fri_fold
+from jaxalg.stark._proof.proof import Proof
+from jaxalg.stark._proof.prover import prove
 from jaxalg.stark._proof.transcript import Transcript
+from jaxalg.stark._proof.verifier import verify_proof
+from jaxalg.stark._protocol.challenger import Challenger
+from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
 
 __all__ = [
     "BarycentricWeights",
+    "Challenger",
     "Ext3",
+    "FriProof",
     "Goldilocks",
+    "LambdaVM",
     "MerkleTree",
     "Opening",
     "P",
+    "Plonky3",
+    "Proof",
+    "PrunedOpening",
     "Transcript",
+    "TwoRounds",
     "barycentric",
     "barycentric_weights",
     "bit_reverse",
+    "check_trace",
     "commit",
     "concatenate",
     "deep_quotient",
     "domain",
+    "first",
     "fri_fold",
+    "fri_prove",
+    "fri_verify",
     "intt",
     "keccak256",
+    "last",
     "lde",
     "leaf_rows",
+    "logup",
+    "lookup",
     "ntt",
+    "prove",
+    "roll",
     "root_of_unity",
     "split",
     "stack",
+    "transition",
     "verify",
+    "verify_proof",
+    "where",
 ]

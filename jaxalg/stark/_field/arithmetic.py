@@ -58,7 +58,11 @@ def fold_sum(words: Sequence[jax.Array]) -> jax.Array:
 
 def total(a: jax.Array, axis: int | tuple[int, ...] | None = -1) -> jax.Array:
     """A sum of at most 2**32 terms, so that their halves cannot overflow."""
-    low, high = jnp.sum(a & EPSILON, axis), jnp.sum(a >> 32, axis)
+    return join_halves(jnp.sum(a & EPSILON, axis), jnp.sum(a >> 32, axis))
+
+
+def join_halves(low: jax.Array, high: jax.Array) -> jax.Array:
+    """The residue of low + 2**32 high for any two uint64."""
     return add(canonical(low), fold(high << 32, high >> 32))
 
 

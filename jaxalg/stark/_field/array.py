@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from numpy.lib.array_utils import normalize_axis_tuple
 
 from jaxalg._backend import as_whole, eager
 from jaxalg._checks import broadcast_batches, checked_index, integers, is_concrete, require_x64
@@ -17,8 +18,17 @@ from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P, Planes
 from jaxalg.stark._field.numpy_functions import call_on_field_arrays
 from jaxalg.stark._field.planes import combine, reduce_integers, sum_over
 from jaxalg.stark._field.power import inverse, raised
+from jaxalg.stark._field.scan import scan
+from jaxalg.stark._field.update import places_of, updated
 
 F = TypeVar("F", bound="FieldArray")
+
+
+class Symbolic:
+    """A stand-in for field values. Our operators leave it to its own."""
+
+    __slots__ = ()
+    __array_ufunc__ = None
 
 
 class FieldArray(Operand):
@@ -122,6 +132,71 @@ class FieldArray(Operand):
         axes = tuple(axis) if isinstance(axis, Sequence) else axis
         return self._with(tuple(sum_over(x, axes) for x in planes_of("x", self)))
 
+    def prod(self, axis: int | Sequence[int] | None = None) -> Self:
+        """The product in the field.
+
+        Args:
+            axis: one or several. By default, all.
+
+        Returns:
+            An array without those axes.
+
+        Examples:
+            >>> from jaxalg.stark import Goldilocks
+            >>> Goldilocks([5, 2]).prod()
+            Goldilocks(10)
+        """
+        axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)  # type: ignore[arg-type]
+        kept = [k for k in range(self.ndim) if k not in axes]
+        shape = *(self.shape[k] for k in kept), math.prod(self.shape[k] for k in axes)
+        rows = planes_of("x", self.transpose([*kept, *axes]).reshape(shape))
+        return self._with(scan(rows, arithmetic.times, self._cubic, only_total=True))
+
+    def cumsum(self, axis: int | None = None) -> Self:
+        """The running sums, each with its own entry.
+
+        Args:
+            axis: by default, that of `ravel`.
+
+        Returns:
+            An array of the same field and size.
+
+        Examples:
+            >>> from jaxalg.stark import Goldilocks
+            >>> Goldilocks([5, -2, 4]).cumsum()
+            Goldilocks([5, 3, 7])
+        """
+        return self._scan(arithmetic.plus, axis)
+
+    def cumprod(self, axis: int | None = None) -> Self:
+        """The running products, each with its own entry.
+
+        Args:
+            axis: by default, that of `ravel`.
+
+        Returns:
+            An array of the same field and size.
+
+        Examples:
+            >>> from jaxalg.stark import Goldilocks
+            >>> Goldilocks([2, 3, 4]).cumprod()
+            Goldilocks([ 2,  6, 24])
+        """
+        return self._scan(arithmetic.times, axis)
+
+    def _scan(self, operation: Callable[..., Planes], axis: int | None) -> Self:
+        x, axis = (self.ravel(), 0) if axis is None else (self, axis)
+        rows = tuple(jnp.moveaxis(plane, axis, -1) for plane in planes_of("x", x))
+        return self._with(tuple(jnp.moveaxis(y, -1, axis) for y in scan(rows, operation, x._cubic)))
+
+    @property
+    def at(self) -> "Entries":
+        """As for a JAX array: `x.at[index]` has `set`, `add`, `subtract`, `multiply` and `get`.
+
+        Where an index repeats, all its terms or factors count, and its last `set`.
+        """
+        return Entries(self)
+
     def to_jax(self) -> jax.Array:
         """The canonical values, from 0 to p - 1.
 
@@ -154,20 +229,23 @@ class FieldArray(Operand):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return call_on_field_arrays(FieldArray, function, args, kwargs)
 
-    def to_bytes(self) -> jax.Array:
+    def to_bytes(self, byte_order: str = "big") -> jax.Array:
         """Each element as it is hashed.
 
+        Args:
+            byte_order: "big" or "little".
+
         Returns:
-            uint8 with a new last axis, which has 8 big-endian bytes for each coordinate.
+            uint8 with a new last axis, which has 8 bytes for each coordinate.
 
         Examples:
             >>> from jaxalg.stark import Goldilocks
             >>> Goldilocks(258).to_bytes().tolist()
             [0, 0, 0, 0, 0, 0, 1, 2]
         """
-        planes = planes_of("x", self)
-        big_endian = [lax.bitcast_convert_type(x, jnp.uint8)[..., ::-1] for x in planes]
-        return jnp.concatenate(big_endian, axis=-1)
+        planes, step = planes_of("x", self), -1 if is_big_endian(byte_order) else 1
+        words = [lax.bitcast_convert_type(x, jnp.uint8)[..., ::step] for x in planes]
+        return jnp.concatenate(words, axis=-1)
 
     def inverse(self) -> Self:
         """1 / x for each element. Elements share their inversions, by Montgomery's trick.
@@ -202,8 +280,8 @@ class FieldArray(Operand):
         return _combine(arithmetic.times, self, other)
 
     def __truediv__(self, other: Any) -> Any:
-        if isinstance(other, FieldArray):
-            return self * other.inverse()
+        if isinstance(other, FieldArray | Symbolic):
+            return self * other.inverse()  # type: ignore[union-attr]
         return self * inverse(planes_of("the divisor", other), CUBIC)[0]
 
     __radd__, __rmul__ = __add__, __mul__
@@ -246,6 +324,55 @@ class FieldArray(Operand):
         return f"{name}({values}{cubic})"
 
 
+class Entries:
+    """Some entries of a field array, and the copies of that array in which they are changed."""
+
+    def __init__(self, x: FieldArray, index: tuple[Any, ...] = ()) -> None:
+        self._x, self._index = x, index
+
+    def __getitem__(self, index: Any) -> "Entries":
+        return Entries(self._x, checked_index(index, self._x.shape))
+
+    def get(self) -> Any:
+        return self._x[self._index]
+
+    def set(self, values: Any) -> Any:
+        return self._updated(None, values)
+
+    def add(self, values: Any) -> Any:
+        return self._updated(arithmetic.plus, values)
+
+    def subtract(self, values: Any) -> Any:
+        return -(-self._x).at[self._index].add(values)
+
+    def multiply(self, values: Any) -> Any:
+        return self._updated(arithmetic.times, values)
+
+    def _updated(self, operation: Any, values: Any) -> Any:
+        x, cubic = self._x, cubic_of(self._x, values)
+        a, b, places = (
+            x._planes,
+            planes_of("values", values),
+            places_of(x.shape, x.size, self._index),
+        )
+        if broadcast_batches(entries=places.shape, values=b[0].shape) != places.shape:
+            raise ValueError(f"values of shape {b[0].shape} do not fit entries of {places.shape}")
+        a, b = (embedded(planes, max(len(a), len(b))) for planes in (a, b))
+        larger = values if _is_extension(values) else x
+        return wrap(type(larger), updated(a, places, b, operation, cubic), cubic)
+
+
+def embedded(planes: Planes, degree: int) -> Planes:
+    """Each new plane has its own memory, since a buffer can be donated only once."""
+    return *planes, *(jnp.zeros_like(planes[0]) for _ in range(degree - len(planes)))
+
+
+def is_big_endian(byte_order: str) -> bool:
+    if byte_order not in ("big", "little"):
+        raise ValueError(f"byte_order must be 'big' or 'little', not {byte_order!r}")
+    return byte_order == "big"
+
+
 def wrap(cls: type[F], planes: Planes, cubic: Cubic) -> F:
     x = object.__new__(cls)
     x._planes, x._cubic = planes, cubic
@@ -260,6 +387,12 @@ def planes_of(name: str, x: Any) -> Planes:
     if isinstance(x, Operand):
         raise TypeError(f"{name} is a {type(x).__name__}, which lies over another field")
     return (residues(name, x),)
+
+
+def base_columns(table: FieldArray) -> jax.Array:
+    """Each coordinate of each column as a row of uint64, in the order of hashing."""
+    planes = jnp.stack(planes_of("columns", table), axis=-2)
+    return planes.reshape(math.prod(planes.shape[:-1]), table.shape[-1])
 
 
 def require_field(name: str, x: Any) -> None:
@@ -299,6 +432,8 @@ def residues(name: str, x: Any) -> jax.Array:
 
 def _combine(f: Callable[..., Planes], left: Any, right: Any) -> Any:
     """One operand is a field array. The result lies in the larger field."""
+    if isinstance(right, Symbolic):
+        return NotImplemented
     a, b = planes_of("the left operand", left), planes_of("the right operand", right)
     shape, cubic = broadcast_batches(left=a[0].shape, right=b[0].shape), cubic_of(left, right)
     larger = right if _is_extension(right) or not isinstance(left, FieldArray) else left

@@ -5,10 +5,12 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax import lax
 
-from jaxalg._checks import require_x64
-from jaxalg.stark._field.arithmetic import CUBIC, Cubic, Planes
-from jaxalg.stark._field.array import FieldArray, cubic_of, residues, wrap
+from jaxalg._checks import integers, require_x64, static_int
+from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P, Planes, fold
+from jaxalg.stark._field.array import FieldArray, cubic_of, embedded, is_big_endian, residues, wrap
 from jaxalg.stark._field.cubic import checked_cubic
 
 
@@ -36,6 +38,44 @@ class Goldilocks(FieldArray):
         self._planes = x._planes if isinstance(x, Goldilocks) else (residues("x", x),)
         self._cubic = CUBIC
 
+    @staticmethod
+    def from_bytes(data: Any, byte_order: str = "big") -> "Goldilocks":
+        """The converse of `to_bytes`.
+
+        Args:
+            data: uint8 of shape (..., 8), or `bytes` that hold a row of elements.
+            byte_order: "big" or "little".
+
+        Returns:
+            The elements. On a device, a number of p or more is reduced.
+
+        Raises:
+            ValueError: if the length does not fit, or a number on the host is p or more.
+
+        Examples:
+            >>> Goldilocks.from_bytes(bytes([1, 1, 0, 0, 0, 0, 0, 0]), "little")
+            Goldilocks([257])
+        """
+        return Goldilocks(_words(data, 1, byte_order)[..., 0])
+
+    @staticmethod
+    def random(key: jax.Array, shape: int | Sequence[int] = ()) -> "Goldilocks":
+        """Uniform elements, each the residue of 128 bits from JAX's generator. That is no secret.
+
+        Args:
+            key: from `jax.random.key`.
+            shape: of the result.
+
+        Returns:
+            The same elements on every device.
+
+        Examples:
+            >>> Goldilocks.random(jax.random.key(0), (2, 4)).shape
+            (2, 4)
+        """
+        require_x64("jaxalg.stark")
+        return wrap_base(fold(*jax.random.bits(key, (2, *as_shape(shape)), jnp.uint64)))
+
 
 class Ext3(FieldArray):
     """An array over a cubic extension of `Goldilocks`, with the same operators.
@@ -60,9 +100,7 @@ class Ext3(FieldArray):
     def __init__(self, x: Any, cubic: Sequence[int] | None = None) -> None:
         self._cubic = cubic_of(x) if cubic is None else checked_cubic(cubic)
         if isinstance(x, FieldArray):
-            # Each has its own memory, since a buffer can be donated only once.
-            zeros = (jnp.zeros_like(x._planes[0]) for _ in range(3 - len(x._planes)))
-            self._planes = (*x._planes, *zeros)
+            self._planes = embedded(x._planes, 3)
             cubic_of(self, x)  # refuses to move an element to another field
             return
         values = residues("x", x)
@@ -72,6 +110,49 @@ class Ext3(FieldArray):
                 "to embed base elements, use Ext3(Goldilocks(x))"
             )
         self._planes = jnp.unstack(values, axis=-1)
+
+    @staticmethod
+    def from_bytes(
+        data: Any, byte_order: str = "big", cubic: Sequence[int] | None = None
+    ) -> "Ext3":
+        """The converse of `to_bytes`.
+
+        Args:
+            data: uint8 of shape (..., 24), or `bytes` that hold a row of elements.
+            byte_order: of each coordinate, "big" or "little".
+            cubic: as for `Ext3`.
+
+        Returns:
+            The elements. On a device, a coordinate of p or more is reduced.
+
+        Raises:
+            ValueError: if the length does not fit, or a coordinate on the host is p or more.
+
+        Examples:
+            >>> Ext3.from_bytes(Ext3([1, 2, 3]).to_bytes())
+            Ext3([1, 2, 3])
+        """
+        return Ext3(_words(data, 3, byte_order), cubic)
+
+    @staticmethod
+    def random(
+        key: jax.Array, shape: int | Sequence[int] = (), cubic: Sequence[int] | None = None
+    ) -> "Ext3":
+        """Uniform elements, whose coordinates come from `Goldilocks.random`.
+
+        Args:
+            key: from `jax.random.key`.
+            shape: of the result.
+            cubic: as for `Ext3`.
+
+        Returns:
+            The same elements on every device.
+
+        Examples:
+            >>> Ext3.random(jax.random.key(0), 4).shape
+            (4,)
+        """
+        return Ext3(Goldilocks.random(key, (*as_shape(shape), 3)).to_jax(), cubic)
 
     @property
     def cubic(self) -> Cubic:
@@ -91,3 +172,45 @@ def as_field(name: str, x: Any) -> FieldArray:
     """A field array as it is, and integers as base elements."""
     require_x64("jaxalg.stark")
     return x if isinstance(x, FieldArray) else wrap_base(residues(name, x))
+
+
+def as_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
+    return tuple(
+        static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])
+    )
+
+
+def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
+    """Bytes, or integers from 0 to 255 on the host, as uint8 with at least one axis."""
+    require_x64("jaxalg.stark")
+    if isinstance(x, str):
+        raise TypeError(f"{name} must hold bytes, not text: encode it, or use bytes.fromhex")
+    if isinstance(x, bytes | bytearray):
+        return np.frombuffer(bytes(x), np.uint8)
+    array = integers(name, x)
+    if not array.ndim:
+        raise ValueError(f"{name} needs an axis of bytes")
+    if array.dtype == np.uint8:
+        return array
+    if isinstance(array, jax.Array):
+        raise TypeError(f"{name} must hold uint8, not {array.dtype}")
+    if ((array < 0) | (array > 255)).any():
+        raise ValueError(f"{name} must hold bytes, from 0 to 255")
+    return array.astype(np.uint8)
+
+
+def _words(data: Any, degree: int, byte_order: str) -> jax.Array | np.ndarray:
+    """The coordinates of each element, along a last axis."""
+    array, size = as_bytes("data", data), 8 * degree
+    if isinstance(data, bytes | bytearray) and len(data) % size == 0:
+        array = array.reshape(-1, size)
+    if array.shape[-1] != size:
+        raise ValueError(f"an element has {size} bytes, which does not fit shape {array.shape}")
+    array = array.reshape(*array.shape[:-1], degree, 8)[
+        ..., :: -1 if is_big_endian(byte_order) else 1
+    ]
+    if isinstance(array, jax.Array):
+        return lax.bitcast_convert_type(array, jnp.uint64)
+    if ((words := np.ascontiguousarray(array).view("<u8")[..., 0]) >= P).any():
+        raise ValueError("data holds a number of p or more, which no element has for its bytes")
+    return words

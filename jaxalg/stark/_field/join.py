@@ -1,13 +1,16 @@
-"""Field arrays from several."""
+"""Field arrays made of the entries of others."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
-from jaxalg.stark._field.array import FieldArray, cubic_of
+from jaxalg._checks import integers
+from jaxalg.stark._field.array import cubic_of
 from jaxalg.stark._field.fields import Ext3, as_field
+from jaxalg.stark._field.symbols import tape_of
 
 
 def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
@@ -28,7 +31,7 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
         >>> stack([Goldilocks(1), 2])
         Goldilocks([1, 2])
     """
-    return _join(jnp.stack, arrays, axis)
+    return _rearranged(lambda xp, *x: xp.stack(x, axis), arrays)
 
 
 def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
@@ -49,13 +52,56 @@ def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
         >>> concatenate([Goldilocks([1, 2]), [3]])
         Goldilocks([1, 2, 3])
     """
-    return _join(jnp.concatenate, arrays, axis)
+    return _rearranged(lambda xp, *x: xp.concatenate(x, axis), arrays)
 
 
-def _join(join: Callable[..., jax.Array], arrays: Iterable[Any], axis: int) -> FieldArray:
-    parts = [as_field("each of the arrays", x) for x in arrays]
-    if not parts:
+def roll(x: Any, shift: Any, axis: Any = None) -> Any:
+    """`numpy.roll` for a field array.
+
+    Args:
+        x: a field array.
+        shift: how many places its entries move towards the end. It may be traced.
+        axis: by default, that of `ravel`.
+
+    Returns:
+        An array of the same field and shape.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> roll(Goldilocks([1, 2, 3]), -1)
+        Goldilocks([2, 3, 1])
+    """
+    shift = integers("shift", shift)
+    return _rearranged(lambda xp, x: xp.roll(x, shift, axis), [x])
+
+
+def where(condition: Any, x: Any, y: Any) -> Any:
+    """`numpy.where` for field arrays.
+
+    Args:
+        condition: booleans.
+        x: a field array or integers, for where it holds.
+        y: the same, for the other places.
+
+    Returns:
+        The broadcast shape, as an `Ext3` if x or y is one, and otherwise as a `Goldilocks`.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> where([True, False], Goldilocks([1, 2]), 7)
+        Goldilocks([1, 7])
+    """
+    condition = integers("condition", condition)
+    return _rearranged(lambda xp, *sides: xp.where(*xp.broadcast_arrays(condition, *sides)), [x, y])
+
+
+def _rearranged(f: Callable[..., Any], arrays: Iterable[Any]) -> Any:
+    """`f(xp, *arrays)` on each plane, or on the terms in an AIR."""
+    if not (parts := list(arrays)):
         raise ValueError("arrays must hold at least one array")
+    if tape := tape_of(*parts):
+        return tape.value(f(np, *map(tape.entries, parts)))
+    parts = [as_field("each of the arrays", x) for x in parts]
     if any(isinstance(x, Ext3) for x in parts):
         parts = [Ext3(x, cubic_of(*parts)) for x in parts]
-    return jax.tree.map(lambda *planes: join(planes, axis), *parts)
+    return jax.tree.map(lambda *planes: f(jnp, *planes), *parts)

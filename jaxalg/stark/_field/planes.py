@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg.stark._field import arithmetic
@@ -37,4 +38,6 @@ def broadcast(tree: Any, shape: tuple[int, ...]) -> Any:
 def combine(
     f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, a: Planes, b: Planes
 ) -> Planes:
-    return f(*broadcast((a, b), shape), cubic)
+    # On a CPU, XLA would fuse a chain of operations and compute each link anew for each use.
+    result = f(*broadcast((a, b), shape), cubic)
+    return lax.platform_dependent(result, cpu=lax.optimization_barrier, default=lambda x: x)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, eager, jit, loop, vary_like
+from jaxalg._backend import Ref, Threads, choose, eager, jit, loop
 from jaxalg._bits import WORD, bit_at, ceil_div, low_ones, pad_to, place_of, word_of
 from jaxalg._checks import broadcast_batches, integers, static_int
 from jaxalg.stark._field.arithmetic import (
@@ -88,17 +88,33 @@ def power(a: Planes, exponent: int, cubic: Cubic) -> Planes:
 
 
 @jit("cubic")
-def powers(a: Planes, exponents: jax.Array, cubic: Cubic) -> Planes:
-    """`power` with an unsigned exponent for each element."""
-    a, exponents = vary_like((a, exponents), (a, exponents))
-    bits = 8 * exponents.dtype.itemsize
+def powers(a: Planes, exponents: jax.Array, cubic: Cubic, factor: Planes | None = None) -> Planes:
+    """`power` with an unsigned exponent for each element, and times a factor."""
+    bits, size = 8 * exponents.dtype.itemsize, len(a)
+    factor = _power(a, 0) if factor is None else factor
 
-    def step(i: jax.Array, x: Planes) -> Planes:
-        wanted = bit_at(exponents, (bits - 1 - i).astype(exponents.dtype)) == 1
-        x = times(x, x, cubic)
-        return jax.tree.map(functools.partial(lax.select, wanted), times(x, a, cubic), x)
+    def square_and_multiply(exponent: jax.Array, *planes: jax.Array) -> Planes:
+        def step(i: jax.Array, state: tuple[Planes, Planes]) -> tuple[Planes, Planes]:
+            (x, product), wanted = state, bit_at(exponent, i.astype(exponent.dtype)) == 1
+            choice = functools.partial(lax.select, wanted)
+            return times(x, x, cubic), jax.tree.map(choice, times(product, x, cubic), product)
 
-    return loop(bits, step, _power(a, 0))
+        return loop(bits, step, (planes[:size], planes[size:]))[1]
+
+    def kernel(threads: Threads, *arrays: jax.Array) -> Planes:
+        def goldilocks_powers(i: jax.Array, *refs: Ref) -> None:
+            result = square_and_multiply(*(ref[i] for ref in refs[:-size]))
+            for ref, x in zip(refs[-size:], result, strict=True):
+                ref[i] = x
+
+        shapes = [jax.ShapeDtypeStruct((exponents.size,), jnp.uint64)] * size
+        planes = threads.for_each(
+            exponents.size, goldilocks_powers, [x.ravel() for x in arrays], shapes
+        )
+        return tuple(x.reshape(exponents.shape) for x in planes)
+
+    arrays = broadcast((exponents.astype(jnp.uint64), *a, *factor), exponents.shape)
+    return choose(square_and_multiply, kernel, *arrays)
 
 
 @jit("cubic")

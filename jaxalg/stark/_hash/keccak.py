@@ -6,12 +6,11 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import lax
 
 from jaxalg._backend import choose, jit, on_own_shard
 from jaxalg._bits import ceil_div, pad_to
-from jaxalg._checks import integers, require_x64
+from jaxalg.stark._field import as_bytes
 from jaxalg.stark._hash import keccak_gpu
 from jaxalg.stark._hash.permutation import CHUNK, DIGEST, LANES, RATE, sponge
 
@@ -39,25 +38,6 @@ def keccak256(messages: Any) -> jax.Array:
         G. Bertoni, J. Daemen, M. Peeters and G. Van Assche, The Keccak reference, version 3 (2011).
     """
     return _keccak256(as_bytes("messages", messages))
-
-
-def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
-    """Bytes, or integers from 0 to 255 on the host, as uint8 with at least one axis."""
-    require_x64("jaxalg.stark")
-    if isinstance(x, str):
-        raise TypeError(f"{name} must hold bytes, not text: encode it, or use bytes.fromhex")
-    if isinstance(x, bytes | bytearray):
-        return np.frombuffer(bytes(x), np.uint8)
-    array = integers(name, x)
-    if not array.ndim:
-        raise ValueError(f"{name} needs an axis of bytes")
-    if array.dtype == np.uint8:
-        return array
-    if isinstance(array, jax.Array):
-        raise TypeError(f"{name} must hold uint8, not {array.dtype}")
-    if ((array < 0) | (array > 255)).any():
-        raise ValueError(f"{name} must hold bytes, from 0 to 255")
-    return array.astype(np.uint8)
 
 
 def to_lanes(x: jax.Array) -> jax.Array:

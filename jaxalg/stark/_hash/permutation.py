@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import loop
+from jaxalg._backend import divide, loop
+from jaxalg._bits import swap_groups
 
 LANES, RATE, DIGEST = 25, 17, 4
 ROUNDS = 24
@@ -44,6 +45,19 @@ CONSTANTS = np.fromiter(_round_constants(), np.uint64)
 SOURCES, ROTATIONS = _moves()
 
 
+def swap_bytes(x: jax.Array) -> jax.Array:
+    """A uint64 with its bytes reversed."""
+    x = swap_groups(swap_groups(x, 8, bits=64), 16, bits=64)
+    return (x << 32) | (x >> 32)
+
+
+def padded(lane: jax.Array, place: jax.Array, length: Any) -> jax.Array:
+    """The lane at some place of a message of `length` whole lanes, with Keccak's padding."""
+    last = jnp.int32(length) - divide(jnp.int32(length), RATE)[1] + (RATE - 1)
+    lane = jnp.where(place < length, lane, (place == length).astype(jnp.uint64))
+    return lane | ((place == last).astype(jnp.uint64) << 63)
+
+
 def _rotate(a: jax.Array, bits: Any) -> jax.Array:
     return (a << bits) | (a >> ((64 - bits) % 64))
 
@@ -63,12 +77,15 @@ def _round(a: jax.Array, constant: jax.Array) -> jax.Array:
     return b ^ (~second & third) ^ constant
 
 
+def permuted(a: jax.Array) -> jax.Array:
+    constants = jnp.asarray(np.pad(CONSTANTS[:, None, None], [(0, 0), (0, LANES - 1), (0, 0)]))
+    return loop(ROUNDS, lambda i, a: _round(a, constants[i]), a)
+
+
 def sponge(states: jax.Array, blocks: jax.Array, count: jax.Array | int) -> jax.Array:
     """The states after the first `count` of the blocks, of shape (..., RATE, messages)."""
-    constants = jnp.asarray(np.pad(CONSTANTS[:, None, None], [(0, 0), (0, LANES - 1), (0, 0)]))
 
     def absorb(k: jax.Array, a: jax.Array) -> jax.Array:
-        a ^= jnp.pad(blocks[k], [(0, LANES - RATE), (0, 0)])
-        return loop(ROUNDS, lambda i, a: _round(a, constants[i]), a)
+        return permuted(a ^ jnp.pad(blocks[k], [(0, LANES - RATE), (0, 0)]))
 
     return loop(count, absorb, states)

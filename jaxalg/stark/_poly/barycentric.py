@@ -22,7 +22,7 @@ from jaxalg.stark._field import (
 )
 from jaxalg.stark._field.arithmetic import P, Planes, add, combine_planes, multiply, total
 from jaxalg.stark._poly import barycentric_gpu
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, power_of_two
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, power_of_two, split_offset
 
 CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
@@ -90,11 +90,17 @@ class BarycentricWeights(Record):
                 f"these weights take {n} values, so at stride {stride} the last axis of evals must "
                 f"have {n * stride}, not {evals.shape[-1]}"
             )
-        return _unscaled_sum(evals, self.terms, stride)
+        return weighted_sums(evals, self.terms, stride)
 
 
 def barycentric(
-    evals: FieldArray, z: Any, offset: int = 3, stride: int = 1, *, root: int = ROOT
+    evals: FieldArray,
+    z: Any,
+    offset: Any = 3,
+    stride: int = 1,
+    *,
+    bit_reversed: bool = False,
+    root: int = ROOT,
 ) -> Any:
     """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
 
@@ -103,8 +109,9 @@ def barycentric(
     Args:
         evals: shape (*columns, n * stride), where n is a power of two.
         z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
         stride: reads a low-degree extension of that blowup in place.
+        bit_reversed: whether `evals` are in that order. The n values are then their first n.
         root: the element of order 2**32 of which omega is a power.
 
     Returns:
@@ -122,16 +129,20 @@ def barycentric(
         J.-P. Berrut and L. N. Trefethen, Barycentric Lagrange interpolation, SIAM Review 46 (2004).
     """
     n = _strided_length(evals, static_int("stride", stride, 1))
-    return barycentric_weights(n, z, offset, root=root).evaluate(evals, stride)
+    weights = barycentric_weights(n, z, offset, bit_reversed=bit_reversed, root=root)
+    return weights.evaluate(evals[..., :n]) if bit_reversed else weights.evaluate(evals, stride)
 
 
-def barycentric_weights(n: int, z: Any, offset: int = 3, *, root: int = ROOT) -> BarycentricWeights:
+def barycentric_weights(
+    n: int, z: Any, offset: Any = 3, *, bit_reversed: bool = False, root: int = ROOT
+) -> BarycentricWeights:
     """The part of `barycentric` that all tables of n values on one coset share.
 
     Args:
         n: a power of two.
         z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
+        bit_reversed: for n values in that order, such as the first n of an extension.
         root: the element of order 2**32 of which omega is a power.
 
     Returns:
@@ -145,7 +156,9 @@ def barycentric_weights(n: int, z: Any, offset: int = 3, *, root: int = ROOT) ->
         >>> barycentric_weights(2, 42).evaluate(Goldilocks([[3, -3], [7, 7]]))
         Goldilocks([42,  7])
     """
-    return _weights(as_field("z", z), coset(power_of_two("n", n), offset, root))
+    z, (offset, factor) = as_field("z", z), split_offset(offset)
+    points = coset(power_of_two("n", n), offset, root)
+    return _weights(z if factor is None else z / factor, points, bool(bit_reversed))
 
 
 def _strided_length(evals: FieldArray, stride: int) -> int:
@@ -156,9 +169,13 @@ def _strided_length(evals: FieldArray, stride: int) -> int:
     return power_of_two("the last axis of evals, over the stride,", n)
 
 
-@jit("coset")
-def _weights(z: FieldArray, coset: Coset) -> BarycentricWeights:
-    n, x, shift = coset.size, wrap_base(coset.points()), pow(coset.offset, coset.size, P)
+@jit("coset", "bit_reversed")
+def _weights(z: FieldArray, coset: Coset, bit_reversed: bool) -> BarycentricWeights:
+    n, x, shift = (
+        coset.size,
+        wrap_base(coset.points(bit_reversed)),
+        pow(coset.offset, coset.size, P),
+    )
     scale, gaps = (z**n - shift) * pow(n * shift, -1, P), z[..., None] - x
     on_coset = scale == 0
     terms = jax.tree.map(lambda term: jnp.where(on_coset[..., None], 0, term), gaps.inverse() * x)
@@ -166,7 +183,8 @@ def _weights(z: FieldArray, coset: Coset) -> BarycentricWeights:
 
 
 @jit("stride")
-def _unscaled_sum(evals: FieldArray, terms: FieldArray, stride: int) -> FieldArray:
+def weighted_sums(evals: FieldArray, terms: FieldArray, stride: int = 1) -> FieldArray:
+    """Of each column with each row of terms, in the shape (*columns, *points)."""
     cubic, (*columns, _), (*points, n) = cubic_of(evals, terms), evals.shape, terms.shape
     values = planes_of("evals", evals.reshape(math.prod(columns), n, stride))
     weights = planes_of("terms", terms.reshape(math.prod(points), n))

@@ -8,7 +8,9 @@ With t = 2**32, the rules are t**2 = t - 1 = EPSILON and t**3 = -1.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxalg._backend import Limbs, Number
+import jax
+
+from jaxalg._backend import Limbs, Number, Threads
 from jaxalg.stark._field.arithmetic import EPSILON, P
 
 LOG2 = {pow(2, exponent, P): exponent for exponent in range(192)}
@@ -58,6 +60,15 @@ def times_to_word(limbs: Limbs, a: Number, b: Number) -> Number:
     *low, top = _product(limbs, a, b)
     *word, borrow = limbs.subtract([low[0], low[1], 0], [top, 0, 0])
     return _narrow(limbs, [*limbs.subtract(word, [borrow, 0]), low[2]])
+
+
+def product_of(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
+    """`arithmetic.multiply`, in fewer instructions."""
+
+    def formula(limbs: Limbs, words: list[Number]) -> list[Number]:
+        return [canonical(limbs, times_to_word(limbs, *words))]
+
+    return threads.arithmetic.in_limbs(formula, [a, b])[0]
 
 
 def shifted(limbs: Limbs, x: Wide, exponent: int) -> Wide:

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._bits import swap_groups
-from jaxalg._checks import require_x64, static_int
+from jaxalg._checks import is_concrete, require_x64, static_int
 from jaxalg.stark._field import FieldArray, Goldilocks, require_field, wrap_base
 from jaxalg.stark._field.arithmetic import P, multiply
 
@@ -68,6 +68,15 @@ def length_of(name: str, x: Any) -> int:
     return power_of_two(f"the last axis of {name}", x.shape[-1])
 
 
+def split_offset(offset: Any) -> tuple[Any, Goldilocks | None]:
+    """An offset as an integer, or else as 1 and a factor that is not known at trace time."""
+    if not isinstance(offset, FieldArray | jax.core.Tracer):
+        return offset, None
+    if (factor := Goldilocks(offset)).shape:
+        raise ValueError(f"offset must be one element, not of shape {factor.shape}")
+    return (int(factor.to_numpy()), None) if is_concrete(factor.to_jax()) else (1, factor)
+
+
 def coset(size: int, offset: Any, root: Any) -> Coset:
     offset = static_int("offset", offset, None) % P
     if offset == 0:
@@ -98,12 +107,12 @@ def root_of_unity(n: int, *, root: int = ROOT) -> int:
     return pow(root, LARGEST // power_of_two("n", n), P)
 
 
-def domain(n: int, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT) -> Goldilocks:
+def domain(n: int, offset: Any = 3, *, bit_reversed: bool = False, root: int = ROOT) -> Goldilocks:
     """A coset: the n points offset * omega**i, where omega is `root_of_unity(n)`.
 
     Args:
         n: a power of two, at most 2**32.
-        offset: nonzero, and known at trace time. With 1, the coset is the subgroup itself.
+        offset: nonzero. With 1, the coset is the subgroup itself.
         bit_reversed: gives the points in bit-reversed order.
         root: the element of order 2**32 of which omega is a power.
 
@@ -118,7 +127,17 @@ def domain(n: int, offset: int = 3, *, bit_reversed: bool = False, root: int = R
         Array([ True,  True], dtype=bool)
     """
     require_x64("jaxalg.stark")
-    return wrap_base(_points(coset(power_of_two("n", n), offset, root), bool(bit_reversed)))
+    offset, factor = split_offset(offset)
+    points = wrap_base(_points(coset(power_of_two("n", n), offset, root), bool(bit_reversed)))
+    return points if factor is None else points * factor
+
+
+def ascending_powers(x: FieldArray, n: int) -> Any:
+    """1, x, ..., x**(n - 1) along a new last axis, from two tables of about sqrt(n) powers."""
+    inner = 2 ** (n.bit_length() // 2)
+    exponents = np.r_[:inner, :n:inner].astype(np.uint32)
+    table = x.reshape(*x.shape, 1) ** exponents
+    return (table[..., inner:, None] * table[..., None, :inner]).reshape(*x.shape, n)
 
 
 @jit("coset", "bit_reversed")

@@ -1,21 +1,29 @@
 """The number-theoretic transform, its inverse, and low-degree extension."""
 
 import functools
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.sharding import Mesh
 
-from jaxalg._backend import Peers, choose, jit, loop, on_mesh
+from jaxalg._backend import Peers, choose, jit, on_mesh
 from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg._checks import static_int
 from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._field import FieldArray, require_field
-from jaxalg.stark._field.arithmetic import P, add, multiply, scale, subtract
+from jaxalg.stark._field.arithmetic import P, multiply
 from jaxalg.stark._poly import ntt_gpu
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, power_of_two, reversed_order
+from jaxalg.stark._poly.domain import (
+    ROOT,
+    Coset,
+    ascending_powers,
+    coset,
+    length_of,
+    power_of_two,
+    split_offset,
+)
+from jaxalg.stark._poly.four_step import by_squares
 from jaxalg.stark._poly.ntt_gpu import Transform
 
 F = TypeVar("F", bound=FieldArray)
@@ -25,7 +33,7 @@ MAX_PARTS = 2**24
 
 def ntt(
     coefficients: F,
-    offset: int = 1,
+    offset: Any = 1,
     *,
     blowup: int = 1,
     bit_reversed: bool = False,
@@ -35,7 +43,7 @@ def ntt(
 
     Args:
         coefficients: shape (..., n), lowest first, where n is a power of two.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
         blowup: evaluates on n * blowup points, which is a low-degree extension from coefficients.
         bit_reversed: gives the values in bit-reversed order.
         root: the element of order 2**32 of which omega is a power.
@@ -56,16 +64,18 @@ def ntt(
         J. W. Cooley and J. W. Tukey, An algorithm for the machine calculation of complex Fourier
         series, Mathematics of Computation 19 (1965).
     """
+    offset, factor = split_offset(offset)
     target = _extended(length_of("coefficients", coefficients), blowup, offset, root)
-    return _evaluate(coefficients, Transform(target, reversed_output=bool(bit_reversed)))
+    transform = Transform(target, reversed_output=bool(bit_reversed))
+    return _evaluate(_stretched(coefficients, factor), transform)
 
 
-def intt(evals: F, offset: int = 1, *, bit_reversed: bool = False, root: int = ROOT) -> F:
+def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int = ROOT) -> F:
     """The inverse of `ntt`: the polynomials that take some values on a coset.
 
     Args:
         evals: shape (..., n), where n is a power of two.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
         bit_reversed: whether the values are in bit-reversed order.
         root: the element of order 2**32 of which omega is a power.
 
@@ -80,13 +90,16 @@ def intt(evals: F, offset: int = 1, *, bit_reversed: bool = False, root: int = R
         >>> intt(Goldilocks([8, 2]), offset=3)
         Goldilocks([5, 1])
     """
-    return _interpolate(evals, coset(length_of("evals", evals), offset, root), bool(bit_reversed))
+    offset, factor = split_offset(offset)
+    source = coset(length_of("evals", evals), offset, root)
+    coefficients = _interpolate(evals, source, bool(bit_reversed))
+    return coefficients if factor is None else _stretched(coefficients, factor.inverse())
 
 
 def lde(
     evals: F,
     blowup: int,
-    offset: int = 3,
+    offset: Any = 3,
     *,
     bit_reversed: bool = False,
     root: int = ROOT,
@@ -97,7 +110,7 @@ def lde(
     Args:
         evals: shape (..., n), in natural order, where n is a power of two.
         blowup: a power of two.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
         bit_reversed: gives the result in bit-reversed order.
         root: the element of order 2**32 whose powers generate both domains.
         mesh: its devices each extend some columns of a table, and each keep a block of the rows.
@@ -113,19 +126,24 @@ def lde(
         >>> lde(Goldilocks([6, 4]), 2)[::2]  # 5 + x, from 1 and -1 to 3 and -3
         Goldilocks([8, 2])
     """
+    offset, factor = split_offset(offset)
     target = _extended(length_of("evals", evals), blowup, offset, root)
     source = coset(evals.shape[-1], 1, root)
     transform = Transform(target, reversed_output=bool(bit_reversed))
     if mesh is None:
-        return _evaluate(_interpolate(evals, source, False), transform)
+        return _evaluate(_stretched(_interpolate(evals, source, False), factor), transform)
     check_blocks(mesh, "evals", evals, target.size)
     padded = jax.tree.map(lambda x: pad_to(x, round_up(len(x), mesh.size), source.size), evals)
-    return _lde_by_columns(mesh, padded, width=len(evals), source=source, transform=transform)
+    return _lde_by_columns(
+        mesh, padded, factor, width=len(evals), source=source, transform=transform
+    )
 
 
-@on_mesh((0,), 1)
-def _lde_by_columns(peers: Peers, evals: F, width: int, source: Coset, transform: Transform) -> F:
-    extended = _evaluate(_interpolate(evals, source, False), transform)
+@on_mesh((0, None), 1)
+def _lde_by_columns(
+    peers: Peers, evals: F, factor: Any, width: int, source: Coset, transform: Transform
+) -> F:
+    extended = _evaluate(_stretched(_interpolate(evals, source, False), factor), transform)
     return jax.tree.map(lambda x: peers.exchanged(x, split=1, join=0)[:width], extended)
 
 
@@ -173,7 +191,7 @@ def _interpolate(evals: F, source: Coset, bit_reversed: bool) -> F:
 @jit("transform")
 def _evaluate(coefficients: F, transform: Transform) -> F:
     def on_plane(x: jax.Array) -> jax.Array:
-        portable = functools.partial(_by_levels, transform=transform)
+        portable = functools.partial(by_squares, transform=transform)
         if not ntt_gpu.applies(x, transform):
             return portable(x)
         return choose(portable, functools.partial(ntt_gpu.by_passes, transform=transform), x)
@@ -181,25 +199,13 @@ def _evaluate(coefficients: F, transform: Transform) -> F:
     return jax.tree.map(on_plane, coefficients)
 
 
+def _stretched(coefficients: F, factor: FieldArray | None) -> F:
+    """The same as `_substitute`, for a traced factor or for none."""
+    if factor is None:
+        return coefficients
+    return coefficients * ascending_powers(factor, coefficients.shape[-1])
+
+
 def _substitute(x: jax.Array, factor: int) -> jax.Array:
     """The coefficients of f(factor * x)."""
     return multiply(x, jnp.broadcast_to(Coset(x.shape[-1], 1, factor).points(), x.shape))
-
-
-def _by_levels(x: jax.Array, transform: Transform) -> jax.Array:
-    """Pease's form of the radix-2 transform, whose levels all have one shape and compile once."""
-    size, offset, omega = transform.target
-    x = scale(reversed_order(x) if transform.reversed_input else x, transform.factor)
-    if x.shape[-1] == 1:
-        return jnp.repeat(x, size, axis=-1)
-    x = pad_to(x if offset == 1 else _substitute(x, offset), size)
-    powers, places = Coset(size // 2, 1, omega).points(), lax.iota(jnp.uint32, size // 2)
-
-    def level(k: jax.Array, x: jax.Array) -> jax.Array:
-        a, b = jnp.split(x, 2, axis=-1)
-        exponents = (places >> jnp.uint32(k)) << jnp.uint32(k)  # down to a multiple of 2**k
-        twiddles = jnp.broadcast_to(powers[exponents], a.shape)
-        return jnp.stack([add(a, b), multiply(subtract(a, b), twiddles)], axis=-1).reshape(x.shape)
-
-    x = loop(size.bit_length() - 1, level, x)
-    return x if transform.reversed_output else reversed_order(x)

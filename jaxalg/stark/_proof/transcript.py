@@ -10,14 +10,13 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg._bits import pad_to
-from jaxalg._checks import require_x64, static_int
+from jaxalg._checks import require_x64
 from jaxalg._values import Record, restore_wide
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, wrap_base
+from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, as_bytes, as_shape, wrap_base
 from jaxalg.stark._field.arithmetic import fold
 from jaxalg.stark._hash.keccak import (
     BLOCK,
     absorb,
-    as_bytes,
     from_lanes,
     keccak256,
     padding,
@@ -187,10 +186,10 @@ def _message(name: str, data: Any) -> Any:
 
 
 def _shape(shape: Shape) -> tuple[int, ...]:
-    sizes = [static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])]
+    sizes = as_shape(shape)
     if math.prod(sizes) > MAX_DRAW:
-        raise ValueError(f"one draw gives at most 2**24 base elements, not shape {tuple(sizes)}")
-    return tuple(sizes)
+        raise ValueError(f"one draw gives at most 2**24 base elements, not shape {sizes}")
+    return sizes
 
 
 @jit()

@@ -17,7 +17,7 @@ from jaxalg.stark._field import (
     wrap_base,
 )
 from jaxalg.stark._field.arithmetic import add, combine_planes, fold_sum, multiply
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, split_offset
 
 SUMS = 6  # that share each value a thread loads
 
@@ -27,7 +27,7 @@ def deep_quotient(
     z: Any,
     values: Any,
     coefficients: Any,
-    offset: int = 3,
+    offset: Any = 3,
     *,
     bit_reversed: bool = False,
     root: int = ROOT,
@@ -42,7 +42,7 @@ def deep_quotient(
         z: points of any shape.
         values: the claimed v = f(z), of shape (*columns, *points), as `barycentric` gives them.
         coefficients: the c, of the same shape.
-        offset: the coset's nonzero offset, known at trace time.
+        offset: the coset's nonzero offset.
         bit_reversed: whether `evals` and the result are in that order.
         root: the element of order 2**32 of which omega is a power.
 
@@ -61,12 +61,15 @@ def deep_quotient(
         E. Ben-Sasson, L. Goldberg, S. Kopparty and S. Saraf, DEEP-FRI: sampling outside the box
         improves soundness, ITCS 2020.
     """
+    offset, factor = split_offset(offset)
     points = coset(length_of("evals", evals), offset, root)
     z, values = as_field("z", z), as_field("values", values)
     coefficients, shape = as_field("coefficients", coefficients), evals.shape[:-1] + z.shape
     for name, x in ("values", values), ("coefficients", coefficients):
         if x.shape != shape:
             raise ValueError(f"{name} must have shape (*columns, *points) = {shape}, not {x.shape}")
+    if factor is not None:  # c / (factor x - z) = (c / factor) / (x - z / factor)
+        z, coefficients = z / factor, coefficients / factor
     return _deep_quotient(evals, z, values, coefficients, points, bool(bit_reversed))
 
 
@@ -79,16 +82,21 @@ def _deep_quotient(
     coset: Coset,
     bit_reversed: bool,
 ) -> FieldArray:
-    cubic, shape = cubic_of(evals, coefficients), (math.prod(evals.shape[:-1]), z.size)
-    factors = planes_of("coefficients", coefficients.reshape(shape))
-    products = [
-        tuple(jnp.split(_matmul(jnp.concatenate(factors, axis=1).T, plane), len(factors)))
-        for plane in planes_of("evals", evals.reshape(shape[0], coset.size))
-    ]
-    combined = from_planes(combine_planes(products, cubic), cubic)
+    shape = math.prod(evals.shape[:-1]), z.size
+    combined = combination(evals.reshape(shape[0], coset.size), coefficients.reshape(shape))
     claimed = (coefficients * values).reshape(shape).sum(axis=0)
     gaps = wrap_base(coset.points(bit_reversed)) - z.reshape(z.size, 1)
     return ((combined - claimed[:, None]) / gaps).sum(axis=0)
+
+
+def combination(table: FieldArray, coefficients: FieldArray) -> FieldArray:
+    """`coefficients.T @ table`, for a wide table."""
+    cubic, factors = cubic_of(table, coefficients), planes_of("coefficients", coefficients)
+    products = [
+        tuple(jnp.split(_matmul(jnp.concatenate(factors, axis=1).T, plane), len(factors)))
+        for plane in planes_of("evals", table)
+    ]
+    return from_planes(combine_planes(products, cubic), cubic)
 
 
 def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:

@@ -3,12 +3,19 @@
 from typing import Any
 
 from jaxalg._backend import jit
+from jaxalg._checks import static_int
 from jaxalg.stark._field import FieldArray, as_field, wrap_base
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, power_of_two, split_offset
 
 
 def fri_fold(
-    layer: FieldArray, zeta: Any, offset: int = 3, *, bit_reversed: bool = False, root: int = ROOT
+    layer: FieldArray,
+    zeta: Any,
+    offset: Any = 3,
+    *,
+    arity: int = 2,
+    bit_reversed: bool = False,
+    root: int = ROOT,
 ) -> Any:
     """The next layer: (a + b) + zeta (a - b) / x at x**2, where a = f(x) and b = f(-x).
 
@@ -17,15 +24,16 @@ def fri_fold(
     Args:
         layer: shape (..., n), where n is a power of two, at least 2.
         zeta: the challenge, whose shape broadcasts against (...).
-        offset: of the coset of `layer`. That of the result is its square.
+        offset: of the coset of `layer`. That of the result is its power by `arity`.
+        arity: a power of two. Each further fold takes the square of the last one's challenge.
         bit_reversed: whether `layer` and the result are in that order.
         root: the element of order 2**32 of which omega is a power.
 
     Returns:
-        Shape (..., n / 2).
+        Shape (..., n / arity).
 
     Raises:
-        ValueError: if n is 1, or as `domain` does.
+        ValueError: if n is under `arity`, or as `domain` does.
 
     Examples:
         >>> from jaxalg.stark import domain
@@ -39,8 +47,15 @@ def fri_fold(
     n = length_of("layer", layer)
     if n == 1:
         raise ValueError("a layer of one value cannot be folded")
+    arity = power_of_two("arity", static_int("arity", arity, 2, n))
+    zeta, (offset, factor) = as_field("zeta", zeta), split_offset(offset)
+    zeta = zeta if factor is None else zeta / factor
     inverses = coset(n, offset, root).power(-1, n // 2)
-    return _fold(layer, as_field("zeta", zeta), inverses, bool(bit_reversed))
+    layer = _fold(layer, zeta, inverses, bool(bit_reversed))
+    while layer.shape[-1] * arity > n:
+        zeta, inverses = zeta * zeta, inverses.power(2, inverses.size // 2)
+        layer = _fold(layer, zeta, inverses, bool(bit_reversed))
+    return layer
 
 
 @jit("inverses", "bit_reversed")

@@ -1,0 +1,1 @@
+"""AIRs: their rules, and the evaluation of those on a table."""

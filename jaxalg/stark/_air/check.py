@@ -1,0 +1,114 @@
+"""Which constraint a trace breaks, and where."""
+
+import collections
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._checks import is_concrete
+from jaxalg.stark._air.circuit import Circuit, Fractions, circuit_of
+from jaxalg.stark._air.columns import extra_columns, on_all_rows, own_columns
+from jaxalg.stark._air.machine import composition
+from jaxalg.stark._air.program import compiled
+from jaxalg.stark._air.rules import MAX_COLUMNS, own_challenges
+from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, as_field, base_columns, require_field
+from jaxalg.stark._field.arithmetic import CUBIC, P
+from jaxalg.stark._field.scalar import Scalar, scalars
+from jaxalg.stark._poly.domain import length_of
+
+
+def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
+    """Raise if a trace breaks its AIR. `prove` does not look, and gives a proof that fails.
+
+    This is a host step. It tests a random combination of the constraints with fixed weights, which
+    finds mistakes but is no defence against a trace that was made to pass.
+
+    Args:
+        air: as for `prove`. One that returns a dict gives its constraints names.
+        trace: a `Goldilocks` of shape (columns, rows).
+        public: the public values.
+
+    Raises:
+        ValueError: naming the first row that breaks a constraint, and the first that it breaks.
+
+    Examples:
+        >>> def square(row, next_row, public):
+        ...     return {"b is a squared": row[1] - row[0] ** 2}
+        >>> check_trace(square, Goldilocks([[1, 2, 3, 4], [1, 4, 8, 16]]), [])
+        Traceback (most recent call last):
+        ValueError: constraint 'b is a squared' fails in row 2, where it is -1
+    """
+    (columns, rows), public = checked_trace(trace), checked_public(public)
+    if not all(map(is_concrete, jax.tree.leaves((trace, public)))):
+        raise TypeError("check_trace needs the values of its arguments: call it outside jit")
+    rng = np.random.default_rng(0)
+    challenges = Ext3(rng.integers(0, P, (own_challenges(air) + 2, 3), np.uint64))
+    circuit, own = (
+        circuit_of(air, columns, public, challenges),
+        own_columns(air, trace, public, challenges),
+    )
+    for lookup in circuit.lookups:
+        _check_lookup(circuit, lookup, trace, own)
+
+    extra, row = extra_columns(circuit, trace, own), np.arange(rows)
+    applies = np.array(
+        [row >= 0, row < rows - 1, row == 0, row == rows - 1]
+    )  # in the order of Rows
+    code = compiled(circuit, CUBIC)
+    weights = (rng.integers(0, P, len(code.constraints), np.uint64),)
+    tables = [base_columns(x) for x in (trace, extra) if x is not None]
+    sums = composition(code.program, weights, applies.astype(np.uint64), tables, 1, code.registers)
+    if not (failing := np.flatnonzero(np.asarray(sums))).size:
+        return
+    first = int(failing[0])
+    pair = np.array([first, (first + 1) % rows])
+    known = [scalars(x[:, pair]) for x in (trace, extra) if x is not None]
+    values = circuit.at_one_point(CUBIC, *known)
+    for name, kind, value in zip(circuit.names, circuit.rows, values, strict=True):
+        if applies[kind, first] and value != 0:
+            raise ValueError(f"constraint {name} fails in row {first}, where it is {value}")
+
+
+def checked_trace(trace: Any) -> tuple[int, int]:
+    require_field("trace", trace)
+    if not isinstance(trace, Goldilocks):
+        raise TypeError("trace must lie in the base field: give each coordinate a column")
+    if trace.ndim != 2 or not 1 <= len(trace) <= MAX_COLUMNS:
+        raise ValueError(
+            f"trace must have shape (columns, rows), with 1 to 2**20 columns, not {trace.shape}"
+        )
+    return len(trace), length_of("trace", trace)
+
+
+def checked_public(public: Any) -> Goldilocks:
+    public = as_field("public", [] if public is None else public)
+    if not isinstance(public, Goldilocks):
+        raise TypeError("public must lie in the base field, as the trace does")
+    if public.ndim != 1:
+        raise ValueError(f"public must have one axis, not shape {public.shape}")
+    return public
+
+
+def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray, own: Any) -> None:
+    def by_rows(*gates: int) -> np.ndarray:
+        return scalars(on_all_rows(circuit, gates, trace, own)).T
+
+    # Two rows have the same fingerprint just if they have the same entries.
+    prints = [[x.coordinates for x in side] for side in by_rows(lookup.values, lookup.table).T]
+    wanted, offered = (
+        collections.defaultdict[Any, Any](lambda: Scalar((0,), CUBIC)) for _ in prints
+    )
+    for totals, side, amounts in zip(
+        (wanted, offered), prints, by_rows(lookup.when, lookup.counts).T, strict=True
+    ):
+        for key, amount in zip(side, amounts, strict=True):
+            totals[key] += amount
+    for side, gates in zip(prints, lookup.entries, strict=True):
+        for row, key in enumerate(side):
+            if wanted[key] != offered[key]:
+                entry = ", ".join(map(str, by_rows(*gates)[row]))
+                raise ValueError(
+                    f"lookup {lookup.name} fails in row {row}: ({entry}) is looked up "
+                    f"{wanted[key]} times, but its counts in the table add up to {offered[key]}"
+                )

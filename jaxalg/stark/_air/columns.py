@@ -1,0 +1,44 @@
+"""The columns of an AIR's second round."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from jaxalg.stark._air.circuit import Circuit
+from jaxalg.stark._air.logup import logup
+from jaxalg.stark._air.rules import TwoRounds
+from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, concatenate, roll, stack
+from jaxalg.stark._field.planes import broadcast
+from jaxalg.stark._field.symbols import Op
+
+
+def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: Ext3) -> Any:
+    """Those that the AIR makes itself, or None. The last two challenges are not its own."""
+    if not isinstance(air, TwoRounds):
+        return None
+    columns, shape = air.columns(trace, public, challenges[:-2]), (air.width, trace.shape[1])
+    if not isinstance(columns, FieldArray) or columns.shape != shape:
+        found = columns.shape if isinstance(columns, FieldArray) else type(columns).__name__
+        raise ValueError(f"the AIR's columns must be a field array of shape {shape}, not {found}")
+    return Ext3(columns, challenges.cubic)
+
+
+def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray, own: Any) -> Any:
+    """Some gates, as a field array with a row for each."""
+
+    def leaf(op: Op, a: int, b: int) -> Any:
+        if op in (Op.MAIN, Op.EXTRA):
+            column = (trace if op == Op.MAIN else own)[a]
+            return roll(column, -b) if b else column
+        return Goldilocks(a) if op == Op.INTEGER else circuit.given[a].ravel()[b]
+
+    return stack(broadcast(circuit.evaluate(gates, leaf), trace.shape[1:]))
+
+
+def extra_columns(circuit: Circuit, trace: FieldArray, own: Any) -> Any:
+    """The AIR's own, and then for each lookup the sum over the rows before each. Or None."""
+    columns = [] if own is None else [own]
+    for lookup in circuit.lookups:
+        numerators = on_all_rows(circuit, [lookup.counts, lookup.when], trace, own) * [[1], [-1]]
+        denominators = on_all_rows(circuit, [lookup.table, lookup.values], trace, own)
+        columns.append(roll(logup(numerators, denominators), 1)[None])  # as the last sum is zero
+    return concatenate(columns) if columns else None

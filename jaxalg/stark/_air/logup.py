@@ -1,0 +1,93 @@
+"""Running sums of fractions, which are the columns of a lookup."""
+
+import functools
+import operator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._checks import broadcast_batches
+from jaxalg.stark._field import FieldArray, as_field, cubic_of, from_planes, planes_of
+from jaxalg.stark._field.arithmetic import Cubic, Planes, plus, times
+from jaxalg.stark._field.planes import broadcast
+
+Fraction = tuple[Planes, Planes]
+
+
+def logup(numerators: Any, denominators: Any) -> Any:
+    """The running sum, row by row, of several fractions in each row.
+
+    Args:
+        numerators: a field array or integers, which broadcast against the denominators.
+        denominators: shape (fractions, rows). A fraction whose denominator is zero counts as zero.
+
+    Returns:
+        Shape (rows,). Each sum includes its own row.
+
+    Raises:
+        ValueError: for any other shapes.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks
+        >>> logup([[6], [-4]], Goldilocks([[1, 2, 3], [2, 2, 2]]))
+        Goldilocks([4, 5, 5])
+
+    References:
+        U. Haböck, Multivariate lookups based on logarithmic derivatives, ePrint 2022/1530.
+    """
+    n, d = as_field("numerators", numerators), as_field("denominators", denominators)
+    if d.ndim != 2 or broadcast_batches(numerators=n.shape, denominators=d.shape) != d.shape:
+        raise ValueError(
+            f"denominators must have shape (fractions, rows), and numerators one that broadcasts "
+            f"to it, not {d.shape} and {n.shape}"
+        )
+    return _logup(n, d)
+
+
+@jit()
+def _logup(n: FieldArray, d: FieldArray) -> FieldArray:
+    """A row's fractions are brought to one denominator, which leaves one division a row."""
+    if not d.size:
+        return (n * d).sum(axis=0)
+    cubic, fractions = cubic_of(n, d), broadcast((planes_of("n", n), planes_of("d", d)), d.shape)
+    portable, kernel = (functools.partial(f, cubic=cubic) for f in (_by_rows, _by_threads))
+    top, bottom = (from_planes(x, cubic) for x in choose(portable, kernel, fractions))
+    return (top / bottom).cumsum()
+
+
+def _zero(fractions: Fraction, like: jax.Array) -> Fraction:
+    zero, degree = jnp.zeros_like(like), max(map(len, fractions))
+    return (zero,) * degree, (zero + 1, *[zero] * (len(fractions[1]) - 1))
+
+
+def _added(total: Fraction, fraction: Fraction, cubic: Cubic) -> Fraction:
+    (a, b), (c, d) = total, fraction
+    new = plus(times(a, d, cubic), times(c, b, cubic), cubic), times(b, d, cubic)
+    counts = functools.reduce(operator.or_, d) != 0
+    return jax.tree.map(functools.partial(lax.select, counts), new, total)
+
+
+def _by_rows(fractions: Fraction, cubic: Cubic) -> Fraction:
+    start = vary_like(_zero(fractions, fractions[1][0][0]), fractions)
+    return lax.scan(lambda total, x: (_added(total, x, cubic), None), start, fractions)[0]
+
+
+def _by_threads(threads: Threads, fractions: Fraction, cubic: Cubic) -> Fraction:
+    planes, structure = jax.tree.flatten(fractions)
+    (count, rows), degree = planes[0].shape, max(map(len, fractions))
+
+    def logup_fractions(i: jax.Array, *refs: Ref) -> None:
+        def add_fraction(k: jax.Array, total: Fraction) -> Fraction:
+            own = jax.tree.unflatten(structure, [x[k, i] for x in refs[: len(planes)]])
+            return _added(total, own, cubic)
+
+        total = loop(count, add_fraction, _zero(fractions, jnp.uint64(0)))
+        for ref, x in zip(refs[len(planes) :], jax.tree.leaves(total), strict=True):
+            ref[i] = x
+
+    shapes = [jax.ShapeDtypeStruct((rows,), jnp.uint64)] * (degree + len(fractions[1]))
+    total = tuple(threads.for_each(rows, logup_fractions, planes, shapes))
+    return total[:degree], total[degree:]

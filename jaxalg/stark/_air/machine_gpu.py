@@ -1,0 +1,127 @@
+"""A lane for each point. All follow one program, so no warp diverges."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, Warp, loop, stride, when
+from jaxalg._bits import ceil_div
+from jaxalg.stark._air.program import Action, Instruction, Program, Source
+from jaxalg.stark._air.rules import Rows
+from jaxalg.stark._field.arithmetic import add, fold_sum, multiply, subtract
+from jaxalg.stark._poly.butterflies import product_of
+
+POINTS = 2  # of a lane, which share the decoding of each instruction
+
+Values = list[jax.Array]
+
+
+def by_warps(
+    threads: Threads,
+    program: Program,
+    weights: jax.Array,
+    selectors: jax.Array,
+    tables: Any,
+    step: jax.Array,
+    registers: int,
+) -> jax.Array:
+    """See `machine.composition`."""
+    points, height, planes = selectors.shape[1], tables[0].shape[1], weights.shape[1]
+    lanes = threads.lanes
+
+    def air_composition(item: jax.Array, warp: Warp, inputs: Any, out: Ref, kept: Ref) -> None:
+        program, weights, selectors, (main, *extra), step = inputs
+        # Past the end, lanes repeat the last point.
+        own = [
+            jnp.minimum((item * POINTS + k) * lanes + warp.lane, points - 1) for k in range(POINTS)
+        ]
+        rows, step = [i * (height // points) for i in own], step[0]
+
+        def operands(now: Instruction) -> Values:
+            def column(table: Ref) -> Values:
+                ahead = (now.place & 1) * step
+                return [table[now.place >> 1, (row + ahead) & (height - 1)] for row in rows]
+
+            def register() -> Values:
+                return [kept[now.place, k, warp.lane] for k in range(POINTS)]
+
+            others = [register, lambda: [program.constants[now.place]] * POINTS]
+            others += [lambda: column(extra[0])] if extra else []
+            return lax.cond(
+                now.source == Source.MAIN.value,
+                lambda: column(main),
+                lambda: _nth(now.source - 1, others),
+            )
+
+        def fetch(k: Any) -> Instruction:
+            return Instruction(
+                *threads.load(program.instructions, (k, 0), len(Instruction._fields))
+            )
+
+        def run_instruction(state: Any) -> Any:
+            k, now, values = state
+            following, xs = fetch(k + 1), operands(now)
+            actions = {
+                Action.MULTIPLY: lambda: [
+                    product_of(threads, *pair) for pair in zip(values, xs, strict=True)
+                ],
+                Action.LOAD: lambda: xs,
+                Action.ADD: lambda: list(map(add, values, xs)),
+                Action.SUBTRACT: lambda: list(map(subtract, values, xs)),
+                Action.SUBTRACT_FROM: lambda: list(map(subtract, xs, values)),
+            }
+            results = _nth(now.action, [actions[action] for action in Action])
+
+            def keep() -> None:
+                for j, x in enumerate(results):
+                    kept[now.destination, j, warp.lane] = x
+
+            when(now.destination >= 0, keep)
+            return k + 1, following, results
+
+        def run_piece(k: jax.Array, state: Any) -> Any:
+            (machine, sums), end = state, program.ends[k]
+            machine = lax.while_loop(lambda machine: machine[0] < end, run_instruction, machine)
+            factors, add_product = (
+                threads.gather(weights, (k, 0), range(planes)),
+                threads.arithmetic.add_wide_product,
+            )
+            return machine, [
+                [
+                    add_product(words, x, factor)
+                    for words, factor in zip(point, factors, strict=True)
+                ]
+                for point, x in zip(sums, machine[2], strict=True)
+            ]
+
+        def run_group(k: jax.Array, machine: Any) -> Any:
+            start = machine, [[[zero] * 3] * planes] * POINTS
+            machine, sums = stride(program.groups[k], program.groups[k + 1], 1, run_piece, start)
+            for j, (i, point) in enumerate(zip(own, sums, strict=True)):
+                for plane, words in enumerate(point):
+                    place = registers + plane, j, warp.lane
+                    before = lax.select(k == 0, zero, kept[place])
+                    kept[place] = add(before, multiply(fold_sum(words), selectors[k, i]))
+            return machine
+
+        zero = jnp.uint64(0)
+        loop(len(Rows), run_group, (jnp.int32(0), fetch(0), [zero] * POINTS))
+        for j, i in enumerate(own):
+            for plane in range(planes):
+                out[plane, i] = kept[registers + plane, j, warp.lane]
+
+    # The totals lie after the program's registers, to spare the lane's own.
+    kept = jax.ShapeDtypeStruct((registers + planes, POINTS, lanes), jnp.uint64)
+    inputs = program, weights, selectors, tables, step[None]
+    out = jax.ShapeDtypeStruct((planes, points), jnp.uint64)
+    return threads.for_each_on_warp(
+        ceil_div(points, POINTS * lanes), air_composition, inputs, out, kept
+    )
+
+
+def _nth(n: jax.Array, branches: Any) -> Values:
+    """`lax.switch`, as tests that start with the likeliest branch."""
+    first, *rest = branches
+    return lax.cond(n == 0, first, lambda: _nth(n - 1, rest)) if rest else first()

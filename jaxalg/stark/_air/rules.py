@@ -1,0 +1,153 @@
+"""What an AIR is written with."""
+
+import dataclasses
+import enum
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from jaxalg._checks import static_int
+
+MAX_COLUMNS = 2**20
+
+
+class Rows(enum.IntEnum):
+    """Where a constraint holds."""
+
+    EVERY = 0
+    TRANSITION = 1
+    FIRST = 2
+    LAST = 3
+
+
+class Rule(NamedTuple):
+    rows: Rows
+    value: Any
+
+
+class Lookup(NamedTuple):
+    values: Any
+    table: Any
+    counts: Any
+    when: Any
+
+
+def first(value: Any) -> Any:
+    """A constraint on the first row alone.
+
+    Args:
+        value: a polynomial in the columns, or an array of them, that must be zero there.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> check_trace(lambda row, _, public: [first(row[0] - 5)], Goldilocks([[5, 6]]), [])
+    """
+    return Rule(Rows.FIRST, value)
+
+
+def last(value: Any) -> Any:
+    """A constraint on the last row alone.
+
+    Args:
+        value: a polynomial in the columns, or an array of them, that must be zero there.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> check_trace(lambda row, _, public: [last(row - public)], Goldilocks([[5, 6]]), [6])
+    """
+    return Rule(Rows.LAST, value)
+
+
+def transition(value: Any) -> Any:
+    """A constraint on every row but the last, whose next row would be the first.
+
+    Args:
+        value: a polynomial in the columns, or an array of them, that must be zero there.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> def counter(row, next_row, public):
+        ...     return [transition(next_row[0] - row[0] - 1)]
+        >>> check_trace(counter, Goldilocks([[5, 6, 7, 8]]), [])
+    """
+    return Rule(Rows.TRANSITION, value)
+
+
+def lookup(values: Any, table: Any, counts: Any, *, when: Any = 1) -> Any:
+    """The rule that each row's `values` are the `table` of some row. It needs `LambdaVM`.
+
+    It adds one column to the second round, and one constraint whose degree is one more than those
+    of `values` and `table` together.
+
+    Args:
+        values: a polynomial in the columns, or a list of them.
+        table: as many.
+        counts: how often this row's `table` is looked up in all. With 1, the rule says that the
+            values are a permutation of the table.
+        when: how often this row looks its values up. Other constraints must keep it to 0 or 1, or
+            at least small, since the counts are compared modulo p.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> trace = Goldilocks([[3, 0, 3, 3], [0, 1, 2, 3], [1, 0, 0, 3]])
+        >>> check_trace(lambda row, _, public: [lookup(*row)], trace, [])
+
+    References:
+        U. Haböck, Multivariate lookups based on logarithmic derivatives, ePrint 2022/1530.
+    """
+    return Lookup(values, table, counts, when)
+
+
+@dataclasses.dataclass(frozen=True)
+class TwoRounds:
+    """An AIR with extra columns, which depend on challenges drawn after the trace is committed.
+
+    It needs `LambdaVM`. For a lookup, `lookup` does all of this.
+
+    Attributes:
+        constraints: `f(row, next_row, public, extra, next_extra, challenges)`, otherwise as any AIR.
+        columns: `f(trace, public, challenges)`, which gives an `Ext3` of shape (width, rows).
+        width: how many columns that is.
+        challenges: how many there are, each an `Ext3`.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> def same_product(row, next_row, public, extra, next_extra, challenges):
+        ...     a, b = challenges - row
+        ...     return [first(extra[0] * b - a), last(extra[0] - 1), transition(
+        ...         next_extra[0] * (challenges - next_row[1]) - extra[0] * (challenges - next_row[0])
+        ...     )]
+        >>> def ratios(trace, public, challenges):
+        ...     return ((challenges - trace[:1]) / (challenges - trace[1:])).cumprod(axis=1)
+        >>> permutation = TwoRounds(same_product, ratios, width=1, challenges=1)
+        >>> check_trace(permutation, Goldilocks([[1, 2, 3, 4], [3, 1, 4, 2]]), [])
+    """
+
+    constraints: Callable[..., Any]
+    columns: Callable[..., Any]
+    width: int
+    challenges: int
+
+    def __post_init__(self) -> None:
+        for name in "width", "challenges":
+            object.__setattr__(self, name, static_int(name, getattr(self, name), 1, MAX_COLUMNS))
+
+
+def own_width(air: Any) -> int:
+    """The columns of the second round that an AIR makes itself. Those of its lookups follow."""
+    return air.width if isinstance(air, TwoRounds) else 0
+
+
+def own_challenges(air: Any) -> int:
+    return air.challenges if isinstance(air, TwoRounds) else 0

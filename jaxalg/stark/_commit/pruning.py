@@ -1,0 +1,108 @@
+"""Openings of several leaves that leave out each digest which the verifier can compute.
+
+Nodes count from one here, so that the parent of node i is i >> 1 and its sibling is i ^ 1.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import jit, vary_like
+from jaxalg._values import Record, restore_wide
+from jaxalg.stark._hash.keccak import keccak256
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class PrunedOpening(Record):
+    """Leaves of a table, with the fewest digests that tie them to its commitment.
+
+    Attributes:
+        values: each leaf's rows, of shape (leaves, rows_per_leaf, width).
+        siblings: the nodes that no leaf lies under, but whose siblings lie above one. They go level
+            by level from the leaves, each from left to right. Zeros fill them up to uint8 of shape
+            (leaves * depth, 32).
+        count: how many of them there are.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, commit
+        >>> table = Goldilocks([range(8)])
+        >>> int(commit(table, 1).open(table, [0, 1, 3], pruned=True).count)
+        2
+    """
+
+    values: Any
+    siblings: Any
+    count: Any
+
+    __setstate__ = restore_wide
+
+
+def _lacks_sibling(nodes: jax.Array) -> jax.Array:
+    """For sorted nodes of one level. Of equal ones, only that next to the sibling's place counts."""
+    parents, edge = nodes >> 1, jnp.full_like(nodes[..., :1], -1)
+    left = jnp.concatenate([edge, parents[..., :-1]], axis=-1)
+    right = jnp.concatenate([parents[..., 1:], edge], axis=-1)
+    return jnp.where((nodes & 1) == 1, left, right) != parents
+
+
+def needed_nodes(nodes: jax.Array, depth: int, cap: int) -> tuple[jax.Array, jax.Array]:
+    """The siblings in a pruned opening of some sorted leaves, filled up with zeros.
+
+    Each comes with its place among all paths, of shape (depth, leaves), flattened.
+    """
+    ancestors = nodes[None] >> lax.iota(jnp.int32, depth)[:, None]
+    is_needed = (_lacks_sibling(ancestors) & (ancestors >= 2 * cap)).ravel()
+    order = lax.iota(jnp.int32, ancestors.size)
+    ranks = jnp.where(is_needed, jnp.cumsum(is_needed, dtype=jnp.int32) - 1, len(order))
+    places, siblings = (
+        jnp.zeros_like(ranks).at[ranks].set(x, mode="drop") for x in (order, ancestors.ravel() ^ 1)
+    )
+    return siblings, places
+
+
+def siblings_in(
+    heap: jax.Array, first_node: Any, leaves: Any, needed: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The needed nodes of a tree, and their count.
+
+    A lower tree has the same ancestors for the same queries, so it needs the end of the same list.
+    """
+    skipped = jnp.sum(needed >= 2 * leaves, dtype=jnp.int32)
+    own = lax.dynamic_slice_in_dim(jnp.pad(needed, (0, len(needed))), skipped, len(needed))
+    digests = jnp.where(own[:, None] > 0, heap[first_node + own - 1], 0)
+    return digests, jnp.sum(own > 0, dtype=jnp.int32)
+
+
+@jit()
+def leads_to_cap(
+    digests: jax.Array,
+    leaves: jax.Array,
+    depth: Any,
+    siblings: jax.Array,
+    count: Any,
+    cap: jax.Array,
+) -> jax.Array:
+    """Whether leaves with these digests lie `depth` levels under the cap, and no sibling is spare."""
+
+    def climb(_: jax.Array, state: Any) -> Any:
+        digests, nodes, used = state
+        lacks, is_right = _lacks_sibling(nodes), (nodes & 1) == 1
+        ranks = used + jnp.cumsum(lacks, dtype=jnp.int32) - (is_right | lacks)
+        neighbours = jnp.searchsorted(nodes, nodes ^ 1)
+        is_known = nodes[neighbours] == nodes ^ 1
+        others = jnp.where(is_known[:, None], digests[neighbours], siblings[ranks])
+        orders = (jnp.concatenate(pair, -1) for pair in ((others, digests), (digests, others)))
+        parents = keccak256(jnp.where(is_right[:, None], *orders))
+        return parents, nodes >> 1, used + lacks.sum(dtype=jnp.int32)
+
+    used, order = jnp.int32(0), jnp.argsort(leaves)
+    digests, nodes = digests[order], leaves[order]
+    if len(siblings):
+        start = vary_like((digests, nodes, used), (digests, nodes, siblings))
+        digests, nodes, used = lax.fori_loop(0, depth, climb, start)
+    is_spare = (lax.iota(jnp.int32, len(siblings)) >= used) & siblings.any(axis=1)
+    return (digests == cap[nodes]).all() & (used == count) & ~is_spare.any()

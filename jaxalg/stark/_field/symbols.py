@@ -1,0 +1,188 @@
+"""Stand-ins for field values, which write down the arithmetic that is done with them."""
+
+import enum
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from jaxalg._checks import is_on_host, static_int
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field.array import FieldArray, Symbolic
+from jaxalg.stark._field.fields import as_field
+
+
+class Op(enum.IntEnum):
+    """What a gate (op, a, b) stands for."""
+
+    ADD = 0  # of the gates a and b, as are the next two
+    SUBTRACT = 1
+    MULTIPLY = 2
+    INTEGER = 3  # a
+    GIVEN = 4  # entry b of given array a
+    MAIN = 5  # column a of the trace, b rows on
+    EXTRA = 6  # the same, among the columns of the second round
+
+
+Gate = tuple[Op, int, int]
+
+
+class Tape:
+    """The gates so far. Each comes after those that it uses, and none comes twice."""
+
+    def __init__(self) -> None:
+        self.terms: dict[Gate, Term] = {}
+        self.given: list[FieldArray] = []
+        self._given_at: dict[int, int] = {}
+
+    def term(self, op: Op, a: int, b: int = 0, degree: int = 0) -> "Term":
+        if (term := self.terms.get((op, a, b))) is None:
+            term = self.terms[op, a, b] = Term(self, len(self.terms), degree)
+        return term
+
+    def row(self, op: Op, width: int, rows_on: int) -> "Terms":
+        return Terms(self, np.array([self.term(op, k, rows_on, 1) for k in range(width)], object))
+
+    def entries(self, x: Any) -> np.ndarray:
+        """Any operand as an array of terms."""
+        if isinstance(x, Terms | Term):
+            self._require_own(x)
+            return x._entries if isinstance(x, Terms) else np.array(x, object)
+        if isinstance(x, list | tuple):
+            return np.array([self.entries(item).tolist() for item in x], object)
+        if isinstance(x, int):
+            return np.array(self.term(Op.INTEGER, x % P), object)
+        if not isinstance(x, FieldArray) and is_on_host(x) and np.asarray(x).dtype.kind in "biu":
+            return self.entries(np.asarray(x).tolist())
+        x = as_field("an operand in an AIR", x)
+        if (place := self._given_at.setdefault(id(x), len(self.given))) == len(self.given):
+            self.given.append(x)
+        terms = [self.term(Op.GIVEN, place, k) for k in range(x.size)]
+        return np.array(terms, object).reshape(x.shape)
+
+    def gate_of(self, term: "Term") -> int:
+        self._require_own(term)
+        return term.gate
+
+    def _require_own(self, x: "Expression") -> None:
+        if x._tape is not self:
+            raise ValueError("a value from one call of an AIR was kept for another")
+
+    def value(self, entries: Any) -> Any:
+        """The converse of `entries`."""
+        if isinstance(entries, np.ndarray):
+            return Terms(self, entries) if entries.ndim else entries.item()
+        return entries if isinstance(entries, Term) else self.term(Op.INTEGER, int(entries))
+
+
+class Expression(Symbolic):
+    """The operators of a field array, as far as they give polynomials in the columns."""
+
+    __slots__ = ("_tape",)
+    _tape: Tape
+
+    def _apply(self, f: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        return self._tape.value(f(self._tape.entries(left), self._tape.entries(right)))
+
+    def __add__(self, other: Any) -> Any:
+        return self._apply(operator.add, self, other)
+
+    def __sub__(self, other: Any) -> Any:
+        return self._apply(operator.sub, self, other)
+
+    def __mul__(self, other: Any) -> Any:
+        return self._apply(operator.mul, self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return self + other
+
+    def __rsub__(self, other: Any) -> Any:
+        return self._apply(operator.sub, other, self)
+
+    def __rmul__(self, other: Any) -> Any:
+        return self * other
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __pow__(self, exponent: Any) -> Any:
+        exponent = static_int("the exponent of a column", exponent)
+        if exponent < 2:
+            return self if exponent else self._apply(np.full_like, self, 1)
+        root = self ** (exponent // 2)
+        return root * root * self if exponent % 2 else root * root
+
+    def __truediv__(self, other: Any) -> Any:
+        if isinstance(other, Expression):
+            self._refuse()
+        return self * as_field("the divisor", other).inverse()
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise TypeError(
+            "a constraint is a polynomial, so an AIR cannot divide by a column, compare it or "
+            "branch on it: return what must be zero, such as a * b - c"
+        )
+
+    __rtruediv__ = __eq__ = __ne__ = __bool__ = inverse = _refuse  # type: ignore[assignment]
+
+
+class Term(Expression):
+    """One value."""
+
+    __slots__ = ("degree", "gate")
+    shape, ndim, size = (), 0, 1
+
+    def __init__(self, tape: Tape, gate: int, degree: int) -> None:
+        self._tape, self.gate, self.degree = tape, gate, degree
+
+    def _apply(self, f: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+        if not (type(left) is type(right) and left._tape is right._tape):
+            return super()._apply(f, left, right)
+        if f is operator.mul:
+            op, degree = Op.MULTIPLY, left.degree + right.degree
+        else:
+            op, degree = (
+                Op.ADD if f is operator.add else Op.SUBTRACT,
+                max(left.degree, right.degree),
+            )
+        return self._tape.term(op, left.gate, right.gate, degree)
+
+    def __repr__(self) -> str:
+        return f"<a polynomial of degree {self.degree} in the columns>"
+
+
+class Terms(Expression):
+    """An array of values, with the methods of a field array."""
+
+    __slots__ = ("_entries",)
+
+    def __init__(self, tape: Tape, entries: np.ndarray) -> None:
+        self._tape, self._entries = tape, entries
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("shape", "ndim", "size"):
+            return getattr(self._entries, name)
+        if name == "T":
+            return self.transpose()
+        if name not in ("reshape", "ravel", "transpose", "sum", "prod", "cumsum", "cumprod"):
+            raise AttributeError(f"the rows of an AIR have no attribute {name!r}")
+        return lambda *args, **kwargs: self._tape.value(
+            getattr(self._entries, name)(*args, **kwargs)
+        )
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._tape.value(self._entries[index])
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._tape.value, self._entries)
+
+    def __repr__(self) -> str:
+        return f"<polynomials in the columns, of shape {self.shape}>"
+
+
+def tape_of(*operands: Any) -> Tape | None:
+    return next((x._tape for x in operands if isinstance(x, Expression)), None)

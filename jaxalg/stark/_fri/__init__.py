@@ -1,0 +1,1 @@
+"""FRI, the proof that a polynomial has a low degree."""

@@ -1,0 +1,175 @@
+"""The layers of FRI on a device. One program makes them all, whatever their lengths.
+
+They lie in one table of coordinates, in bit-reversed order, the layer of length m from place m on.
+Their trees lie in one heap, that of L leaves from place 2 L on.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like, when
+from jaxalg.stark._commit.merkle import hash_tree
+from jaxalg.stark._commit.pruning import siblings_in
+from jaxalg.stark._commit.tree import Extent, Layout
+from jaxalg.stark._field.arithmetic import P, Planes, minus, plus, scale, times
+from jaxalg.stark._hash.keccak import from_lanes
+from jaxalg.stark._hash.permutation import DIGEST
+from jaxalg.stark._poly.domain import ROOT, coset
+from jaxalg.stark._protocol.challenger import Challenger
+from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+
+CHUNK = 2**13  # pairs that the portable version folds at a time
+
+
+class Plan(NamedTuple):
+    """The layers as data. Each array has room for as many as the longest input has."""
+
+    count: Any  # type: ignore[assignment]
+    lengths: Any
+    arities: Any
+    leaves: Any  # none for a layer that is not committed
+    inverse_offsets: Any
+
+
+class Layers(NamedTuple):
+    values: jax.Array
+    nodes: jax.Array
+    caps: jax.Array  # uint8[room, cap, 32]
+    witnesses: jax.Array
+
+
+def plan_for(layers: Sequence[Layer], capacity: int, protocol: AnyProtocol) -> Plan:
+    room = [*layers, *layers[-1:] * (capacity.bit_length() - 1 - len(layers))]
+    lengths, arities, is_committed = np.array(room, np.int32).T
+    offsets = [pow(protocol._fri_offset, -(layers[0].length // x.length), P) for x in room]
+    leaves = lengths // arities * is_committed
+    return Plan(np.int32(len(layers)), lengths, arities, leaves, np.array(offsets, np.uint64))
+
+
+@jit()
+def commit_layers(
+    first: jax.Array, challenger: Challenger, plan: Plan, protocol: AnyProtocol
+) -> tuple[Challenger, Layers, Planes]:
+    """For coordinates of shape (planes, capacity) that start with the input. Also gives the last layer."""
+    (planes, capacity), room, cubic = first.shape, len(plan.lengths), protocol._cubic
+    widest, cap = min(protocol._widest_fold, capacity), min(protocol.cap, capacity // 2)
+    layout = Layout(capacity // 2, widest, True, protocol._byte_order == "big")
+    # In this order a shorter layer's 1 / x are the first of a longer one's.
+    inverses = coset(capacity, 1, ROOT).power(-1, capacity // 2).points(bit_reversed=True)
+    portable, kernel = (functools.partial(f, protocol=protocol) for f in (_by_chunks, _by_threads))
+
+    def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:
+        challenger, (values, nodes, caps, witnesses) = state
+        length, arity, leaves = plan.lengths[k], plan.arities[k], plan.leaves[k]
+        nodes = hash_tree((values,), layout, Extent(leaves, arity, length, 2 * leaves), nodes)
+        size = jnp.minimum(leaves, cap)
+        top = lax.dynamic_slice_in_dim(
+            nodes, 2 * leaves + size - 1, cap, allow_negative_indices=False
+        )
+        unread = DIGEST * size
+        if bits := protocol._layer_bits:
+            challenger, witness = challenger._observe_and_draw(top.ravel(), unread, 0)[0].grind(
+                bits
+            )
+            witnesses, unread = witnesses.at[k].set(witness.to_jax()), jnp.int32(0)
+        challenger, beta = challenger._observe_and_draw(top.ravel(), unread, planes)
+
+        def fold_in_half(turn: jax.Array, values: jax.Array) -> jax.Array:
+            pairs = jnp.where((2 << turn) <= arity, length >> (turn + 1), 0)
+            zeta = jnp.stack([*beta, plan.inverse_offsets[k]])
+            return choose(portable, kernel, values, inverses, zeta, jnp.stack([pairs, turn]))
+
+        values = loop(widest.bit_length() - 1, fold_in_half, values)
+        return challenger, Layers(values, nodes, caps.at[k].set(from_lanes(top)), witnesses)
+
+    zeros = functools.partial(jnp.zeros, dtype=jnp.uint64)
+    values = lax.dynamic_update_slice_in_dim(
+        zeros((planes, 2 * capacity)), first, plan.lengths[0], 1
+    )
+    start = Layers(
+        values, zeros((2 * capacity, DIGEST)), jnp.zeros((room, cap, 32), jnp.uint8), zeros(room)
+    )
+    state = vary_like((challenger, start), (first, challenger))
+    challenger, layers = lax.fori_loop(jnp.int32(0), plan.count, one_layer, state)
+    final = protocol.blowup * protocol.final_length
+    return challenger, layers, tuple(layers.values[:, final : 2 * final])
+
+
+def _challenge(zeta: Sequence[jax.Array], turn: jax.Array, protocol: AnyProtocol) -> Planes:
+    """beta / offset, squared for each earlier fold of this layer."""
+    *beta, inverse_offset = zeta
+    first = times(tuple(beta), (inverse_offset,), protocol._cubic)
+    if protocol._widest_fold == 2:
+        return first
+    return loop(turn, lambda _, x: times(x, x, protocol._cubic), first)
+
+
+def _folded(
+    a: Planes, b: Planes, inverse: jax.Array, zeta: Planes, protocol: AnyProtocol
+) -> Planes:
+    cubic = protocol._cubic
+    odd = times(times(minus(a, b, cubic), (inverse,), cubic), zeta, cubic)
+    return tuple(scale(x, protocol._fold_factor) for x in plus(plus(a, b, cubic), odd, cubic))
+
+
+def _by_chunks(
+    values: jax.Array, inverses: jax.Array, zeta: jax.Array, sizes: jax.Array, protocol: AnyProtocol
+) -> jax.Array:
+    (pairs, turn), chunk = sizes, min(CHUNK, max(len(inverses) // 8, 1))
+    challenge = lax.optimization_barrier(_challenge(tuple(zeta), turn, protocol))
+
+    def fold_some(step: jax.Array, values: jax.Array) -> jax.Array:
+        i = step * chunk + lax.iota(jnp.int32, chunk)
+        a, b = lax.optimization_barrier([tuple(values[:, 2 * (pairs + i) + k]) for k in (0, 1)])
+        folded = lax.optimization_barrier(_folded(a, b, inverses[i], challenge, protocol))
+        places = jnp.where(i < pairs, pairs + i, values.shape[1])
+        return values.at[:, places].set(jnp.stack(folded), mode="drop")
+
+    return loop((pairs + chunk - 1) // chunk, fold_some, values)
+
+
+def _by_threads(
+    threads: Threads,
+    values: jax.Array,
+    inverses: jax.Array,
+    zeta: jax.Array,
+    sizes: jax.Array,
+    protocol: AnyProtocol,
+) -> jax.Array:
+    def fri_fold(i: jax.Array, inverses: Ref, zeta: Ref, sizes: Ref, values: Ref) -> None:
+        (pairs, turn), planes = threads.load(sizes, (0,), 2), range(values.shape[0])
+
+        def fold_pair() -> None:
+            a, b = zip(
+                *(threads.load(values, (k, 2 * (pairs + i)), 2) for k in planes), strict=True
+            )
+            challenge = _challenge(threads.load(zeta, (0,), len(planes) + 1), turn, protocol)
+            for k, x in enumerate(_folded(a, b, inverses[i], challenge, protocol)):
+                values[k, pairs + i] = x
+
+        when(i < pairs, fold_pair)
+
+    return threads.for_each(len(inverses), fri_fold, [inverses, zeta, sizes], [values])[0]
+
+
+@jit()
+def open_layers(
+    layers: Layers, plan: Plan, leaves: jax.Array, needed: jax.Array, protocol: AnyProtocol
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """For each layer: the other values of each query's leaf, the siblings, and their count."""
+    others = lax.iota(jnp.int32, protocol._widest_fold - 1)[None]
+
+    def one_layer(length: jax.Array, arity: jax.Array, count: jax.Array) -> Any:
+        places = (leaves * protocol._rows_per_leaf // (plan.lengths[0] // length))[:, None]
+        own = places & (arity - 1)
+        values = layers.values[:, length + places - own + others + (others >= own)]
+        return values, *siblings_in(layers.nodes, 2 * count, count, needed)
+
+    values, siblings, counts = jax.vmap(one_layer)(plan.lengths, plan.arities, plan.leaves)
+    return values, from_lanes(siblings), counts

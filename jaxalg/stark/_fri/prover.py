@@ -1,0 +1,149 @@
+"""The prover of FRI: it commits to the layers, grinds, and answers the queries."""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import eager, jit
+from jaxalg._values import Record, restore_wide
+from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
+from jaxalg.stark._field import Ext3, FieldArray, from_planes, planes_of, wrap_base
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._fri.layers import commit_layers, open_layers, plan_for
+from jaxalg.stark._poly.domain import Coset, bit_reverse, length_of
+from jaxalg.stark._poly.ntt import intt
+from jaxalg.stark._protocol.challenger import Challenger, require_challenger
+from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False)
+class FriProof(Record):
+    """What `fri_prove` sends. Outside `jit`, its arrays are on the host.
+
+    Attributes:
+        commitments: the cap of each committed layer, as uint8 of shape (cap, 32).
+        layer_witnesses: the proof of work for each, as a `Goldilocks`.
+        final: the coefficients of the last layer, lowest first.
+        witness: the proof of work for the queries.
+        openings: for each committed layer, a `PrunedOpening` whose values have shape
+            (queries, arity - 1). They leave out the one that the layer before gives.
+
+    Examples:
+        >>> from jaxalg.stark import Plonky3, domain
+        >>> protocol = Plonky3(queries=4, query_bits=0)
+        >>> _, proof, _ = fri_prove(domain(8, 7) ** 3, Challenger(protocol), protocol)
+        >>> len(proof.commitments), proof.final.shape
+        (2, (1,))
+    """
+
+    commitments: tuple[Any, ...]
+    layer_witnesses: Any
+    final: Any
+    witness: Any
+    openings: tuple[PrunedOpening, ...]
+
+    __setstate__ = restore_wide
+
+
+def fri_prove(
+    values: FieldArray, challenger: Challenger, protocol: AnyProtocol, *, bit_reversed: bool = False
+) -> tuple[Challenger, FriProof, jax.Array]:
+    """Prove that some values are those of a polynomial of degree under their number / blowup.
+
+    The challenger must have observed what binds the values, such as the caps of the tables that
+    they are computed from.
+
+    Args:
+        values: shape (n,), on the protocol's coset. Its offset is 7 for `Plonky3`, and 3 for
+            `LambdaVM`.
+        challenger: of the same protocol.
+        protocol: gives the blowup, the folds, the caps, the grinding and the queries.
+        bit_reversed: whether the values are in that order.
+
+    Returns:
+        The challenger afterwards, the proof, and the leaves at which the tables must be opened. A
+        leaf has one row for `Plonky3`, and two for `LambdaVM`.
+
+    Raises:
+        ValueError: if n is no power of two above blowup * final_length, or the cubics differ.
+
+    Examples:
+        >>> from jaxalg.stark import Plonky3, domain
+        >>> protocol = Plonky3(queries=4, query_bits=0)
+        >>> _, _, leaves = fri_prove(domain(8, 7) ** 3, Challenger(protocol), protocol)
+        >>> leaves.shape
+        (4,)
+
+    References:
+        E. Ben-Sasson, I. Bentov, Y. Horesh and M. Riabzev, Fast Reed-Solomon interactive oracle
+        proofs of proximity, ICALP 2018.
+    """
+    require_challenger(challenger, protocol)
+    layers = protocol._layers(length_of("values", values))
+    if values.ndim != 1:
+        raise ValueError(f"values must have one axis, not shape {values.shape}: use vmap")
+    values = Ext3(values if bit_reversed else bit_reverse(values), protocol._cubic)
+    return prove_layers(jnp.stack(planes_of("values", values)), layers, challenger, protocol)[:3]
+
+
+def prove_layers(
+    first: jax.Array, layers: list[Layer], challenger: Challenger, protocol: AnyProtocol
+) -> tuple[Challenger, FriProof, jax.Array, jax.Array]:
+    """For coordinates that start with the first layer. Also gives the leaves' `needed_nodes`."""
+    length, capacity, cubic = layers[0].length, first.shape[1], protocol._cubic
+    plan = plan_for(layers, capacity, protocol)
+    challenger, made, last = commit_layers(first, challenger, plan, protocol)
+    inverse_offset = pow(protocol._fri_offset, -(length // len(last[0])), P)
+    factors = np.array(Coset(protocol.final_length, 1, inverse_offset).on_host(), np.uint64)
+    final = _final(from_planes(last, cubic), factors)
+    challenger, witness = observe_end(challenger, final, layers, protocol).grind(
+        protocol.query_bits
+    )
+    count = length // protocol._rows_per_leaf
+    challenger, leaves = challenger.draw_indices(count, protocol.queries)
+    needed = _needed(leaves, count, capacity.bit_length() - 1, protocol.cap)
+    sent = (
+        made.caps,
+        made.witnesses,
+        final,
+        witness,
+        open_layers(made, plan, leaves, needed, protocol),
+    )
+    caps, witnesses, final, witness, (others, siblings, counts) = fetched(sent)
+
+    def opening(k: int, layer: Layer) -> PrunedOpening:
+        values = from_planes(tuple(others[k, :, :, : layer.arity - 1]), cubic)
+        room = protocol.queries * protocol._depth(layer.length // layer.arity)
+        return PrunedOpening(values, siblings[k, :room], counts[k, ...])
+
+    own = {k: layer for k, layer in enumerate(layers) if layer.is_committed}
+    commitments = tuple(caps[k, : layer.length // layer.arity] for k, layer in own.items())
+    witnesses = wrap_base(witnesses[len(layers) - len(own) : len(layers)])
+    openings = tuple(map(opening, own, own.values()))
+    return challenger, FriProof(commitments, witnesses, final, witness, openings), leaves, needed
+
+
+def observe_end(
+    challenger: Challenger, final: FieldArray, layers: list[Layer], protocol: AnyProtocol
+) -> Challenger:
+    return functools.reduce(Challenger.observe, [final, *protocol._after_final(layers)], challenger)
+
+
+def fetched(arrays: Any) -> Any:
+    """Outside `jit`, on the host, where cutting them to size compiles nothing."""
+    return jax.device_get(arrays) if eager.is_small() else arrays
+
+
+@jit()
+def _final(last: FieldArray, factors: jax.Array) -> FieldArray:
+    return intt(last, bit_reversed=True)[: len(factors)] * wrap_base(factors)
+
+
+@jit("depth", "cap")
+def _needed(leaves: jax.Array, count: Any, depth: int, cap: int) -> jax.Array:
+    return needed_nodes(jnp.sort(count + leaves).astype(jnp.int32), depth, cap)[0]

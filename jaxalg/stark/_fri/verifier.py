@@ -1,0 +1,198 @@
+"""The verifier of FRI, on the host."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._checks import require_type
+from jaxalg.stark._commit.pruning import PrunedOpening, leads_to_cap
+from jaxalg.stark._field import Ext3, as_field, from_planes, wrap_base
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field.scalar import Scalar, horner, scalars
+from jaxalg.stark._fri.prover import FriProof, observe_end
+from jaxalg.stark._hash.keccak import keccak256
+from jaxalg.stark._poly.domain import power_of_two, reverse_bits, root_of_unity
+from jaxalg.stark._protocol.challenger import Challenger, require_challenger
+from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+
+DEEPEST = 30  # tree, to which siblings are padded so that all trees share a program
+
+
+def fri_verify(
+    proof: FriProof,
+    challenger: Challenger,
+    protocol: AnyProtocol,
+    n: int,
+    values_at: Callable[..., Any],
+) -> bool:
+    """Check what `fri_prove` sent. This is a host step.
+
+    Args:
+        proof: from there.
+        challenger: as it was given there.
+        protocol: the same.
+        n: how many values there were.
+        values_at: takes the queried leaves, and gives the values in their `leaf_rows`, as a field
+            array of shape (queries, rows in a leaf). It must check the openings that it computes
+            them from, and give None if one fails.
+
+    Returns:
+        Whether the proof holds.
+
+    Raises:
+        ValueError: as `fri_prove` does, or if `values_at` gives another shape.
+
+    Examples:
+        >>> from jaxalg.stark import Plonky3, domain, fri_prove, leaf_rows
+        >>> protocol, values = Plonky3(queries=4, query_bits=0), domain(8, 7) ** 3
+        >>> _, proof, _ = fri_prove(values, Challenger(protocol), protocol)
+        >>> fri_verify(proof, Challenger(protocol), protocol, 8, lambda at: values[leaf_rows(at, 8, 1)])
+        True
+    """
+    require_type("proof", proof, FriProof, "make one with fri_prove")
+    require_challenger(challenger, protocol)
+    layers, shape = (
+        protocol._layers(power_of_two("n", n)),
+        (protocol.queries, protocol._rows_per_leaf),
+    )
+
+    def as_scalars(leaves: np.ndarray) -> Any:
+        if (values := values_at(leaves)) is None:
+            return None
+        if (values := as_field("what values_at gives", values)).shape != shape:
+            raise ValueError(f"values_at must give shape {shape}, not {values.shape}")
+        return scalars(Ext3(values, protocol._cubic))
+
+    proof = on_host(proof)
+    return is_like(proof, blank_proof(layers, protocol)) and holds(
+        proof, challenger, protocol, layers, as_scalars
+    )
+
+
+def on_host(proof: Any) -> Any:
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(proof)):
+        raise TypeError("a proof is verified and written on the host: do so outside jit")
+    return jax.tree.map(np.asarray, proof)
+
+
+def blank(dtype: Any, *shape: int) -> Any:
+    """An array that takes no memory."""
+    return np.broadcast_to(np.zeros((), dtype), shape)
+
+
+def blank_extension(protocol: AnyProtocol, *shape: int) -> Any:
+    return from_planes((blank(np.uint64, *shape),) * protocol.extension, protocol._cubic)
+
+
+def blank_opening(values: Any, leaves: int, protocol: AnyProtocol) -> PrunedOpening:
+    return PrunedOpening(
+        values, blank(np.uint8, protocol.queries * protocol._depth(leaves), 32), blank(np.int32)
+    )
+
+
+def blank_proof(layers: Sequence[Layer], protocol: AnyProtocol) -> FriProof:
+    """It has the shapes that a proof must have."""
+    trees = [(x.length // x.arity, x.arity) for x in layers if x.is_committed]
+    return FriProof(
+        tuple(blank(np.uint8, min(protocol.cap, leaves), 32) for leaves, _ in trees),
+        wrap_base(blank(np.uint64, len(trees))),
+        blank_extension(protocol, protocol.final_length),
+        wrap_base(blank(np.uint64)),
+        tuple(
+            blank_opening(blank_extension(protocol, protocol.queries, arity - 1), leaves, protocol)
+            for leaves, arity in trees
+        ),
+    )
+
+
+def is_like(proof: Any, model: Any) -> bool:
+    """Whether it has the model's shapes, and canonical elements. All uint64 are elements."""
+    (arrays, structure), (models, expected) = map(jax.tree.flatten, (proof, model))
+    return structure == expected and all(
+        (x.shape, x.dtype) == (y.shape, y.dtype) and (x.dtype != np.uint64 or (x < P).all())
+        for x, y in zip(arrays, models, strict=True)
+    )
+
+
+def opens(
+    cap: np.ndarray,
+    count: int,
+    leaves: np.ndarray,
+    words: np.ndarray,
+    opening: PrunedOpening,
+    protocol: AnyProtocol,
+) -> bool:
+    """Whether these of a tree's `count` leaves hold these rows of base elements."""
+    order = ">u8" if protocol._byte_order == "big" else "<u8"
+    digests = keccak256(words.reshape(len(leaves), -1).astype(order, order="C").view(np.uint8))
+    siblings = np.pad(
+        opening.siblings, [(0, DEEPEST * len(leaves) - len(opening.siblings)), (0, 0)]
+    )
+    cap = np.pad(cap, [(0, protocol.cap - len(cap)), (0, 0)])
+    return bool(leads_to_cap(digests, leaves, protocol._depth(count), siblings, opening.count, cap))
+
+
+def point_at(place: int, length: int, offset: int) -> int:
+    """Of a coset in bit-reversed order."""
+    return offset * pow(root_of_unity(length), reverse_bits(place, length), P) % P
+
+
+def holds(
+    proof: FriProof,
+    challenger: Challenger,
+    protocol: AnyProtocol,
+    layers: list[Layer],
+    values_at: Callable[..., Any],
+) -> bool:
+    """`fri_verify` for a proof of the right shapes, and values that are `scalars`."""
+    sent, betas = iter(zip(proof.commitments, proof.layer_witnesses, strict=True)), []
+    for layer in layers:
+        if layer.is_committed:
+            cap, witness = next(sent)
+            challenger, works = challenger.observe(cap).check_witness(protocol._layer_bits, witness)
+            if not works:
+                return False
+        challenger, beta = challenger.draw()
+        betas.append(scalars(beta))
+    challenger = observe_end(challenger, proof.final, layers, protocol)
+    challenger, works = challenger.check_witness(protocol.query_bits, proof.witness)
+    n, rows = layers[0].length, protocol._rows_per_leaf
+    leaves = np.array(challenger.draw_indices(n // rows, protocol.queries)[1])
+    if not works or (known := values_at(leaves.copy())) is None:
+        return False
+
+    places, offset = leaves * rows, protocol._fri_offset
+    trees = iter(zip(proof.commitments, proof.openings, strict=True))
+    for (length, arity, is_committed), beta in zip(layers, betas, strict=True):
+        places, own = np.divmod(places, arity)
+        if is_committed:
+            cap, opening = next(trees)
+            others = scalars(opening.values).tolist()
+            known = [[*x[:k], y, *x[k:]] for x, k, (y,) in zip(others, own, known, strict=True)]
+            words = np.array([[x.coordinates for x in leaf] for leaf in known], np.uint64)
+            if not opens(cap, length // arity, places, words, opening, protocol):
+                return False
+        known = [
+            [_folded(leaf, place * arity, length, offset, beta, protocol._fold_factor)]
+            for leaf, place in zip(known, places.tolist(), strict=True)
+        ]
+        offset = pow(offset, arity, P)
+    final, length = scalars(proof.final), protocol.blowup * protocol.final_length
+    points = (point_at(place, length, offset) for place in places.tolist())
+    return all(horner(final, x) == y for x, (y,) in zip(points, known, strict=True))
+
+
+def _folded(
+    values: Sequence[Scalar], first: int, length: int, offset: int, beta: Scalar, factor: int
+) -> Scalar:
+    """A leaf, whose first value has this place in a layer of this length."""
+    while len(values) > 1:
+        pairs = (
+            (values[k], values[k + 1], point_at(first + k, length, offset))
+            for k in range(0, len(values), 2)
+        )
+        values = [(a + b + (a - b) * pow(x, -1, P) * beta) * factor for a, b, x in pairs]
+        first, length, offset, beta = first // 2, length // 2, offset**2 % P, beta * beta
+    return values[0]

@@ -1,0 +1,127 @@
+"""A proof, as a value."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._values import Record, restore_wide
+from jaxalg.stark._commit.pruning import PrunedOpening
+from jaxalg.stark._field import as_bytes, wrap_base
+from jaxalg.stark._fri import verifier
+from jaxalg.stark._fri.prover import FriProof
+from jaxalg.stark._fri.verifier import blank, blank_extension, blank_opening, is_like, on_host
+from jaxalg.stark._proof import wire
+from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Proof(Record):
+    """What `prove` gives. Outside `jit`, its arrays are on the host.
+
+    Its tables are the trace, the second round if there is one, and the parts of the quotient. In
+    the last two, each coordinate is a base column.
+
+    Attributes:
+        commitments: the cap of each table, as uint8 of shape (cap, 32).
+        values: an `Ext3` with the columns at a point z, then at z times omega, and then the parts.
+        openings: a `PrunedOpening` of each table, at the queries.
+        fri: the `FriProof` that ties those together.
+        protocol: that it was made or read with.
+
+    Examples:
+        >>> from jaxalg import stark
+        >>> trace = stark.Goldilocks([[0, 1, 1, 0]])
+        >>> stark.prove(lambda row, *_: [row * row - row], trace, [], stark.Plonky3())
+        Proof(Plonky3, columns=1, rows=4)
+    """
+
+    commitments: tuple[Any, ...]
+    values: Any
+    openings: tuple[PrunedOpening, ...]
+    fri: FriProof
+    protocol: AnyProtocol
+    _shape: Shape = dataclasses.field(metadata={"static": True})
+
+    __setstate__ = restore_wide
+
+    @property
+    def columns(self) -> int:
+        """Of the trace."""
+        return self._shape.columns
+
+    @property
+    def rows(self) -> int:
+        """Of the trace."""
+        return self._shape.rows
+
+    def to_bytes(self) -> bytes:
+        """The proof as it is sent. This is a host step.
+
+        Returns:
+            For `Plonky3`, that prover's own format. For `LambdaVM`, the one in the manual.
+
+        Raises:
+            ValueError: for a batch of proofs.
+
+        Examples:
+            >>> from jaxalg import stark
+            >>> trace = stark.Goldilocks([[0, 1, 1, 0]])
+            >>> proof = stark.prove(lambda row, *_: [row * row - row], trace, [], stark.Plonky3())
+            >>> Proof.from_bytes(proof.to_bytes(), stark.Plonky3()) == proof
+            True
+        """
+        proof = on_host(self)
+        if not is_like(proof, blank_proof(self._shape, self.protocol)):
+            raise ValueError("this is not one whole proof: of a batch, take each with jax.tree.map")
+        return wire.written(proof)
+
+    @staticmethod
+    def from_bytes(data: Any, protocol: AnyProtocol) -> "Proof":
+        """The converse of `to_bytes`. No two strings of bytes give the same proof.
+
+        Args:
+            data: the bytes.
+            protocol: that the proof was made with, which they do not record.
+
+        Returns:
+            A proof, which `verify_proof` has yet to check.
+
+        Raises:
+            ValueError: if the bytes are no proof in that protocol.
+
+        Examples:
+            >>> from jaxalg.stark import Plonky3
+            >>> Proof.from_bytes(b"", Plonky3())
+            Traceback (most recent call last):
+            ValueError: these bytes are no proof in this protocol: they end too soon
+        """
+        require_protocol(protocol)
+        data = np.asarray(as_bytes("data", data)).tobytes()
+        try:
+            return wire.read(data, blank_proof(wire.shape_in(data, protocol), protocol))
+        except ValueError as error:
+            raise ValueError(f"these bytes are no proof in this protocol: {error}") from None
+
+    def __repr__(self) -> str:
+        return f"Proof({type(self.protocol).__name__}, columns={self.columns}, rows={self.rows})"
+
+
+def blank_proof(shape: Shape, protocol: AnyProtocol) -> Proof:
+    """It has the shapes that a proof must have."""
+    layers, leaves = protocol._layers(shape.rows * protocol.blowup), shape.leaves(protocol)
+    rows = [
+        blank(np.uint64, protocol.queries, protocol._rows_per_leaf, x)
+        for x in shape.widths(protocol)
+    ]
+    return Proof(
+        (blank(np.uint8, min(protocol.cap, leaves), 32),) * len(rows),
+        blank_extension(protocol, sum(x.polynomials for x in shape.claims(protocol))),
+        tuple(blank_opening(wrap_base(x), leaves, protocol) for x in rows),
+        verifier.blank_proof(layers, protocol),
+        protocol,
+        shape,
+    )

@@ -1,0 +1,87 @@
+"""The quotient: the weighted constraints over the polynomials that vanish on their rows.
+
+It is a polynomial just if they all hold. It is cut into parts of the trace's degree.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxalg._backend import jit
+from jaxalg.stark._air.circuit import Circuit
+from jaxalg.stark._air.machine import composition
+from jaxalg.stark._air.program import compiled
+from jaxalg.stark._air.rules import Rows
+from jaxalg.stark._field import Ext3, stack, wrap_base
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._poly.domain import ROOT, Coset, coset, root_of_unity
+from jaxalg.stark._poly.ntt import intt
+from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._proof.weights import basis, scaled_powers
+from jaxalg.stark._protocol.protocol import AnyProtocol, Split
+
+
+def cosets_for(parts: int) -> int:
+    """How many times the rows the quotient is evaluated on."""
+    return 1 << (parts - 1).bit_length()
+
+
+def exponents_of(circuit: Circuit, protocol: AnyProtocol) -> np.ndarray:
+    return protocol._exponents([rows >= Rows.FIRST for rows in circuit.rows])
+
+
+def quotient_parts(
+    circuit: Circuit,
+    tables: Sequence[jax.Array],
+    alpha: Ext3,
+    shape: Shape,
+    spread: int | None,
+    protocol: AnyProtocol,
+) -> jax.Array:
+    """The coefficients of each coordinate of each part."""
+    code, rows, cosets = compiled(circuit, protocol._cubic), shape.rows, cosets_for(shape.parts)
+    exponents = exponents_of(circuit, protocol)[code.constraints]
+    weights = scaled_powers(alpha, exponents, basis(code.coordinates, protocol))
+    powers = coset(cosets * rows, protocol._offset, ROOT).power(rows, cosets).on_host()
+    inverses = np.array([pow(y - 1, -1, P) for y in powers], np.uint64)
+    points = coset(cosets * rows * (spread or 1), protocol._offset, ROOT)
+    selectors = _selectors(
+        points, np.uint64(pow(root_of_unity(rows), -1, P)), inverses, spread or 1
+    )
+    step = tables[0].shape[1] // rows
+    values = composition(
+        code.program, weights._planes, selectors, list(tables), step, code.registers
+    )
+    return _split(values, protocol._split(rows, shape.parts), spread or 1, protocol)
+
+
+@jit("points")
+def _selectors(points: Coset, last: jax.Array, inverses: jax.Array, spread: Any) -> jax.Array:
+    """For each kind of `Rows`, 1 over what vanishes there. `inverses` has a period of 1 / (x**rows - 1)."""
+    x = wrap_base(points.points())
+    gaps = x - stack([1, last])[:, None]
+    everywhere = wrap_base(
+        inverses[(jnp.arange(points.size, dtype=jnp.int32) // spread) % len(inverses)]
+    )
+    return stack([everywhere, gaps[1] * everywhere, *gaps.inverse()]).to_jax()
+
+
+@jit()
+def _split(values: jax.Array, split: Split, spread: Any, protocol: AnyProtocol) -> jax.Array:
+    size, parts = values.shape[1], len(split.mix)
+    capacity = size // cosets_for(parts)
+    # As for a trace, values that repeat give coefficients that are spread out.
+    repeated = values[:, (jnp.arange(size, dtype=jnp.int32) * spread) & (size - 1)]
+    coefficients = intt(wrap_base(repeated)).to_jax()
+    inverse_powers = Coset(size, 1, pow(protocol._offset, -1, P)).points()
+    t = jnp.arange(capacity, dtype=jnp.int32)[None]
+    numbers = jnp.arange(parts, dtype=jnp.int32)[:, None] * split.block_step + t * split.step
+    factors = jnp.where(
+        t < capacity // spread, jax.lax.optimization_barrier(inverse_powers)[numbers], 0
+    )
+    blocks = wrap_base(coefficients[:, numbers * spread]) * wrap_base(factors)
+    mixed = (wrap_base(split.mix)[:, None, :, None] * blocks[None]).sum(axis=2)
+    return mixed.reshape(-1, capacity).to_jax()

@@ -1,0 +1,90 @@
+"""The prover's tables: base columns as polynomials, their extensions, and their trees.
+
+So that small heights share programs, arrays have room for a `capacity` of rows. The coset of a
+smaller height is every `spread`-th point of the capacity's, and the points between them are ignored.
+A spread of None says that there is no spare room.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import eager, jit
+from jaxalg.stark._commit.merkle import hash_tree
+from jaxalg.stark._commit.pruning import siblings_in
+from jaxalg.stark._commit.tree import Extent, Layout
+from jaxalg.stark._field import wrap_base
+from jaxalg.stark._hash.keccak import from_lanes
+from jaxalg.stark._poly.ntt import intt, ntt
+from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._protocol.protocol import AnyProtocol
+
+SHARED_ROWS, SHARED_ENTRIES = 2**12, 2**20  # the most that a small table is extended to
+
+
+class Table(NamedTuple):
+    values: jax.Array  # [columns, capacity * blowup]
+    nodes: jax.Array
+
+
+def spread_for(shape: Shape, protocol: AnyProtocol) -> int | None:
+    entries = sum(shape.widths(protocol)) * max(protocol.blowup, shape.parts)  # for each row
+    capacity = min(SHARED_ROWS, SHARED_ENTRIES >> (entries - 1).bit_length())
+    return capacity // shape.rows if eager.is_small() and shape.rows <= capacity else None
+
+
+def coefficients_of(columns: jax.Array, spread: int | None) -> jax.Array:
+    """Columns that repeat have the polynomials f(x**spread)."""
+    if spread is not None:
+        columns = eager.computed(lambda xp, x: xp.tile(x, spread), columns)
+    return _interpolated(columns, spread)
+
+
+@jit()
+def _interpolated(columns: jax.Array, spread: Any) -> jax.Array:
+    coefficients = intt(wrap_base(columns)).to_jax()
+    if spread is None:
+        return coefficients
+    return coefficients.at[:, spread * jnp.arange(columns.shape[1])].get(mode="fill", fill_value=0)
+
+
+def extended(coefficients: jax.Array, blowup: int, protocol: AnyProtocol) -> jax.Array:
+    return ntt(wrap_base(coefficients), protocol._offset, blowup=blowup).to_jax()
+
+
+def committed(
+    coefficients: jax.Array, leaves: int, protocol: AnyProtocol
+) -> tuple[Table, jax.Array]:
+    """The table, and its cap."""
+    values, size = extended(coefficients, protocol.blowup, protocol), min(protocol.cap, leaves)
+    nodes, cap = _tree(values, leaves, size, protocol)
+    return Table(values, nodes), cap
+
+
+def _layout(values: jax.Array, protocol: AnyProtocol) -> Layout:
+    rows = protocol._rows_per_leaf
+    return Layout(values.shape[1] // rows, rows, False, protocol._byte_order == "big")
+
+
+@jit("cap")
+def _tree(
+    values: jax.Array, leaves: Any, cap: int, protocol: AnyProtocol
+) -> tuple[jax.Array, jax.Array]:
+    layout = _layout(values, protocol)
+    nodes = hash_tree((values,), layout, Extent(leaves, layout.rows_per_leaf, 0, 0))
+    return nodes, from_lanes(nodes[cap - 1 : 2 * cap - 1])
+
+
+@jit()
+def opened(
+    table: Table, count: Any, leaves: jax.Array, needed: jax.Array, protocol: AnyProtocol
+) -> Any:
+    """The rows of some of the `count` leaves, their siblings, and the number of those."""
+    layout = _layout(table.values, protocol)
+    shape = len(leaves), layout.rows_per_leaf
+    items = jnp.broadcast_to(layout.swap(leaves.astype(jnp.int32))[:, None], shape)
+    rows = layout.row(items, lax.broadcasted_iota(jnp.int32, shape, 1))
+    siblings, number = siblings_in(table.nodes, 0, count, needed)
+    return jnp.moveaxis(table.values[:, rows], 0, -1), from_lanes(siblings), number

@@ -1,0 +1,146 @@
+"""The verifier, on the host."""
+
+import functools
+import itertools
+from typing import Any
+
+import numpy as np
+
+from jaxalg._checks import static_int
+from jaxalg.stark._air.check import checked_public
+from jaxalg.stark._air.circuit import Circuit
+from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field.scalar import Scalar, horner, scalars
+from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, point_at
+from jaxalg.stark._poly.domain import power_of_two, root_of_unity
+from jaxalg.stark._proof.proof import Proof, blank_proof
+from jaxalg.stark._proof.quotient import exponents_of
+from jaxalg.stark._proof.statement import after_trace, draft_of, second_round, shape_of
+from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+
+
+def verify_proof(
+    air: Any,
+    proof: Proof | bytes,
+    public: Any,
+    protocol: AnyProtocol,
+    *,
+    columns: int | None = None,
+    rows: int | None = None,
+) -> bool:
+    """Check a proof. This is a host step.
+
+    Args:
+        air: as for `prove`.
+        proof: a `Proof`, or its bytes.
+        public: the public values, whose field is that of the trace.
+        protocol: the verifier's own, which is never taken from the proof.
+        columns: of the trace. By default any number will do that the AIR can be called with.
+        rows: of the trace. By default any number will do, so state it if the claim depends on it,
+            as that of a millionth Fibonacci number does.
+
+    Returns:
+        Whether the proof holds.
+
+    Raises:
+        ValueError: for bytes that are no proof in this protocol, or as `prove` does.
+
+    Examples:
+        >>> from jaxalg import stark
+        >>> def bits(row, next_row, public):
+        ...     return [row * row - row]
+        >>> proof = stark.prove(bits, stark.Goldilocks([[0, 1, 1, 0]]), [], stark.Plonky3())
+        >>> [verify_proof(bits, proof, [], stark.Plonky3(), rows=rows) for rows in (4, 8)]
+        [True, False]
+    """
+    require_protocol(protocol)
+    proof, public = on_host(
+        (
+            proof if isinstance(proof, Proof) else Proof.from_bytes(proof, protocol),
+            checked_public(public),
+        )
+    )
+    shape = proof._shape
+    stated = (
+        shape.columns if columns is None else static_int("columns", columns, 1),
+        shape.rows if rows is None else power_of_two("rows", rows),
+    )
+    if stated != (shape.columns, shape.rows) or proof.protocol != protocol:
+        return False
+    try:
+        circuit = draft_of(air, shape.columns, public, protocol)
+    except (IndexError, ValueError):
+        if columns is None:  # the prover's choice of them may be at fault
+            return False
+        raise
+    if shape != shape_of(air, circuit, shape.rows, shape.columns, protocol) or not is_like(
+        proof, blank_proof(shape, protocol)
+    ):
+        return False
+
+    challenger = after_trace(proof.commitments[0], shape, public, protocol)
+    if shape.extra:
+        challenger, circuit, _ = second_round(air, circuit, shape, public, challenger)
+        challenger = challenger.observe(proof.commitments[1])
+    challenger, alpha = challenger.draw()
+    challenger, z = challenger.observe(proof.commitments[-1]).draw()
+    challenger, gamma = challenger.observe(proof.values).draw()
+    if not _constraints_hold(circuit, proof, scalars(alpha), scalars(z)):
+        return False
+    first_layer = functools.partial(_deep_values, proof, scalars(z), scalars(gamma))
+    return holds(
+        proof.fri, challenger, protocol, protocol._layers(shape.rows * protocol.blowup), first_layer
+    )
+
+
+def _by_claims(proof: Proof, values: np.ndarray) -> list[np.ndarray]:
+    ends = itertools.accumulate(x.polynomials for x in proof._shape.claims(proof.protocol))
+    return np.split(values, list(ends)[:-1])
+
+
+def _constraints_hold(circuit: Circuit, proof: Proof, alpha: Scalar, z: Scalar) -> bool:
+    """Whether the claimed values give the claimed quotient."""
+    protocol, rows = proof.protocol, proof.rows
+    *on_rows, parts = _by_claims(proof, scalars(proof.values))
+    rounds = len(on_rows) // 2
+    values = circuit.at_one_point(
+        protocol._cubic, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
+    )
+    everywhere, before_last = (z**rows - 1).inverse(), z - pow(root_of_unity(rows), -1, P)
+    selectors = everywhere, before_last * everywhere, (z - 1).inverse(), before_last.inverse()
+    terms = [
+        selectors[circuit.rows[k]] * values[k] for k in np.argsort(exponents_of(circuit, protocol))
+    ]
+    if protocol._opens_coordinates:
+        w = Scalar((0, 1, 0), protocol._cubic)
+        parts = [horner(coordinates, w) for coordinates in parts.reshape(-1, protocol.extension)]
+    return horner(terms, alpha) == protocol._joined(parts, z, rows)
+
+
+def _deep_values(proof: Proof, z: Scalar, gamma: Scalar, leaves: np.ndarray) -> Any:
+    """The DEEP quotient in the rows of the queried leaves, or None if an opening fails."""
+    protocol, shape, values = proof.protocol, proof._shape, scalars(proof.values)
+    for cap, opening in zip(proof.commitments, proof.openings, strict=True):
+        if not opens(
+            cap, shape.leaves(protocol), leaves, np.asarray(opening.values), opening, protocol
+        ):
+            return None
+    places = leaves[:, None] * protocol._rows_per_leaf + np.arange(protocol._rows_per_leaf)
+    x = np.frompyfunc(point_at, 3, 1)(places, shape.rows * protocol.blowup, protocol._offset)
+    points = [z**e * root_of_unity(shape.rows) ** k for e, k in shape.points(protocol)]
+    inverses = [np.frompyfunc(Scalar.inverse, 1, 1)(x - point) for point in points]
+    powers = np.multiply.accumulate(np.array([gamma**0, *[gamma] * (len(values) - 1)], object))
+    basis, total = (
+        np.array([Scalar((0, 1, 0), protocol._cubic) ** k for k in range(protocol.extension)]),
+        0,
+    )
+    for claims, weights, claimed in zip(
+        shape.claims(protocol), _by_claims(proof, powers), _by_claims(proof, values), strict=True
+    ):
+        # With the weights' coordinates as a matrix, the many products are those of integers.
+        matrix = np.array(
+            [x.coordinates for x in np.outer(weights, basis[: claims.group]).flat], object
+        )
+        combined = scalars(proof.openings[claims.table].values) @ matrix @ basis
+        total += (combined - weights @ claimed) * inverses[claims.point]
+    return total

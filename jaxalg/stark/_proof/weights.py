@@ -1,0 +1,25 @@
+"""Powers of a challenge, by one program for all the steps that need some."""
+
+import numpy as np
+
+from jaxalg.stark._field import Ext3, FieldArray, from_planes
+from jaxalg.stark._field.power import powers
+from jaxalg.stark._protocol.protocol import AnyProtocol
+
+LEAST_ROOM = 2**10
+
+
+def basis(coordinates: np.ndarray, protocol: AnyProtocol) -> np.ndarray:
+    """The planes of w**k for each k."""
+    return np.eye(protocol.extension, dtype=np.uint64)[:, coordinates]
+
+
+def scaled_powers(x: Ext3, exponents: np.ndarray, factors: np.ndarray) -> FieldArray:
+    """factors * x**exponents, for a row of each. The factors are planes."""
+    count = len(exponents)
+    spare = max(LEAST_ROOM, 1 << (count - 1).bit_length()) - count
+    exponents = np.pad(exponents, (0, spare)).astype(
+        np.uint32 if exponents.max() < 2**32 else np.uint64
+    )
+    planes = powers(x._planes, exponents, x.cubic, tuple(np.pad(factors, [(0, 0), (0, spare)])))
+    return from_planes(planes, x.cubic)[:count]

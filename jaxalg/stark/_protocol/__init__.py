@@ -1,0 +1,1 @@
+"""The conventions of other provers, and the transcript that follows them."""
