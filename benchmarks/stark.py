@@ -14,6 +14,7 @@ from tests import oracles
 from tests.oracles import P
 
 OPS_PER_PERMUTATION = 24 * 180
+PRODUCTS_PER_SECOND = 660e9  # in Goldilocks, on an H100
 SAMPLES = 2000  # values of a result that are checked
 SHIFTS = np.random.default_rng(0).integers(0, P, 64, np.uint64)
 POINT = [2**63 + 1, 3**39, 5**27]
@@ -117,14 +118,39 @@ def _barycentric(log_n: int, anchor: float | None = None) -> Iterator[Case]:
     )
 
 
+def _logup(log_n: int, count: int) -> Case:
+    """With its denominators z - a - alpha v, from base columns."""
+    n, rng = 2**log_n, np.random.default_rng(2)
+    m, a, v = (stark.Goldilocks(rng.integers(0, P, (count, n), np.uint64)) for _ in range(3))
+    z, alpha = stark.Ext3(POINT), stark.Ext3(POINT[::-1])
+
+    def is_right(sums: stark.Ext3) -> bool:
+        rows = np.r_[0, np.ravel(_sample(n))]
+        before = stark.where(rows > 0, sums[rows - 1], 0)
+        terms = m[:, rows] / (z - a[:, rows] - alpha * v[:, rows])
+        return bool((sums[rows] - before == terms.sum(axis=0)).all())
+
+    return Case(
+        f"stark.logup, {count} fractions, 2^{log_n} rows",
+        lambda m, a, v, z, alpha: stark.logup(m, z - a - alpha * v),
+        (m, a, v, z, alpha),
+        is_right,
+        n * count,
+        "fractions",
+        n * (18 * count + 21) / PRODUCTS_PER_SECOND,
+    )
+
+
 def cases(full: bool) -> Iterator[Case]:
     if not full:
         yield _lde(20, 11, 2)
         yield _commit(21, 11)
         yield from _barycentric(16)
+        yield _logup(18, 8)
         return
     for log_n, blowup, anchor in (16, 2, 0.78), (20, 2, 6.95), (20, 4, 11.7), (22, 2, 30.1):
         yield _lde(log_n, 64, blowup, anchor / 1e3)
     yield _ntt(24, 0.75e-3)
     yield _commit(21, 64, 2.99e-3)
     yield from _barycentric(20, 0.59e-3)
+    yield _logup(22, 8)

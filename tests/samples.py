@@ -62,6 +62,10 @@ def _opened(columns, leaf):
     return tree, opening, stark.leaf_rows(leaf, 4), holds
 
 
+def _one_constraint(row, next_row, public):
+    return [row * next_row]
+
+
 def _whole_interface(space, ranks):
     items = space.unrank(ranks)
     return items, space.in_range(ranks), space.rank(items), space.batch(ranks[0], 3)
@@ -225,7 +229,24 @@ SAMPLES = {
         "stark.commit stark.MerkleTree stark.Opening stark.leaf_rows stark.verify stark.keccak256",
         _opened,
         lambda rng: (base(rng, 2, 4), rng.integers(0, 2, (), np.int32)),
-        "merkle_leaves merkle_level keccak_absorb",
+        "merkle_leaves merkle_levels keccak_absorb",
+        needs_x64=True,
+    ),
+    "scans": Sample(
+        "stark.roll stark.where stark.logup",
+        lambda x, y: stark.logup(stark.roll(x, 1), stark.where(x == 0, 1, y).at[0, 1].set(x[1, 1])),
+        lambda rng: (base(rng, 2, 19), base(rng, 2, 19)),
+        "logup_fractions goldilocks_inverse goldilocks_scan",
+        needs_x64=True,
+    ),
+    "prove": Sample(
+        "stark.prove stark.Proof stark.PrunedOpening stark.Challenger stark.fri_prove stark.FriProof",
+        lambda trace: stark.prove(
+            _one_constraint, trace, [], stark.Plonky3(queries=2, query_bits=2)
+        ),
+        lambda rng: (base(rng, 1, 2),),
+        "ntt_pass merkle_leaves merkle_levels keccak_duplex keccak_absorb air_composition fri_fold "
+        "goldilocks_powers goldilocks_inverse barycentric_sums deep_combination",
         needs_x64=True,
     ),
     "transcript": Sample(
@@ -349,6 +370,11 @@ HOST_STEPS = {
     ),
     "stark.P",
     "stark.root_of_unity",
+    *(f"stark.{name}" for name in ("first", "last", "transition", "lookup", "TwoRounds")),
+    *(
+        f"stark.{name}"
+        for name in ("Plonky3", "LambdaVM", "check_trace", "verify_proof", "fri_verify")
+    ),
     *(f"lattice.{name}" for name in ("sweep", "Sweep")),
     *(f"lattice.{name}" for name in ("read_basis", "write_basis", "qary_basis")),
     "lattice.chi_square_threshold",

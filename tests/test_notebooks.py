@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "notebooks"
-FIBONACCI = FOLDER / "fibonacci_stark.ipynb"  # which stark/test_fibonacci.py runs
-NOTEBOOKS = sorted(set(FOLDER.glob("*.ipynb")) - {FIBONACCI})
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"))
 
 pytestmark = pytest.mark.exhaustive
 

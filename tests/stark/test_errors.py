@@ -15,6 +15,10 @@ def on_length(n, f):
     return jax.eval_shape(lambda x: f(Goldilocks(x)), jax.ShapeDtypeStruct((n,), np.uint64))
 
 
+def prove(trace, protocol=None):
+    return stark.prove(lambda row, *_: [row - 1], trace, [], protocol or stark.Plonky3())
+
+
 def verify(root=bytes(32), leaves=0, values=(2, 1), path=(1, 32)):
     opening = Opening(ones(*values), np.zeros(path, np.uint8))
     return stark.verify(root, leaves, opening, 4, rows_per_leaf=2, columns=1, field=opening.values)
@@ -58,7 +62,28 @@ def verify(root=bytes(32), leaves=0, values=(2, 1), path=(1, 32)):
         (lambda: Transcript().draw_indices(10), ValueError, "power of two"),
         (lambda: stark.commit(ones(3)), ValueError, "power of two"),
         (lambda: stark.commit(ones(1)), ValueError, "rows_per_leaf=1"),
-        (lambda: stark.commit(ones(4), 4), ValueError, "from 1 to 2"),
+        (lambda: stark.commit(ones(4), 3), ValueError, "rows_per_leaf must be a power of two"),
+        (lambda: stark.commit(ones(4), cap=3), ValueError, "cap must be a power of two"),
+        (lambda: stark.commit(ones(4), byte_order="="), ValueError, "'big' or 'little'"),
+        (lambda: stark.commit([ones(4), ones(8)]), ValueError, "one height"),
+        (lambda: Goldilocks.from_bytes(bytes(9)), ValueError, "has 8 bytes"),
+        (lambda: Goldilocks.from_bytes(P.to_bytes(8)), ValueError, "p or more"),
+        (lambda: ones(2).at[2].set(1), IndexError, "out of range"),
+        (lambda: ones(2).at[0].set([1, 2]), ValueError, "do not fit"),
+        (lambda: stark.domain(2, ones(2)), ValueError, "one element"),
+        (lambda: stark.logup(1, ones(4)), ValueError, r"\(fractions, rows\)"),
+        (lambda: stark.Plonky3(hash="sha2"), ValueError, "hash must be 'keccak'"),
+        (lambda: stark.Plonky3(blowup=1), ValueError, "blowup must be from 2"),
+        (lambda: stark.Plonky3(arity=3), ValueError, "arity must be a power of two"),
+        (lambda: stark.LambdaVM(queries=0), ValueError, "queries must be from 1"),
+        (lambda: prove(ones(1, 8), stark.Plonky3), TypeError, r"Plonky3\(\.\.\.\)"),
+        (lambda: prove(ones(8)), ValueError, r"\(columns, rows\)"),
+        (lambda: prove(ones(8, 3)), ValueError, "power of two, not 3"),
+        (lambda: prove(Ext3(ones(1, 8))), TypeError, "base field"),
+        (lambda: prove(ones(1, 8), stark.Plonky3(final_length=8)), ValueError, "from 16 to"),
+        (lambda: prove(ones(1, 8), stark.LambdaVM(arity=(2,))), ValueError, "for 4 rows, not 8"),
+        (lambda: on_length(2**29, lambda x: prove(x[None])), ValueError, "to 268435456"),
+        (lambda: stark.Challenger(stark.Plonky3()).observe(b"abc"), ValueError, "multiple of 8"),
         (lambda: on_length(2**31, stark.commit), ValueError, r"at most 2\*\*30 rows"),
         (lambda: stark.commit(ones(4)).open(ones(4), 2), ValueError, "from 0 to 1"),
         (lambda: stark.commit(ones(4)).open(ones(8), 0), ValueError, "commits to 4 rows"),

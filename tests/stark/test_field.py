@@ -1,3 +1,4 @@
+import functools
 import itertools
 import operator
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
+from jaxalg.stark._field.scalar import scalars
 from tests import oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, random_integers, values
@@ -144,3 +146,67 @@ def test_bytes_are_canonical_and_big_endian():
 def test_numpy_takes_the_values():
     assert np.asarray(Goldilocks([-1, 2])).tolist() == [P - 1, 2]
     assert np.asarray(Ext3([1, 2, 3])).tolist() == [1, 2, 3]
+
+
+@pytest.mark.exhaustive(but=["*portable-shape0*"])
+@pytest.mark.parametrize(
+    ("shape", "axis"), [((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
+)
+def test_scans(shape, axis, rng, backend):
+    for x in Goldilocks(awkward(rng, *shape) | 1), Ext3(awkward(rng, *shape, 3), (1, 1)):
+        for name in "cumsum", "cumprod", "prod":
+            found, expected = scalars(getattr(x, name)(axis)), getattr(scalars(x), name)(axis)
+            assert np.shape(found) == np.shape(expected)
+            assert np.all(found == (expected % P if isinstance(x, Goldilocks) else expected))
+
+
+@pytest.mark.gpu
+def test_long_scans(rng):
+    x = Goldilocks(rng.integers(1, P, (3, 2**20 + 5), np.uint64))
+    sums, products = x.cumsum(1), x.cumprod(1)
+    assert (sums[:, 1:] == sums[:, :-1] + x[:, 1:]).all() and (sums[:, 0] == x[:, 0]).all()
+    assert (products[:, 1:] == products[:, :-1] * x[:, 1:]).all()
+
+
+def test_updates_count_each_repeated_index():
+    x, index, big = Goldilocks([[1, 2, 3], [4, 5, 6]]), (0, [2, 0, 2]), [-1, 5, -2]
+    assert x.at[index].set(big)[0].to_numpy().tolist() == [5, 2, P - 2]
+    assert values(x.at[index].add(big)) == [[6, 2, 0], [4, 5, 6]]
+    assert values(x.at[index].subtract(big)[0]) == [P - 4, 2, 6]
+    assert values(x.at[index].multiply(big)[0]) == [5, 2, 6]
+    assert values(x.at[index].get()) == [3, 1, 3]
+    assert values(x.at[:, 1].set(Ext3([7, 8, 9]))[1]) == [[4, 0, 0], [7, 8, 9], [6, 0, 0]]
+    assert values(jax.jit(lambda i: x[0].at[i].set(0))(np.array([-1, 3]))) == [1, 2, 0]
+
+
+def test_moves():
+    x = Ext3(np.arange(12).reshape(2, 2, 3))
+    assert values(jax.jit(stark.roll, static_argnums=2)(x, -1, 1)) == np.roll(x, -1, 1).tolist()
+    assert values(stark.where([False, True], x, 5)[1]) == [[5, 0, 0], [9, 10, 11]]
+
+
+@pytest.mark.parametrize("order", ["big", "little"])
+def test_bytes_come_back(order, rng):
+    x = Ext3(awkward(rng, 2, 4, 3), (1, 1))
+    data = b"".join(k.to_bytes(8, order) for k in np.ravel(x).ravel().tolist())
+    assert x.to_bytes(order).tobytes() == data
+    assert (Ext3.from_bytes(x.to_bytes(order), order, (1, 1)) == x).all()
+    assert values(Goldilocks.from_bytes(data, order)) == x.to_numpy().ravel().tolist()
+
+
+def test_random_elements_fill_the_field():
+    words = Ext3.random(jax.random.key(0), 1000).to_numpy()
+    assert len(np.unique(words)) == 3000 and words.max() < P
+    assert abs(np.unpackbits(words.view(np.uint8)).reshape(-1, 64).mean(axis=0) - 0.5).max() < 0.04
+
+
+def test_a_chain_under_jit_grows_with_its_length():
+    def multiplications(length):
+        def horner(columns, alpha):
+            return functools.reduce(lambda total, x: total * alpha + x, columns)
+
+        with jax.default_device(jax.devices("cpu")[0]):
+            args = Goldilocks(np.ones((length + 2, 64), int)), Ext3([3, 5, 7])
+            return jax.jit(horner).lower(*args).compile().as_text().count(" multiply(")
+
+    assert multiplications(8) < 2.1 * multiplications(4)

@@ -1,5 +1,7 @@
 """Keccak, Merkle trees and the transcript."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import pytest
@@ -151,3 +153,46 @@ def test_challenges(rng):
 def test_large_trees_agree_with_the_cpu(rng):
     assert_backends_identical(stark.commit, Ext3(awkward(rng, 2, 2**21, 3)))
     assert_backends_identical(stark.keccak256, rng.integers(0, 256, (5000, 300), np.uint8))
+
+
+@pytest.mark.exhaustive(but=["*portable-4*"])
+@pytest.mark.parametrize(("rows_per_leaf", "rows", "cap"), [(4, 64, 2), (1, 2048, 1), (8, 16, 4)])
+def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
+    words = awkward(rng, 5, rows) % P
+    tables = Goldilocks(words[:2]), Ext3(words[2:].T)
+    tree = stark.commit(tables, rows_per_leaf, byte_order="little", cap=cap)
+    in_order = np.array(oracles.bit_reversed(words.T.tolist()), "<u8")
+    levels = [[oracles.keccak256(x.tobytes()) for x in in_order.reshape(-1, 5 * rows_per_leaf)]]
+    while len(level := levels[-1]) > cap:
+        levels.append(
+            [oracles.keccak256(a + b) for a, b in zip(level[::2], level[1::2], strict=True)]
+        )
+    assert digests(tree.cap) == levels[-1]
+    if backend == "serial":
+        return
+
+    leaves = np.array([9, 3, 2, 9, 15, 4]) % len(levels[0])
+    whole, pruned = tree.open(tables, leaves), tree.open(tables, leaves, pruned=True)
+    covered = [set(leaves >> k) for k in range(len(levels) - 1)]
+    needed = [
+        levels[k][i ^ 1] for k, own in enumerate(covered) for i in sorted(own) if i ^ 1 not in own
+    ]
+    assert digests(pruned.siblings[: pruned.count]) == needed
+    assert (
+        values(whole.values[0][0].T)
+        == words[:2, stark.leaf_rows(leaves[0], rows, rows_per_leaf)].tolist()
+    )
+
+    def holds(opening, leaves=leaves):
+        stated = {"rows_per_leaf": rows_per_leaf, "columns": (2, 1), "field": (Goldilocks, Ext3)}
+        return stark.verify(tree.cap, leaves, opening, rows, byte_order="little", **stated).tolist()
+
+    assert holds(whole) == holds(pruned) == [True] * 6
+    assert (
+        holds(whole, leaves + len(levels[0]))
+        == holds(pruned, leaves + len(levels[0]))
+        == [False] * 6
+    )
+    twice = pruned.values[0].at[3, 0, 0].add(1), pruned.values[1]  # one of two equal leaves
+    for changes in {"values": twice}, {"count": pruned.count + 1}:
+        assert not any(holds(dataclasses.replace(pruned, **changes)))

@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import numpy as np
 import pytest
@@ -140,3 +142,34 @@ def test_every_size_agrees_with_the_cpu(bits, rng):
         return stark.ntt(coefficients, 3, blowup=blowup, bit_reversed=reverse)
 
     assert_backends_identical(there_and_back, x)
+
+
+def test_traced_offsets_give_the_same(rng):
+    x, z = Goldilocks(awkward(rng, 2, 8)), Goldilocks(awkward(rng))
+
+    def everything(offset):
+        return [
+            stark.domain(8, offset, bit_reversed=True),
+            stark.ntt(x, offset, blowup=2),
+            stark.intt(x, offset),
+            stark.lde(x, 2, offset),
+            stark.barycentric(x, z, offset, 2),
+            stark.deep_quotient(x, z, x[:, 0], x[:, 1], offset),
+            stark.fri_fold(x, z, offset, arity=4),
+        ]
+
+    assert list(map(values, jax.jit(everything)(-5))) == list(
+        map(values, everything(Goldilocks(-5)))
+    )
+
+
+@pytest.mark.parametrize("bit_reversed", [False, True])
+def test_long_columns_go_one_at_a_time(bit_reversed, rng):
+    coefficients = awkward(rng, 2, 2**15) % P
+    found = stark.ntt(Goldilocks(coefficients), 3, blowup=2, bit_reversed=bit_reversed)
+    points = stark.domain(2**16, bit_reversed=bit_reversed).to_numpy()
+    for i in 1, 12345, 2**16 - 2:
+        value = functools.reduce(
+            lambda a, c: (a * int(points[i]) + c) % P, coefficients[1, ::-1].tolist()
+        )
+        assert values(found[1, i]) == value

@@ -143,3 +143,9 @@ def test_large_openings_agree_with_the_cpu(rng):
     assert_backends_identical(Ext3.inverse, evals)
     c = Ext3(words64(rng, 7, 2, 3))
     assert_backends_identical(lambda *a: stark.fri_fold(stark.deep_quotient(*a), 5), evals, z, c, c)
+
+
+def test_barycentric_takes_bit_reversed_values(rng):
+    table, z = stark.lde(Goldilocks(awkward(rng, 2, 8)), 2), Goldilocks([5, 3])  # 3 is on the coset
+    found = stark.barycentric(stark.bit_reverse(table), z, stride=2, bit_reversed=True)
+    assert values(found) == values(stark.barycentric(table, z, stride=2))

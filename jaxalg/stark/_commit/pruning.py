@@ -91,7 +91,7 @@ def leads_to_cap(
     def climb(_: jax.Array, state: Any) -> Any:
         digests, nodes, used = state
         lacks, is_right = _lacks_sibling(nodes), (nodes & 1) == 1
-        ranks = used + jnp.cumsum(lacks, dtype=jnp.int32) - (is_right | lacks)
+        ranks = used + jnp.cumsum(lacks, dtype=jnp.int32) - jnp.int32(is_right | lacks)
         neighbours = jnp.searchsorted(nodes, nodes ^ 1)
         is_known = nodes[neighbours] == nodes ^ 1
         others = jnp.where(is_known[:, None], digests[neighbours], siblings[ranks])

@@ -47,7 +47,7 @@ def _products_by_place(places: jax.Array, b: Planes, cubic: Cubic) -> tuple[jax.
     places, *factors = lax.sort((places, *b))
 
     def double_the_reach(k: jax.Array, x: Planes) -> Planes:
-        earlier = jnp.arange(len(places)) - (1 << k)
+        earlier = jnp.arange(len(places)) - (1 << k.astype(int))
         in_run = (earlier >= 0) & (places[earlier] == places)
         products = times(x, tuple(plane[earlier] for plane in x), cubic)
         return tuple(jnp.where(in_run, *pair) for pair in zip(products, x, strict=True))

@@ -163,12 +163,15 @@ def open_layers(
     layers: Layers, plan: Plan, leaves: jax.Array, needed: jax.Array, protocol: AnyProtocol
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """For each layer: the other values of each query's leaf, the siblings, and their count."""
+    first_places = leaves.astype(jnp.int32) * protocol._rows_per_leaf
     others = lax.iota(jnp.int32, protocol._widest_fold - 1)[None]
 
     def one_layer(length: jax.Array, arity: jax.Array, count: jax.Array) -> Any:
-        places = (leaves * protocol._rows_per_leaf // (plan.lengths[0] // length))[:, None]
+        places = (first_places // (plan.lengths[0] // length))[:, None]
         own = places & (arity - 1)
-        values = layers.values[:, length + places - own + others + (others >= own)]
+        values = layers.values[
+            :, length + places - own + jnp.where(others < own, others, others + 1)
+        ]
         return values, *siblings_in(layers.nodes, 2 * count, count, needed)
 
     values, siblings, counts = jax.vmap(one_layer)(plan.lengths, plan.arities, plan.leaves)

@@ -150,7 +150,7 @@ class Challenger(Record):
         """A proof of work, which takes about 2**bits hashes to find and one to check.
 
         Args:
-            bits: up to 32. With 0 the witness is 0, and the transcript stays as it is.
+            bits: up to 40. With 0 the witness is 0, and the transcript stays as it is.
 
         Returns:
             The transcript after the witness, and the least witness.

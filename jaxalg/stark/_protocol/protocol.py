@@ -17,7 +17,7 @@ from jaxalg.stark._poly.domain import power_of_two, root_of_unity
 HASHES, EXTENSIONS = ("keccak",), (3,)
 COLLISION_BITS = 128  # of a digest
 MAX_LENGTH = 2**29  # of an extended column, as the layers of FRI are numbered in int32
-MAX_ARITY, MAX_CAP, MAX_QUERIES, MAX_BITS = 2**8, 2**16, 2**12, 32
+MAX_ARITY, MAX_CAP, MAX_QUERIES, MAX_BITS = 2**8, 2**16, 2**12, 40
 
 
 class Layer(NamedTuple):
@@ -128,7 +128,7 @@ class Plonky3(Protocol):
         arity: its largest fold, a power of two up to 256.
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
-        query_bits: of grinding before the queries, up to 32.
+        query_bits: of grinding before the queries, up to 40.
         layer_bits: of grinding before each fold.
 
     Examples:
@@ -205,7 +205,7 @@ class LambdaVM(Protocol):
             layer. A fold by two comes before those.
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
-        query_bits: of grinding before the queries, up to 32.
+        query_bits: of grinding before the queries, up to 40.
         binds_statement: whether the transcript starts with the trace's shape and the public values.
             lambda_vm's test vectors start it empty. That is unsound if a prover can choose them.
 

@@ -1,0 +1,236 @@
+"""Whole proofs: those that must pass, and those that must not."""
+
+import dataclasses
+import hashlib
+import pickle
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+from jaxalg import stark
+from jaxalg.stark import Goldilocks, LambdaVM, P, Plonky3, Proof, prove, verify_proof
+from jaxalg.stark._proof import prover
+from jaxalg.testing import assert_backends_identical
+from tests.stark import airs
+from tests.stark.airs import LAMBDA_VM, PLONKY3
+
+BACKENDS = "portable", "gpu"
+STATEMENTS = {
+    "plonky3": lambda: (*airs.recurrence(32), PLONKY3),
+    "lambda_vm": lambda: (*airs.squares(32), LAMBDA_VM),
+}
+
+
+@pytest.fixture(params=[pytest.param(x, marks=pytest.mark.xdist_group(x)) for x in STATEMENTS])
+def statement(request):
+    return STATEMENTS[request.param]()
+
+
+def test_only_the_true_statement_passes(statement):
+    air, trace, public, protocol = statement
+    proof, (columns, rows) = prove(*statement), trace.shape
+    assert verify_proof(air, proof, public, protocol, columns=columns, rows=rows) is True
+    assert (
+        Proof.from_bytes(proof.to_bytes(), protocol) == proof == pickle.loads(pickle.dumps(proof))
+    )
+    assert not verify_proof(air, proof, public + 1, protocol)
+    assert not verify_proof(air, proof, public, protocol, rows=2 * rows)
+    assert not verify_proof(air, proof, public, protocol, columns=columns + 1)
+    assert not verify_proof(air, proof, public, dataclasses.replace(protocol, query_bits=9))
+    other_air, *_ = (airs.squares if protocol is PLONKY3 else airs.recurrence)(rows)
+    assert not verify_proof(other_air, proof, public, protocol)
+    assert not verify_proof(air, prove(air, trace, public + 1, protocol), public + 1, protocol)
+    for place in (0, 0), (2, 7), (1, rows - 1):
+        forged = prove(air, trace.at[place].add(1), public, protocol)
+        assert not verify_proof(air, forged, public, protocol)
+
+
+def test_a_claim_that_fits_the_constraints_but_not_the_tables_fails(monkeypatch):
+    """The prover commits to its trace, and claims the values of a trace of zeros."""
+    bad = Goldilocks([[0, 2] * 16] * 3)
+
+    def bits(row, next_row, public):
+        return [row * (row * row - 1)]
+
+    monkeypatch.setattr(prover, "quotient_parts", lambda *a, f=prover.quotient_parts: 0 * f(*a))
+    monkeypatch.setattr(
+        prover, "evaluated", lambda x, *a, f=prover.evaluated: f([0 * y for y in x], *a)
+    )
+    assert verify_proof(bits, prove(bits, 0 * bad, [], PLONKY3), [], PLONKY3)
+    assert not verify_proof(bits, prove(bits, bad, [], PLONKY3), [], PLONKY3)
+
+
+def test_each_array_of_a_proof_counts(statement):
+    air, _, public, protocol = statement
+    arrays, structure = jax.tree.flatten(prove(*statement))
+    for k, array in enumerate(arrays):
+        changes = [array.ravel()[1:], array.astype(float)]
+        for place in (0, -1) if array.size else ():
+            changes.append(array.copy())
+            changes[-1].flat[place] ^= 1
+        if array.dtype == np.uint64 and (array < 2**64 - P).all():
+            changes.append(array + np.uint64(P))  # the same residue
+        for changed in changes:
+            forged = structure.unflatten([*arrays[:k], changed, *arrays[k + 1 :]])
+            assert not verify_proof(air, forged, public, protocol)
+
+
+def is_accepted(data, statement):
+    air, _, public, protocol = statement
+    try:
+        proof = Proof.from_bytes(data, protocol)
+    except ValueError as error:
+        assert "no proof in this protocol" in str(error)
+        return False
+    assert proof.to_bytes() == data
+    return verify_proof(air, proof, public, protocol)
+
+
+@pytest.mark.parametrize("step", [37, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_no_changed_byte_is_accepted(statement, step, rng):
+    data = prove(*statement).to_bytes()
+    assert is_accepted(data, statement)
+    for k in range(0, len(data), step):
+        changed = data[:k] + bytes([data[k] ^ int(rng.integers(1, 256))]) + data[k + 1 :]
+        assert not is_accepted(changed, statement), k
+
+
+@pytest.mark.parametrize("step", [37, pytest.param(1, marks=pytest.mark.exhaustive)])
+def test_no_other_length_is_read(statement, step):
+    data, protocol = prove(*statement).to_bytes(), statement[-1]
+    longer = [data + bytes([x]) for x in (0, 1, data[-1])] + [data + data]
+    for other in [*longer, *(data[:k] for k in range(0, len(data), step))]:
+        with pytest.raises(ValueError, match="no proof in this protocol"):
+            Proof.from_bytes(other, protocol)
+    for k in range(0, len(data), step):
+        absurd, padded = b"\xff" * 9 + b"\1", bytes([data[k] | 128, 0])
+        for number in absurd, b"\xff\xff\x3f", padded:
+            assert not is_accepted(data[:k] + number + data[k + 1 :], statement), k
+
+
+def test_an_element_has_one_form():
+    """All values in this proof are 0, and p stands for the same residue."""
+    statement = lambda row, *_: [row * row * row], Goldilocks(np.zeros((3, 32), int)), [], PLONKY3
+    data = prove(*statement).to_bytes()
+    places = [k for k in range(len(data)) if data[k : k + 8] == bytes(8)]
+    assert is_accepted(data, statement)
+    refused = 0
+    for k in places:  # of which most straddle two elements
+        try:
+            assert not verify_proof(
+                statement[0], data[:k] + P.to_bytes(8, "little") + data[k + 8 :], [], PLONKY3
+            )
+        except ValueError as error:
+            refused += "p or more" in str(error)
+    assert refused >= 4 * 9 + 12 * 3  # the opened rows, and the values at z
+
+
+def test_a_stored_proof_of_version_1_is_read_and_accepted():
+    air, _, public = airs.squares(32)
+    data = (Path(__file__).parents[1] / "releases" / "lambda_vm_1.proof").read_bytes()
+    assert verify_proof(air, data, public, LAMBDA_VM, columns=4, rows=32)
+    with pytest.raises(ValueError, match="a version that this release reads"):
+        Proof.from_bytes(data[:16] + b"\2" + data[17:], LAMBDA_VM)
+
+
+def test_plonky3s_own_proof_has_this_digest():
+    data = prove(*STATEMENTS["plonky3"]()).to_bytes()
+    assert hashlib.sha256(data).hexdigest()[:32] == "37efab57c55f00b1647143d741076e34"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("protocol", "rows", "power"),
+    [
+        (Plonky3(queries=40, query_bits=0), 2, 1),  # one part, and every leaf many times
+        (Plonky3(blowup=8, arity=16, cap=64, layer_bits=1, queries=5), 2**13, 1),
+        (LambdaVM(arity=(2, 8), final_length=2, queries=5), 64, 3),  # three parts, at a blowup of 2
+        (LambdaVM(queries=5, cap=8), 2, 2),  # no committed layer
+    ],
+)
+def test_other_shapes(protocol, rows, power, backend):
+    air, trace, public = airs.recurrence(rows, power)
+    data = prove(air, trace, public, protocol).to_bytes()
+    assert verify_proof(air, data, public, protocol, columns=3, rows=rows)
+    assert not verify_proof(
+        air, prove(air, trace.at[0, 1].add(1), public, protocol), public, protocol
+    )
+
+
+@pytest.mark.exhaustive
+def test_jit_and_vmap_give_the_same_proofs(statement, backend):
+    """Under jit no table has spare room. The second trace breaks the AIR."""
+    air, trace, public, protocol = statement
+    traces = stark.stack([trace, trace.at[1, 3].add(5)])
+    batched = jax.vmap(lambda *args: prove(air, *args), (0, None, None))
+    proofs = jax.jit(batched)(traces, public, protocol)
+    for k, trace in enumerate(traces):
+        assert jax.tree.map(lambda x, k=k: x[k], proofs) == prove(air, trace, public, protocol)
+    with pytest.raises(ValueError, match="of a batch"):
+        proofs.to_bytes()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("statement", "protocol"), [(airs.recurrence, Plonky3(arity=4)), (airs.memory, LambdaVM())]
+)
+def test_devices_agree(statement, protocol):
+    air, trace, public = statement(2**14)
+    assert_backends_identical(lambda *args: prove(air, *args, protocol), trace, public)
+
+
+def test_a_second_air_or_height_compiles_nothing():
+    def other(row, next_row, public):
+        return [(k + row[0]) * row[1] * next_row[2] for k in range(100)]
+
+    prove(*STATEMENTS["plonky3"]())
+    statements = [(other, *airs.recurrence(32)[1:]), airs.recurrence(16), airs.recurrence(1024)]
+    compiled = []
+
+    def note(event, duration_secs, **kwargs):
+        if "jaxpr_to_mlir" in event:
+            compiled.append(kwargs)
+
+    jax.monitoring.register_event_duration_secs_listener(note)
+    try:
+        for statement in statements:
+            prove(*statement, PLONKY3)
+        assert not compiled
+        jax.jit(lambda x: x + 1)(0)
+        assert compiled
+    finally:
+        jax.monitoring.unregister_event_duration_listener(note)
+
+
+def test_a_thousand_constraints_are_the_program_of_ten():
+    def operations(count):
+        def air(row, next_row, public):
+            return [(k + row[0]) * row[1] * next_row[2] - row[k % 3] for k in range(count)]
+
+        traced = jax.jit(lambda x: prove(air, x, [], PLONKY3)).trace(airs.recurrence(32)[1])
+        return traced.lower().as_text().count("stablehlo.")
+
+    assert operations(1000) < 1.02 * operations(10)
+
+
+@pytest.mark.parametrize(
+    "protocol", [PLONKY3, pytest.param(LAMBDA_VM, marks=pytest.mark.exhaustive)]
+)
+def test_fri_alone(protocol, rng, backend):
+    n, start = 64, stark.Challenger(protocol).observe(bytes(range(8)))
+    offset = 7 if protocol is PLONKY3 else 3
+
+    def is_accepted(degree, change=0):
+        coefficients = Goldilocks(rng.integers(1, P, n, np.uint64) * (np.arange(n) <= degree))
+        values = stark.ntt(coefficients, offset)
+        _, proof, leaves = stark.fri_prove(values, start, protocol)
+
+        def values_at(asked):
+            assert asked.tolist() == leaves.tolist()
+            return values[stark.leaf_rows(asked, n, 1 if protocol is PLONKY3 else 2)] + change
+
+        return stark.fri_verify(proof, start, protocol, n, values_at)
+
+    assert [is_accepted(31), is_accepted(32), is_accepted(31, change=1)] == [True, False, False]
