@@ -51,6 +51,7 @@ nav:
       - docs/gf2.md
       - docs/steenrod.md
       - docs/ext.md
+      - docs/proofs.md
       - docs/stark.md
       - docs/combinatorics.md
       - docs/lattice.md

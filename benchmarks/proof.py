@@ -1,8 +1,9 @@
-"""A whole STARK proof of 200 cubic constraints on 64 columns: outside jit, inside it, and by step."""
+"""A STARK proof of 200 cubic constraints on 64 columns: outside jit, inside it, and by step."""
 
 import argparse
 import contextlib
 import functools
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -105,6 +106,7 @@ def _steps(whole: Case) -> list[float]:
             stack.enter_context(
                 mock.patch.object(module, name, functools.partial(timed, getattr(module, name)))
             )
+        stack.enter_context(mock.patch.object(prover, "ONE_PROGRAM_ROWS", math.inf))
         proof = whole.f(*whole.args)
     if not whole.is_right(proof):
         raise SystemExit("the proof by steps is wrong")
@@ -119,7 +121,7 @@ def main() -> None:
     jax.config.update("jax_enable_x64", True)
     whole = _whole(jax.block_until_ready(wide_trace(2**options.bits)))
     print(f"{jax.devices()[0].device_kind}; {whole.name}; floor {whole.floor_seconds * 1e3:.2f} ms")
-    start = time.perf_counter()
+    extended, start = 8 * 64 * PROTOCOL.blowup * whole.work, time.perf_counter()
     if options.way == "steps":
         for (name, floor), seconds in zip(
             _floors(int(whole.work)).items(), _steps(whole), strict=True
@@ -128,20 +130,22 @@ def main() -> None:
     elif options.way == "jit":
         result = measure(whole)
         print(f"compiling {result['compile_seconds']:.1f} s, then {result['seconds'] * 1e3:.2f} ms")
-        print(f"peak {result['peak_bytes'] / (16 * 64 * whole.work):.2f} times the extended trace")
+        print(f"peak {result['peak_bytes'] / extended:.2f} times the extended trace")
     else:
-        proof, first = whole.f(*whole.args), time.perf_counter() - start
+        proof, first = jax.block_until_ready(whole.f(*whole.args)), time.perf_counter() - start
         if not whole.is_right(proof):
             raise SystemExit("the proof is wrong")
         later, check = (
-            median_seconds(f) for f in (lambda: whole.f(*whole.args), lambda: whole.is_right(proof))
+            median_seconds(f)
+            for f in (
+                lambda: jax.block_until_ready(whole.f(*whole.args)),
+                lambda: whole.is_right(proof),
+            )
         )
         print(f"first call {first:.1f} s, then {later * 1e3:.2f} ms")
         print(f"{len(proof.to_bytes())} bytes, verified in {check * 1e3:.0f} ms")
         if memory := jax.devices()[0].memory_stats():
-            print(
-                f"peak {memory['peak_bytes_in_use'] / (16 * 64 * whole.work):.2f} times the extended trace"
-            )
+            print(f"peak {memory['peak_bytes_in_use'] / extended:.2f} times the extended trace")
 
 
 if __name__ == "__main__":

@@ -240,7 +240,8 @@ SAMPLES = {
         needs_x64=True,
     ),
     "prove": Sample(
-        "stark.prove stark.Proof stark.PrunedOpening stark.Challenger stark.fri_prove stark.FriProof",
+        "stark.prove stark.Proof stark.PrunedOpening "
+        "stark.Challenger stark.fri_prove stark.FriProof",
         lambda trace: stark.prove(
             _one_constraint, trace, [], stark.Plonky3(queries=2, query_bits=2)
         ),

@@ -62,11 +62,18 @@ def sparse_values():
     return analysis, sparse.cholesky(analysis, [2.0, 1.0, 2.0]), analysis.layout, *maps
 
 
+def proof_values():
+    protocol, trace = stark.Plonky3(final_length=8, queries=4, query_bits=8), np.ones((3, 32), int)
+    proof = stark.prove(lambda row, *_: [row**3 - 1], stark.Goldilocks(trace), [], protocol)
+    return proof, stark.Challenger(protocol).observe(bytes(8)), stark.LambdaVM(arity=(4, 2))
+
+
 VALUES = {
     "gf2": gf2_values,
     "steenrod": steenrod_values,
     "ext": ext_values,
     "stark": stark_values,
+    "proofs": proof_values,
     "combinatorics": combinatorics_values,
     "lattice": lattice_values,
     "sparse": sparse_values,

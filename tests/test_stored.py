@@ -23,6 +23,8 @@ def stored(request):
 
 @pytest.mark.parametrize("family", [x for x in VALUES if x != "ext"])
 def test_values_are_whole(family, stored):
+    if family not in stored:
+        pytest.skip("that release had no such values")
     (old, old_structure), (new, new_structure) = (
         jax.tree.flatten(values) for values in (stored[family], VALUES[family]())
     )

@@ -114,7 +114,7 @@ def test_a_long_sum_is_no_deep_recursion():
         (airs.recurrence, (0, 0), "constraint 0 fails in row 0, where it is 1"),
         (airs.recurrence, (0, 9), "constraint 2 fails in row 8, where it is -1"),
         (airs.recurrence, (2, 31), "constraint 4 fails in row 31"),
-        (airs.squares, (1, 0), r"lookup 'square' fails in row 0: \(27, 730\) is looked up 1 times"),
+        (airs.squares, (1, 0), r"lookup 'square' fails in row 0: \(27, 730\) is not in the table"),
         (airs.squares, (3, 3), r"row 3: \(3, 9\) is looked up 0 times, but .* add up to 1"),
         pytest.param(
             airs.memory, (3, 9), r"constraint 2\[1\] fails in row 8", marks=pytest.mark.exhaustive

@@ -64,7 +64,7 @@ def test_a_claim_that_fits_the_constraints_but_not_the_tables_fails(monkeypatch)
 
 def test_each_array_of_a_proof_counts(statement):
     air, _, public, protocol = statement
-    arrays, structure = jax.tree.flatten(prove(*statement))
+    arrays, structure = jax.tree.flatten(jax.device_get(prove(*statement)))
     for k, array in enumerate(arrays):
         changes = [array.ravel()[1:], array.astype(float)]
         for place in (0, -1) if array.size else ():

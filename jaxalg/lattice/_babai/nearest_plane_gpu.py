@@ -131,11 +131,11 @@ def nearest_plane(
             return loop(width, last_tile, (use_known(minus_mu, first, z), summary))[1]
 
         zero = jnp.float64(0)
-        steps, size = end // width, zero
+        steps, size = jnp.int32(end // width), zero
         if careful:  # the first tile may show that all rows are too far for the grid
             glance = [on_grid(x, grid) for x in tiles.load(y, (n - 1) // SIDE)]
             size = greatest(zero, tiles.to_row(glance))
-            steps = jnp.where(tiles.any(size < largest_step), jnp.int32(steps), 0)
+            steps = jnp.where(tiles.any(size < largest_step), steps, 0)
         for k, x in enumerate(loop(steps, one_panel, Summary(zero, zero, size))):
             summaries[k, tiles.row] = x
 

@@ -1,7 +1,7 @@
 """Which constraint a trace breaks, and where."""
 
 import collections
-from typing import Any
+from typing import Any, NoReturn
 
 import jax
 import numpy as np
@@ -91,24 +91,27 @@ def checked_public(public: Any) -> Goldilocks:
 
 
 def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray, own: Any) -> None:
-    def by_rows(*gates: int) -> np.ndarray:
-        return scalars(on_all_rows(circuit, gates, trace, own)).T
+    def on_host(*gates: int) -> np.ndarray:
+        return scalars(on_all_rows(circuit, gates, trace, own))
+
+    def totals(keys: list[Any], amounts: np.ndarray) -> dict[Any, Scalar]:
+        sums = collections.defaultdict[Any, Scalar](lambda: Scalar((0,), CUBIC))
+        for key, amount in zip(keys, amounts, strict=True):
+            sums[key] += amount
+        return sums
+
+    def fail(row: int, gates: tuple[int, ...], reason: str) -> NoReturn:
+        entry = ", ".join(map(str, on_host(*gates)[:, row]))
+        raise ValueError(f"lookup {lookup.name} fails in row {row}: ({entry}) {reason}")
 
     # Two rows have the same fingerprint just if they have the same entries.
-    prints = [[x.coordinates for x in side] for side in by_rows(lookup.values, lookup.table).T]
-    wanted, offered = (
-        collections.defaultdict[Any, Any](lambda: Scalar((0,), CUBIC)) for _ in prints
-    )
-    for totals, side, amounts in zip(
-        (wanted, offered), prints, by_rows(lookup.when, lookup.counts).T, strict=True
-    ):
-        for key, amount in zip(side, amounts, strict=True):
-            totals[key] += amount
-    for side, gates in zip(prints, lookup.entries, strict=True):
-        for row, key in enumerate(side):
-            if wanted[key] != offered[key]:
-                entry = ", ".join(map(str, by_rows(*gates)[row]))
-                raise ValueError(
-                    f"lookup {lookup.name} fails in row {row}: ({entry}) is looked up "
-                    f"{wanted[key]} times, but its counts in the table add up to {offered[key]}"
-                )
+    values, table = ([x.coordinates for x in y] for y in on_host(lookup.values, lookup.table))
+    when, counts = on_host(lookup.when, lookup.counts)
+    wanted, offered = totals(values, when), totals(table, counts)
+    for row, key in enumerate(values):
+        if key not in offered and when[row] != 0 and wanted[key] != 0:
+            fail(row, lookup.entries[0], "is not in the table")
+    for row, key in enumerate(table):
+        if wanted[key] != offered[key]:
+            reason = f"is looked up {wanted[key]} times, but its counts add up to {offered[key]}"
+            fail(row, lookup.entries[1], reason)

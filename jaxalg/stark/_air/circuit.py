@@ -91,7 +91,7 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
     lookups: list[Fractions] = []
 
     def add_lookup(name: str, rule: Lookup) -> None:
-        """Its column is a running sum that goes round the table, and so its terms add up to zero."""
+        """Its column is a running sum that goes round the table, so its terms add up to zero."""
         values, table, counts, when = (list(tape.entries(x).ravel()) for x in rule)
         if not len(values) == len(table) > 0 or not len(counts) == len(when) == 1:
             raise ValueError(
@@ -116,13 +116,13 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
     cubic_of(*tape.given)  # refuses an Ext3 of another field than the challenges
     if not constraints:
         raise ValueError("the AIR has no constraints: it must return a list of them")
-    names, kinds, terms = zip(*constraints, strict=True)
+    all_names, kinds, polynomials = zip(*constraints, strict=True)
     degree = max(term.degree + (rows >= Rows.FIRST) for _, rows, term in constraints)
     if degree > MAX_DEGREE:
         raise ValueError(f"a constraint may have a degree of at most {MAX_DEGREE}, not {degree}")
-    outputs = tuple(map(tape.gate_of, terms))
+    outputs = tuple(map(tape.gate_of, polynomials))
     return Circuit(
-        tuple(tape.terms), outputs, kinds, names, degree, tuple(lookups), tuple(tape.given)
+        tuple(tape.terms), outputs, kinds, all_names, degree, tuple(lookups), tuple(tape.given)
     )
 
 

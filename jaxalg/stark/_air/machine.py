@@ -11,14 +11,14 @@ from jaxalg._backend import choose, jit, loop, on_own_shard
 from jaxalg.stark._air import machine_gpu
 from jaxalg.stark._air.program import Instruction, Program, Source
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field.arithmetic import Planes, add, multiply, subtract
+from jaxalg.stark._field.arithmetic import add, multiply, subtract
 
 CHUNK = 2**20  # operands that the portable version holds at a time
 
 
 @jit("registers")
 def composition(
-    program: Program, weights: Planes, selectors: jax.Array, tables: Any, step: Any, registers: int
+    program: Program, weights: Any, selectors: Any, tables: Any, step: Any, registers: int
 ) -> jax.Array:
     """The sum of each piece times its weight and the selector of its rows, as (planes, points).
 

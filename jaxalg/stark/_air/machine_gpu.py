@@ -1,5 +1,10 @@
-"""A lane for each point. All follow one program, so no warp diverges."""
+"""A lane for each point. All follow one program, so no warp diverges.
 
+Products are any words of the right residue. A sum or a difference is right if its second term is
+canonical.
+"""
+
+import functools
 from typing import Any
 
 import jax
@@ -8,9 +13,9 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, loop, stride, when
 from jaxalg._bits import ceil_div
-from jaxalg.stark._air.program import Action, Instruction, Program, Source
+from jaxalg.stark._air.program import Instruction, Program
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field.arithmetic import add, fold_sum, multiply, subtract
+from jaxalg.stark._field.arithmetic import add, canonical, fold_sum, multiply, subtract
 from jaxalg.stark._poly.butterflies import product_of
 
 POINTS = 2  # of a lane, which share the decoding of each instruction
@@ -29,7 +34,7 @@ def by_warps(
 ) -> jax.Array:
     """See `machine.composition`."""
     points, height, planes = selectors.shape[1], tables[0].shape[1], weights.shape[1]
-    lanes = threads.lanes
+    lanes, add_product = threads.lanes, threads.arithmetic.add_wide_product
 
     def air_composition(item: jax.Array, warp: Warp, inputs: Any, out: Ref, kept: Ref) -> None:
         program, weights, selectors, (main, *extra), step = inputs
@@ -39,21 +44,9 @@ def by_warps(
         ]
         rows, step = [i * (height // points) for i in own], step[0]
 
-        def operands(now: Instruction) -> Values:
-            def column(table: Ref) -> Values:
-                ahead = (now.place & 1) * step
-                return [table[now.place >> 1, (row + ahead) & (height - 1)] for row in rows]
-
-            def register() -> Values:
-                return [kept[now.place, k, warp.lane] for k in range(POINTS)]
-
-            others = [register, lambda: [program.constants[now.place]] * POINTS]
-            others += [lambda: column(extra[0])] if extra else []
-            return lax.cond(
-                now.source == Source.MAIN.value,
-                lambda: column(main),
-                lambda: _nth(now.source - 1, others),
-            )
+        def column(table: Ref, place: jax.Array) -> Values:
+            ahead = (place & 1) * step
+            return [table[place >> 1, (row + ahead) & (height - 1)] for row in rows]
 
         def fetch(k: Any) -> Instruction:
             return Instruction(
@@ -62,17 +55,21 @@ def by_warps(
 
         def run_instruction(state: Any) -> Any:
             k, now, values = state
-            following, xs = fetch(k + 1), operands(now)
-            actions = {
-                Action.MULTIPLY: lambda: [
-                    product_of(threads, *pair) for pair in zip(values, xs, strict=True)
-                ],
-                Action.LOAD: lambda: xs,
-                Action.ADD: lambda: list(map(add, values, xs)),
-                Action.SUBTRACT: lambda: list(map(subtract, values, xs)),
-                Action.SUBTRACT_FROM: lambda: list(map(subtract, xs, values)),
-            }
-            results = _nth(now.action, [actions[action] for action in Action])
+            sources = [  # in the order of Source
+                lambda: column(main, now.place),
+                lambda: [kept[now.place, j, warp.lane] for j in range(POINTS)],
+                lambda: [program.constants[now.place]] * POINTS,
+                *(functools.partial(column, table, now.place) for table in extra),
+            ]
+            following, xs = fetch(k + 1), _nth(now.source, sources)
+            actions = [  # in the order of Action
+                lambda: [product_of(threads, *pair) for pair in zip(values, xs, strict=True)],
+                lambda: xs,
+                lambda: list(map(add, values, map(canonical, xs))),
+                lambda: list(map(subtract, values, map(canonical, xs))),
+                lambda: list(map(subtract, xs, map(canonical, values))),
+            ]
+            results = _nth(now.action, actions)
 
             def keep() -> None:
                 for j, x in enumerate(results):
@@ -84,10 +81,7 @@ def by_warps(
         def run_piece(k: jax.Array, state: Any) -> Any:
             (machine, sums), end = state, program.ends[k]
             machine = lax.while_loop(lambda machine: machine[0] < end, run_instruction, machine)
-            factors, add_product = (
-                threads.gather(weights, (k, 0), range(planes)),
-                threads.arithmetic.add_wide_product,
-            )
+            factors = threads.gather(weights, (k, 0), range(planes))
             return machine, [
                 [
                     add_product(words, x, factor)

@@ -116,7 +116,7 @@ class TwoRounds:
     It needs `LambdaVM`. For a lookup, `lookup` does all of this.
 
     Attributes:
-        constraints: `f(row, next_row, public, extra, next_extra, challenges)`, otherwise as any AIR.
+        constraints: `f(row, next_row, public, extra, next_extra, challenges)`, as for any AIR.
         columns: `f(trace, public, challenges)`, which gives an `Ext3` of shape (width, rows).
         width: how many columns that is.
         challenges: how many there are, each an `Ext3`.
@@ -125,9 +125,9 @@ class TwoRounds:
         >>> from jaxalg.stark import Goldilocks, check_trace
         >>> def same_product(row, next_row, public, extra, next_extra, challenges):
         ...     a, b = challenges - row
-        ...     return [first(extra[0] * b - a), last(extra[0] - 1), transition(
-        ...         next_extra[0] * (challenges - next_row[1]) - extra[0] * (challenges - next_row[0])
-        ...     )]
+        ...     c, d = challenges - next_row
+        ...     step = next_extra * d - extra * c
+        ...     return [first(extra * b - a), transition(step), last(extra - 1)]
         >>> def ratios(trace, public, challenges):
         ...     return ((challenges - trace[:1]) / (challenges - trace[1:])).cumprod(axis=1)
         >>> permutation = TwoRounds(same_product, ratios, width=1, challenges=1)

@@ -42,7 +42,7 @@ class PrunedOpening(Record):
 
 
 def _lacks_sibling(nodes: jax.Array) -> jax.Array:
-    """For sorted nodes of one level. Of equal ones, only that next to the sibling's place counts."""
+    """For sorted nodes of one level. Of equal ones, only that on the sibling's side counts."""
     parents, edge = nodes >> 1, jnp.full_like(nodes[..., :1], -1)
     left = jnp.concatenate([edge, parents[..., :-1]], axis=-1)
     right = jnp.concatenate([parents[..., 1:], edge], axis=-1)
@@ -80,13 +80,13 @@ def siblings_in(
 @jit()
 def leads_to_cap(
     digests: jax.Array,
-    leaves: jax.Array,
+    leaves: Any,
     depth: Any,
-    siblings: jax.Array,
+    siblings: Any,
     count: Any,
-    cap: jax.Array,
+    cap: Any,
 ) -> jax.Array:
-    """Whether leaves with these digests lie `depth` levels under the cap, and no sibling is spare."""
+    """Whether these leaves lie `depth` levels under the cap, and no sibling is spare."""
 
     def climb(_: jax.Array, state: Any) -> Any:
         digests, nodes, used = state

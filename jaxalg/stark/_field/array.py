@@ -146,7 +146,7 @@ class FieldArray(Operand):
             >>> Goldilocks([5, 2]).prod()
             Goldilocks(10)
         """
-        axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)  # type: ignore[arg-type]
+        axes = normalize_axis_tuple(range(self.ndim) if axis is None else axis, self.ndim)
         kept = [k for k in range(self.ndim) if k not in axes]
         shape = *(self.shape[k] for k in kept), math.prod(self.shape[k] for k in axes)
         rows = planes_of("x", self.transpose([*kept, *axes]).reshape(shape))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxalg._backend import jit
 from jaxalg._checks import integers, require_x64, static_int
 from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P, Planes, fold
 from jaxalg.stark._field.array import FieldArray, cubic_of, embedded, is_big_endian, residues, wrap
@@ -74,7 +75,7 @@ class Goldilocks(FieldArray):
             (2, 4)
         """
         require_x64("jaxalg.stark")
-        return wrap_base(fold(*jax.random.bits(key, (2, *as_shape(shape)), jnp.uint64)))
+        return wrap_base(_random(key, as_shape(shape)))
 
 
 class Ext3(FieldArray):
@@ -197,6 +198,11 @@ def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
     if ((array < 0) | (array > 255)).any():
         raise ValueError(f"{name} must hold bytes, from 0 to 255")
     return array.astype(np.uint8)
+
+
+@jit("shape")
+def _random(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
+    return fold(*(jax.random.bits(own, shape, jnp.uint64) for own in jax.random.split(key)))
 
 
 def _words(data: Any, degree: int, byte_order: str) -> jax.Array | np.ndarray:

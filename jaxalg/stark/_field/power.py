@@ -34,7 +34,7 @@ def raised(a: Planes, exponent: Any, cubic: Cubic) -> Planes:
     reduced = (abs(exponent) - 1) % order + 1 if exponent else 0  # so that 0**order stays 0
     a = inverse(a, cubic) if exponent < 0 else a
     if reduced < 2**64 and eager.is_small(*a) and eager.is_rare(power, a[0].shape, reduced):
-        return powers(a, np.full(a[0].shape, reduced, np.uint64), cubic)  # type: ignore[arg-type]
+        return powers(a, np.full(a[0].shape, reduced, np.uint64), cubic)
     return power(a, reduced, cubic)
 
 
@@ -88,7 +88,7 @@ def power(a: Planes, exponent: int, cubic: Cubic) -> Planes:
 
 
 @jit("cubic")
-def powers(a: Planes, exponents: jax.Array, cubic: Cubic, factor: Planes | None = None) -> Planes:
+def powers(a: Planes, exponents: Any, cubic: Cubic, factor: Planes | None = None) -> Planes:
     """`power` with an unsigned exponent for each element, and times a factor."""
     bits, size = 8 * exponents.dtype.itemsize, len(a)
     factor = _power(a, 0) if factor is None else factor

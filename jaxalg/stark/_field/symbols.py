@@ -124,7 +124,7 @@ class Expression(Symbolic):
             "branch on it: return what must be zero, such as a * b - c"
         )
 
-    __rtruediv__ = __eq__ = __ne__ = __bool__ = inverse = _refuse  # type: ignore[assignment]
+    __rtruediv__ = __eq__ = __ne__ = __bool__ = inverse = _refuse
 
 
 class Term(Expression):

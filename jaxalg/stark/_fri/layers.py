@@ -30,7 +30,7 @@ CHUNK = 2**13  # pairs that the portable version folds at a time
 class Plan(NamedTuple):
     """The layers as data. Each array has room for as many as the longest input has."""
 
-    count: Any  # type: ignore[assignment]
+    layers: Any  # how many
     lengths: Any
     arities: Any
     leaves: Any  # none for a layer that is not committed
@@ -45,7 +45,7 @@ class Layers(NamedTuple):
 
 
 def plan_for(layers: Sequence[Layer], capacity: int, protocol: AnyProtocol) -> Plan:
-    room = [*layers, *layers[-1:] * (capacity.bit_length() - 1 - len(layers))]
+    room = [*layers, *[layers[-1]] * (capacity.bit_length() - 1 - len(layers))]
     lengths, arities, is_committed = np.array(room, np.int32).T
     offsets = [pow(protocol._fri_offset, -(layers[0].length // x.length), P) for x in room]
     leaves = lengths // arities * is_committed
@@ -56,8 +56,8 @@ def plan_for(layers: Sequence[Layer], capacity: int, protocol: AnyProtocol) -> P
 def commit_layers(
     first: jax.Array, challenger: Challenger, plan: Plan, protocol: AnyProtocol
 ) -> tuple[Challenger, Layers, Planes]:
-    """For coordinates of shape (planes, capacity) that start with the input. Also gives the last layer."""
-    (planes, capacity), room, cubic = first.shape, len(plan.lengths), protocol._cubic
+    """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer."""
+    (planes, capacity), room = first.shape, len(plan.lengths)
     widest, cap = min(protocol._widest_fold, capacity), min(protocol.cap, capacity // 2)
     layout = Layout(capacity // 2, widest, True, protocol._byte_order == "big")
     # In this order a shorter layer's 1 / x are the first of a longer one's.
@@ -96,7 +96,7 @@ def commit_layers(
         values, zeros((2 * capacity, DIGEST)), jnp.zeros((room, cap, 32), jnp.uint8), zeros(room)
     )
     state = vary_like((challenger, start), (first, challenger))
-    challenger, layers = lax.fori_loop(jnp.int32(0), plan.count, one_layer, state)
+    challenger, layers = lax.fori_loop(jnp.int32(0), plan.layers, one_layer, state)
     final = protocol.blowup * protocol.final_length
     return challenger, layers, tuple(layers.values[:, final : 2 * final])
 

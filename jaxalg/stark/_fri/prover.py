@@ -23,7 +23,7 @@ from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class FriProof(Record):
-    """What `fri_prove` sends. Outside `jit`, its arrays are on the host.
+    """What `fri_prove` sends.
 
     Attributes:
         commitments: the cap of each committed layer, as uint8 of shape (cap, 32).
@@ -107,14 +107,8 @@ def prove_layers(
     count = length // protocol._rows_per_leaf
     challenger, leaves = challenger.draw_indices(count, protocol.queries)
     needed = _needed(leaves, count, capacity.bit_length() - 1, protocol.cap)
-    sent = (
-        made.caps,
-        made.witnesses,
-        final,
-        witness,
-        open_layers(made, plan, leaves, needed, protocol),
-    )
-    caps, witnesses, final, witness, (others, siblings, counts) = fetched(sent)
+    answers = open_layers(made, plan, leaves, needed, protocol)
+    caps, witnesses, (others, siblings, counts) = fetched((made.caps, made.witnesses, answers))
 
     def opening(k: int, layer: Layer) -> PrunedOpening:
         values = from_planes(tuple(others[k, :, :, : layer.arity - 1]), cubic)
@@ -140,7 +134,7 @@ def fetched(arrays: Any) -> Any:
 
 
 @jit()
-def _final(last: FieldArray, factors: jax.Array) -> FieldArray:
+def _final(last: FieldArray, factors: Any) -> FieldArray:
     return intt(last, bit_reversed=True)[: len(factors)] * wrap_base(factors)
 
 

@@ -48,7 +48,9 @@ def fri_verify(
         >>> from jaxalg.stark import Plonky3, domain, fri_prove, leaf_rows
         >>> protocol, values = Plonky3(queries=4, query_bits=0), domain(8, 7) ** 3
         >>> _, proof, _ = fri_prove(values, Challenger(protocol), protocol)
-        >>> fri_verify(proof, Challenger(protocol), protocol, 8, lambda at: values[leaf_rows(at, 8, 1)])
+        >>> def values_at(leaves):
+        ...     return values[leaf_rows(leaves, 8, rows_per_leaf=1)]
+        >>> fri_verify(proof, Challenger(protocol), protocol, 8, values_at)
         True
     """
     require_type("proof", proof, FriProof, "make one with fri_prove")
@@ -74,7 +76,7 @@ def fri_verify(
 def on_host(proof: Any) -> Any:
     if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(proof)):
         raise TypeError("a proof is verified and written on the host: do so outside jit")
-    return jax.tree.map(np.asarray, proof)
+    return jax.tree.map(np.asarray, jax.device_get(proof))
 
 
 def blank(dtype: Any, *shape: int) -> Any:
@@ -109,10 +111,10 @@ def blank_proof(layers: Sequence[Layer], protocol: AnyProtocol) -> FriProof:
 
 def is_like(proof: Any, model: Any) -> bool:
     """Whether it has the model's shapes, and canonical elements. All uint64 are elements."""
-    (arrays, structure), (models, expected) = map(jax.tree.flatten, (proof, model))
-    return structure == expected and all(
+    structures: list[Any] = [jax.tree.structure(x) for x in (proof, model)]
+    return structures[0] == structures[1] and all(
         (x.shape, x.dtype) == (y.shape, y.dtype) and (x.dtype != np.uint64 or (x < P).all())
-        for x, y in zip(arrays, models, strict=True)
+        for x, y in zip(jax.tree.leaves(proof), jax.tree.leaves(model), strict=True)
     )
 
 

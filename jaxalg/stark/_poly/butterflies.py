@@ -63,12 +63,8 @@ def times_to_word(limbs: Limbs, a: Number, b: Number) -> Number:
 
 
 def product_of(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
-    """`arithmetic.multiply`, in fewer instructions."""
-
-    def formula(limbs: Limbs, words: list[Number]) -> list[Number]:
-        return [canonical(limbs, times_to_word(limbs, *words))]
-
-    return threads.arithmetic.in_limbs(formula, [a, b])[0]
+    """A word for the product of two uint64, in fewer instructions than `arithmetic.multiply`."""
+    return threads.arithmetic.in_limbs(lambda limbs, x: [times_to_word(limbs, *x)], [a, b])[0]
 
 
 def shifted(limbs: Limbs, x: Wide, exponent: int) -> Wide:

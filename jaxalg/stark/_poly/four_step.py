@@ -17,12 +17,13 @@ LONG = 2**16  # polynomials of this length go one at a time, so that they stay i
 
 
 def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
-    """Coefficient j1 * width + j2 is entry (j1, j2), and value k1 + height * k2 ends at (k2, k1)."""
+    """Coefficient j1 * width + j2 starts at (j1, j2). Value k1 + height * k2 ends at (k2, k1)."""
     (*batch, n), target = x.shape, transform.target
     if n == 1:
         return jnp.repeat(scale(x, transform.factor), target.size, axis=-1)
     width = 2 ** (n.bit_length() // 2)
     height = target.size // width
+    rows = target._replace(offset=1).power(height, width)
     twiddles = _between(target, width, transform.factor)
 
     def evaluate(x: jax.Array) -> jax.Array:
@@ -33,7 +34,6 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
             return _columns(x.mT, rows).mT
         return _in_order(_columns(_in_order(x).mT, rows))
 
-    rows = target._replace(offset=1).power(height, width)
     values = lax.map(evaluate, x.reshape(-1, n)) if target.size >= LONG else evaluate(x)
     return values.reshape(*batch, target.size)
 

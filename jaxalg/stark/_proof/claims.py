@@ -1,4 +1,4 @@
-"""The polynomials' values outside the domain, and the DEEP quotient that ties them to the tables."""
+"""The polynomials' values outside the domain, and the DEEP quotient that ties them to tables."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -65,7 +65,7 @@ def deep_layer(
     shape: Shape,
     protocol: AnyProtocol,
 ) -> jax.Array:
-    """The coordinates of `deep_quotient`, in bit-reversed order. Claim k has the weight gamma**k."""
+    """The coordinates of `deep_quotient`, in bit-reversed order. Claim k weighs gamma**k."""
     claims = shape.claims(protocol)
     groups = np.repeat([x.group for x in claims], [x.polynomials for x in claims])
     coordinates = np.concatenate([np.tile(np.arange(x.group), x.polynomials) for x in claims])

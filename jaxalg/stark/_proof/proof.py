@@ -20,7 +20,7 @@ from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Proof(Record):
-    """What `prove` gives. Outside `jit`, its arrays are on the host.
+    """What `prove` gives.
 
     Its tables are the trace, the second round if there is one, and the parts of the quotient. In
     the last two, each coordinate is a base column.

@@ -1,7 +1,11 @@
 """The prover: from an AIR and a trace to a proof."""
 
+from collections.abc import Callable
 from typing import Any
 
+import jax
+
+from jaxalg._backend import eager, jit
 from jaxalg.stark._air.check import checked_public, checked_trace
 from jaxalg.stark._air.columns import extra_columns, own_columns
 from jaxalg.stark._commit.pruning import PrunedOpening
@@ -9,10 +13,18 @@ from jaxalg.stark._field import FieldArray, base_columns, wrap_base
 from jaxalg.stark._fri.prover import fetched, prove_layers
 from jaxalg.stark._proof.claims import deep_layer, evaluated
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.quotient import cosets_for, quotient_parts
+from jaxalg.stark._proof.quotient import Constraints, constraints_of, cosets_for, quotient_parts
+from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.statement import after_trace, draft_of, second_round, shape_of
 from jaxalg.stark._proof.tables import coefficients_of, committed, extended, opened, spread_for
+from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+
+# Outside jit, a lower table takes a program for each step, which other heights and AIRs may share.
+# A GPU then waits some 40 ms for the host, longer than the proof of a million rows takes.
+ONE_PROGRAM_ROWS = 2**16
+
+SecondRound = Callable[[Challenger], tuple[Challenger, Constraints, FieldArray]]
 
 
 def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Proof:
@@ -53,50 +65,64 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
     """
     require_protocol(protocol)
     (columns, rows), public = checked_trace(trace), checked_public(public)
-    layers, circuit = (
-        protocol._layers(rows * protocol.blowup),
-        draft_of(air, columns, public, protocol),
-    )
-    shape = shape_of(air, circuit, rows, columns, protocol)
+    protocol._layers(rows * protocol.blowup)  # refuses rows that do not fit
+    draft = draft_of(air, columns, public, protocol)
+    shape = shape_of(air, draft, rows, columns, protocol)
+
+    def with_extra_columns(challenger: Challenger) -> tuple[Challenger, Constraints, FieldArray]:
+        challenger, circuit, challenges = second_round(air, draft, shape, public, challenger)
+        extra = extra_columns(circuit, trace, own_columns(air, trace, public, challenges))
+        return challenger, constraints_of(circuit, protocol), extra
+
+    if shape.extra:
+        return _in_steps(trace, public, with_extra_columns, shape, protocol)
+    run = _in_steps if eager.is_small() and rows < ONE_PROGRAM_ROWS else _as_one_program
+    return run(trace, public, constraints_of(draft, protocol), shape, protocol)
+
+
+def _in_steps(
+    trace: FieldArray,
+    public: FieldArray,
+    constraints: Constraints | SecondRound,
+    shape: Shape,
+    protocol: AnyProtocol,
+) -> Proof:
     spread, leaves = spread_for(shape, protocol), shape.leaves(protocol)
     polynomials, tables, caps = [], [], []
 
-    def commit(coefficients: Any) -> Any:
+    def commit(coefficients: jax.Array) -> jax.Array:
         table, cap = committed(coefficients, leaves, protocol)
-        for made, x in (polynomials, coefficients), (tables, table), (caps, cap):
-            made.append(x)
+        polynomials.append(coefficients)
+        tables.append(table)
+        caps.append(cap)
         return cap
 
-    challenger = after_trace(
-        commit(coefficients_of(trace.to_jax(), spread)), shape, public, protocol
-    )
-    if shape.extra:
-        challenger, circuit, challenges = second_round(air, circuit, shape, public, challenger)
-        extra = extra_columns(circuit, trace, own_columns(air, trace, public, challenges))
+    cap = commit(coefficients_of(trace.to_jax(), spread))
+    challenger = after_trace(cap, shape, public, protocol)
+    if not isinstance(constraints, Constraints):
+        challenger, constraints, extra = constraints(challenger)
         challenger = challenger.observe(commit(coefficients_of(base_columns(extra), spread)))
 
     challenger, alpha = challenger.draw()
     on_coset = [table.values for table in tables]
     if (cosets := cosets_for(shape.parts)) > protocol.blowup:
         on_coset = [extended(x, cosets, protocol) for x in polynomials]
-    challenger = challenger.observe(
-        commit(quotient_parts(circuit, on_coset, alpha, shape, spread, protocol))
-    )
+    cap = commit(quotient_parts(constraints, on_coset, alpha, shape, spread, protocol))
 
-    challenger, z = challenger.draw()
+    challenger, z = challenger.observe(cap).draw()
     points, values, of_columns = evaluated(polynomials, z, shape, protocol)
     polynomials.clear()  # for their memory
     challenger, gamma = challenger.observe(values).draw()
-    first = deep_layer(
-        [table.values for table in tables], points, of_columns, gamma, shape, protocol
-    )
+    first = deep_layer([x.values for x in tables], points, of_columns, gamma, shape, protocol)
+    layers = protocol._layers(shape.rows * protocol.blowup)
     _, fri, queries, needed = prove_layers(first, layers, challenger, protocol)
 
-    caps, values, answers = fetched(
-        (caps, values, [opened(x, leaves, queries, needed, protocol) for x in tables])
-    )
+    answers = fetched([opened(table, leaves, queries, needed, protocol) for table in tables])
     room = protocol.queries * protocol._depth(leaves)
     openings = (
         PrunedOpening(wrap_base(x), siblings[:room], count) for x, siblings, count in answers
     )
     return Proof(tuple(caps), values, tuple(openings), fri, protocol, shape)
+
+
+_as_one_program = jit("shape")(_in_steps)

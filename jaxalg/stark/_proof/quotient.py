@@ -3,6 +3,7 @@
 It is a polynomial just if they all hold. It is cut into parts of the trace's degree.
 """
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,14 +14,15 @@ import numpy as np
 from jaxalg._backend import jit
 from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.machine import composition
-from jaxalg.stark._air.program import compiled
+from jaxalg.stark._air.program import Program, compiled
 from jaxalg.stark._air.rules import Rows
 from jaxalg.stark._field import Ext3, stack, wrap_base
 from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field.power import powers
 from jaxalg.stark._poly.domain import ROOT, Coset, coset, root_of_unity
 from jaxalg.stark._poly.ntt import intt
 from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._proof.weights import basis, scaled_powers
+from jaxalg.stark._proof.weights import basis
 from jaxalg.stark._protocol.protocol import AnyProtocol, Split
 
 
@@ -33,8 +35,25 @@ def exponents_of(circuit: Circuit, protocol: AnyProtocol) -> np.ndarray:
     return protocol._exponents([rows >= Rows.FIRST for rows in circuit.rows])
 
 
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Constraints:
+    """A circuit as data. Each piece of its program has the weight w**k alpha**exponent."""
+
+    program: Program
+    exponents: Any
+    basis: Any
+    registers: int = dataclasses.field(metadata={"static": True})
+
+
+def constraints_of(circuit: Circuit, protocol: AnyProtocol) -> Constraints:
+    code = compiled(circuit, protocol._cubic)
+    exponents = exponents_of(circuit, protocol)[code.constraints].astype(np.uint32)
+    return Constraints(code.program, exponents, basis(code.coordinates, protocol), code.registers)
+
+
 def quotient_parts(
-    circuit: Circuit,
+    code: Constraints,
     tables: Sequence[jax.Array],
     alpha: Ext3,
     shape: Shape,
@@ -42,25 +61,25 @@ def quotient_parts(
     protocol: AnyProtocol,
 ) -> jax.Array:
     """The coefficients of each coordinate of each part."""
-    code, rows, cosets = compiled(circuit, protocol._cubic), shape.rows, cosets_for(shape.parts)
-    exponents = exponents_of(circuit, protocol)[code.constraints]
-    weights = scaled_powers(alpha, exponents, basis(code.coordinates, protocol))
-    powers = coset(cosets * rows, protocol._offset, ROOT).power(rows, cosets).on_host()
-    inverses = np.array([pow(y - 1, -1, P) for y in powers], np.uint64)
+    rows, cosets = shape.rows, cosets_for(shape.parts)
+    weights = powers(alpha._planes, code.exponents, alpha.cubic, tuple(code.basis))
+    shifts = coset(cosets * rows, protocol._offset, ROOT).power(rows, cosets).on_host()
+    inverses = np.array([pow(y - 1, -1, P) for y in shifts], np.uint64)
     points = coset(cosets * rows * (spread or 1), protocol._offset, ROOT)
     selectors = _selectors(
         points, np.uint64(pow(root_of_unity(rows), -1, P)), inverses, spread or 1
     )
     step = tables[0].shape[1] // rows
-    values = composition(
-        code.program, weights._planes, selectors, list(tables), step, code.registers
-    )
+    values = composition(code.program, weights, selectors, list(tables), step, code.registers)
     return _split(values, protocol._split(rows, shape.parts), spread or 1, protocol)
 
 
 @jit("points")
-def _selectors(points: Coset, last: jax.Array, inverses: jax.Array, spread: Any) -> jax.Array:
-    """For each kind of `Rows`, 1 over what vanishes there. `inverses` has a period of 1 / (x**rows - 1)."""
+def _selectors(points: Coset, last: Any, inverses: Any, spread: Any) -> jax.Array:
+    """For each kind of `Rows`, 1 over what vanishes there.
+
+    `inverses` has one period of 1 / (x**rows - 1).
+    """
     x = wrap_base(points.points())
     gaps = x - stack([1, last])[:, None]
     everywhere = wrap_base(

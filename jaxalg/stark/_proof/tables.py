@@ -1,7 +1,7 @@
 """The prover's tables: base columns as polynomials, their extensions, and their trees.
 
 So that small heights share programs, arrays have room for a `capacity` of rows. The coset of a
-smaller height is every `spread`-th point of the capacity's, and the points between them are ignored.
+smaller height is every `spread`-th point of the capacity's, and those between them are ignored.
 A spread of None says that there is no spare room.
 """
 

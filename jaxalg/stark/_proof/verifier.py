@@ -101,7 +101,8 @@ def _by_claims(proof: Proof, values: np.ndarray) -> list[np.ndarray]:
 def _constraints_hold(circuit: Circuit, proof: Proof, alpha: Scalar, z: Scalar) -> bool:
     """Whether the claimed values give the claimed quotient."""
     protocol, rows = proof.protocol, proof.rows
-    *on_rows, parts = _by_claims(proof, scalars(proof.values))
+    claims: list[Any] = _by_claims(proof, scalars(proof.values))
+    *on_rows, parts = claims
     rounds = len(on_rows) // 2
     values = circuit.at_one_point(
         protocol._cubic, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))

@@ -206,7 +206,7 @@ def read(data: bytes, blank: "Proof") -> "Proof":
             return np.frombuffer(own, np.uint8).reshape(x.shape)
         if not own:  # the format leaves out what is always zero
             return x
-        words = np.frombuffer(own, "<u8").astype(np.uint64).reshape(*x.shape, -1)
+        words: Any = np.frombuffer(own, "<u8").astype(np.uint64).reshape(*x.shape, -1)
         if (words >= P).any():
             raise ValueError("they hold a number of p or more, which is no element")
         return from_planes(tuple(words[..., k] for k in range(len(x._planes))), x._cubic)

@@ -224,8 +224,11 @@ class Challenger(Record):
         challenger = self.observe(witness)
         return challenger._words((), are_elements=False)[0] if self._kind is Plonky3 else challenger
 
+    def _flatten(self) -> tuple[list[Any], Any]:
+        return [self._state], self._kind
+
     @classmethod
-    def _rebuild(cls, kind: type[AnyProtocol], leaves: Sequence[Any]) -> Self:
+    def _rebuild(cls, kind: Any, leaves: Sequence[Any]) -> Self:
         challenger = object.__new__(cls)
         challenger._kind, (challenger._state,) = kind, leaves
         return challenger
@@ -234,7 +237,7 @@ class Challenger(Record):
         return f"Challenger({self._kind.__name__}(...))"
 
 
-jax.tree_util.register_pytree_node(Challenger, lambda x: ([x._state], x._kind), Challenger._rebuild)
+jax.tree_util.register_pytree_node(Challenger, Challenger._flatten, Challenger._rebuild)
 
 
 def require_challenger(challenger: Any, protocol: Any) -> None:
@@ -262,7 +265,7 @@ def _tagged(words: jax.Array, bits: int) -> jax.Array:
 def _works(
     sponge: jax.Array, place: jax.Array, witnesses: jax.Array, bits: int, big_endian: bool
 ) -> jax.Array:
-    """Plonky3 asks for low zeros in the last word of the digest, and lambda_vm for high ones in the first."""
+    """Plonky3 asks that the digest end in zeros, and lambda_vm that it start with them."""
     lanes = witnesses.reshape(-1, 1)
     places, count = lax.iota(jnp.int32, 2 * RATE)[None], (place + 1) // RATE + 1
     blocks = jnp.where(places == place, swap_bytes(lanes) if big_endian else lanes, 0)

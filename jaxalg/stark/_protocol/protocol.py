@@ -29,9 +29,10 @@ class Layer(NamedTuple):
 
 
 class Split(NamedTuple):
-    """How a quotient becomes parts of degree under n: part j is the sum of `mix[j, i]` times block i.
+    """How a quotient becomes parts of the trace's degree.
 
-    Coefficient t of block i is the quotient's number `i * block_step + t * step`.
+    Coefficient t of block i is the quotient's number `i * block_step + t * step`. Part j is the sum
+    of `mix[j, i]` times block i.
     """
 
     block_step: Any
@@ -92,11 +93,12 @@ class Protocol:
 
     def _layers(self, length: int) -> list[Layer]:
         """Those of FRI, for an input of this length."""
-        layers, final = [], self.blowup * self.final_length
+        layers, final = list[Layer](), self.blowup * self.final_length
         if not final < length <= MAX_LENGTH:
             raise ValueError(
                 f"with blowup={self.blowup} and final_length={self.final_length}, the rows must be "
-                f"from {2 * self.final_length} to {MAX_LENGTH // self.blowup}, not {length // self.blowup}"
+                f"from {2 * self.final_length} to {MAX_LENGTH // self.blowup}, "
+                f"not {length // self.blowup}"
             )
         while length > final:
             layers.append(self._layer(len(layers), length, length // final))
@@ -118,7 +120,7 @@ def _power_of_two(name: str, value: Any, low: int, high: int) -> int:
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Plonky3(Protocol):
-    """The protocol of Plonky3's `uni-stark`, version 0.6, whose verifier accepts these proofs.
+    """The protocol of Plonky3's `uni-stark`, version 0.6, whose proofs these are, byte for byte.
 
     Attributes:
         hash: "keccak", of the trees and the transcript.
