@@ -96,6 +96,17 @@ def test_extension_and_commitment(bit_reversed, mesh, rng):
     _assert_same_bits(results, committed(evals, np.arange(32), None, bit_reversed))
 
 
+def test_several_tables_with_a_cap_and_a_traced_offset(mesh, rng):
+    tables, leaves = [base(rng, 4, 32), stark.Ext3(words64(rng, 4, 32, 3))], np.array([9, 2, 3])
+
+    def job(offset, mesh):
+        extended = [stark.lde(x, 2, offset, mesh=mesh) for x in tables]
+        tree = stark.commit(extended, 4, byte_order="little", cap=8, mesh=mesh)
+        return tree.cap, tree.open(extended, leaves, pruned=True)
+
+    _assert_same_bits(jax.jit(functools.partial(job, mesh=mesh))(5), job(5, None))
+
+
 def test_the_results_of_a_job_can_be_used(mesh, rng):
     a, evals = awkward(rng), base(rng, 5, 32)
 

@@ -112,7 +112,11 @@ def on_each_device(f: Callable[..., T]) -> Callable[..., T]:
             args, kwargs = replicated((args, kwargs))
             return replicated(f(*args, **kwargs))
 
+        # XLA crashes on an empty operand of `shard_map`, so those are made anew inside.
+        empty = {k: arrays.pop(k) for k, x in list(arrays.items()) if not x.size}
+
         def whole(arrays: dict[int, jax.Array]) -> T:
+            arrays |= {k: jnp.zeros(x.shape, x.dtype) for k, x in empty.items()}
             own = (arrays.get(k, x) for k, x in enumerate(leaves))
             args, kwargs = jax.tree.unflatten(structure, own)
             return f(*args, **kwargs)

@@ -136,6 +136,7 @@ def test_a_check_names_the_constraint_and_the_row(statement, place, message):
         (lambda row, *_: [row[0] == row[1]], TypeError, "must be zero"),
         (lambda row, *_: [row[0] if row[1] else 0], TypeError, "branch"),
         (lambda row, *_: [row[0] * 0.5], TypeError, "must hold integers"),
+        (lambda row, *_: [first(last(row[0]))], TypeError, "must hold integers"),
         (lambda row, *_: [row[0] ** -1], ValueError, "at least 0"),
         (lambda row, *_: [row[0] ** 66], ValueError, "at most 65"),
         (lambda row, *_: [row[0] * Ext3([1, 2, 3])], ValueError, "different fields"),

@@ -196,3 +196,13 @@ def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
     twice = pruned.values[0].at[3, 0, 0].add(1), pruned.values[1]  # one of two equal leaves
     for changes in {"values": twice}, {"count": pruned.count + 1}:
         assert not any(holds(dataclasses.replace(pruned, **changes)))
+
+
+def test_empty_host_input_under_shard_map():
+    def drawn(x):
+        return Transcript().append(Goldilocks([])).append(x).draw(1)[1]
+
+    x, spec = Goldilocks([7] * 4), jax.sharding.PartitionSpec("x")
+    mesh = jax.sharding.Mesh(jax.devices("cpu"), "x")
+    found = jax.jit(jax.shard_map(drawn, mesh=mesh, in_specs=spec, out_specs=spec))(x)
+    assert values(found) == values(drawn(x[:1])) * 4

@@ -92,7 +92,7 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
 
     def add_lookup(name: str, rule: Lookup) -> None:
         """Its column is a running sum that goes round the table, so its terms add up to zero."""
-        values, table, counts, when = (list(tape.entries(x).ravel()) for x in rule)
+        values, table, counts, when = (list(tape.entries(x).ravel()) for x in vars(rule).values())
         if not len(values) == len(table) > 0 or not len(counts) == len(when) == 1:
             raise ValueError(
                 f"the lookup {name} has {len(values)} values and {len(table)} table entries, which "
@@ -109,7 +109,7 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
         if isinstance(rule, Lookup):
             add_lookup(name, rule)
             continue
-        rows, value = rule if isinstance(rule, Rule) else (Rows.EVERY, rule)
+        rows, value = (rule.rows, rule.value) if isinstance(rule, Rule) else (Rows.EVERY, rule)
         terms = [value] if isinstance(value, Term) else tape.entries(value).ravel()
         names = [f"{name}[{k}]" for k in range(len(terms))] if len(terms) > 1 else [name]
         constraints += [(own, rows, term) for own, term in zip(names, terms, strict=False)]
@@ -130,7 +130,7 @@ def _named(rules: Any, name: str) -> Iterator[tuple[str, Any]]:
     """The rules in nested lists and dicts, each with its path."""
     if rules is None:
         raise TypeError("an AIR must return its constraints, and gave None for them or for one")
-    if isinstance(rules, Rule | Lookup) or not isinstance(rules, Mapping | list | tuple | Iterator):
+    if not isinstance(rules, Mapping | list | tuple | Iterator):
         yield name or "0", rules
         return
     for key, rule in rules.items() if isinstance(rules, Mapping) else enumerate(rules):

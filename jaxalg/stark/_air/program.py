@@ -75,7 +75,7 @@ def compiled(circuit: Circuit, cubic: Cubic) -> Compiled:
     result = _compile(circuit.gates, circuit.outputs, circuit.rows, sizes, cubic)
 
     def joined(xp: Any, *arrays: Any) -> Any:
-        constants = xp.concatenate([x.ravel() for x in arrays])
+        constants = xp.concatenate([x.ravel() for x in arrays if x.size])
         return xp.pad(constants, (0, room_for(len(constants)) - len(constants)))
 
     constants = eager.computed(joined, *itertools.chain(*given), result.program.constants)

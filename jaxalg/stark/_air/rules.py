@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from jaxalg._checks import static_int
 
@@ -19,12 +19,14 @@ class Rows(enum.IntEnum):
     LAST = 3
 
 
-class Rule(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Rule:
     rows: Rows
     value: Any
 
 
-class Lookup(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Lookup:
     values: Any
     table: Any
     counts: Any

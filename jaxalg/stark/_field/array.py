@@ -427,6 +427,8 @@ def residues(name: str, x: Any) -> jax.Array:
     if isinstance(x, list | tuple) and any(isinstance(item, FieldArray) for item in x):
         raise TypeError(f"{name} is a list of field arrays: join them with stark.stack")
     array = integers(name, x)
+    if not array.size:  # XLA crashes on an empty constant that a `shard_map` closes over
+        return jnp.zeros(array.shape, jnp.uint64)
     return reduce_integers(np.array(array % P, np.uint64) if array.dtype == object else array)
 
 

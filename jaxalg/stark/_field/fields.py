@@ -186,9 +186,11 @@ def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
     require_x64("jaxalg.stark")
     if isinstance(x, str):
         raise TypeError(f"{name} must hold bytes, not text: encode it, or use bytes.fromhex")
-    if isinstance(x, bytes | bytearray):
-        return np.frombuffer(bytes(x), np.uint8)
-    array = integers(name, x)
+    array = (
+        np.frombuffer(bytes(x), np.uint8) if isinstance(x, bytes | bytearray) else integers(name, x)
+    )
+    if not array.size:  # as in `residues`
+        return jnp.zeros(array.shape, jnp.uint8)
     if not array.ndim:
         raise ValueError(f"{name} needs an axis of bytes")
     if array.dtype == np.uint8:

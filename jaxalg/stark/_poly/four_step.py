@@ -4,6 +4,8 @@ Each butterfly then combines two whole rows with one twiddle, which a CPU does i
 instructions. See D. H. Bailey, FFTs in external or hierarchical memory, J. Supercomputing 4 (1990).
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -21,7 +23,7 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
     (*batch, n), target = x.shape, transform.target
     if n == 1:
         return jnp.repeat(scale(x, transform.factor), target.size, axis=-1)
-    width = 2 ** (n.bit_length() // 2)
+    width = min(n, 2 ** (target.size.bit_length() // 2))
     height = target.size // width
     rows = target._replace(offset=1).power(height, width)
     twiddles = _between(target, width, transform.factor)
@@ -38,8 +40,8 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
     return values.reshape(*batch, target.size)
 
 
-def _reversal(size: int) -> np.ndarray:
-    return reverse_bits(np.arange(size, dtype=np.uint32), size)
+def _reversal(size: int, xp: Any = jnp) -> Any:
+    return reverse_bits(xp.arange(size, dtype=xp.uint32), size)
 
 
 def _in_order(x: jax.Array) -> jax.Array:
@@ -69,7 +71,7 @@ def _columns(x: jax.Array, target: Coset) -> jax.Array:
     def twiddles_for(remainders: int) -> np.ndarray:
         h = size // (2 * remainders)
         ws = Coset(remainders, pow(target.offset, h, P), pow(target.omega, h, P)).on_host()
-        return np.tile(np.array(ws, np.uint64)[_reversal(remainders)], h)
+        return np.tile(np.array(ws, np.uint64)[_reversal(remainders, np)], h)
 
     table = jnp.asarray(np.stack([twiddles_for(2**k) for k in range(size.bit_length() - 1)]))
 
