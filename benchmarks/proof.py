@@ -45,7 +45,7 @@ def wide_trace(rows: int) -> stark.Goldilocks:
 
 
 def _floors(n: int) -> dict[str, float]:
-    """In the order of the calls. Transforms count their memory alone."""
+    """In the order of the calls. Transforms and weighted sums count their memory alone."""
 
     def moving(words: float) -> float:
         return 8 * words / BYTES_PER_SECOND
@@ -57,11 +57,11 @@ def _floors(n: int) -> dict[str, float]:
         "interpolate the trace": moving(64 * 2 * n),
         "extend it": moving(64 * 3 * n),
         "its tree": hashing(2 * n * 5),
-        "constraints, and the quotient's parts": 2 * n * 200 * 7 / PRODUCTS_PER_SECOND,
+        "constraints, and the quotient's parts": 2 * n * 200 * 4 / PRODUCTS_PER_SECOND,
         "extend the parts": moving(6 * 3 * n),
         "their tree": hashing(2 * n * 2),
-        "values at z": 134 * 3 * n / PRODUCTS_PER_SECOND,
-        "DEEP quotient": 134 * 3 * 2 * n / PRODUCTS_PER_SECOND,
+        "values at z": moving(70 * n),
+        "DEEP quotient": moving(73 * 2 * n),
         "FRI, grinding and its queries": hashing(4 * n + 2**16),
     }
 

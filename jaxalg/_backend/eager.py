@@ -19,6 +19,7 @@ from jaxalg._backend.choice import mode
 from jaxalg._backend.meshes import as_whole
 
 MOST_BYTES = 2**19  # of an array that may travel to the host and back
+LEAST_ROOM = 2**10
 MOST_SHARED_CALLS = 200  # by then, a shared program has wasted about what compiling costs
 
 with jax.core.eval_context():
@@ -38,6 +39,11 @@ def _is_on_mesh(x: Any) -> bool:
     if isinstance(x, np.ndarray):
         return False
     return isinstance(x.sharding, NamedSharding) or len(x.sharding.device_set) > 1
+
+
+def room_for(size: int, least: int = LEAST_ROOM) -> int:
+    """A length to pad an array to, so that many sizes share a program."""
+    return max(least, 1 << (size - 1).bit_length())
 
 
 def is_rare(*call: Hashable) -> bool:

@@ -21,7 +21,6 @@ from jaxalg.stark._field import planes_of
 from jaxalg.stark._field.arithmetic import Cubic, P
 from jaxalg.stark._field.symbols import Gate, Op
 
-LEAST_ROOM = 2**10  # in each table, whose length is a power of two so that AIRs share shapes
 LEAST_REGISTERS = 8
 
 
@@ -65,10 +64,6 @@ class Compiled(NamedTuple):
     coordinates: np.ndarray  # int32[room]: and which of its coordinates
 
 
-def room_for(size: int, least: int = LEAST_ROOM) -> int:
-    return max(least, 1 << (size - 1).bit_length())
-
-
 def compiled(circuit: Circuit, cubic: Cubic) -> Compiled:
     given = [planes_of("given", x) for x in circuit.given]
     sizes = tuple((len(planes), planes[0].size) for planes in given)
@@ -76,7 +71,7 @@ def compiled(circuit: Circuit, cubic: Cubic) -> Compiled:
 
     def joined(xp: Any, *arrays: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in arrays if x.size])
-        return xp.pad(constants, (0, room_for(len(constants)) - len(constants)))
+        return xp.pad(constants, (0, eager.room_for(len(constants)) - len(constants)))
 
     constants = eager.computed(joined, *itertools.chain(*given), result.program.constants)
     return result._replace(program=result.program._replace(constants=jnp.asarray(constants)))
@@ -153,13 +148,13 @@ def _compile(
 
     def table(entries: Sequence[Any]) -> np.ndarray:
         array = np.array(entries, np.int32)
-        spare = room_for(len(array) + 1) - len(array)  # the kernel reads one instruction ahead
+        spare = eager.room_for(len(array) + 1) - len(array)  # as the kernel reads ahead
         return np.concatenate([array, np.zeros_like(array, shape=(spare, *array.shape[1:]))])
 
     groups = np.searchsorted(kinds, range(len(Rows) + 1)).astype(np.int32)
     program = Program(table(instructions), table(ends), groups, np.array(integers, np.uint64))
     return Compiled(
-        program, room_for(registers, LEAST_REGISTERS), table(constraints), table(coordinates)
+        program, eager.room_for(registers, LEAST_REGISTERS), table(constraints), table(coordinates)
     )
 
 

@@ -39,8 +39,8 @@ def combine(
     f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, a: Planes, b: Planes
 ) -> Planes:
     result = f(*broadcast((a, b), shape), cubic)
-    # Barriers cut a chain of operations. Fused, its products in the extension would take a GPU's
-    # compiler a second each, and a CPU would compute each link anew for each use.
+    # Barriers cut a chain of operations. Fused, products in the extension take a GPU's compiler
+    # twice as long, and a CPU would compute each link anew for each use.
     if f is arithmetic.times and len(a) == len(b) > 1:
         return lax.optimization_barrier(result)
     return lax.platform_dependent(result, cpu=lax.optimization_barrier, default=lambda x: x)

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from jaxalg._backend import eager
 from jaxalg.stark._field import Ext3, FieldArray, from_planes
 from jaxalg.stark._field.power import powers
 from jaxalg.stark._protocol.protocol import AnyProtocol
-
-LEAST_ROOM = 2**10
 
 
 def basis(coordinates: np.ndarray, protocol: AnyProtocol) -> np.ndarray:
@@ -17,7 +16,7 @@ def basis(coordinates: np.ndarray, protocol: AnyProtocol) -> np.ndarray:
 def scaled_powers(x: Ext3, exponents: np.ndarray, factors: np.ndarray) -> FieldArray:
     """factors * x**exponents, for a row of each. The factors are planes."""
     count = len(exponents)
-    spare = max(LEAST_ROOM, 1 << (count - 1).bit_length()) - count
+    spare = eager.room_for(count) - count
     exponents = np.pad(exponents, (0, spare)).astype(
         np.uint32 if exponents.max() < 2**32 else np.uint64
     )

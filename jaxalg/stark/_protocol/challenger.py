@@ -36,7 +36,6 @@ from jaxalg.stark._protocol.protocol import (
     require_protocol,
 )
 
-ROOM = 2**10  # lanes or words, or a larger power of two, so that calls share a program
 MAX_DRAW = 2**24
 BATCH_BITS = 17  # of the witnesses that are tried at once
 GRINDING_TAG = bytes.fromhex("0123456789abcded")  # lambda_vm's
@@ -100,7 +99,7 @@ class Challenger(Record):
 
         def lanes(xp: Any, *arrays: Any) -> Any:
             flat = xp.stack([x.ravel() for x in arrays], axis=-1).ravel().view(xp.uint64)
-            return xp.pad(swap_bytes(flat) if swaps else flat, (0, _room(count) - count))
+            return xp.pad(swap_bytes(flat) if swaps else flat, (0, eager.room_for(count) - count))
 
         return self._exchange(eager.computed(lanes, *arrays), Request(count, 0, 0))[0]
 
@@ -194,7 +193,9 @@ class Challenger(Record):
     def _is_big_endian(self) -> bool:
         return self._kind is LambdaVM
 
-    def _exchange(self, lanes: Any, request: Request, room: int = ROOM) -> tuple[Self, jax.Array]:
+    def _exchange(
+        self, lanes: Any, request: Request, room: int = eager.LEAST_ROOM
+    ) -> tuple[Self, jax.Array]:
         require_x64("jaxalg.stark")
         if self._state.ndim != 1:
             raise ValueError("this is a batch of challengers: use it under vmap")
@@ -205,7 +206,9 @@ class Challenger(Record):
         if (count := math.prod(shape)) > MAX_DRAW:
             raise ValueError(f"one draw gives at most 2**24 words, not shape {shape}")
         request = Request(0, count, int(are_elements))
-        challenger, words = self._exchange(np.zeros(ROOM, np.uint64), request, _room(count))
+        challenger, words = self._exchange(
+            np.zeros(eager.LEAST_ROOM, np.uint64), request, eager.room_for(count)
+        )
         return challenger, eager.computed(lambda _, x: x[:count].reshape(shape), words)
 
     def _observe_and_draw(self, lanes: jax.Array, count: Any, words: int) -> tuple[Self, Planes]:
@@ -247,10 +250,6 @@ def require_challenger(challenger: Any, protocol: Any) -> None:
         raise ValueError(
             f"this challenger follows {challenger._kind.__name__}, unlike the protocol"
         )
-
-
-def _room(count: int) -> int:
-    return max(ROOM, 1 << (count - 1).bit_length())
 
 
 @jit("bits")
