@@ -302,9 +302,7 @@ def _one_heap(tree: MerkleTree) -> jax.Array:
 
 @jit("layout")
 def _rows(leaves: jax.Array, layout: Layout) -> jax.Array:
-    shape = *leaves.shape, layout.rows_per_leaf
-    items = jnp.broadcast_to(layout.swap(leaves)[..., None], shape)
-    return layout.row(items, lax.broadcasted_iota(jnp.int32, shape, leaves.ndim))
+    return layout.rows_of(leaves)
 
 
 @jit()
@@ -327,7 +325,7 @@ def _open_by_blocks(
 
 
 def _up_to_cap(path: jax.Array, layout: Layout) -> jax.Array:
-    return from_lanes(path[..., : (layout.leaves // layout.cap).bit_length() - 1, :])
+    return from_lanes(path[..., : layout.depth, :])
 
 
 @jit("layout")

@@ -33,6 +33,17 @@ class Layout(NamedTuple):
         """The leaf of an item, or the item of a leaf."""
         return i if self.bit_reversed else reverse_index(i, self.leaves)
 
+    def rows_of(self, leaves: jax.Array) -> jax.Array:
+        """Along a new last axis."""
+        shape = *leaves.shape, self.rows_per_leaf
+        items = jnp.broadcast_to(self.swap(leaves)[..., None], shape)
+        return self.row(items, lax.broadcasted_iota(jnp.int32, shape, leaves.ndim))
+
+    @property
+    def depth(self) -> int:
+        """The levels under the cap."""
+        return (self.leaves // self.cap).bit_length() - 1
+
     def lane(self, element: jax.Array) -> jax.Array:
         return swap_bytes(element) if self.big_endian else element
 

@@ -95,7 +95,7 @@ def verify(
             )
         return digests
 
-    depth, digests = (layout.leaves // len(cap)).bit_length() - 1, leaf_digests(tables, byte_order)
+    depth, digests = layout.depth, leaf_digests(tables, byte_order)
     if isinstance(opening, Opening):
         return _verify(
             cap, leaves, digests, checked("opening.path", opening.path, *batch, depth, 32)

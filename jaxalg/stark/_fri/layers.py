@@ -59,7 +59,7 @@ def commit_layers(
     """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer."""
     (planes, capacity), room = first.shape, len(plan.lengths)
     widest, cap = min(protocol._widest_fold, capacity), min(protocol.cap, capacity // 2)
-    layout = Layout(capacity // 2, widest, True, protocol._byte_order == "big")
+    layout = Layout(capacity // 2, widest, True, protocol._big_endian)
     # In this order a shorter layer's 1 / x are the first of a longer one's.
     inverses = coset(capacity, 1, ROOT).power(-1, capacity // 2).points(bit_reversed=True)
     portable, kernel = (functools.partial(f, protocol=protocol) for f in (_by_chunks, _by_threads))

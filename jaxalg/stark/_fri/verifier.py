@@ -127,7 +127,7 @@ def opens(
     protocol: AnyProtocol,
 ) -> bool:
     """Whether these of a tree's `count` leaves hold these rows of base elements."""
-    order = ">u8" if protocol._byte_order == "big" else "<u8"
+    order = ">u8" if protocol._big_endian else "<u8"
     digests = keccak256(words.reshape(len(leaves), -1).astype(order, order="C").view(np.uint8))
     siblings = np.pad(
         opening.siblings, [(0, DEEPEST * len(leaves) - len(opening.siblings)), (0, 0)]

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
 from jaxalg._backend import eager, jit
 from jaxalg.stark._commit.merkle import hash_tree
@@ -65,7 +64,7 @@ def committed(
 
 def _layout(values: jax.Array, protocol: AnyProtocol) -> Layout:
     rows = protocol._rows_per_leaf
-    return Layout(values.shape[1] // rows, rows, False, protocol._byte_order == "big")
+    return Layout(values.shape[1] // rows, rows, False, protocol._big_endian)
 
 
 @jit("cap")
@@ -82,9 +81,6 @@ def opened(
     table: Table, count: Any, leaves: jax.Array, needed: jax.Array, protocol: AnyProtocol
 ) -> Any:
     """The rows of some of the `count` leaves, their siblings, and the number of those."""
-    layout = _layout(table.values, protocol)
-    shape = len(leaves), layout.rows_per_leaf
-    items = jnp.broadcast_to(layout.swap(leaves.astype(jnp.int32))[:, None], shape)
-    rows = layout.row(items, lax.broadcasted_iota(jnp.int32, shape, 1))
+    rows = _layout(table.values, protocol).rows_of(leaves.astype(jnp.int32))
     siblings, number = siblings_in(table.nodes, 0, count, needed)
     return jnp.moveaxis(table.values[:, rows], 0, -1), from_lanes(siblings), number

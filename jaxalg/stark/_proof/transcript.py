@@ -24,8 +24,7 @@ from jaxalg.stark._hash.keccak import (
 )
 from jaxalg.stark._hash.permutation import DIGEST, LANES
 from jaxalg.stark._poly.domain import power_of_two
-
-MAX_DRAW = 2**24
+from jaxalg.stark._protocol.challenger import MAX_DRAW
 
 Shape = int | Sequence[int]
 

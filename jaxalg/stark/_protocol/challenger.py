@@ -31,7 +31,6 @@ from jaxalg.stark._protocol.duplex import STATE, Request, exchange
 from jaxalg.stark._protocol.protocol import (
     MAX_BITS,
     AnyProtocol,
-    LambdaVM,
     Plonky3,
     require_protocol,
 )
@@ -95,7 +94,7 @@ class Challenger(Record):
             count, spare = divmod(arrays[0].size, 8)
             if spare:
                 raise ValueError(f"data must hold a multiple of 8 bytes, not {arrays[0].size}")
-        swaps = isinstance(data, FieldArray) and self._is_big_endian
+        swaps = isinstance(data, FieldArray) and self._kind._big_endian
 
         def lanes(xp: Any, *arrays: Any) -> Any:
             flat = xp.stack([x.ravel() for x in arrays], axis=-1).ravel().view(xp.uint64)
@@ -162,7 +161,7 @@ class Challenger(Record):
         """
         if not (bits := static_int("bits", bits, 0, MAX_BITS)):
             return self, wrap_base(jnp.zeros_like(self._state[0]))
-        witness = wrap_base(_least_witness(*self._puzzle(bits), bits, self._is_big_endian))
+        witness = wrap_base(_least_witness(*self._puzzle(bits), bits, self._kind._big_endian))
         return self._after(witness), witness
 
     def check_witness(self, bits: int, witness: Any) -> tuple[Self, jax.Array]:
@@ -186,12 +185,8 @@ class Challenger(Record):
             raise ValueError(f"witness must be one element, not of shape {witness.shape}")
         if not (bits := static_int("bits", bits, 0, MAX_BITS)):
             return self, witness == 0
-        works = _works(*self._puzzle(bits), witness.to_jax(), bits, self._is_big_endian)
+        works = _works(*self._puzzle(bits), witness.to_jax(), bits, self._kind._big_endian)
         return self._after(witness), works
-
-    @property
-    def _is_big_endian(self) -> bool:
-        return self._kind is LambdaVM
 
     def _exchange(
         self, lanes: Any, request: Request, room: int = eager.LEAST_ROOM
@@ -199,7 +194,7 @@ class Challenger(Record):
         require_x64("jaxalg.stark")
         if self._state.ndim != 1:
             raise ValueError("this is a batch of challengers: use it under vmap")
-        state, words = exchange(self._state, lanes, request, room, self._is_big_endian)
+        state, words = exchange(self._state, lanes, request, room, self._kind._big_endian)
         return self._rebuild(self._kind, [state]), words
 
     def _words(self, shape: tuple[int, ...], are_elements: bool) -> tuple[Self, jax.Array]:

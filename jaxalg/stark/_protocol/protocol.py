@@ -53,7 +53,7 @@ class Protocol:
     queries: int = 100
     query_bits: int = 16
 
-    _byte_order: ClassVar[str]
+    _big_endian: ClassVar[bool]
     _cubic: ClassVar[Cubic]
     _offset: ClassVar[int]
     _fri_offset: ClassVar[int]  # that of the coset which FRI takes its input to lie on
@@ -140,7 +140,7 @@ class Plonky3(Protocol):
 
     layer_bits: int = 0
 
-    _byte_order, _cubic, _rows_per_leaf, _opens_coordinates = "little", (1, 1), 1, True
+    _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = False, (1, 1), 1, True
     _offset, _fri_offset, _fold_factor = 7, 1, pow(2, -1, P)
 
     def __post_init__(self) -> None:
@@ -218,7 +218,7 @@ class LambdaVM(Protocol):
 
     binds_statement: bool = True
 
-    _byte_order, _cubic, _rows_per_leaf, _opens_coordinates = "big", CUBIC, 2, False
+    _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = True, CUBIC, 2, False
     _offset, _fri_offset, _fold_factor = 3, 3, 1
 
     def __post_init__(self) -> None:
