@@ -150,3 +150,12 @@ def test_a_check_names_the_constraint_and_the_row(statement, place, message):
 def test_a_bad_air_is_refused(air, error, message):
     with pytest.raises(error, match=message):
         stark.prove(air, Goldilocks(np.zeros((3, 32), int)), [], airs.PLONKY3)
+
+
+def test_a_lookup_may_not_use_columns_that_follow_its_challenges():
+    def constraints(row, next_row, public, extra, next_extra, challenges):
+        return [stark.lookup(row[0], next_extra[0] + 1, 1)]
+
+    air = stark.TwoRounds(constraints, lambda trace, *_: trace - 1, width=1, challenges=1)
+    with pytest.raises(ValueError, match="may use only the trace"):
+        stark.prove(air, Goldilocks([[1, 1, 1, 1]]), [], airs.LAMBDA_VM)

@@ -49,7 +49,7 @@ def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
         own_columns(air, trace, public, challenges),
     )
     for lookup in circuit.lookups:
-        _check_lookup(circuit, lookup, trace, own)
+        _check_lookup(circuit, lookup, trace)
 
     extra, row = extra_columns(circuit, trace, own), np.arange(rows)
     applies = np.array(
@@ -90,9 +90,9 @@ def checked_public(public: Any) -> Goldilocks:
     return public
 
 
-def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray, own: Any) -> None:
+def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray) -> None:
     def on_host(*gates: int) -> np.ndarray:
-        return scalars(on_all_rows(circuit, gates, trace, own))
+        return scalars(on_all_rows(circuit, gates, trace))
 
     def totals(keys: list[Any], amounts: np.ndarray) -> dict[Any, Scalar]:
         sums = collections.defaultdict[Any, Scalar](lambda: Scalar((0,), CUBIC))

@@ -98,6 +98,12 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
                 f"the lookup {name} has {len(values)} values and {len(table)} table entries, which "
                 "must be as many, and needs one polynomial each for counts and when"
             )
+        gates, used = list(tape.terms), [x.gate for x in (*values, *table, *counts, *when)]
+        if own_width(air) and any(gates[k][0] == Op.EXTRA for k in in_order_of_use(gates, used)):
+            raise ValueError(
+                f"the lookup {name} uses an extra column, which a prover could fit to the lookup's "
+                "challenges: it may use only the trace"
+            )
         u, t = (point - horner(entries, base) for entries in (values, table))
         before, after = (tape.term(Op.EXTRA, own_width(air) + len(lookups), k, 1) for k in (0, 1))
         step = (after - before) * u * t - (counts[0] * u - when[0] * t)

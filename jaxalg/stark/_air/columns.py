@@ -22,13 +22,12 @@ def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: Ext
     return Ext3(columns, challenges.cubic)
 
 
-def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray, own: Any) -> Any:
+def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray) -> Any:
     """Some gates, as a field array with a row for each."""
 
     def leaf(op: Op, a: int, b: int) -> Any:
-        if op in (Op.MAIN, Op.EXTRA):
-            column = (trace if op == Op.MAIN else own)[a]
-            return roll(column, -b) if b else column
+        if op == Op.MAIN:
+            return roll(trace[a], -b) if b else trace[a]
         return Goldilocks(a) if op == Op.INTEGER else circuit.given[a].ravel()[b]
 
     return stack(broadcast(circuit.evaluate(gates, leaf), trace.shape[1:]))
@@ -38,7 +37,7 @@ def extra_columns(circuit: Circuit, trace: FieldArray, own: Any) -> Any:
     """The AIR's own, and then for each lookup the sum over the rows before each. Or None."""
     columns = [] if own is None else [own]
     for lookup in circuit.lookups:
-        numerators = on_all_rows(circuit, [lookup.counts, lookup.when], trace, own) * [[1], [-1]]
-        denominators = on_all_rows(circuit, [lookup.table, lookup.values], trace, own)
+        numerators = on_all_rows(circuit, [lookup.counts, lookup.when], trace) * [[1], [-1]]
+        denominators = on_all_rows(circuit, [lookup.table, lookup.values], trace)
         columns.append(roll(logup(numerators, denominators), 1)[None])  # as the last sum is zero
     return concatenate(columns) if columns else None
