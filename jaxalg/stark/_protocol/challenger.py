@@ -115,6 +115,7 @@ class Challenger(Record):
             ValueError: for a larger shape.
 
         Examples:
+            >>> from jaxalg.stark import LambdaVM
             >>> Challenger(LambdaVM()).draw(2)[1].shape
             (2,)
         """
