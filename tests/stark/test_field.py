@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
 from jaxalg.stark._field.scalar import scalars
-from tests import oracles
+from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, random_integers, values
 
@@ -210,3 +210,12 @@ def test_a_chain_under_jit_grows_with_its_length():
             return jax.jit(horner).lower(*args).compile().as_text().count(" multiply(")
 
     assert multiplications(8) < 2.1 * multiplications(4)
+
+
+@pytest.mark.compiler
+def test_a_long_chain_is_cut_for_a_gpus_compiler():
+    def squares(columns):
+        return functools.reduce(lambda total, x: total * total + x, columns)
+
+    with compiler.lowered(squares, Goldilocks(np.ones((64, 2), int))) as module:
+        assert 4 <= module.compile(compiler.UNTUNED).as_text().count(" fusion(") <= 12

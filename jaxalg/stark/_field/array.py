@@ -23,6 +23,8 @@ from jaxalg.stark._field.update import places_of, updated
 
 F = TypeVar("F", bound="FieldArray")
 
+MOST_FUSED = 24
+
 
 class Symbolic:
     """A stand-in for field values. Our operators leave it to its own."""
@@ -34,11 +36,12 @@ class Symbolic:
 class FieldArray(Operand):
     """What `Goldilocks` and `Ext3` share: canonical uint64 planes, all of the array's shape."""
 
-    __slots__ = ("_cubic", "_planes")
+    __slots__ = ("_cubic", "_fused", "_planes")
     __setstate__ = restore_wide
 
     _planes: Planes
     _cubic: Cubic
+    _fused: int  # the traced operators in a row that led here with no barrier
 
     def __init_subclass__(cls) -> None:
         jax.tree_util.register_pytree_node(
@@ -439,4 +442,9 @@ def _combine(f: Callable[..., Planes], left: Any, right: Any) -> Any:
     a, b = planes_of("the left operand", left), planes_of("the right operand", right)
     shape, cubic = broadcast_batches(left=a[0].shape, right=b[0].shape), cubic_of(left, right)
     larger = right if _is_extension(right) or not isinstance(left, FieldArray) else left
-    return wrap(type(larger), combine(f, shape, cubic, a, b), cubic)
+    fused = 1 + max(getattr(x, "_fused", 0) for x in (left, right))
+    cuts = fused > MOST_FUSED or (f is arithmetic.times and len(a) == len(b) > 1)
+    result = wrap(type(larger), combine(f, shape, cubic, cuts, a, b), cubic)
+    if not (cuts or is_concrete(result._planes[0])):
+        result._fused = fused
+    return result

@@ -34,13 +34,13 @@ def broadcast(tree: Any, shape: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: jnp.broadcast_to(x, shape), tree)
 
 
-@functools.partial(jax.jit, static_argnames=("f", "shape", "cubic"))  # as for `reduce_integers`
+@functools.partial(jax.jit, static_argnames=("f", "shape", "cubic", "cuts"))  # as above
 def combine(
-    f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, a: Planes, b: Planes
+    f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, cuts: bool, a: Planes, b: Planes
 ) -> Planes:
     result = f(*broadcast((a, b), shape), cubic)
-    # Barriers cut a chain of operations. Fused, products in the extension take a GPU's compiler
-    # twice as long, and a CPU would compute each link anew for each use.
-    if f is arithmetic.times and len(a) == len(b) > 1:
+    # Barriers cut a chain of operations. A GPU's compiler takes more than linear time for one that
+    # is fused, and a CPU would compute each link anew for each use.
+    if cuts:
         return lax.optimization_barrier(result)
     return lax.platform_dependent(result, cpu=lax.optimization_barrier, default=lambda x: x)

@@ -20,7 +20,7 @@ from jaxalg.stark._poly.ntt import intt, ntt
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.protocol import AnyProtocol
 
-SHARED_ROWS, SHARED_ENTRIES = 2**12, 2**20  # the most that a small table is extended to
+ROOMS = (2**12, 2**20), (2**15, 2**23)  # the most rows, and extended entries, of a shared program
 
 
 class Table(NamedTuple):
@@ -30,8 +30,9 @@ class Table(NamedTuple):
 
 def spread_for(shape: Shape, protocol: AnyProtocol) -> int | None:
     entries = sum(shape.widths(protocol)) * max(protocol.blowup, shape.parts)  # for each row
-    capacity = min(SHARED_ROWS, SHARED_ENTRIES >> (entries - 1).bit_length())
-    return capacity // shape.rows if eager.is_small() and shape.rows <= capacity else None
+    capacities = (min(rows, most >> (entries - 1).bit_length()) for rows, most in ROOMS)
+    spreads = (x // shape.rows for x in capacities if x >= shape.rows)
+    return next(spreads, None) if eager.is_small() else None
 
 
 def coefficients_of(columns: jax.Array, spread: int | None) -> jax.Array:
