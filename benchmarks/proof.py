@@ -11,12 +11,22 @@ from unittest import mock
 
 import jax
 
-from benchmarks.stark import OPS_PER_PERMUTATION, PRODUCTS_PER_SECOND
+from benchmarks.stark import (
+    OPS_PER_PERMUTATION,
+    PRODUCTS_PER_SECOND,
+    instructions,
+    poseidon2_seconds,
+    word_bytes,
+)
 from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case, measure, median_seconds
 from jaxalg import stark
 from jaxalg.stark._proof import prover, tables
 
-PROTOCOL = stark.Plonky3(blowup=2, arity=2, final_length=8, cap=1, queries=100, query_bits=16)
+SIZES: Any = {"blowup": 2, "arity": 2, "final_length": 8, "queries": 100, "query_bits": 16}
+PROTOCOLS = {
+    "goldilocks": stark.Plonky3(hash="keccak", extension=3, **SIZES),
+    "koalabear": stark.Plonky3(hash="poseidon2", extension=4, field=stark.KoalaBear, **SIZES),
+}
 STEPS = [
     (prover, "coefficients_of"),
     (tables, "extended"),
@@ -38,44 +48,48 @@ def wide_air(row: Any, next_row: Any, public: Any) -> list[Any]:
     return [product(r, i, j) - product(r, j, i) for r, i, j in pairs]
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def wide_trace(rows: int) -> stark.Goldilocks:
-    free = stark.Goldilocks.random(jax.random.key(0), (32, rows))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def wide_trace(rows: int, field: Any) -> Any:
+    free = field.random(jax.random.key(0), (32, rows))
     return stark.concatenate([free, free * stark.roll(free, -1, 0)])
 
 
-def _floors(n: int) -> dict[str, float]:
+def _floors(n: int, protocol: Any) -> dict[str, float]:
     """In the order of the calls. Transforms and weighted sums count their memory alone."""
 
+    field, degree, is_keccak = protocol.field, protocol.extension, protocol.hash == "keccak"
+    product = 1 / PRODUCTS_PER_SECOND if is_keccak else instructions(field, 1, 0)
+
     def moving(words: float) -> float:
-        return 8 * words / BYTES_PER_SECOND
+        return word_bytes(field) * words / BYTES_PER_SECOND
 
     def hashing(permutations: float) -> float:
-        return permutations * OPS_PER_PERMUTATION / INT32_OPS_PER_SECOND
+        keccak = OPS_PER_PERMUTATION / INT32_OPS_PER_SECOND
+        return permutations * (keccak if is_keccak else poseidon2_seconds(field))
 
     return {
         "interpolate the trace": moving(64 * 2 * n),
         "extend it": moving(64 * 3 * n),
-        "its tree": hashing(2 * n * 5),
-        "constraints, and the quotient's parts": 2 * n * 200 * 4 / PRODUCTS_PER_SECOND,
-        "extend the parts": moving(6 * 3 * n),
+        "its tree": hashing(2 * n * (5 if is_keccak else 9)),
+        "constraints, and the quotient's parts": 2 * n * 200 * 4 * product,
+        "extend the parts": moving(2 * degree * 3 * n),
         "their tree": hashing(2 * n * 2),
-        "values at z": moving(70 * n),
-        "DEEP quotient": moving(73 * 2 * n),
+        "values at z": moving((64 + 2 * degree) * n),
+        "DEEP quotient": moving((64 + 3 * degree) * 2 * n),
         "FRI, grinding and its queries": hashing(4 * n + 2**16),
     }
 
 
-def _whole(trace: stark.Goldilocks) -> Case:
-    columns, rows = trace.shape
+def _whole(rows: int, protocol: Any) -> Case:
+    columns, trace = 64, jax.block_until_ready(wide_trace(rows, protocol.field))
     return Case(
         f"stark.prove, 2^{rows.bit_length() - 1} x {columns}",
-        lambda trace: stark.prove(wide_air, trace, [], PROTOCOL),
+        lambda trace: stark.prove(wide_air, trace, [], protocol),
         (trace,),
-        lambda proof: stark.verify_proof(wide_air, proof, [], PROTOCOL, columns=columns, rows=rows),
+        lambda proof: stark.verify_proof(wide_air, proof, [], protocol, columns=columns, rows=rows),
         rows,
         "rows",
-        sum(_floors(rows).values()),
+        sum(_floors(rows, protocol).values()),
     )
 
 
@@ -117,14 +131,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.proof", description=__doc__)
     parser.add_argument("bits", type=int, help="the logarithm of the rows")
     parser.add_argument("way", choices=("eager", "jit", "steps"), help="each needs a fresh process")
+    parser.add_argument("field", choices=PROTOCOLS, nargs="?", default="goldilocks")
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
-    whole = _whole(jax.block_until_ready(wide_trace(2**options.bits)))
+    whole = _whole(2**options.bits, protocol := PROTOCOLS[options.field])
     print(f"{jax.devices()[0].device_kind}; {whole.name}; floor {whole.floor_seconds * 1e3:.2f} ms")
-    extended, start = 8 * 64 * PROTOCOL.blowup * whole.work, time.perf_counter()
+    extended, start = (
+        word_bytes(protocol.field) * 64 * protocol.blowup * whole.work,
+        time.perf_counter(),
+    )
     if options.way == "steps":
         for (name, floor), seconds in zip(
-            _floors(int(whole.work)).items(), _steps(whole), strict=True
+            _floors(int(whole.work), protocol).items(), _steps(whole), strict=True
         ):
             print(f"{name:<40} {seconds * 1e3:8.2f} ms, floor {floor * 1e3:6.2f} ms")
     elif options.way == "jit":

@@ -25,7 +25,7 @@ from jaxalg.ext._modules.span import Span
 from jaxalg.sparse._symbolic.runs import Runs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
 from jaxalg.sparse._symbolic.stored import Stored
-from jaxalg.stark._commit.tree import Layout
+from jaxalg.stark._commit.layout import Layout
 from jaxalg.stark._field import FieldArray
 from jaxalg.steenrod._core import Window
 

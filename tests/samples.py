@@ -42,8 +42,9 @@ def words64(rng, *shape):
 
 
 def _field_expression(x, y):
+    others = stark.Ext2(y[:, :2]) * x, stark.BabyBear(x) * 5
     x, y = stark.Goldilocks(x), stark.Ext3(y)
-    return stark.concatenate([stark.stack([x[0], 7]), (x**5 - 1) / y])
+    return stark.concatenate([stark.stack([x[0], 7]), (x**5 - 1) / y]), others
 
 
 def base(rng, *shape):
@@ -53,6 +54,11 @@ def base(rng, *shape):
 def _extension(evals):
     parts = stark.split(stark.intt(stark.lde(evals, 2), 3), 3)
     return stark.bit_reverse(stark.ntt(parts)) * stark.domain(4)
+
+
+def _hashed(words):
+    states = stark.Poseidon2(stark.KoalaBear)(words)
+    return stark.commit(stark.Ext4(states) * states, hash="poseidon2")
 
 
 def _opened(columns, leaf):
@@ -212,10 +218,10 @@ SAMPLES = {
         "milnor_terms milnor_product",
     ),
     "field": Sample(
-        "stark.Goldilocks stark.Ext3 stark.stack stark.concatenate",
+        "stark.Goldilocks stark.Ext2 stark.Ext3 stark.BabyBear stark.stack stark.concatenate",
         _field_expression,
         lambda rng: (words64(rng, 19), words64(rng, 19, 3)),
-        "goldilocks_power goldilocks_inverse",
+        "field_power field_inverse",
         needs_x64=True,
     ),
     "ntt": Sample(
@@ -229,14 +235,21 @@ SAMPLES = {
         "stark.commit stark.MerkleTree stark.Opening stark.leaf_rows stark.verify stark.keccak256",
         _opened,
         lambda rng: (base(rng, 2, 4), rng.integers(0, 2, (), np.int32)),
-        "merkle_leaves merkle_levels keccak_absorb",
+        "merkle_leaves merkle_levels sponge_permutation",
+        needs_x64=True,
+    ),
+    "poseidon2": Sample(
+        "stark.Poseidon2 stark.KoalaBear stark.Ext4",
+        _hashed,
+        lambda rng: (words64(rng, 2, 16),),
+        "merkle_leaves merkle_levels sponge_permutation",
         needs_x64=True,
     ),
     "scans": Sample(
         "stark.roll stark.where stark.logup",
         lambda x, y: stark.logup(stark.roll(x, 1), stark.where(x == 0, 1, y).at[0, 1].set(x[1, 1])),
         lambda rng: (base(rng, 2, 19), base(rng, 2, 19)),
-        "logup_fractions goldilocks_inverse goldilocks_scan",
+        "logup_fractions field_inverse field_scan",
         needs_x64=True,
     ),
     "prove": Sample(
@@ -246,8 +259,8 @@ SAMPLES = {
             _one_constraint, trace, [], stark.Plonky3(queries=2, query_bits=2)
         ),
         lambda rng: (base(rng, 1, 2),),
-        "ntt_pass merkle_leaves merkle_levels keccak_duplex keccak_absorb air_composition fri_fold "
-        "goldilocks_powers goldilocks_inverse barycentric_sums deep_combination",
+        "ntt_pass merkle_leaves merkle_levels duplex sponge_permutation air_composition fri_fold "
+        "field_powers field_inverse barycentric_sums deep_combination",
         needs_x64=True,
     ),
     "transcript": Sample(
@@ -261,14 +274,14 @@ SAMPLES = {
         "stark.deep_quotient stark.fri_fold",
         lambda evals, z, c: stark.fri_fold(stark.deep_quotient(evals, z, c, c), z),
         lambda rng: (base(rng, 3, 4), base(rng), base(rng, 3)),
-        "deep_combination goldilocks_inverse",
+        "deep_combination field_inverse",
         needs_x64=True,
     ),
     "barycentric": Sample(
         "stark.barycentric stark.barycentric_weights stark.BarycentricWeights",
         functools.partial(stark.barycentric, stride=2),
         lambda rng: (base(rng, 3, 16), base(rng)),
-        "goldilocks_power goldilocks_inverse barycentric_sums",
+        "field_power field_inverse barycentric_sums",
         needs_x64=True,
     ),
     "combinations": Sample(

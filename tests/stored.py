@@ -68,11 +68,19 @@ def proof_values():
     return proof, stark.Challenger(protocol).observe(bytes(8)), stark.LambdaVM(arity=(4, 2))
 
 
+def other_field_values():
+    table, instance = stark.KoalaBear([[0, 1, 2, -1]]), stark.Poseidon2(stark.KoalaBear)
+    protocol = stark.Plonky3(hash=instance, extension=4)
+    arrays = table, stark.Ext4(stark.BabyBear(-1)), stark.Ext2([1, 2])
+    return arrays, stark.commit(table, hash=instance), stark.Challenger(protocol), protocol
+
+
 VALUES = {
     "gf2": gf2_values,
     "steenrod": steenrod_values,
     "ext": ext_values,
     "stark": stark_values,
+    "other_fields": other_field_values,
     "proofs": proof_values,
     "combinatorics": combinatorics_values,
     "lattice": lattice_values,

@@ -87,7 +87,7 @@ def test_every_public_name_has_a_whole_docstring():
             is_made_by_users = not is_record and name != "ext.Resolution"
             signature = inspect.signature(value)
             parameters = [x for x in signature.parameters if is_made_by_users and x != "self"]
-            needed += [rf"^Args:\n(    .*\n)*    \*?{x}: " for x in parameters]
+            needed += [rf"^Args:\n(    .*\n)*    \**{x}: " for x in parameters]
             if not inspect.isclass(value) and signature.return_annotation is not None:
                 needed.append("^Returns:")
         missing += [(name, x) for x in needed if not re.search(x, text, re.MULTILINE)]

@@ -107,6 +107,20 @@ def test_several_tables_with_a_cap_and_a_traced_offset(mesh, rng):
     _assert_same_bits(jax.jit(functools.partial(job, mesh=mesh))(5), job(5, None))
 
 
+def test_poseidon2_on_tables_of_two_heights(mesh, rng):
+    tables = [
+        stark.KoalaBear(words64(rng, 5, 64)),
+        stark.Ext4(words64(rng, 4, 32, 4), stark.KoalaBear),
+    ]
+
+    def job(mesh):
+        extended = [stark.lde(x, 2, mesh=mesh) for x in tables]
+        tree = stark.commit(extended, hash="poseidon2", mesh=mesh)
+        return tree.nodes, tree.open(extended, np.array([63, 2, 30]))
+
+    _assert_same_bits(job(mesh), job(None))
+
+
 def test_the_results_of_a_job_can_be_used(mesh, rng):
     a, evals = awkward(rng), base(rng, 5, 32)
 

@@ -1,4 +1,4 @@
-"""STARK proofs over Goldilocks, p = 2**64 - 2**32 + 1, and their steps. Needs 64-bit mode.
+"""STARK proofs over Goldilocks, KoalaBear and BabyBear, and their steps. Needs 64-bit mode.
 
 Nothing here has been audited. Polynomials lie along the last axis.
 
@@ -16,11 +16,23 @@ from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, transition
 from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows
 from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._commit.verify import verify
-from jaxalg.stark._field import Ext3, Goldilocks, concatenate, roll, stack, where
-from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field import (
+    BabyBear,
+    Ext2,
+    Ext3,
+    Ext4,
+    Goldilocks,
+    KoalaBear,
+    concatenate,
+    roll,
+    stack,
+    where,
+)
+from jaxalg.stark._field.goldilocks import P
 from jaxalg.stark._fri.prover import FriProof, fri_prove
 from jaxalg.stark._fri.verifier import fri_verify
 from jaxalg.stark._hash.keccak import keccak256
+from jaxalg.stark._hash.poseidon2 import Poseidon2
 from jaxalg.stark._poly.barycentric import BarycentricWeights, barycentric, barycentric_weights
 from jaxalg.stark._poly.deep import deep_quotient
 from jaxalg.stark._poly.domain import bit_reverse, domain, root_of_unity
@@ -34,16 +46,21 @@ from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
 
 __all__ = [
+    "BabyBear",
     "BarycentricWeights",
     "Challenger",
+    "Ext2",
     "Ext3",
+    "Ext4",
     "FriProof",
     "Goldilocks",
+    "KoalaBear",
     "LambdaVM",
     "MerkleTree",
     "Opening",
     "P",
     "Plonky3",
+    "Poseidon2",
     "Proof",
     "PrunedOpening",
     "Transcript",

@@ -1,9 +1,11 @@
 """Statements to prove, each with a trace that meets it."""
 
+import dataclasses
+
 import numpy as np
 
 from jaxalg import stark
-from jaxalg.stark import Goldilocks, P, first, last, transition
+from jaxalg.stark import Goldilocks, first, last, transition
 
 # Those of Plonky3's reference proofs, with the rows and the power of a.
 REFERENCE_PROTOCOLS = {
@@ -15,11 +17,14 @@ REFERENCE_PROTOCOLS = {
         2,
     ),
 }
+POSEIDON2 = dataclasses.replace(
+    REFERENCE_PROTOCOLS["keccak_arity4"][0], hash="poseidon2", extension=4, field=None
+)
 PLONKY3 = REFERENCE_PROTOCOLS["keccak"][0]
 LAMBDA_VM = stark.LambdaVM(final_length=2, arity=4, cap=2, queries=4, query_bits=8)
 
 
-def recurrence(rows, power=2):
+def recurrence(rows, power=2, field=Goldilocks):
     def air(row, next_row, public):
         a, b, c = row
         return [
@@ -33,12 +38,12 @@ def recurrence(rows, power=2):
 
     table, a, b = [], 2, 3
     for _ in range(rows):
-        table.append((a, b, a**power * b % P))
-        a, b = b, (table[-1][2] + 1) % P
-    return air, Goldilocks(table).T, Goldilocks([2, 3, table[-1][1]])
+        table.append((a, b, a**power * b % field.p))
+        a, b = b, (table[-1][2] + 1) % field.p
+    return air, field(table).T, field([2, 3, table[-1][1]])
 
 
-def squares(rows):
+def squares(rows, field=Goldilocks):
     """The pairs (x, y) are looked up in a table of squares."""
 
     def air(row, next_row, public):
@@ -51,7 +56,7 @@ def squares(rows):
         }
 
     x = np.random.default_rng(0).integers(0, rows, rows)
-    trace = Goldilocks([x, x * x, np.arange(rows), np.bincount(x, minlength=rows)])
+    trace = field([x, x * x, np.arange(rows), np.bincount(x, minlength=rows)])
     return air, trace, trace[1, -1:]
 
 

@@ -38,10 +38,13 @@ def test_the_machine_agrees_with_plain_integers(count, rows, rng, backend):
     public, challenges = Goldilocks(awkward(rng, 2)), Ext3(awkward(rng, 3, 3), (1, 1))
     plain, kinds = random_constraints(count, count), [lambda x: x, transition, first, last]
     air = stark.TwoRounds(lambda *x: [kinds[k % 4](y) for k, y in enumerate(plain(*x))], None, 2, 1)
-    code = compiled(circuit_of(air, 3, public, challenges), (1, 1))
+    code = compiled(circuit_of(air, 3, public, challenges), extra._field)
     weights, selectors = awkward(rng, 2, len(code.constraints)) % P, awkward(rng, 4, rows // 2) % P
     tables = [trace.to_jax(), base_columns(extra)]
-    found = composition(code.program, tuple(weights), selectors, tables, 3, code.registers)
+    field = extra._field
+    found = composition(
+        code.program, tuple(weights), selectors, tables, 3, code.registers, field.base
+    )
 
     main, extra, pieces = scalars(trace), scalars(extra), np.asarray(code.program.groups)[-1]
     for i in 0, 5, rows // 2 - 1:
@@ -54,7 +57,7 @@ def test_the_machine_agrees_with_plain_integers(count, rows, rng, backend):
             extra[:, ahead],
             scalars(challenges[:1]),
         )
-        coordinates = [(Scalar((0, 0, 0), (1, 1)) + x).coordinates for x in rules]
+        coordinates = [(Scalar([0], field) + x).coordinates for x in rules]
         own = list(zip(code.constraints[:pieces], code.coordinates, strict=False))
         assert all((k, j) in own for k, x in enumerate(coordinates) for j in range(3) if x[j])
         terms = [coordinates[k][j] * int(selectors[k % 4, i]) for k, j in own]
@@ -65,7 +68,7 @@ def test_the_machine_agrees_with_plain_integers(count, rows, rng, backend):
 @pytest.mark.parametrize("cubic", [(2, 0), (1, 1)])
 def test_scalars(cubic, rng):
     a, b = (awkward(rng, 2, 3) % P).tolist()
-    x, y = Scalar(a, cubic), Scalar(b, cubic)
+    x, y = scalars(Ext3([a, b], cubic))
     assert list((x * y).coordinates) == oracles.cubic_product(a, b, cubic)
     assert list((x**11).coordinates) == oracles.cubic_power(a, 11, cubic)
     assert x * x.inverse() == 1 and (0 * x).inverse() == 0 and 1 - x != x - 1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from jaxalg.stark import Challenger, LambdaVM, P, Plonky3
-from jaxalg.stark._hash.permutation import LANES
+from jaxalg.stark._hash.keccak_f import LANES
 from tests.oracles import keccak256
 from tests.stark.checks import awkward, values
 
@@ -62,6 +62,6 @@ def test_a_word_of_p_or_more_is_no_element(backend):
     """A digest has one such word in 2**30, so this one is planted."""
     state = np.zeros(LANES + 2, np.uint64)
     state[:4], state[LANES:] = np.uint64([5, 6, P, P - 1]).byteswap(), 4
-    challenger = Challenger._rebuild(Plonky3, [state])
+    challenger = Challenger(Plonky3())._with(state)
     assert values(challenger.draw()[1]) == [P - 1, 6, 5]
     assert challenger.draw_indices(4, 3)[1].tolist() == [0, 1, 2]

@@ -65,7 +65,7 @@ def verify(root=bytes(32), leaves=0, values=(2, 1), path=(1, 32)):
         (lambda: stark.commit(ones(4), 3), ValueError, "rows_per_leaf must be a power of two"),
         (lambda: stark.commit(ones(4), cap=3), ValueError, "cap must be a power of two"),
         (lambda: stark.commit(ones(4), byte_order="="), ValueError, "'big' or 'little'"),
-        (lambda: stark.commit([ones(4), ones(8)]), ValueError, "one height"),
+        (lambda: stark.commit([ones(4), ones(8)], cap=4), ValueError, "leave out the table of 4"),
         (lambda: Goldilocks.from_bytes(bytes(9)), ValueError, "has 8 bytes"),
         (lambda: Goldilocks.from_bytes(P.to_bytes(8)), ValueError, "p or more"),
         (lambda: ones(2).at[2].set(1), IndexError, "out of range"),

@@ -190,7 +190,7 @@ def test_bytes_come_back(order, rng):
     x = Ext3(awkward(rng, 2, 4, 3), (1, 1))
     data = b"".join(k.to_bytes(8, order) for k in np.ravel(x).ravel().tolist())
     assert x.to_bytes(order).tobytes() == data
-    assert (Ext3.from_bytes(x.to_bytes(order), order, (1, 1)) == x).all()
+    assert (Ext3.from_bytes(x.to_bytes(order), order, cubic=(1, 1)) == x).all()
     assert values(Goldilocks.from_bytes(data, order)) == x.to_numpy().ravel().tolist()
 
 

@@ -114,9 +114,7 @@ def test_the_same_bytes_do_not_pass_in_another_field(rng):
             assert stark.verify(tree.root, 0, forged, 16)
         with pytest.raises(ValueError, match="field=Goldilocks"):
             stark.verify(tree.root, 0, forged, 16, field=Goldilocks)
-    with pytest.raises(
-        ValueError, match=r"\(2, 0\), but the opening has Ext3 with the cubic \(1, 1"
-    ):
+    with pytest.raises(ValueError, match=r"2 \+ 0 w, but the opening has Ext3 .* = 1 \+ 1 w"):
         stark.verify(tree.root, 0, forged, 16, field=Ext3)
 
 

@@ -8,14 +8,14 @@ from jaxalg import stark
 from jaxalg._backend.launch import limbs
 from jaxalg.stark import Ext3, Goldilocks
 from jaxalg.stark._field import wrap_base
+from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._poly import butterflies, ntt_gpu
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, oracles
 from tests.oracles import P
-from tests.stark.checks import EDGES, OTHER_ROOT, awkward, random_integers, values
+from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
 
 BACKENDS = "portable", "gpu"
-WORDS = [*EDGES, P, P + 1, 2**64 - 2**32 - 1, 2**64 - 1]
 
 
 @pytest.mark.parametrize(
@@ -79,20 +79,17 @@ def test_register_transforms_at_every_carry(radix, root, rng):
     points = oracles.coset(radix, 1, root)
 
     def formula(ops, words):
-        xs = [butterflies.times(ops, *pair) for pair in zip(words[::2], words[1::2], strict=True)]
-        return [butterflies.canonical(ops, x) for x in butterflies.transform(ops, xs, points[1])]
+        registers = GOLDILOCKS.registers(ops)
+        entered = list(map(registers.enter, words))
+        xs = list(map(registers.term, entered[::2], entered[1::2]))
+        results = butterflies.transform(registers, xs, points[1])
+        return [registers.leave(x, canonical=True) for x in results]
 
     extremes = rng.choice(np.array([0, 1, 2**48, 2**64 - 1], np.uint64), (300, 2 * radix))
     words = np.concatenate([awkward(rng, 300, 2 * radix), extremes]).astype(object).T
     powers = np.array([[pow(x, r, P) for r in range(radix)] for x in points], object)
     expected = powers @ (words[::2] * words[1::2]) % P
     assert (np.array(limbs.evaluate(formula, list(words))) == expected).all()
-
-
-def test_register_products_at_every_carry():
-    a, b = np.meshgrid(*[np.array(WORDS, object)] * 2)
-    (product,) = limbs.evaluate(lambda ops, x: [butterflies.times_to_word(ops, *x)], [a, b])
-    assert (product % P == a * b % P).all()
 
 
 @pytest.mark.exhaustive(but=["*-8-4-*"])
@@ -113,7 +110,7 @@ class TestPasses:
             monkeypatch.setattr(ntt_gpu, name, value)
         words, points = awkward(rng, 7, n), oracles.coset(n * blowup, 11)
         # Unreduced on purpose: between passes, values are not canonical either.
-        evals = stark.ntt(wrap_base(words), 11, blowup=blowup, bit_reversed=reverse)
+        evals = stark.ntt(wrap_base(words, GOLDILOCKS), 11, blowup=blowup, bit_reversed=reverse)
         points = oracles.bit_reversed(points) if reverse else points
         assert values(evals) == [oracles.evaluate(c, points) for c in words.tolist()]
         coefficients = stark.intt(evals, 11, bit_reversed=reverse)
@@ -124,7 +121,7 @@ class TestPasses:
 @pytest.mark.parametrize(("blowup", "reverse"), [(1, False), (2, True)])
 def test_an_extension_needs_no_more_room_than_its_result(blowup, reverse):
     def extend(x):
-        return stark.lde(wrap_base(x), blowup, bit_reversed=reverse)
+        return stark.lde(wrap_base(x, GOLDILOCKS), blowup, bit_reversed=reverse)
 
     columns = jax.ShapeDtypeStruct((64, 2**22), np.uint64)
     memory = compiler.executable(extend, columns).memory_analysis()

@@ -1,6 +1,7 @@
 """Whole proofs: those that must pass, and those that must not."""
 
 import dataclasses
+import functools
 import hashlib
 import pickle
 from pathlib import Path
@@ -10,7 +11,17 @@ import numpy as np
 import pytest
 
 from jaxalg import stark
-from jaxalg.stark import Goldilocks, LambdaVM, P, Plonky3, Proof, prove, verify_proof
+from jaxalg.stark import (
+    BabyBear,
+    Goldilocks,
+    KoalaBear,
+    LambdaVM,
+    P,
+    Plonky3,
+    Proof,
+    prove,
+    verify_proof,
+)
 from jaxalg.stark._proof import prover
 from jaxalg.testing import assert_backends_identical
 from tests.stark import airs
@@ -20,6 +31,7 @@ BACKENDS = "portable", "gpu"
 STATEMENTS = {
     "plonky3": lambda: (*airs.recurrence(32), PLONKY3),
     "lambda_vm": lambda: (*airs.squares(32), LAMBDA_VM),
+    "poseidon2": lambda: (*airs.recurrence(64, field=KoalaBear), airs.POSEIDON2),
 }
 
 
@@ -33,13 +45,15 @@ def test_only_the_true_statement_passes(statement):
     proof, (columns, rows) = prove(*statement), trace.shape
     assert verify_proof(air, proof, public, protocol, columns=columns, rows=rows) is True
     assert (
-        Proof.from_bytes(proof.to_bytes(), protocol) == proof == pickle.loads(pickle.dumps(proof))
+        Proof.from_bytes(proof.to_bytes(), proof.protocol)
+        == proof
+        == pickle.loads(pickle.dumps(proof))
     )
     assert not verify_proof(air, proof, public + 1, protocol)
     assert not verify_proof(air, proof, public, protocol, rows=2 * rows)
     assert not verify_proof(air, proof, public, protocol, columns=columns + 1)
     assert not verify_proof(air, proof, public, dataclasses.replace(protocol, query_bits=9))
-    other_air, *_ = (airs.squares if protocol is PLONKY3 else airs.recurrence)(rows)
+    other_air, *_ = (airs.recurrence if protocol is LAMBDA_VM else airs.squares)(rows)
     assert not verify_proof(other_air, proof, public, protocol)
     assert not verify_proof(air, prove(air, trace, public + 1, protocol), public + 1, protocol)
     for place in (0, 0), (2, 7), (1, rows - 1):
@@ -72,6 +86,11 @@ def test_each_array_of_a_proof_counts(statement):
             changes[-1].flat[place] ^= 1
         if array.dtype == np.uint64 and (array < 2**64 - P).all():
             changes.append(array + np.uint64(P))  # the same residue
+        if array.dtype == np.uint32:
+            changes.append(array + np.uint32(KoalaBear.p))
+        if array.dtype == np.uint8 and protocol.hash == "poseidon2" and array.size:
+            changes.append(array.copy())
+            changes[-1].view(np.uint32)[-1, -1] += KoalaBear.p
         for changed in changes:
             forged = structure.unflatten([*arrays[:k], changed, *arrays[k + 1 :]])
             assert not verify_proof(air, forged, public, protocol)
@@ -80,7 +99,7 @@ def test_each_array_of_a_proof_counts(statement):
 def is_accepted(data, statement):
     air, _, public, protocol = statement
     try:
-        proof = Proof.from_bytes(data, protocol)
+        proof = Proof.from_bytes(data, dataclasses.replace(protocol, field=statement[1]))
     except ValueError as error:
         assert "no proof in this protocol" in str(error)
         return False
@@ -99,7 +118,7 @@ def test_no_changed_byte_is_accepted(statement, step, rng):
 
 @pytest.mark.parametrize("step", [37, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_no_other_length_is_read(statement, step):
-    data, protocol = prove(*statement).to_bytes(), statement[-1]
+    data, protocol = (proof := prove(*statement)).to_bytes(), proof.protocol
     longer = [data + bytes([x]) for x in (0, 1, data[-1])] + [data + data]
     for other in [*longer, *(data[:k] for k in range(0, len(data), step))]:
         with pytest.raises(ValueError, match="no proof in this protocol"):
@@ -135,9 +154,58 @@ def test_a_stored_proof_of_version_1_is_read_and_accepted():
         Proof.from_bytes(data[:16] + b"\2" + data[17:], LAMBDA_VM)
 
 
-def test_plonky3s_own_proof_has_this_digest():
-    data = prove(*STATEMENTS["plonky3"]()).to_bytes()
-    assert hashlib.sha256(data).hexdigest()[:32] == "37efab57c55f00b1647143d741076e34"
+@pytest.mark.parametrize(
+    ("name", "digest"),
+    [
+        ("plonky3", "37efab57c55f00b1647143d741076e34"),
+        ("poseidon2", "73b93f82ad1072d8edb4525cff746e3a"),
+    ],
+)
+def test_plonky3s_own_proof_has_this_digest(name, digest):
+    data = prove(*STATEMENTS[name]()).to_bytes()
+    assert hashlib.sha256(data).hexdigest()[:32] == digest
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("statement", "field", "protocol"),
+    [
+        (airs.squares, BabyBear, LambdaVM(extension=4, queries=5, query_bits=3)),
+        (
+            airs.squares,
+            Goldilocks,
+            LambdaVM(hash=stark.Poseidon2(Goldilocks, 12), extension=2, queries=5, query_bits=3),
+        ),
+        (airs.recurrence, KoalaBear, Plonky3(extension=4, queries=5, query_bits=3)),
+    ],
+)
+def test_any_field_goes_with_any_hash_and_protocol(statement, field, protocol, backend):
+    air, trace, public = statement(16, field=field)
+    stark.check_trace(air, trace, public)
+    assert verify_proof(air, prove(air, trace, public, protocol).to_bytes(), public, protocol)
+    forged = prove(air, trace.at[1, 3].add(1), public, protocol)
+    assert not verify_proof(air, forged, public, protocol)
+
+
+@pytest.mark.xdist_group("poseidon2")
+def test_the_verifier_takes_the_field_from_the_public_values():
+    air, trace, public, protocol = statement = STATEMENTS["poseidon2"]()
+    proof, integers = prove(*statement), public.to_numpy()
+    assert verify_proof(air, proof, integers, dataclasses.replace(protocol, field=KoalaBear))
+    assert not verify_proof(air, proof, BabyBear(integers), protocol)
+    for call, message in [
+        (lambda: verify_proof(air, proof, integers, protocol), "needs field=stark.KoalaBear"),
+        (lambda: Proof.from_bytes(proof.to_bytes(), protocol), "^with extension=4"),
+        (lambda: prove(air, trace, public, PLONKY3), "KoalaBear, which takes extension=4"),
+        (lambda: prove(air, trace, BabyBear(integers), protocol), "different fields"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_small_fields_and_digests_bound_the_security():
+    options = [{}, {"extension": 2}, {"extension": 4}, {"hash": "poseidon2"}]
+    assert [Plonky3(queries=200, **x).conjectured_bits for x in options] == [128, 127, 123, 127]
 
 
 @pytest.mark.exhaustive
@@ -174,7 +242,12 @@ def test_jit_and_vmap_give_the_same_proofs(statement, backend):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize(
-    ("statement", "protocol"), [(airs.recurrence, Plonky3(arity=4)), (airs.memory, LambdaVM())]
+    ("statement", "protocol"),
+    [
+        (airs.recurrence, Plonky3(arity=4)),
+        (airs.memory, LambdaVM()),
+        (functools.partial(airs.squares, field=KoalaBear), LambdaVM(hash="poseidon2", extension=4)),
+    ],
 )
 def test_devices_agree(statement, protocol):
     air, trace, public = statement(2**14)

@@ -1,11 +1,14 @@
 """The proofs of Plonky3, and the numbers in those of lambda_vm."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 
 from jaxalg import stark
 from jaxalg.stark import Ext3
-from jaxalg.stark._protocol import challenger
+from jaxalg.stark._hash.keccak import Keccak
+from jaxalg.stark._protocol import grinding
 from tests.stark import airs
 from tests.stark.checks import OTHER_ROOT, values
 
@@ -28,6 +31,18 @@ def test_plonky3(name, reference):
     air, trace, public = airs.recurrence(rows, power)
     assert stark.prove(air, trace, public, protocol).to_bytes() == theirs
     assert stark.verify_proof(air, theirs, public, protocol, columns=3, rows=rows)
+
+
+@pytest.mark.parametrize(
+    ("field", "extension"), [(stark.Goldilocks, 2), (stark.KoalaBear, 4), (stark.BabyBear, 4)]
+)
+def test_plonky3_with_poseidon2(field, extension, reference):
+    name = f"plonky3_{field.__name__.lower()}_ext{extension}_poseidon2.postcard"
+    theirs = (reference("stark/proofs") / name).read_bytes()
+    protocol = dataclasses.replace(airs.POSEIDON2, extension=extension)
+    air, trace, public = airs.recurrence(64, field=field)
+    assert stark.prove(air, trace, public, protocol).to_bytes() == theirs
+    assert stark.verify_proof(air, theirs, public, protocol, columns=3, rows=64)
 
 
 @pytest.mark.parametrize(("name", "arity"), [("proof_pair", 2), ("proof_3_1_3", (8, 2, 8))])
@@ -72,8 +87,8 @@ def test_lambda_vm(name, arity, reference):
 def test_lambda_vms_grinding(reference):
     for case in reference("stark/proofs/lambda_vm_vectors.json")["grinding"]:
         words, bits = np.frombuffer(bytes.fromhex(case["seed"]), "<u8")[::-1], case["bits"]
-        puzzle = challenger._tagged(words, bits), np.int32(4)
-        assert challenger._works(*puzzle, np.uint64(case["nonce"]), bits, True) == case["valid"]
+        puzzle = Keccak(), grinding.tagged(Keccak(), words, bits), np.int32(4)
+        assert grinding.works(*puzzle, np.uint64(case["nonce"]), bits) == case["valid"]
 
 
 def test_lambda_vms_leaves(reference):

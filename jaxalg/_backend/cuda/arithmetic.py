@@ -12,8 +12,8 @@ from jaxalg._backend.launch.limbs import Formula, Limb, Limbs, Number
 
 class PtxArithmetic(Arithmetic):
     def in_limbs(self, formula: Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
-        text, results = assemble(formula, len(words))
-        return ptx.asm(text, [jnp.uint64] * results, *words)
+        text, results = assemble(formula, len(words), words[0].dtype.itemsize // 4)
+        return ptx.asm(text, [words[0].dtype] * results, *words)
 
     def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
         steps = [f"fma.rn.f64 sum, ${2 + k}, ${2 + len(a) + k}, sum;" for k in range(len(a))]
@@ -74,8 +74,14 @@ class PtxLimbs(Limbs):
         return self._chain([("sub{}", pair) for pair in zip(a, b, strict=True)])
 
     def add_product(self, a: Number, x: Limb, y: Limb) -> Number:
-        halves = [("mad{}.lo", (x, y, a[0])), ("mad{}.hi", (x, y, a[1]))]
+        halves = zip(("mad{}.lo", "mad{}.hi"), ((x, y, limb) for limb in a), strict=False)
         return self._chain([*halves, *(("add{}", (limb, 0)) for limb in a[2:])])
+
+    def high_product(self, x: Limb, y: Limb) -> Limb:
+        return self._emit("mul.hi.u32", x, y)
+
+    def minimum(self, x: Limb, y: Limb) -> Limb:
+        return self._emit("min.u32", x, y)
 
     def shift_left(self, a: Number, bits: int) -> Number:
         return [self._emit("shf.l.wrap.b32", y, x, bits) for x, y in zip(a, [0, *a], strict=False)]
@@ -88,13 +94,17 @@ class PtxLimbs(Limbs):
         return [self._emit("lop3.b32", *x, truth_table) for x in zip(a, b, c, strict=True)]
 
 
-def assemble(formula: Formula, count: int) -> tuple[str, int]:
+def assemble(formula: Formula, count: int, size: int) -> tuple[str, int]:
     """`limbs.evaluate` on `count` words as inline PTX, and how many results it has."""
-    limbs, words = PtxLimbs(), [(f"low{k}", f"high{k}") for k in range(count)]
-    results = formula(limbs, list(words))
+
+    def whole(word: Number) -> str:
+        return word[0] if size == 1 else f"{{{word[0]}, {word[1]}}}"
+
+    limbs, words = PtxLimbs(), [(f"low{k}", f"high{k}")[:size] for k in range(count)]
+    results, move = formula(limbs, list(words)), f"mov.b{32 * size}"
     unpack = [
-        f".reg .u32 {low}, {high}; mov.b64 {{{low}, {high}}}, ${len(results) + k};"
-        for k, (low, high) in enumerate(words)
+        f".reg .u32 {', '.join(word)}; {move} {whole(word)}, ${len(results) + k};"
+        for k, word in enumerate(words)
     ]
-    pack = [f"mov.b64 ${k}, {{{low}, {high}}};" for k, (low, high) in enumerate(results)]
+    pack = [f"{move} ${k}, {whole(word)};" for k, word in enumerate(results)]
     return "\n".join(["{", *unpack, *limbs.lines, *pack, "}"]), len(results)

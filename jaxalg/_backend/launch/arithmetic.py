@@ -12,8 +12,9 @@ class Arithmetic:
     """In plain JAX. A body finds the version for its device at `threads.arithmetic`."""
 
     def in_limbs(self, formula: limbs.Formula, words: Sequence[jax.Array]) -> list[jax.Array]:
-        """See `limbs.evaluate`."""
-        return limbs.evaluate(formula, words)
+        """`limbs.evaluate`, for words that are all uint32 or all uint64."""
+        dtype, wide = words[0].dtype, [x.astype(jnp.uint64) for x in words]
+        return [x.astype(dtype) for x in limbs.evaluate(formula, wide, dtype.itemsize // 4)]
 
     def dot(self, a: Sequence[jax.Array], b: Sequence[jax.Array], total: jax.Array) -> jax.Array:
         """Add float64 products to a total, in turn. Only some devices round the products."""

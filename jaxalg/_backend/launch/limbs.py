@@ -24,9 +24,15 @@ class Limbs:
         return _carried([x + (y ^ ONES) for x, y in zip(a, b, strict=True)], 1)
 
     def add_product(self, a: Number, x: Limb, y: Limb) -> Number:
-        """a + x * y, for two limbs or more."""
+        """a + x * y."""
         product = x * y
-        return self.add(a, [product & ONES, product >> 32] + [0] * (len(a) - 2))
+        return self.add(a, [product & ONES, product >> 32, *[0] * len(a)][: len(a)])
+
+    def high_product(self, x: Limb, y: Limb) -> Limb:
+        return (x * y) >> 32
+
+    def minimum(self, x: Limb, y: Limb) -> Limb:
+        return y ^ ((x ^ y) & ((x - y) >> 32))
 
     def shift_left(self, a: Number, bits: int) -> Number:
         """a * 2**bits, for under 32 bits."""
@@ -49,7 +55,7 @@ def _carried(sums: Number, carry: Limb) -> Number:
     return limbs
 
 
-def evaluate(formula: Formula, words: Sequence[Any]) -> list[Any]:
-    """Apply a formula from and to 64-bit words, which it sees as numbers of two limbs."""
-    results = formula(Limbs(), [(x & ONES, x >> 32) for x in words])
-    return [low | (high << 32) for low, high in results]
+def evaluate(formula: Formula, words: Sequence[Any], size: int = 2) -> list[Any]:
+    """Apply a formula from and to words, which it sees as numbers of one limb or of two."""
+    results = formula(Limbs(), [(x & ONES, x >> 32)[:size] for x in words])
+    return [x[0] if size == 1 else x[0] | (x[1] << 32) for x in results]

@@ -12,8 +12,16 @@ from jaxalg.stark._air.columns import extra_columns, on_all_rows, own_columns
 from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import compiled
 from jaxalg.stark._air.rules import MAX_COLUMNS, own_challenges
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, as_field, base_columns, require_field
-from jaxalg.stark._field.arithmetic import CUBIC, P
+from jaxalg.stark._field import (
+    Field,
+    FieldArray,
+    PrimeField,
+    as_field,
+    base_columns,
+    from_planes,
+    require_field,
+)
+from jaxalg.stark._field.extension import RULES
 from jaxalg.stark._field.scalar import Scalar, scalars
 from jaxalg.stark._poly.domain import length_of
 
@@ -26,24 +34,27 @@ def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
 
     Args:
         air: as for `prove`. One that returns a dict gives its constraints names.
-        trace: a `Goldilocks` of shape (columns, rows).
+        trace: an array over a base field, of shape (columns, rows).
         public: the public values.
 
     Raises:
         ValueError: naming the first row that breaks a constraint, and the first that it breaks.
 
     Examples:
+        >>> from jaxalg.stark import Goldilocks
         >>> def square(row, next_row, public):
         ...     return {"b is a squared": row[1] - row[0] ** 2}
         >>> check_trace(square, Goldilocks([[1, 2, 3, 4], [1, 4, 8, 16]]), [])
         Traceback (most recent call last):
         ValueError: constraint 'b is a squared' fails in row 2, where it is -1
     """
-    (columns, rows), public = checked_trace(trace), checked_public(public)
+    (columns, rows), base = checked_trace(trace), trace._field.base
+    public, degree = checked_public(public, base), max(k for own, k in RULES if own is base)
     if not all(map(is_concrete, jax.tree.leaves((trace, public)))):
         raise TypeError("check_trace needs the values of its arguments: call it outside jit")
-    rng = np.random.default_rng(0)
-    challenges = Ext3(rng.integers(0, P, (own_challenges(air) + 2, 3), np.uint64))
+    rng, field = np.random.default_rng(0), Field(base, degree, RULES[base, degree])
+    coordinates = rng.integers(0, base.p, (degree, own_challenges(air) + 2), base.dtype)
+    challenges = from_planes(tuple(coordinates), field)
     circuit, own = (
         circuit_of(air, columns, public, challenges),
         own_columns(air, trace, public, challenges),
@@ -55,16 +66,18 @@ def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
     applies = np.array(
         [row >= 0, row < rows - 1, row == 0, row == rows - 1]
     )  # in the order of Rows
-    code = compiled(circuit, CUBIC)
-    weights = (rng.integers(0, P, len(code.constraints), np.uint64),)
+    code = compiled(circuit, field)
+    weights = tuple(rng.integers(0, base.p, (degree, len(code.constraints)), base.dtype))
     tables = [base_columns(x) for x in (trace, extra) if x is not None]
-    sums = composition(code.program, weights, applies.astype(np.uint64), tables, 1, code.registers)
-    if not (failing := np.flatnonzero(np.asarray(sums))).size:
+    sums = composition(
+        code.program, weights, applies.astype(base.dtype), tables, 1, code.registers, base
+    )
+    if not (failing := np.flatnonzero(np.asarray(sums).any(axis=0))).size:
         return
     first = int(failing[0])
     pair = np.array([first, (first + 1) % rows])
     known = [scalars(x[:, pair]) for x in (trace, extra) if x is not None]
-    values = circuit.at_one_point(CUBIC, *known)
+    values = circuit.at_one_point(field, *known)
     for name, kind, value in zip(circuit.names, circuit.rows, values, strict=True):
         if applies[kind, first] and value != 0:
             raise ValueError(f"constraint {name} fails in row {first}, where it is {value}")
@@ -72,7 +85,7 @@ def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
 
 def checked_trace(trace: Any) -> tuple[int, int]:
     require_field("trace", trace)
-    if not isinstance(trace, Goldilocks):
+    if trace._field.degree > 1:
         raise TypeError("trace must lie in the base field: give each coordinate a column")
     if trace.ndim != 2 or not 1 <= len(trace) <= MAX_COLUMNS:
         raise ValueError(
@@ -81,9 +94,9 @@ def checked_trace(trace: Any) -> tuple[int, int]:
     return len(trace), length_of("trace", trace)
 
 
-def checked_public(public: Any) -> Goldilocks:
-    public = as_field("public", [] if public is None else public)
-    if not isinstance(public, Goldilocks):
+def checked_public(public: Any, base: PrimeField) -> FieldArray:
+    public = as_field("public", [] if public is None else public, base)
+    if public._field.degree > 1:
         raise TypeError("public must lie in the base field, as the trace does")
     if public.ndim != 1:
         raise ValueError(f"public must have one axis, not shape {public.shape}")
@@ -95,7 +108,7 @@ def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray) -> Non
         return scalars(on_all_rows(circuit, gates, trace))
 
     def totals(keys: list[Any], amounts: np.ndarray) -> dict[Any, Scalar]:
-        sums = collections.defaultdict[Any, Scalar](lambda: Scalar((0,), CUBIC))
+        sums = collections.defaultdict[Any, Scalar](lambda: Scalar([0], circuit.given[0]._field))
         for key, amount in zip(keys, amounts, strict=True):
             sums[key] += amount
         return sums

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from jaxalg.stark._air.rules import Lookup, Rows, Rule, TwoRounds, own_width
-from jaxalg.stark._field import FieldArray, cubic_of
-from jaxalg.stark._field.arithmetic import Cubic
+from jaxalg.stark._field import Field, FieldArray, field_of
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._field.symbols import Gate, Op, Tape, Term
 
@@ -52,9 +51,9 @@ class Circuit:
             values[k] = ARITHMETIC[op](values[a], values[b]) if op in ARITHMETIC else leaf(op, a, b)
         return [values[k] for k in wanted]
 
-    def at_one_point(self, cubic: Cubic, main: Any, extra: Any = None) -> list[Scalar]:
+    def at_one_point(self, field: Field, main: Any, extra: Any = None) -> list[Scalar]:
         """The constraints on the host, from `scalars` of shape (columns, 2): now, and a row on."""
-        given, zero = [scalars(x.ravel()) for x in self.given], Scalar((0, 0, 0), cubic)
+        given, zero = [scalars(x.ravel()) for x in self.given], Scalar([0], field)
         arrays = {Op.MAIN: main, Op.EXTRA: extra, Op.GIVEN: given}
         return self.evaluate(
             self.outputs, lambda op, a, b: zero + (a if op == Op.INTEGER else arrays[op][a][b])
@@ -77,7 +76,7 @@ def in_order_of_use(
 
 def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArray) -> Circuit:
     """`challenges` are the AIR's own, followed by two for its lookups."""
-    tape = Tape()
+    tape = Tape(challenges._field.base)
     point, base = tape.entries(challenges[-2:])
     arguments = [tape.row(Op.MAIN, columns, 0), tape.row(Op.MAIN, columns, 1), public]
     if isinstance(air, TwoRounds):
@@ -119,7 +118,7 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
         terms = [value] if isinstance(value, Term) else tape.entries(value).ravel()
         names = [f"{name}[{k}]" for k in range(len(terms))] if len(terms) > 1 else [name]
         constraints += [(own, rows, term) for own, term in zip(names, terms, strict=False)]
-    cubic_of(*tape.given)  # refuses an Ext3 of another field than the challenges
+    field_of(*tape.given)  # refuses another extension than that of the challenges
     if not constraints:
         raise ValueError("the AIR has no constraints: it must return a list of them")
     all_names, kinds, polynomials = zip(*constraints, strict=True)

@@ -6,12 +6,19 @@ from typing import Any
 from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.logup import logup
 from jaxalg.stark._air.rules import TwoRounds
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, concatenate, roll, stack
+from jaxalg.stark._field import (
+    FieldArray,
+    as_field,
+    concatenate,
+    in_field,
+    roll,
+    stack,
+)
 from jaxalg.stark._field.planes import broadcast
 from jaxalg.stark._field.symbols import Op
 
 
-def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: Ext3) -> Any:
+def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: FieldArray) -> Any:
     """Those that the AIR makes itself, or None. The last two challenges are not its own."""
     if not isinstance(air, TwoRounds):
         return None
@@ -19,7 +26,7 @@ def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: Ext
     if not isinstance(columns, FieldArray) or columns.shape != shape:
         found = columns.shape if isinstance(columns, FieldArray) else type(columns).__name__
         raise ValueError(f"the AIR's columns must be a field array of shape {shape}, not {found}")
-    return Ext3(columns, challenges.cubic)
+    return in_field(columns, challenges._field)
 
 
 def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray) -> Any:
@@ -28,7 +35,9 @@ def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray) -> An
     def leaf(op: Op, a: int, b: int) -> Any:
         if op == Op.MAIN:
             return roll(trace[a], -b) if b else trace[a]
-        return Goldilocks(a) if op == Op.INTEGER else circuit.given[a].ravel()[b]
+        return (
+            as_field("a", a, trace._field.base) if op == Op.INTEGER else circuit.given[a].ravel()[b]
+        )
 
     return stack(broadcast(circuit.evaluate(gates, leaf), trace.shape[1:]))
 

@@ -10,8 +10,17 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
 from jaxalg._checks import broadcast_batches
-from jaxalg.stark._field import FieldArray, as_field, cubic_of, from_planes, planes_of
-from jaxalg.stark._field.arithmetic import Cubic, Planes, plus, times
+from jaxalg.stark._field import (
+    Field,
+    FieldArray,
+    Planes,
+    as_field,
+    base_of,
+    field_of,
+    from_planes,
+    planes_of,
+)
+from jaxalg.stark._field.extension import plus, times
 from jaxalg.stark._field.planes import broadcast
 
 Fraction = tuple[Planes, Planes]
@@ -38,7 +47,8 @@ def logup(numerators: Any, denominators: Any) -> Any:
     References:
         U. Haböck, Multivariate lookups based on logarithmic derivatives, ePrint 2022/1530.
     """
-    n, d = as_field("numerators", numerators), as_field("denominators", denominators)
+    base = base_of(numerators, denominators)
+    n, d = as_field("numerators", numerators, base), as_field("denominators", denominators, base)
     if d.ndim != 2 or broadcast_batches(numerators=n.shape, denominators=d.shape) != d.shape:
         raise ValueError(
             f"denominators must have shape (fractions, rows), and numerators one that broadcasts "
@@ -52,9 +62,9 @@ def _logup(n: FieldArray, d: FieldArray) -> FieldArray:
     """A row's fractions are brought to one denominator, which leaves one division a row."""
     if not d.size:
         return (n * d).sum(axis=0)
-    cubic, fractions = cubic_of(n, d), broadcast((planes_of("n", n), planes_of("d", d)), d.shape)
-    portable, kernel = (functools.partial(f, cubic=cubic) for f in (_by_rows, _by_threads))
-    top, bottom = (from_planes(x, cubic) for x in choose(portable, kernel, fractions))
+    field, fractions = field_of(n, d), broadcast((planes_of(n), planes_of(d)), d.shape)
+    portable, kernel = (functools.partial(f, field=field) for f in (_by_rows, _by_threads))
+    top, bottom = (from_planes(x, field) for x in choose(portable, kernel, fractions))
     return (top / bottom).cumsum()
 
 
@@ -63,31 +73,31 @@ def _zero(fractions: Fraction, like: jax.Array) -> Fraction:
     return (zero,) * degree, (zero + 1, *[zero] * (len(fractions[1]) - 1))
 
 
-def _added(total: Fraction, fraction: Fraction, cubic: Cubic) -> Fraction:
+def _added(total: Fraction, fraction: Fraction, field: Field) -> Fraction:
     (a, b), (c, d) = total, fraction
-    new = plus(times(a, d, cubic), times(c, b, cubic), cubic), times(b, d, cubic)
+    new = plus(times(a, d, field), times(c, b, field), field), times(b, d, field)
     counts = functools.reduce(operator.or_, d) != 0
     return jax.tree.map(functools.partial(lax.select, counts), new, total)
 
 
-def _by_rows(fractions: Fraction, cubic: Cubic) -> Fraction:
+def _by_rows(fractions: Fraction, field: Field) -> Fraction:
     start = vary_like(_zero(fractions, fractions[1][0][0]), fractions)
-    return lax.scan(lambda total, x: (_added(total, x, cubic), None), start, fractions)[0]
+    return lax.scan(lambda total, x: (_added(total, x, field), None), start, fractions)[0]
 
 
-def _by_threads(threads: Threads, fractions: Fraction, cubic: Cubic) -> Fraction:
+def _by_threads(threads: Threads, fractions: Fraction, field: Field) -> Fraction:
     planes, structure = jax.tree.flatten(fractions)
     (count, rows), degree = planes[0].shape, max(map(len, fractions))
 
     def logup_fractions(i: jax.Array, *refs: Ref) -> None:
         def add_fraction(k: jax.Array, total: Fraction) -> Fraction:
             own = jax.tree.unflatten(structure, [x[k, i] for x in refs[: len(planes)]])
-            return _added(total, own, cubic)
+            return _added(total, own, field)
 
-        total = loop(count, add_fraction, _zero(fractions, jnp.uint64(0)))
+        total = loop(count, add_fraction, _zero(fractions, field.base.constant(0)))
         for ref, x in zip(refs[len(planes) :], jax.tree.leaves(total), strict=True):
             ref[i] = x
 
-    shapes = [jax.ShapeDtypeStruct((rows,), jnp.uint64)] * (degree + len(fractions[1]))
+    shapes = [jax.ShapeDtypeStruct((rows,), field.base.dtype)] * (degree + len(fractions[1]))
     total = tuple(threads.for_each(rows, logup_fractions, planes, shapes))
     return total[:degree], total[degree:]

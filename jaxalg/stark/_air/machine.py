@@ -11,14 +11,20 @@ from jaxalg._backend import choose, jit, loop, on_own_shard
 from jaxalg.stark._air import machine_gpu
 from jaxalg.stark._air.program import Instruction, Program, Source
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field.arithmetic import add, multiply, subtract
+from jaxalg.stark._field import PrimeField
 
 CHUNK = 2**20  # operands that the portable version holds at a time
 
 
-@jit("registers")
+@jit("registers", "base")
 def composition(
-    program: Program, weights: Any, selectors: Any, tables: Any, step: Any, registers: int
+    program: Program,
+    weights: Any,
+    selectors: Any,
+    tables: Any,
+    step: Any,
+    registers: int,
+    base: PrimeField,
 ) -> jax.Array:
     """The sum of each piece times its weight and the selector of its rows, as (planes, points).
 
@@ -30,9 +36,12 @@ def composition(
             every so-many-th of their rows.
         step: how many of their rows on the next row lies.
         registers: of the program.
+        base: its field.
     """
-    portable = functools.partial(on_own_shard, functools.partial(_by_chunks, registers=registers))
-    kernel = functools.partial(machine_gpu.by_warps, registers=registers)
+    portable = functools.partial(
+        on_own_shard, functools.partial(_by_chunks, registers=registers, base=base)
+    )
+    kernel = functools.partial(machine_gpu.by_warps, registers=registers, base=base)
     return choose(
         portable, kernel, program, jnp.stack(weights, 1), selectors, tables, jnp.int32(step)
     )
@@ -45,10 +54,12 @@ def _by_chunks(
     tables: Any,
     step: Any,
     registers: int,
+    base: PrimeField,
 ) -> jax.Array:
     points, height = selectors.shape[1], tables[0].shape[1]
     operands = registers + 2 * sum(map(len, tables))
     chunk = min(points, max(CHUNK >> operands.bit_length(), 64))
+    add, subtract, multiply = base.add, base.subtract, base.multiply
     actions = [multiply, lambda _, x: x, add, subtract, lambda a, b: subtract(b, a)]
 
     def some_points(i: jax.Array) -> jax.Array:
@@ -84,8 +95,8 @@ def _by_chunks(
             )
             return *rest, add(total, multiply(sums, selectors[k, i][None]))
 
-        zeros = jnp.zeros((weights.shape[1], chunk), jnp.uint64)
-        machine = zeros[0], jnp.zeros((registers + 1, chunk), jnp.uint64)  # the last is for -1
+        zeros = jnp.zeros((weights.shape[1], chunk), base.dtype)
+        machine = zeros[0], jnp.zeros((registers + 1, chunk), base.dtype)  # the last is for -1
         return loop(len(Rows), run_group, (machine, jnp.int32(0), zeros))[-1]
 
     results = lax.map(some_points, lax.iota(jnp.int32, points).reshape(-1, chunk))

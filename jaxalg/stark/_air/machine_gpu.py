@@ -1,10 +1,11 @@
 """A lane for each point. All follow one program, so no warp diverges.
 
-Products are any words of the right residue. A sum or a difference is right if its second term is
+Products are loose words. A sum or a difference is right if its second term is
 canonical.
 """
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -15,10 +16,10 @@ from jaxalg._backend import Ref, Threads, Warp, loop, stride, when
 from jaxalg._bits import ceil_div
 from jaxalg.stark._air.program import Instruction, Program
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field.arithmetic import add, canonical, fold_sum, multiply, subtract
-from jaxalg.stark._poly.butterflies import product_of
+from jaxalg.stark._field import PrimeField
+from jaxalg.stark._field.ring import Registers
 
-POINTS = 2  # of a lane, which share the decoding of each instruction
+LANE_BYTES = 16  # of the points of a lane, which share the decoding of each instruction
 
 Values = list[jax.Array]
 
@@ -31,16 +32,21 @@ def by_warps(
     tables: Any,
     step: jax.Array,
     registers: int,
+    base: PrimeField,
 ) -> jax.Array:
     """See `machine.composition`."""
     points, height, planes = selectors.shape[1], tables[0].shape[1], weights.shape[1]
-    lanes, add_product = threads.lanes, threads.arithmetic.add_wide_product
+    lanes, add, subtract, canonical = threads.lanes, base.add, base.subtract, base.canonical
+    share = LANE_BYTES // base.dtype.itemsize
+
+    def products(registers: Registers, x: Sequence[Any]) -> list[Any]:
+        return list(map(registers.multiply, x[:share], x[share:]))
 
     def air_composition(item: jax.Array, warp: Warp, inputs: Any, out: Ref, kept: Ref) -> None:
         program, weights, selectors, (main, *extra), step = inputs
         # Past the end, lanes repeat the last point.
         own = [
-            jnp.minimum((item * POINTS + k) * lanes + warp.lane, points - 1) for k in range(POINTS)
+            jnp.minimum((item * share + k) * lanes + warp.lane, points - 1) for k in range(share)
         ]
         rows, step = [i * (height // points) for i in own], step[0]
 
@@ -57,13 +63,13 @@ def by_warps(
             k, now, values = state
             sources = [  # in the order of Source
                 lambda: column(main, now.place),
-                lambda: [kept[now.place, j, warp.lane] for j in range(POINTS)],
-                lambda: [program.constants[now.place]] * POINTS,
+                lambda: [kept[now.place, j, warp.lane] for j in range(share)],
+                lambda: [program.constants[now.place]] * share,
                 *(functools.partial(column, table, now.place) for table in extra),
             ]
             following, xs = fetch(k + 1), _nth(now.source, sources)
             actions = [  # in the order of Action
-                lambda: [product_of(threads, *pair) for pair in zip(values, xs, strict=True)],
+                lambda: base.in_registers(threads, products, [*values, *xs]),
                 lambda: xs,
                 lambda: list(map(add, values, map(canonical, xs))),
                 lambda: list(map(subtract, values, map(canonical, xs))),
@@ -84,34 +90,36 @@ def by_warps(
             factors = threads.gather(weights, (k, 0), range(planes))
             return machine, [
                 [
-                    add_product(words, x, factor)
+                    base.add_product(threads, words, x, factor)
                     for words, factor in zip(point, factors, strict=True)
                 ]
                 for point, x in zip(sums, machine[2], strict=True)
             ]
 
         def run_group(k: jax.Array, machine: Any) -> Any:
-            start = machine, [[[zero] * 3] * planes] * POINTS
+            start = machine, [[base.empty_sum()] * planes] * share
             machine, sums = stride(program.groups[k], program.groups[k + 1], 1, run_piece, start)
             for j, (i, point) in enumerate(zip(own, sums, strict=True)):
                 for plane, words in enumerate(point):
                     place = registers + plane, j, warp.lane
                     before = lax.select(k == 0, zero, kept[place])
-                    kept[place] = add(before, multiply(fold_sum(words), selectors[k, i]))
+                    kept[place] = add(
+                        before, base.multiply(base.residue_of_sum(words), selectors[k, i])
+                    )
             return machine
 
-        zero = jnp.uint64(0)
-        loop(len(Rows), run_group, (jnp.int32(0), fetch(0), [zero] * POINTS))
+        zero = base.constant(0)
+        loop(len(Rows), run_group, (jnp.int32(0), fetch(0), [zero] * share))
         for j, i in enumerate(own):
             for plane in range(planes):
                 out[plane, i] = kept[registers + plane, j, warp.lane]
 
     # The totals lie after the program's registers, to spare the lane's own.
-    kept = jax.ShapeDtypeStruct((registers + planes, POINTS, lanes), jnp.uint64)
+    kept = jax.ShapeDtypeStruct((registers + planes, share, lanes), base.dtype)
     inputs = program, weights, selectors, tables, step[None]
-    out = jax.ShapeDtypeStruct((planes, points), jnp.uint64)
+    out = jax.ShapeDtypeStruct((planes, points), base.dtype)
     return threads.for_each_on_warp(
-        ceil_div(points, POINTS * lanes), air_composition, inputs, out, kept
+        ceil_div(points, share * lanes), air_composition, inputs, out, kept
     )
 
 

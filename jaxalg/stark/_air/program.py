@@ -17,8 +17,9 @@ import numpy as np
 from jaxalg._backend import eager
 from jaxalg.stark._air.circuit import ARITHMETIC, Circuit, in_order_of_use
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field import planes_of
-from jaxalg.stark._field.arithmetic import Cubic, P
+from jaxalg.stark._field import Field, Planes, planes_of
+from jaxalg.stark._field.extension import minus, plus, schoolbook
+from jaxalg.stark._field.ring import Ring
 from jaxalg.stark._field.symbols import Gate, Op
 
 LEAST_REGISTERS = 8
@@ -54,7 +55,7 @@ class Program(NamedTuple):
     instructions: Any  # int32[room, 4]
     ends: Any  # int32[room], of each piece among the instructions
     groups: Any  # int32[len(Rows) + 1]: where the pieces for each kind of rows start
-    constants: Any  # uint64[room]
+    constants: Any  # words[room]
 
 
 class Compiled(NamedTuple):
@@ -64,10 +65,10 @@ class Compiled(NamedTuple):
     coordinates: np.ndarray  # int32[room]: and which of its coordinates
 
 
-def compiled(circuit: Circuit, cubic: Cubic) -> Compiled:
-    given = [planes_of("given", x) for x in circuit.given]
+def compiled(circuit: Circuit, field: Field) -> Compiled:
+    given = [planes_of(x) for x in circuit.given]
     sizes = tuple((len(planes), planes[0].size) for planes in given)
-    result = _compile(circuit.gates, circuit.outputs, circuit.rows, sizes, cubic)
+    result = _compile(circuit.gates, circuit.outputs, circuit.rows, sizes, field)
 
     def joined(xp: Any, *arrays: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in arrays if x.size])
@@ -77,12 +78,12 @@ def compiled(circuit: Circuit, cubic: Cubic) -> Compiled:
     return result._replace(program=result.program._replace(constants=jnp.asarray(constants)))
 
 
-class _BaseCircuit:
-    """Gates over the base field, in which a value is a list with a gate for each coordinate."""
+class _BaseCircuit(Ring):
+    """Gates over the base field, in which a value has a gate for each coordinate."""
 
-    def __init__(self, given: Sequence[tuple[int, int]], cubic: Cubic) -> None:
+    def __init__(self, given: Sequence[tuple[int, int]], field: Field) -> None:
         self.numbers: dict[Gate, int] = {}
-        self.given, self.cubic = given, cubic
+        self.given, self.p, self.field = given, field.base.p, field._replace(base=self)
         self.starts = [0, *itertools.accumulate(planes * size for planes, size in given)]
         self.zero, self.one = self.gate(Op.INTEGER, 0), self.gate(Op.INTEGER, 1)
 
@@ -99,30 +100,25 @@ class _BaseCircuit:
         a, b = sorted((a, b))
         return a if a == self.zero else b if a == self.one else self.gate(Op.MULTIPLY, a, b)
 
-    def product(self, a: list[int], b: list[int]) -> list[int]:
-        c = [self.zero] * (len(a) + len(b) - 1)
-        for (i, x), (j, y) in itertools.product(enumerate(a), enumerate(b)):
-            c[i + j] = self.add(c[i + j], self.multiply(x, y))
-        for k, high in enumerate(c[3:]):
-            for j, constant in enumerate(self.cubic):
-                c[k + j] = self.add(
-                    c[k + j], self.multiply(high, self.gate(Op.INTEGER, constant % P))
-                )
-        return c[:3]
+    def negative(self, a: int) -> int:
+        return self.subtract(self.zero, a)
 
-    def lowered(self, gate: Gate, values: Sequence[list[int]]) -> list[int]:
+    def times_constant(self, a: int, constant: int) -> int:
+        return self.multiply(a, self.gate(Op.INTEGER, constant))
+
+    def lowered(self, gate: Gate, values: Sequence[Planes]) -> Planes:
         op, a, b = gate
-        if op == Op.MULTIPLY:
-            return self.product(values[a], values[b])
         if op in ARITHMETIC:
-            pairs = itertools.zip_longest(values[a], values[b], fillvalue=self.zero)
-            return list(itertools.starmap(self.add if op == Op.ADD else self.subtract, pairs))
+            f = {Op.ADD: plus, Op.SUBTRACT: minus, Op.MULTIPLY: schoolbook}[op]
+            return f(values[a], values[b], self.field)
         if op == Op.GIVEN:
             planes, size = self.given[a]
-            return [self.gate(op, self.starts[a] + k * size + b) for k in range(planes)]
+            return tuple(self.gate(op, self.starts[a] + k * size + b) for k in range(planes))
         if op == Op.EXTRA:
-            return [self.gate(op, 3 * a + k, b) for k in range(3)]
-        return [self.gate(op, a, b)]
+            return tuple(
+                self.gate(op, self.field.degree * a + k, b) for k in range(self.field.degree)
+            )
+        return (self.gate(op, a, b),)
 
 
 @functools.lru_cache(maxsize=32)
@@ -131,9 +127,9 @@ def _compile(
     outputs: Sequence[int],
     rows: Sequence[Rows],
     given: Sequence[tuple[int, int]],
-    cubic: Cubic,
+    field: Field,
 ) -> Compiled:
-    base, values = _BaseCircuit(given, cubic), list[list[int]]()
+    base, values = _BaseCircuit(given, field), list[Planes]()
     for gate in gates:
         values.append(base.lowered(gate, values))
     pieces = sorted(
@@ -152,7 +148,9 @@ def _compile(
         return np.concatenate([array, np.zeros_like(array, shape=(spare, *array.shape[1:]))])
 
     groups = np.searchsorted(kinds, range(len(Rows) + 1)).astype(np.int32)
-    program = Program(table(instructions), table(ends), groups, np.array(integers, np.uint64))
+    program = Program(
+        table(instructions), table(ends), groups, np.array(integers, field.base.dtype)
+    )
     return Compiled(
         program, eager.room_for(registers, LEAST_REGISTERS), table(constraints), table(coordinates)
     )

@@ -119,9 +119,9 @@ class TwoRounds:
 
     Attributes:
         constraints: `f(row, next_row, public, extra, next_extra, challenges)`, as for any AIR.
-        columns: `f(trace, public, challenges)`, which gives an `Ext3` of shape (width, rows).
+        columns: `f(trace, public, challenges)`, which gives a field array of shape (width, rows).
         width: how many columns that is.
-        challenges: how many there are, each an `Ext3`.
+        challenges: how many there are, each in the protocol's extension.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks, check_trace

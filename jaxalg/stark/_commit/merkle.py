@@ -1,7 +1,6 @@
 """Merkle commitments to tables, their openings, and verification."""
 
 import dataclasses
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,20 +11,26 @@ import numpy as np
 from jax import lax
 from jax.sharding import Mesh
 
-from jaxalg._backend import Peers, choose, jit, loop, on_mesh, on_own_shard
+from jaxalg._backend import Peers, jit, loop, on_mesh
 from jaxalg._checks import integers, require_x64
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._blocks import check_blocks
-from jaxalg.stark._commit import tree_gpu
+from jaxalg.stark._commit.layout import Layout, checked_layout
 from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
-from jaxalg.stark._commit.tree import Extent, Layout, by_chunks
-from jaxalg.stark._field import FieldArray, base_columns, is_big_endian, planes_of, wrap_base
-from jaxalg.stark._field.arithmetic import Planes
-from jaxalg.stark._hash.keccak import from_lanes, keccak256, to_lanes
-from jaxalg.stark._hash.permutation import DIGEST
+from jaxalg.stark._commit.tree import hash_leaves, hash_levels
+from jaxalg.stark._field import (
+    Field,
+    FieldArray,
+    base_columns,
+    base_of,
+    from_words,
+    is_big_endian,
+    planes_of,
+)
+from jaxalg.stark._hash.keccak import Keccak
+from jaxalg.stark._hash.poseidon2 import chosen_hash
+from jaxalg.stark._hash.sponge import parents_of
 from jaxalg.stark._poly.domain import length_of, power_of_two, reversed_order
-
-MAX_ROWS = 2**30  # nodes are numbered in int32
 
 Tables = FieldArray | Sequence[FieldArray]
 
@@ -71,8 +76,8 @@ class MerkleTree(Record):
 
     @property
     def root(self) -> jax.Array:
-        """The commitment, as 32 uint8."""
-        return from_lanes(self._lanes[..., 0, :])
+        """The commitment, as 32 uint8, or more for a `Poseidon2` that is wider than the default."""
+        return from_words(self._lanes[..., 0, :])
 
     @property
     def cap(self) -> jax.Array:
@@ -80,12 +85,12 @@ class MerkleTree(Record):
         cap = self._layout.cap
         if 2 * cap - 1 > self._lanes.shape[-2]:
             return self.nodes[..., cap - 1 : 2 * cap - 1, :]
-        return from_lanes(self._lanes[..., cap - 1 : 2 * cap - 1, :])
+        return from_words(self._lanes[..., cap - 1 : 2 * cap - 1, :])
 
     @property
     def nodes(self) -> jax.Array:
         """All 2 L - 1 digests as uint8, in a heap: the root first, and the L leaves last."""
-        return from_lanes(self._lanes if self._mesh is None else _one_heap(self))
+        return from_words(self._lanes if self._mesh is None else _one_heap(self))
 
     def open(self, columns: Tables, leaves: Any, *, pruned: bool = False) -> Any:
         """Reveal some leaves.
@@ -101,7 +106,8 @@ class MerkleTree(Record):
             An `Opening` or a `PrunedOpening`, for `verify`.
 
         Raises:
-            ValueError: if the table has another length, or a number on the host is out of range.
+            ValueError: if the table has another length or field, or a number on the host is out of
+                range.
 
         Examples:
             >>> from jaxalg.stark import Goldilocks
@@ -109,9 +115,11 @@ class MerkleTree(Record):
             >>> commit(table).open(table, 0).values.to_numpy().tolist()
             [[0, 4], [2, 6]]
         """
-        rows = self._layout.leaves * self._layout.rows_per_leaf
-        if (height := _height(columns)) != rows:
-            raise ValueError(f"this tree commits to {rows} rows, not to {height}")
+        rows = [self._layout.rows_per_leaf * x for x in (self._layout.leaves, *self._layout.lower)]
+        if (heights := _heights(columns)) != rows:
+            own, given = (" and ".join(map(str, x)) for x in (rows, heights))
+            raise ValueError(f"this tree commits to {own} rows, not to {given}")
+        base_of(Field(self._layout.hash.base), *as_tables(columns))
         if self._lanes.ndim != 2:
             raise ValueError("this is a batch of trees: open them under vmap")
         leaves, layout = _leaf_numbers(leaves, self._layout), self._layout
@@ -134,18 +142,21 @@ def commit(
     columns: Tables,
     rows_per_leaf: int = 2,
     *,
+    hash: Any = "keccak",
     byte_order: str = "big",
     cap: int = 1,
     bit_reversed: bool = False,
     mesh: Mesh | None = None,
 ) -> MerkleTree:
-    """The Keccak-256 Merkle tree of a table, whose leaves take its rows in bit-reversed order.
+    """The Merkle tree of a table, whose leaves take its rows in bit-reversed order.
 
     Args:
         columns: shape (..., rows), with a power of two of rows. All other axes count as columns.
-            A list of such tables, all of one height, stands for them side by side.
+            In a list of such tables, those of one height stand side by side. Lower ones join the
+            tree at the level that has a node for each of their leaves.
         rows_per_leaf: a power of two. Two rows of a leaf are the values at x and -x.
-        byte_order: in which elements are hashed, "big" or "little".
+        hash: "keccak", "poseidon2" for Plonky3's instance over the field, or a `Poseidon2`.
+        byte_order: in which Keccak takes elements, "big" or "little".
         cap: a power of two. Paths end under the level of so many nodes, or at the leaves if those
             are fewer.
         bit_reversed: whether the rows are in that order already. The tree is the same.
@@ -156,7 +167,8 @@ def commit(
         The tree, whose `root` or `cap` is the commitment.
 
     Raises:
-        ValueError: unless the rows are a power of two, from `rows_per_leaf` to 2**30.
+        ValueError: unless the rows are a power of two, from `rows_per_leaf` to 2**30; or if a lower
+            table would join above the cap.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks
@@ -171,7 +183,12 @@ def commit(
     References:
         R. C. Merkle, A digital signature based on a conventional encryption function, CRYPTO 1987.
     """
-    layout = checked_layout(_height(columns), rows_per_leaf, bit_reversed, byte_order, cap)
+    heights, keccak = (
+        _heights(columns),
+        Keccak(base_of(*as_tables(columns)), is_big_endian(byte_order)),
+    )
+    layout = checked_layout(heights, rows_per_leaf, cap)
+    layout = layout._replace(bit_reversed=bool(bit_reversed), hash=chosen_hash(hash, keccak))
     if mesh is None:
         return _commit(columns, layout)
     _check_mesh(mesh, columns, layout)
@@ -198,23 +215,8 @@ def leaf_rows(leaves: Any, rows: int, rows_per_leaf: int = 2) -> jax.Array:
         [[0, 4], [2, 6], [1, 5], [3, 7]]
     """
     require_x64("jaxalg.stark")
-    layout = checked_layout(power_of_two("rows", rows), rows_per_leaf)
+    layout = checked_layout([power_of_two("rows", rows)], rows_per_leaf)
     return _rows(_leaf_numbers(leaves, layout), layout)
-
-
-def checked_layout(
-    rows: int, rows_per_leaf: int, bit_reversed: bool = False, byte_order: str = "big", cap: int = 1
-) -> Layout:
-    rows_per_leaf = power_of_two("rows_per_leaf", rows_per_leaf)
-    if rows < rows_per_leaf:
-        raise ValueError(
-            f"this table needs rows_per_leaf={rows} or less: padding would let tables collide"
-        )
-    if rows > MAX_ROWS:
-        raise ValueError(f"a tree takes at most 2**30 rows, not {rows}")
-    leaves = rows // rows_per_leaf
-    cap = min(power_of_two("cap", cap), leaves)
-    return Layout(leaves, rows_per_leaf, bool(bit_reversed), is_big_endian(byte_order), cap)
 
 
 def as_tables(columns: Any) -> Sequence[Any]:
@@ -222,18 +224,15 @@ def as_tables(columns: Any) -> Sequence[Any]:
     return columns if is_several else [columns]
 
 
-def _height(columns: Tables) -> int:
-    height, *others = sorted({length_of("columns", x) for x in as_tables(columns)})
-    if others:
-        raise ValueError(f"the tables of a tree must have one height, not {height} and {others[0]}")
-    return height
+def _heights(columns: Tables) -> list[int]:
+    return sorted({length_of("columns", x) for x in as_tables(columns)}, reverse=True)
 
 
 def _check_mesh(mesh: Mesh, columns: Tables, layout: Layout) -> None:
     for table in as_tables(columns):
         check_blocks(mesh, "columns", table, table.shape[-1])
-    if layout.leaves < mesh.size:
-        raise ValueError(f"{layout.leaves} leaves are too few for {mesh.size} devices")
+    if (leaves := min((layout.leaves, *layout.lower))) < mesh.size:
+        raise ValueError(f"{leaves} leaves are too few for {mesh.size} devices")
 
 
 def _leaf_numbers(leaves: Any, layout: Layout) -> jax.Array:
@@ -248,27 +247,20 @@ def _as_table(x: Any) -> Any:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
-def _side_by_side(columns: Tables) -> FieldArray:
-    first, *others = tables = as_tables(columns)
-    return (
-        wrap_base(jnp.concatenate(list(map(base_columns, tables)))) if others else _as_table(first)
-    )
-
-
-def hash_tree(
-    planes: Planes, layout: Layout, extent: Extent, nodes: jax.Array | None = None
-) -> jax.Array:
-    """See `tree.by_chunks`."""
-    arrays = planes, Extent(*map(jnp.int32, extent)), nodes
-    portable = functools.partial(on_own_shard, functools.partial(by_chunks, layout=layout))
-    kernel = functools.partial(tree_gpu.by_threads, layout=layout)
-    return choose(portable, kernel, *arrays) if planes[0].size else portable(*arrays)
-
-
 @jit("layout")
 def _commit(columns: Tables, layout: Layout) -> MerkleTree:
-    planes = planes_of("columns", _side_by_side(columns))
-    return MerkleTree(hash_tree(planes, layout, layout.whole()), layout)
+    nodes = None
+    for height in _heights(columns):
+        first, *others = tables = [x for x in as_tables(columns) if x.shape[-1] == height]
+        side_by_side = (jnp.concatenate(list(map(base_columns, tables))),) if others else None
+        own = layout.of_table(height)
+        heap = hash_leaves(side_by_side or planes_of(_as_table(first)), own, own.whole())
+        if nodes is not None:
+            level = slice(own.leaves - 1, 2 * own.leaves - 1)
+            heap = nodes.at[level].set(parents_of(layout.hash, nodes[level], heap[level]))
+        nodes = hash_levels(heap, own, own.whole())
+    assert nodes is not None
+    return MerkleTree(nodes, layout)
 
 
 @on_mesh((1,), (None, 0))
@@ -282,10 +274,8 @@ def _commit_by_blocks(peers: Peers, block: Tables, layout: Layout) -> tuple[jax.
 
     def hash_parents(_: jax.Array, top: jax.Array) -> jax.Array:
         """Each turn makes one more level right."""
-        children = from_lanes(top[1:].reshape(count - 1, 2 * DIGEST))
-        return top.at[: count - 1].set(to_lanes(keccak256(children)))
+        return top.at[: count - 1].set(parents_of(layout.hash, top[1::2], top[2::2]))
 
-    block = _side_by_side(block)
     block = block if layout.bit_reversed else jax.tree.map(rows_of_own_leaves, block)
     subtree = _commit(block, layout._replace(leaves=layout.leaves // count))._lanes
     top = jnp.pad(peers.joined(subtree[:1]), [(count - 1, 0), (0, 0)])
@@ -305,19 +295,31 @@ def _rows(leaves: jax.Array, layout: Layout) -> jax.Array:
     return layout.rows_of(leaves)
 
 
+def _rows_in(height: int, leaves: jax.Array, layout: Layout) -> jax.Array:
+    """Those of a table that lie on the paths of some leaves."""
+    own = layout.of_table(height)
+    return own.rows_of(leaves // (layout.leaves // own.leaves))
+
+
 @jit()
 def _open(tree: MerkleTree, columns: Tables, leaves: jax.Array) -> Opening:
-    rows = _rows(leaves, tree._layout)
-    values = jax.tree.map(lambda x: jnp.moveaxis(_as_table(x)[:, rows], 0, -1), columns)
-    return Opening(values, _up_to_cap(_path(tree._lanes, leaves), tree._layout))
+    def values(x: jax.Array) -> jax.Array:
+        return jnp.moveaxis(_as_table(x)[:, _rows_in(x.shape[-1], leaves, tree._layout)], 0, -1)
+
+    return Opening(
+        jax.tree.map(values, columns), _up_to_cap(_path(tree._lanes, leaves), tree._layout)
+    )
 
 
 @on_mesh((1, 0, None, None), None)
 def _open_by_blocks(
     peers: Peers, block: FieldArray, subtree: jax.Array, top: jax.Array, leaves: Any, layout: Layout
 ) -> Opening:
-    rows = _rows(leaves, layout)
-    values = jax.tree.map(lambda x: jnp.moveaxis(peers.take(x, rows, 1), 0, -1), block)
+    def taken(x: jax.Array) -> jax.Array:
+        rows = _rows_in(peers.count * x.shape[1], leaves, layout)
+        return jnp.moveaxis(peers.take(x, rows, 1), 0, -1)
+
+    values = jax.tree.map(taken, block)
     holders, places = jnp.divmod(leaves, layout.leaves // peers.count)
     is_own = (holders == peers.index)[..., None, None]
     lower = peers.total(jnp.where(is_own, _path(subtree[0], places), 0))
@@ -325,7 +327,7 @@ def _open_by_blocks(
 
 
 def _up_to_cap(path: jax.Array, layout: Layout) -> jax.Array:
-    return from_lanes(path[..., : layout.depth, :])
+    return from_words(path[..., : layout.depth, :])
 
 
 @jit("layout")

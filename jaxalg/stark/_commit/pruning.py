@@ -12,7 +12,11 @@ from jax import lax
 
 from jaxalg._backend import jit, vary_like
 from jaxalg._values import Record, restore_wide
-from jaxalg.stark._hash.keccak import keccak256
+from jaxalg.stark._hash.sponge import Hash, parents_of
+
+Joins = dict[
+    int, jax.Array
+]  # the digests of lower tables, by the step of a path at which they join
 
 
 @jax.tree_util.register_dataclass
@@ -77,9 +81,25 @@ def siblings_in(
     return digests, jnp.sum(own > 0, dtype=jnp.int32)
 
 
-@jit()
+def climbed(
+    hash: Hash, digests: jax.Array, others: jax.Array, is_right: jax.Array, step: Any, joins: Joins
+) -> jax.Array:
+    """One step up a path, past a sibling and any lower tables that join there."""
+    is_right = is_right[..., None]
+    left, right = jnp.where(is_right, others, digests), jnp.where(is_right, digests, others)
+    parents = parents_of(hash, left, right)
+    if not joins:
+        return parents
+    is_here = [step == k for k in joins]
+    joined = parents_of(hash, parents, jnp.select(is_here, list(joins.values()), parents))
+    return jnp.where(jnp.any(jnp.stack(is_here)), joined, parents)
+
+
+@jit("hash")
 def leads_to_cap(
+    hash: Hash,
     digests: jax.Array,
+    joins: Joins,
     leaves: Any,
     depth: Any,
     siblings: Any,
@@ -88,21 +108,21 @@ def leads_to_cap(
 ) -> jax.Array:
     """Whether these leaves lie `depth` levels under the cap, and no sibling is spare."""
 
-    def climb(_: jax.Array, state: Any) -> Any:
+    def climb(step: jax.Array, state: Any) -> Any:
         digests, nodes, used = state
         lacks, is_right = _lacks_sibling(nodes), (nodes & 1) == 1
         ranks = used + jnp.cumsum(lacks, dtype=jnp.int32) - jnp.int32(is_right | lacks)
         neighbours = jnp.searchsorted(nodes, nodes ^ 1)
         is_known = nodes[neighbours] == nodes ^ 1
         others = jnp.where(is_known[:, None], digests[neighbours], siblings[ranks])
-        orders = (jnp.concatenate(pair, -1) for pair in ((others, digests), (digests, others)))
-        parents = keccak256(jnp.where(is_right[:, None], *orders))
+        parents = climbed(hash, digests, others, is_right, step, joins)
         return parents, nodes >> 1, used + lacks.sum(dtype=jnp.int32)
 
     used, order = jnp.int32(0), jnp.argsort(leaves)
-    digests, nodes = digests[order], leaves[order]
+    digests, nodes, joins = jax.tree.map(lambda x: x[order], (digests, leaves, joins))
     if len(siblings):
-        start = vary_like((digests, nodes, used), (digests, nodes, siblings))
+        start = vary_like((digests, nodes, used), (digests, nodes, siblings, joins))
         digests, nodes, used = lax.fori_loop(0, depth, climb, start)
-    is_spare = (lax.iota(jnp.int32, len(siblings)) >= used) & siblings.any(axis=1)
-    return (digests == cap[nodes]).all() & (used == count) & ~is_spare.any()
+    is_stray = (lax.iota(jnp.int32, len(siblings)) >= used) & siblings.any(axis=1)
+    is_stray |= ~hash.are_digests(siblings)
+    return (digests == cap[nodes]).all() & (used == count) & ~is_stray.any()

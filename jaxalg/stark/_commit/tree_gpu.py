@@ -7,49 +7,42 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, divide, literal, loop, stride, when
-from jaxalg.stark._commit.tree import Extent, Layout
-from jaxalg.stark._field.arithmetic import Planes
-from jaxalg.stark._hash.keccak_gpu import Lanes, permute, sponge
-from jaxalg.stark._hash.permutation import CONSTANTS, DIGEST, LANES, RATE
+from jaxalg._backend import Ref, Threads, divide, loop, stride, when
+from jaxalg.stark._commit.layout import Extent, Layout
+from jaxalg.stark._field import Planes
+from jaxalg.stark._hash.sponge import Words
 
 TEAMS, MEMBERS = 512, 128  # nearly as many as an H100 runs at once
 
 
 def _leaf(
     threads: Threads, constants: Ref, planes: Sequence[Ref], layout: Layout, rows: Any, row: Any
-) -> Lanes:
+) -> Words:
     """The digest of so many rows, of which `row(k)` is number k."""
     width = len(planes) * planes[0].shape[0]
-    length = jnp.int32(rows * width)
-    full_blocks, _ = divide(length, RATE)
+    hash, length = layout.hash, jnp.int32(rows * width)
 
-    def lane(i: jax.Array) -> jax.Array:
+    def word(i: jax.Array) -> jax.Array:
         k, place = divide(jnp.minimum(i, length - 1), width)
         column, plane = divide(place, len(planes))
         value, *others = (x[column, row(k)] for x in planes)
         for index, other in enumerate(others, 1):
             value = lax.select(plane == index, other, value)
-        return lax.select(i < length, layout.lane(value), (i == length).astype(jnp.uint64))
+        return hash.word(value)
 
-    def block(k: jax.Array) -> Lanes:
-        *lanes, last = (lane(k * RATE + i) for i in range(RATE))
-        return [*lanes, last | ((k == full_blocks).astype(jnp.uint64) << 63)]
+    def absorb(block: jax.Array, state: Words) -> Words:
+        first = block * hash.rate
+        left = length - first
+        outer = (hash.absorbed(state[k], word(first + k), k, left) for k in range(hash.rate))
+        return hash.permute(threads, constants, [*outer, *state[hash.rate :]])
 
-    return sponge(threads, constants, [jnp.uint64(0)] * LANES, full_blocks + 1, block)[:DIGEST]
-
-
-def _parent(threads: Threads, constants: Ref, children: Lanes) -> Lanes:
-    state = [*children, jnp.uint64(1), *[jnp.uint64(0)] * (LANES - 2 * DIGEST - 1)]
-    state[RATE - 1] = literal(2**63, jnp.uint64)
-    return permute(threads, constants, state)[:DIGEST]
+    return loop(hash.blocks(length), absorb, [hash.base.constant(0)] * hash.width)[: hash.digest]
 
 
-def by_threads(
+def leaves_by_threads(
     threads: Threads, planes: Planes, extent: Extent, nodes: jax.Array | None, layout: Layout
 ) -> jax.Array:
-    """See `tree.by_chunks`."""
-    teams, constants = max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1), jnp.asarray(CONSTANTS)
+    """See `tree.hash_leaves`."""
 
     def merkle_leaves(item: jax.Array, constants: Ref, sizes: Ref, *refs: Ref) -> None:
         *planes, nodes = refs
@@ -62,6 +55,17 @@ def by_threads(
 
         when(item < own.leaves, hash_leaf)
 
+    inputs = [jnp.asarray(layout.hash.constants()), jnp.stack(extent), *planes]
+    heap = layout.heap() if nodes is None else nodes
+    return threads.for_each(layout.leaves, merkle_leaves, inputs, [heap])[0]
+
+
+def levels_by_threads(
+    threads: Threads, extent: Extent, nodes: jax.Array, layout: Layout
+) -> jax.Array:
+    """See `tree.hash_levels`."""
+    hash, teams = layout.hash, max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1)
+
     def merkle_levels(team: jax.Array, parallel_for: Callable[..., None], *refs: Ref) -> None:
         """From the level of `widest` nodes up to that of `subtrees`. Nodes count from one here."""
         constants, plan, nodes, _ = refs
@@ -70,8 +74,10 @@ def by_threads(
         def hash_level(own: jax.Array) -> jax.Array:
             def hash_node(i: jax.Array, _: None) -> None:
                 places = (before_first + 2 * i + k for k in (0, 1))
-                children = [x for j in places for x in threads.load(nodes, (j, 0), DIGEST)]
-                threads.store(nodes, (before_first + i, 0), _parent(threads, constants, children))
+                children = [x for j in places for x in threads.load(nodes, (j, 0), hash.digest)]
+                state = [*children, *map(hash.base.constant, hash.after_pair())]
+                parent = hash.permute(threads, constants, state)[: hash.digest]
+                threads.store(nodes, (before_first + i, 0), parent)
 
             first = (subtrees + team) * own
             parallel_for(
@@ -84,7 +90,7 @@ def by_threads(
 
     def hash_levels(stage: jax.Array, nodes: jax.Array) -> jax.Array:
         unused = jax.ShapeDtypeStruct((1,), jnp.uint64)
-        inputs = [constants, plans[stage]]
+        inputs = [jnp.asarray(hash.constants()), plans[stage]]
         return threads.for_each_team(teams, merkle_levels, inputs, [nodes], MEMBERS, unused)[0]
 
     subtrees, before_first = (
@@ -92,7 +98,4 @@ def by_threads(
         extent.first_node - 1,
     )
     plans = jnp.int32([[extent.leaves, subtrees, before_first], [subtrees, 1, before_first]])
-    fresh = jax.ShapeDtypeStruct((2 * layout.leaves - 1, DIGEST), jnp.uint64)
-    inputs, heap = [constants, jnp.stack(extent), *planes], fresh if nodes is None else nodes
-    (nodes,) = threads.for_each(layout.leaves, merkle_leaves, inputs, [heap])
     return loop(1 if teams == 1 else 2, hash_levels, nodes)

@@ -1,6 +1,7 @@
 """The verifier's check of an opening."""
 
 import functools
+import math
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +13,21 @@ from jax import lax
 
 from jaxalg._backend import jit, vary_like
 from jaxalg._checks import broadcast_batches, integers, owned, require_type, static_int
-from jaxalg.stark._commit.merkle import Opening, as_tables, checked_layout
-from jaxalg.stark._commit.pruning import PrunedOpening, leads_to_cap
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, as_bytes, require_field
-from jaxalg.stark._field.arithmetic import CUBIC
-from jaxalg.stark._hash.keccak import keccak256
+from jaxalg.stark._commit.layout import checked_layout
+from jaxalg.stark._commit.merkle import Opening, as_tables
+from jaxalg.stark._commit.pruning import Joins, PrunedOpening, climbed, leads_to_cap
+from jaxalg.stark._field import (
+    FieldArray,
+    as_bytes,
+    base_of,
+    is_big_endian,
+    named_field,
+    require_field,
+    to_words,
+)
+from jaxalg.stark._hash.keccak import Keccak
+from jaxalg.stark._hash.poseidon2 import chosen_hash
+from jaxalg.stark._hash.sponge import Hash, digests_of
 from jaxalg.stark._poly.domain import power_of_two
 
 
@@ -24,11 +35,12 @@ def verify(
     root: Any,
     leaves: Any,
     opening: Opening | PrunedOpening,
-    rows: int,
+    rows: int | Sequence[int],
     *,
     rows_per_leaf: int | None = None,
     columns: int | Sequence[int] | None = None,
     field: Any = None,
+    hash: Any = "keccak",
     byte_order: str = "big",
 ) -> jax.Array:
     """Check an opening against a commitment.
@@ -40,11 +52,12 @@ def verify(
         root: the commitment, as 32 bytes, or a cap of shape (cap, 32).
         leaves: the numbers of the leaves that were asked for.
         opening: what the prover answered.
-        rows: of the table.
+        rows: of the table. For tables of different heights, a number for each.
         rows_per_leaf: as for `commit`.
         columns: how many the table has. For several tables, a number for each.
-        field: theirs: `Goldilocks`, `Ext3`, or for another cubic any array over that field.
-            For several tables, one for each.
+        field: theirs, such as `Goldilocks` or `Ext3`. Any array over a field names it too, as it
+            must for an `Ext4` or another cubic. For several tables, one for each.
+        hash: as for `commit`.
         byte_order: as for `commit`.
 
     Returns:
@@ -77,10 +90,17 @@ def verify(
             raise ValueError("opening.values must have shape (..., rows_per_leaf, width)")
     _check_leaf(tables, rows_per_leaf, columns, field)
     root, (*batch, rows_per_leaf, _) = as_bytes("root", root), tables[0].shape
-    if root.shape[-1] != 32 or root.ndim > 2:
-        raise ValueError(f"root must be 32 bytes, or a cap of such rows, not of shape {root.shape}")
-    cap, rows = root.reshape(-1, 32), power_of_two("rows", rows)
-    layout = checked_layout(rows, rows_per_leaf, byte_order=byte_order, cap=len(cap))
+    hash = chosen_hash(hash, Keccak(base_of(*tables), is_big_endian(byte_order)))
+    if root.shape[-1] != (size := hash.digest_bytes) or root.ndim > 2:
+        raise ValueError(
+            f"root must be {size} bytes, or a cap of such rows, not of shape {root.shape}"
+        )
+    heights = [power_of_two("rows", x) for x in as_tables(rows)]
+    heights = heights * len(tables) if len(heights) == 1 else heights
+    if len(heights) != len(tables):
+        raise ValueError(f"rows has {len(heights)} numbers, for {len(tables)} tables")
+    cap, rows = to_words(root.reshape(-1, size), hash.base.dtype), max(heights)
+    layout = checked_layout(sorted(set(heights), reverse=True), rows_per_leaf, len(cap))
     if len(cap) > layout.leaves:
         raise ValueError(f"a cap of {len(cap)} digests is too large for {layout.leaves} leaves")
     leaves = integers("leaves", leaves)
@@ -93,19 +113,22 @@ def verify(
             raise ValueError(
                 f"for {rows} rows, {name} must have shape {shape}, not {digests.shape}"
             )
-        return digests
+        return to_words(digests, hash.base.dtype)
 
-    depth, digests = layout.depth, leaf_digests(tables, byte_order)
+    # The highest tables come before the first step of a path.
+    depth, steps = layout.depth, [(rows // x).bit_length() - 2 for x in heights]
+    groups = {k: [x for x, own in zip(tables, steps, strict=True) if own == k] for k in steps}
+    joins = {k: leaf_digests(hash, group) for k, group in groups.items()}
+    digests = joins.pop(-1)
     if isinstance(opening, Opening):
-        return _verify(
-            cap, leaves, digests, checked("opening.path", opening.path, *batch, depth, 32)
-        )
+        path = checked("opening.path", opening.path, *batch, depth, size)
+        return _verify(hash, cap, leaves, digests, joins, path)
     if len(batch) != 1:
         raise ValueError("a pruned opening has one axis of leaves: check a batch under vmap")
-    siblings = checked("opening.siblings", opening.siblings, batch[0] * depth, 32)
+    siblings = checked("opening.siblings", opening.siblings, batch[0] * depth, size)
     leaves = jnp.broadcast_to(jnp.asarray(leaves).astype(jnp.int64), batch)
     in_range = ((leaves >= 0) & (leaves < layout.leaves)).all()
-    holds = leads_to_cap(digests, leaves, depth, siblings, owned(opening.count), cap)
+    holds = leads_to_cap(hash, digests, joins, leaves, depth, siblings, owned(opening.count), cap)
     return jnp.broadcast_to(holds & in_range, batch)
 
 
@@ -139,31 +162,30 @@ def _check_leaf(tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, 
 
 
 def _name_of(field: Any) -> str:
-    if field is Goldilocks or isinstance(field, Goldilocks):
-        return "Goldilocks"
-    if field is Ext3 or isinstance(field, Ext3):
-        return f"Ext3 with the cubic {CUBIC if field is Ext3 else field.cubic}"
-    raise TypeError(f"field must be Goldilocks, Ext3, or an array over one, not {field!r}")
+    return str(named_field("field", field))
 
 
-@jit("byte_order")
-def leaf_digests(tables: Sequence[FieldArray], byte_order: str) -> jax.Array:
+@jit("hash")
+def leaf_digests(hash: Hash, tables: Sequence[FieldArray]) -> jax.Array:
     """For values of shape (..., rows_per_leaf, width)."""
-    rows = [lax.collapse(x.to_bytes(byte_order), x.ndim - 1) for x in tables]
-    return keccak256(lax.collapse(jnp.concatenate(rows, axis=-1), tables[0].ndim - 2))
+    rows = jnp.concatenate([lax.collapse(x.to_jax(), x.ndim - 1) for x in tables], axis=-1)
+    *batch, count, width = rows.shape
+    words = hash.word(rows).reshape(math.prod(batch), count * width).T
+    return digests_of(hash, words, len(words)).reshape(*batch, hash.digest)
 
 
-@jit()
-def _verify(cap: Any, leaves: Any, leaf: jax.Array, path: Any) -> jax.Array:
-    def climb(state: tuple[jax.Array, jax.Array], sibling: jax.Array) -> tuple[Any, None]:
-        digest, place = state
-        orders = (jnp.concatenate(pair, -1) for pair in ((sibling, digest), (digest, sibling)))
-        is_right_child = (place[..., None] & 1) == 1
-        return (keccak256(jnp.where(is_right_child, *orders)), place >> 1), None
+@jit("hash")
+def _verify(
+    hash: Hash, cap: Any, leaves: Any, leaf: jax.Array, joins: Joins, path: Any
+) -> jax.Array:
+    def climb(state: tuple[jax.Array, jax.Array], level: Any) -> tuple[Any, None]:
+        (digest, place), (step, sibling) = state, level
+        return (climbed(hash, digest, sibling, (place & 1) == 1, step, joins), place >> 1), None
 
-    batch = path.shape[:-2]
+    *batch, depth, _ = path.shape
     start = vary_like(
-        (leaf, jnp.broadcast_to(leaves.astype(jnp.int64), batch)), (leaf, leaves, path)
+        (leaf, jnp.broadcast_to(leaves.astype(jnp.int64), batch)), (leaf, leaves, joins, path)
     )
-    (digest, place), _ = lax.scan(climb, start, jnp.moveaxis(path, -2, 0))
-    return (digest == cap[place]).all(axis=-1) & (place >= 0) & (place < len(cap))
+    (digest, place), _ = lax.scan(climb, start, (jnp.arange(depth), jnp.moveaxis(path, -2, 0)))
+    is_well_formed = (place >= 0) & (place < len(cap)) & hash.are_digests(path).all(axis=-1)
+    return (digest == cap[place]).all(axis=-1) & is_well_formed

@@ -1,40 +1,62 @@
-"""Arrays over Goldilocks and its cubic extensions. `arithmetic` works on their bare planes."""
+"""Arrays over prime fields and their extensions. `extension` works on their bare planes."""
 
 from jaxalg.stark._field.array import (
     FieldArray,
+    as_shape,
     base_columns,
-    cubic_of,
-    is_big_endian,
-    planes_of,
     require_field,
 )
+from jaxalg.stark._field.bytes import as_bytes, from_words, is_big_endian, to_words
+from jaxalg.stark._field.extension import Field, Planes
 from jaxalg.stark._field.fields import (
+    BabyBear,
+    Ext2,
     Ext3,
+    Ext4,
     Goldilocks,
-    as_bytes,
+    KoalaBear,
     as_field,
-    as_shape,
+    base_named,
     from_planes,
+    in_field,
+    named_field,
+    prime_field,
     wrap_base,
 )
 from jaxalg.stark._field.join import concatenate, roll, stack, where
+from jaxalg.stark._field.operands import base_of, field_of, planes_of
+from jaxalg.stark._field.ring import PrimeField
 
 __all__ = [
+    "BabyBear",
+    "Ext2",
     "Ext3",
+    "Ext4",
+    "Field",
     "FieldArray",
     "Goldilocks",
+    "KoalaBear",
+    "Planes",
+    "PrimeField",
     "as_bytes",
     "as_field",
     "as_shape",
     "base_columns",
+    "base_named",
+    "base_of",
     "concatenate",
-    "cubic_of",
+    "field_of",
     "from_planes",
+    "from_words",
+    "in_field",
     "is_big_endian",
+    "named_field",
     "planes_of",
+    "prime_field",
     "require_field",
     "roll",
     "stack",
+    "to_words",
     "where",
     "wrap_base",
 ]

@@ -1,31 +1,49 @@
-"""The two kinds of field array."""
+"""The kinds of field array."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxalg._backend import jit
-from jaxalg._checks import integers, require_x64, static_int
-from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P, Planes, fold
-from jaxalg.stark._field.array import FieldArray, cubic_of, embedded, is_big_endian, residues, wrap
-from jaxalg.stark._field.cubic import checked_cubic
+from jaxalg._checks import require_x64, static_int
+from jaxalg.stark._field.array import FieldArray
+from jaxalg.stark._field.bears import BABYBEAR, KOALABEAR
+from jaxalg.stark._field.extension import RULES, Field, Planes, Rule
+from jaxalg.stark._field.goldilocks import GOLDILOCKS
+from jaxalg.stark._field.operands import base_of, embedded, field_of, residues, wrap
+from jaxalg.stark._field.ring import PrimeField
+from jaxalg.stark._field.scalar import is_field
 
 
-class Goldilocks(FieldArray):
+class BaseArray(FieldArray):
+    """An array over a prime field."""
+
+    __slots__ = ()
+    _base: ClassVar[PrimeField]
+    p: ClassVar[int]
+
+    def __init__(self, x: Any) -> None:
+        self._field = Field(self._base)
+        is_own = isinstance(x, FieldArray) and x._field == self._field
+        self._planes = x._planes if is_own else (residues("x", x, self._base),)
+
+    @classmethod
+    def _field_for(cls) -> Field:
+        return Field(cls._base)
+
+
+class Goldilocks(BaseArray):
     """An array over the field of p = 2**64 - 2**32 + 1 elements.
 
     It has `+`, `-`, `*`, `/`, `**`, `==` and indexing. Operators broadcast, and accept integers and
-    `Ext3`.
+    arrays over the field's extensions.
 
     Args:
         x: integers of any size and sign, which are reduced modulo p.
 
     Raises:
-        TypeError: for floats, or for an `Ext3`.
+        TypeError: for floats, or for an array over another field.
         ValueError: if JAX's 64-bit mode is off.
 
     Examples:
@@ -34,51 +52,109 @@ class Goldilocks(FieldArray):
     """
 
     __slots__ = ()
-
-    def __init__(self, x: Any) -> None:
-        self._planes = x._planes if isinstance(x, Goldilocks) else (residues("x", x),)
-        self._cubic = CUBIC
-
-    @staticmethod
-    def from_bytes(data: Any, byte_order: str = "big") -> "Goldilocks":
-        """The converse of `to_bytes`.
-
-        Args:
-            data: uint8 of shape (..., 8), or `bytes` that hold a row of elements.
-            byte_order: "big" or "little".
-
-        Returns:
-            The elements. On a device, a number of p or more is reduced.
-
-        Raises:
-            ValueError: if the length does not fit, or a number on the host is p or more.
-
-        Examples:
-            >>> Goldilocks.from_bytes(bytes([1, 1, 0, 0, 0, 0, 0, 0]), "little")
-            Goldilocks([257])
-        """
-        return Goldilocks(_words(data, 1, byte_order)[..., 0])
-
-    @staticmethod
-    def random(key: jax.Array, shape: int | Sequence[int] = ()) -> "Goldilocks":
-        """Uniform elements, each the residue of 128 bits from JAX's generator. That is no secret.
-
-        Args:
-            key: from `jax.random.key`.
-            shape: of the result.
-
-        Returns:
-            The same elements on every device.
-
-        Examples:
-            >>> Goldilocks.random(jax.random.key(0), (2, 4)).shape
-            (2, 4)
-        """
-        require_x64("jaxalg.stark")
-        return wrap_base(_random(key, as_shape(shape)))
+    _base, p = GOLDILOCKS, GOLDILOCKS.p
 
 
-class Ext3(FieldArray):
+class KoalaBear(BaseArray):
+    """An array over the field of p = 2**31 - 2**24 + 1 elements, in all else like `Goldilocks`.
+
+    Args:
+        x: integers of any size and sign, which are reduced modulo p.
+
+    Examples:
+        >>> KoalaBear([2**31, -1]) * 2
+        KoalaBear([  33554430, 2130706431])
+    """
+
+    __slots__ = ()
+    _base, p = KOALABEAR, KOALABEAR.p
+
+
+class BabyBear(BaseArray):
+    """An array over the field of p = 2**31 - 2**27 + 1 elements, in all else like `Goldilocks`.
+
+    Args:
+        x: integers of any size and sign, which are reduced modulo p.
+
+    Examples:
+        >>> BabyBear([2**31, -1]) * 2
+        BabyBear([ 268435454, 2013265919])
+    """
+
+    __slots__ = ()
+    _base, p = BABYBEAR, BABYBEAR.p
+
+
+class ExtensionArray(FieldArray):
+    """An array over an extension. One option of each kind says which."""
+
+    __slots__ = ()
+
+    def _fill(self, x: Any, option: Any) -> None:
+        degree = next(k for k, kind in EXTENSIONS.items() if isinstance(self, kind))
+        is_given = option is None and isinstance(x, FieldArray) and x._field.degree == degree
+        self._field = x._field if is_given else self._field_for(option)
+        if isinstance(x, FieldArray):
+            field_of(self, x)  # refuses to move an element to another field
+            self._planes = embedded(x._planes, degree)
+            return
+        values = residues("x", x, self._field.base)
+        if values.shape[-1:] != (degree,):
+            raise ValueError(
+                f"x needs a trailing axis of {degree}, not shape {values.shape}: "
+                f"to embed base elements, use Ext{degree}({self._field.base}(x))"
+            )
+        self._planes = jnp.unstack(values, axis=-1)
+
+
+def _checked_extension(name: str, degree: int, rule: Sequence[int] | None) -> Field:
+    if rule is None:
+        return Field(GOLDILOCKS, degree, RULES[GOLDILOCKS, degree])
+    if np.shape(rule) != (2,):
+        raise ValueError(
+            f"{name} must be a pair (c0, c1), for w**{degree} = c0 + c1 w, not {rule!r}"
+        )
+    c0, c1 = (static_int(name, c, None) % GOLDILOCKS.p for c in rule)
+    if not is_field(field := Field(GOLDILOCKS, degree, (c0, c1))):
+        raise ValueError(f"w**{degree} = {c0} + {c1} w has a root modulo p, and so gives no field")
+    return field
+
+
+class Ext2(ExtensionArray):
+    """An array over a quadratic extension of `Goldilocks`, with the same operators.
+
+    Args:
+        x: integers with a trailing axis [a0, a1] for a0 + a1 w, or a `Goldilocks` array, which is
+            embedded.
+        quadratic: (c0, c1) for w**2 = c0 + c1 w. By default w**2 = 7.
+
+    Raises:
+        ValueError: if `x` lacks that axis, or the quadratic has a root and so gives no field.
+
+    Examples:
+        >>> Ext2([1, 2]) * Ext2([0, 1])
+        Ext2([14,  1])
+    """
+
+    __slots__ = ()
+
+    def __init__(self, x: Any, quadratic: Sequence[int] | None = None) -> None:
+        self._fill(x, quadratic)
+
+    @classmethod
+    def _field_for(cls, quadratic: Sequence[int] | None = None) -> Field:
+        return _checked_extension("quadratic", 2, quadratic)
+
+    @property
+    def quadratic(self) -> Rule:
+        """(c0, c1), where w**2 = c0 + c1 w."""
+        return self._field.rule
+
+    def _option(self) -> str:
+        return f", quadratic={self.quadratic}" * (self._field != self._field_for())
+
+
+class Ext3(ExtensionArray):
     """An array over a cubic extension of `Goldilocks`, with the same operators.
 
     Args:
@@ -99,126 +175,111 @@ class Ext3(FieldArray):
     __slots__ = ()
 
     def __init__(self, x: Any, cubic: Sequence[int] | None = None) -> None:
-        self._cubic = cubic_of(x) if cubic is None else checked_cubic(cubic)
-        if isinstance(x, FieldArray):
-            self._planes = embedded(x._planes, 3)
-            cubic_of(self, x)  # refuses to move an element to another field
-            return
-        values = residues("x", x)
-        if values.shape[-1:] != (3,):
-            raise ValueError(
-                f"x needs a trailing axis of 3, not shape {values.shape}: "
-                "to embed base elements, use Ext3(Goldilocks(x))"
-            )
-        self._planes = jnp.unstack(values, axis=-1)
+        self._fill(x, cubic)
 
-    @staticmethod
-    def from_bytes(
-        data: Any, byte_order: str = "big", cubic: Sequence[int] | None = None
-    ) -> "Ext3":
-        """The converse of `to_bytes`.
-
-        Args:
-            data: uint8 of shape (..., 24), or `bytes` that hold a row of elements.
-            byte_order: of each coordinate, "big" or "little".
-            cubic: as for `Ext3`.
-
-        Returns:
-            The elements. On a device, a coordinate of p or more is reduced.
-
-        Raises:
-            ValueError: if the length does not fit, or a coordinate on the host is p or more.
-
-        Examples:
-            >>> Ext3.from_bytes(Ext3([1, 2, 3]).to_bytes())
-            Ext3([1, 2, 3])
-        """
-        return Ext3(_words(data, 3, byte_order), cubic)
-
-    @staticmethod
-    def random(
-        key: jax.Array, shape: int | Sequence[int] = (), cubic: Sequence[int] | None = None
-    ) -> "Ext3":
-        """Uniform elements, whose coordinates come from `Goldilocks.random`.
-
-        Args:
-            key: from `jax.random.key`.
-            shape: of the result.
-            cubic: as for `Ext3`.
-
-        Returns:
-            The same elements on every device.
-
-        Examples:
-            >>> Ext3.random(jax.random.key(0), 4).shape
-            (4,)
-        """
-        return Ext3(Goldilocks.random(key, (*as_shape(shape), 3)).to_jax(), cubic)
+    @classmethod
+    def _field_for(cls, cubic: Sequence[int] | None = None) -> Field:
+        return _checked_extension("cubic", 3, cubic)
 
     @property
-    def cubic(self) -> Cubic:
+    def cubic(self) -> Rule:
         """(c0, c1), where w**3 = c0 + c1 w."""
-        return self._cubic
+        return self._field.rule
+
+    def _option(self) -> str:
+        return f", cubic={self.cubic}" * (self._field != self._field_for())
 
 
-def wrap_base(canonical: jax.Array) -> Goldilocks:
-    return wrap(Goldilocks, (canonical,), CUBIC)
+class Ext4(ExtensionArray):
+    """An array over the quartic extension of `KoalaBear` or `BabyBear`, where w**4 is 3 or 11.
+
+    Args:
+        x: integers with a trailing axis [a0, a1, a2, a3] for a0 + a1 w + a2 w**2 + a3 w**3, or an
+            array over the base field, which is embedded.
+        base: `KoalaBear` or `BabyBear`. Integers need it.
+
+    Raises:
+        ValueError: if `x` lacks that axis, or `base` is neither.
+
+    Examples:
+        >>> Ext4([0, 1, 0, 0], KoalaBear) ** 4
+        Ext4([3, 0, 0, 0], base=KoalaBear)
+        >>> Ext4(BabyBear(5))
+        Ext4([5, 0, 0, 0], base=BabyBear)
+    """
+
+    __slots__ = ()
+
+    def __init__(self, x: Any, base: type[BaseArray] | None = None) -> None:
+        self._fill(x, base or (BASES[x._field.base] if isinstance(x, FieldArray) else None))
+
+    @classmethod
+    def _field_for(cls, base: Any = None) -> Field:
+        if base not in (KoalaBear, BabyBear):
+            found = getattr(base, "__name__", base)
+            raise ValueError(f"an Ext4 needs base=KoalaBear or base=BabyBear, not {found}")
+        return Field(base._base, 4, RULES[base._base, 4])
+
+    @property
+    def base(self) -> type[BaseArray]:
+        """`KoalaBear` or `BabyBear`."""
+        return BASES[self._field.base]
+
+    def _option(self) -> str:
+        return f", base={self._field.base}"
 
 
-def from_planes(planes: Planes, cubic: Cubic) -> Goldilocks | Ext3:
-    return wrap_base(*planes) if len(planes) == 1 else wrap(Ext3, planes, cubic)
+BASES: dict[PrimeField, type[BaseArray]] = {x._base: x for x in (Goldilocks, KoalaBear, BabyBear)}
+EXTENSIONS: dict[int, type[ExtensionArray]] = {2: Ext2, 3: Ext3, 4: Ext4}
 
 
-def as_field(name: str, x: Any) -> FieldArray:
-    """A field array as it is, and integers as base elements."""
+def wrap_base(canonical: Any, base: PrimeField) -> Any:
+    return wrap(BASES[base], (canonical,), Field(base))
+
+
+def from_planes(planes: Planes, field: Field) -> Any:
+    """One plane gives an array over the field's base."""
+    if len(planes) == 1:
+        return wrap_base(planes[0], field.base)
+    return wrap(EXTENSIONS[field.degree], planes, field)
+
+
+def in_field(x: FieldArray, field: Field) -> Any:
+    """An array of that field, or of its base, as one of that field."""
+    if field_of(x, field) != field:
+        raise ValueError(f"an array over {x._field} does not lie in {field}")
+    return from_planes(embedded(x._planes, field.degree), field)
+
+
+def as_field(name: str, x: Any, base: PrimeField) -> Any:
+    """A field array over this base as it is, and integers as base elements."""
     require_x64("jaxalg.stark")
-    return x if isinstance(x, FieldArray) else wrap_base(residues(name, x))
+    if not isinstance(x, FieldArray):
+        return wrap_base(residues(name, x, base), base)
+    field_of(x, Field(base))
+    return x
 
 
-def as_shape(shape: int | Sequence[int]) -> tuple[int, ...]:
-    return tuple(
-        static_int("shape", n) for n in (shape if isinstance(shape, Sequence) else [shape])
-    )
+def named_field(name: str, field: Any) -> Field:
+    """That of a kind of array, or of an array."""
+    if isinstance(field, FieldArray):
+        return field._field
+    if field is Ext4:
+        raise TypeError(f"Ext4 has two base fields, so {name} must be an array over the one meant")
+    if not (isinstance(field, type) and issubclass(field, FieldArray)):
+        raise TypeError(
+            f"{name} must be a field, such as Goldilocks or Ext3, or an array over one, "
+            f"not {field!r}"
+        )
+    return field._field_for()
 
 
-def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
-    """Bytes, or integers from 0 to 255 on the host, as uint8 with at least one axis."""
-    require_x64("jaxalg.stark")
-    if isinstance(x, str):
-        raise TypeError(f"{name} must hold bytes, not text: encode it, or use bytes.fromhex")
-    array = (
-        np.frombuffer(bytes(x), np.uint8) if isinstance(x, bytes | bytearray) else integers(name, x)
-    )
-    if not array.size:  # as in `residues`
-        return jnp.zeros(array.shape, jnp.uint8)
-    if not array.ndim:
-        raise ValueError(f"{name} needs an axis of bytes")
-    if array.dtype == np.uint8:
-        return array
-    if isinstance(array, jax.Array):
-        raise TypeError(f"{name} must hold uint8, not {array.dtype}")
-    if ((array < 0) | (array > 255)).any():
-        raise ValueError(f"{name} must hold bytes, from 0 to 255")
-    return array.astype(np.uint8)
+def base_named(field: Any, *operands: Any) -> PrimeField:
+    """The base of a `field` argument, and of the field arrays among some operands."""
+    return base_of(None if field is None else named_field("field", field), *operands)
 
 
-@jit("shape")
-def _random(key: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    return fold(*(jax.random.bits(own, shape, jnp.uint64) for own in jax.random.split(key)))
-
-
-def _words(data: Any, degree: int, byte_order: str) -> jax.Array | np.ndarray:
-    """The coordinates of each element, along a last axis."""
-    array, size = as_bytes("data", data), 8 * degree
-    if isinstance(data, bytes | bytearray) and len(data) % size == 0:
-        array = array.reshape(-1, size)
-    if array.shape[-1] != size:
-        raise ValueError(f"an element has {size} bytes, which does not fit shape {array.shape}")
-    array = array.reshape(*array.shape[:-1], degree, 8)[
-        ..., :: -1 if is_big_endian(byte_order) else 1
-    ]
-    if isinstance(array, jax.Array):
-        return lax.bitcast_convert_type(array, jnp.uint64)
-    if ((words := np.ascontiguousarray(array).view("<u8")[..., 0]) >= P).any():
-        raise ValueError("data holds a number of p or more, which no element has for its bytes")
-    return words
+def prime_field(name: str, field: Any) -> PrimeField:
+    if (named := named_field(name, field)).degree > 1:
+        raise ValueError(f"{name} must be Goldilocks, KoalaBear or BabyBear, not {named}")
+    return named.base

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._checks import integers
-from jaxalg.stark._field.array import cubic_of
-from jaxalg.stark._field.fields import Ext3, as_field
+from jaxalg.stark._field.fields import as_field, in_field
+from jaxalg.stark._field.operands import field_of
 from jaxalg.stark._field.symbols import tape_of
 
 
@@ -21,10 +21,10 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
         axis: the place of the new axis.
 
     Returns:
-        An `Ext3` if one of them is, and otherwise a `Goldilocks`.
+        An array over the largest of their fields, or over `Goldilocks` if all are integers.
 
     Raises:
-        ValueError: if there are none, or their shapes or cubics differ.
+        ValueError: if there are none, or their shapes or fields differ.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks
@@ -42,10 +42,10 @@ def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
         axis: along which to join them.
 
     Returns:
-        An `Ext3` if one of them is, and otherwise a `Goldilocks`.
+        An array over the largest of their fields, or over `Goldilocks` if all are integers.
 
     Raises:
-        ValueError: if there are none, or their cubics differ.
+        ValueError: if there are none, or their fields differ.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks
@@ -84,7 +84,7 @@ def where(condition: Any, x: Any, y: Any) -> Any:
         y: the same, for the other places.
 
     Returns:
-        The broadcast shape, as an `Ext3` if x or y is one, and otherwise as a `Goldilocks`.
+        The broadcast shape, over the larger field.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks
@@ -101,7 +101,6 @@ def _rearranged(f: Callable[..., Any], arrays: Iterable[Any]) -> Any:
         raise ValueError("arrays must hold at least one array")
     if tape := tape_of(*parts):
         return tape.value(f(np, *map(tape.entries, parts)))
-    parts = [as_field("each of the arrays", x) for x in parts]
-    if any(isinstance(x, Ext3) for x in parts):
-        parts = [Ext3(x, cubic_of(*parts)) for x in parts]
+    field = field_of(*parts)
+    parts = [in_field(as_field("each of the arrays", x, field.base), field) for x in parts]
     return jax.tree.map(lambda *planes: f(jnp, *planes), *parts)

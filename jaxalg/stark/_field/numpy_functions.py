@@ -7,10 +7,7 @@ import jax
 import numpy as np
 
 from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, call_numpy, in_field, with_entries
-from jaxalg.stark._field.arithmetic import P
-
-# An element of the extension as one entry, so that no function takes its coordinates for an axis.
-TRIPLE = np.dtype([("a0", np.uint64), ("a1", np.uint64), ("a2", np.uint64)])
+from jaxalg.stark._field.operands import Elements, field_of
 
 # NumPy's functions and ufuncs that add or multiply. Its other sums and products call these.
 ARITHMETIC = frozenset(
@@ -23,24 +20,25 @@ ARITHMETIC = frozenset(
 )
 
 
-def call_on_field_arrays(kind: type, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    name = function.__name__
-    args = in_field(P, name, args, kwargs)
+def call_on_field_arrays(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    name, arrays = function.__name__, list[Elements]()
+    with_entries(Elements, arrays.append, (args, kwargs))
+    args = in_field(field_of(*arrays).base.p, name, args, kwargs)
     if name in KEEP_WHOLE:
         return call_numpy(function, args, kwargs)
     if name not in MOVE_ENTRIES:
         _refuse(name)
     if name == "apply_along_axis":
-        args, kwargs = with_entries(kind, lambda x: _entries(x).view(_Guarded), (args, kwargs))
+        args, kwargs = with_entries(Elements, lambda x: _entries(x).view(_Guarded), (args, kwargs))
         return _coordinates(np.asarray(call_numpy(function, args, kwargs)))
-    args, kwargs = with_entries(kind, _entries, (args, kwargs))
+    args, kwargs = with_entries(Elements, _entries, (args, kwargs))
     return jax.tree.map(_coordinates, function(*args, **kwargs))
 
 
 def _refuse(name: str) -> NoReturn:
     raise TypeError(
         f"numpy.{name} does not compute in the field: use the operators and methods of "
-        "Goldilocks and Ext3, or take plain integers with .to_numpy()"
+        "field arrays, or take plain integers with .to_numpy()"
     )
 
 
@@ -63,8 +61,11 @@ class _Guarded(np.ndarray):
 
 
 def _entries(x: Any) -> np.ndarray:
-    values = x.to_numpy()
-    return values if values.shape == x.shape else np.ascontiguousarray(values).view(TRIPLE)[..., 0]
+    """An element of an extension is one entry, so no function takes its coordinates for an axis."""
+    if (values := x.to_numpy()).shape == x.shape:
+        return values
+    record = [(f"a{k}", values.dtype) for k in range(values.shape[-1])]
+    return np.ascontiguousarray(values).view(record)[..., 0]
 
 
 def _coordinates(result: Any) -> Any:
@@ -74,6 +75,6 @@ def _coordinates(result: Any) -> Any:
             "NumPy made floats of field elements and signed integers: "
             "use stark.concatenate or stark.stack"
         )
-    if dtype is None or dtype != TRIPLE:
+    if dtype is None or not dtype.names:
         return result
-    return np.stack([result[name] for name in ("a0", "a1", "a2")], axis=-1)
+    return np.stack([result[name] for name in dtype.names], axis=-1)

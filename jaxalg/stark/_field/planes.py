@@ -9,22 +9,26 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
-from jaxalg.stark._field import arithmetic
-from jaxalg.stark._field.arithmetic import Cubic, Planes
+from jaxalg.stark._field.extension import Field, Planes
+from jaxalg.stark._field.ring import PrimeField
 
 
-@jax.jit  # element by element, so a sharded table stays sharded
-def reduce_integers(x: Any) -> jax.Array:
+@functools.partial(jax.jit, static_argnames="base")  # by elements, so a table stays sharded
+def reduce_integers(x: Any, base: PrimeField) -> jax.Array:
     if not jnp.issubdtype(x.dtype, jnp.signedinteger):
-        return arithmetic.canonical(x.astype(jnp.uint64))
-    bits = x.astype(jnp.int64).astype(jnp.uint64)
-    # A negative x has the bits of x + 2**64, and P is EPSILON less than that power.
-    return jnp.where(x < 0, bits - arithmetic.EPSILON, bits)
+        return base.residue(x.astype(jnp.uint64))
+    magnitudes = base.residue(abs(x.astype(jnp.int64)).astype(jnp.uint64))
+    return jnp.where(x < 0, base.negative(magnitudes), magnitudes)
 
 
-@jit("axis")
-def sum_over(x: jax.Array, axis: int | tuple[int, ...] | None) -> jax.Array:
-    sums = arithmetic.total(x, axis)
+def long_residue(low: jax.Array, high: jax.Array, base: PrimeField) -> jax.Array:
+    """Of low + 2**64 high, for any two uint64."""
+    return base.add(base.residue(low), base.scale(base.residue(high), 2**64 % base.p))
+
+
+@jit("axis", "base")
+def sum_over(x: jax.Array, axis: int | tuple[int, ...] | None, base: PrimeField) -> jax.Array:
+    sums = base.total(x, axis)
     if x.size > sums.size * 2**32:
         raise ValueError("a sum takes at most 2**32 terms: sum over one axis at a time")
     return sums
@@ -34,11 +38,11 @@ def broadcast(tree: Any, shape: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: jnp.broadcast_to(x, shape), tree)
 
 
-@functools.partial(jax.jit, static_argnames=("f", "shape", "cubic", "cuts"))  # as above
+@functools.partial(jax.jit, static_argnames=("f", "shape", "field", "cuts"))  # as above
 def combine(
-    f: Callable[..., Planes], shape: tuple[int, ...], cubic: Cubic, cuts: bool, a: Planes, b: Planes
+    f: Callable[..., Planes], shape: tuple[int, ...], field: Field, cuts: bool, a: Planes, b: Planes
 ) -> Planes:
-    result = f(*broadcast((a, b), shape), cubic)
+    result = f(*broadcast((a, b), shape), field)
     # Barriers cut a chain of operations. A GPU's compiler takes more than linear time for one that
     # is fused, and a CPU would compute each link anew for each use.
     if cuts:

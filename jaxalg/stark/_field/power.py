@@ -11,34 +11,27 @@ from jax import lax
 from jaxalg._backend import Ref, Threads, choose, eager, jit, loop
 from jaxalg._bits import WORD, bit_at, ceil_div, low_ones, pad_to, place_of, word_of
 from jaxalg._checks import broadcast_batches, integers, static_int
-from jaxalg.stark._field.arithmetic import (
-    CUBIC,
-    Cubic,
-    P,
-    Planes,
-    adjugate_and_norm,
-    multiply,
-    times,
-)
+from jaxalg.stark._field.extension import Field, Planes, adjugate_and_norm, times
 from jaxalg.stark._field.planes import broadcast
+from jaxalg.stark._field.ring import PrimeField
 
 GROUP = 16  # elements that share one inversion
 
 
-def raised(a: Planes, exponent: Any, cubic: Cubic) -> Planes:
+def raised(a: Planes, exponent: Any, field: Field) -> Planes:
     """`a ** exponent`, for any integer or an array of them."""
     if isinstance(exponent, jax.Array | np.ndarray | list):
-        return _raised_each(a, integers("the exponents", exponent), cubic)
+        return _raised_each(a, integers("the exponents", exponent), field)
     exponent = static_int("the exponent", exponent, None)
-    order = P ** len(a) - 1
+    order = field.base.p ** len(a) - 1
     reduced = (abs(exponent) - 1) % order + 1 if exponent else 0  # so that 0**order stays 0
-    a = inverse(a, cubic) if exponent < 0 else a
+    a = inverse(a, field) if exponent < 0 else a
     if reduced < 2**64 and eager.is_small(*a) and eager.is_rare(power, a[0].shape, reduced):
-        return powers(a, np.full(a[0].shape, reduced, np.uint64), cubic)
-    return power(a, reduced, cubic)
+        return powers(a, np.full(a[0].shape, reduced, np.uint64), field)
+    return power(a, reduced, field)
 
 
-def _raised_each(a: Planes, exponents: Any, cubic: Cubic) -> Planes:
+def _raised_each(a: Planes, exponents: Any, field: Field) -> Planes:
     shape = broadcast_batches(base=a[0].shape, exponents=exponents.shape)
     if exponents.dtype == object:
         if not all(0 <= e < 2**64 for e in exponents.flat):
@@ -47,17 +40,17 @@ def _raised_each(a: Planes, exponents: Any, cubic: Cubic) -> Planes:
     exponents = jnp.broadcast_to(exponents, shape)
     if jnp.issubdtype(exponents.dtype, jnp.signedinteger):
         where_negative = functools.partial(jnp.where, exponents < 0)
-        a = jax.tree.map(where_negative, *broadcast((inverse(a, cubic), a), shape))
+        a = jax.tree.map(where_negative, *broadcast((inverse(a, field), a), shape))
     magnitudes = abs(exponents).astype(f"uint{8 * exponents.dtype.itemsize}")
-    return powers(broadcast(a, shape), magnitudes, cubic)
+    return powers(broadcast(a, shape), magnitudes, field)
 
 
-def _power(a: Planes, exponent: int, cubic: Cubic = CUBIC) -> Planes:
+def _power(a: Planes, exponent: int, field: Field) -> Planes:
     """Square and multiply, as one loop over the bits, for arrays or inside a kernel."""
     if exponent == 0:
         return tuple(jnp.full_like(x, k == 0) for k, x in enumerate(a))
     if exponent.bit_count() == 1:
-        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x, cubic), a)
+        return loop(exponent.bit_length() - 1, lambda _, x: times(x, x, field), a)
 
     def step(i: jax.Array, x: Planes) -> Planes:
         place = exponent.bit_length() - 2 - i
@@ -65,100 +58,103 @@ def _power(a: Planes, exponent: int, cubic: Cubic = CUBIC) -> Planes:
         for k in range(ceil_div(exponent.bit_length(), WORD)):
             own = jnp.uint32((exponent >> (WORD * k)) & low_ones(WORD))
             word = lax.select(word_of(place) == k, own, word)
-        x = times(x, x, cubic)
+        x = times(x, x, field)
         is_set = bit_at(word, place_of(place).astype(jnp.uint32)) == 1
-        return lax.cond(is_set, lambda: times(x, a, cubic), lambda: x)
+        return lax.cond(is_set, lambda: times(x, a, field), lambda: x)
 
     return loop(exponent.bit_length() - 1, step, a)
 
 
-@jit("exponent", "cubic")
-def power(a: Planes, exponent: int, cubic: Cubic) -> Planes:
+@jit("exponent", "field")
+def power(a: Planes, exponent: int, field: Field) -> Planes:
     def kernel(threads: Threads, a: Planes) -> Planes:
-        def goldilocks_power(i: jax.Array, *refs: Ref) -> None:
-            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent, cubic)
+        def field_power(i: jax.Array, *refs: Ref) -> None:
+            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent, field)
             for ref, x in zip(refs[len(a) :], result, strict=True):
                 ref[i] = x
 
-        shapes = [jax.ShapeDtypeStruct((x.size,), jnp.uint64) for x in a]
-        planes = threads.for_each(a[0].size, goldilocks_power, [x.ravel() for x in a], shapes)
+        shapes = [jax.ShapeDtypeStruct((x.size,), x.dtype) for x in a]
+        planes = threads.for_each(a[0].size, field_power, [x.ravel() for x in a], shapes)
         return tuple(x.reshape(a[0].shape) for x in planes)
 
-    return choose(functools.partial(_power, exponent=exponent, cubic=cubic), kernel, a)
+    return choose(functools.partial(_power, exponent=exponent, field=field), kernel, a)
 
 
-@jit("cubic")
-def powers(a: Planes, exponents: Any, cubic: Cubic, factor: Planes | None = None) -> Planes:
+@jit("field")
+def powers(a: Planes, exponents: Any, field: Field, factor: Planes | None = None) -> Planes:
     """`power` with an unsigned exponent for each element, and times a factor."""
     bits, size = 8 * exponents.dtype.itemsize, len(a)
-    factor = _power(a, 0) if factor is None else factor
+    factor = _power(a, 0, field) if factor is None else factor
 
     def square_and_multiply(exponent: jax.Array, *planes: jax.Array) -> Planes:
         def step(i: jax.Array, state: tuple[Planes, Planes]) -> tuple[Planes, Planes]:
             (x, product), wanted = state, bit_at(exponent, i.astype(exponent.dtype)) == 1
             choice = functools.partial(lax.select, wanted)
-            return times(x, x, cubic), jax.tree.map(choice, times(product, x, cubic), product)
+            return times(x, x, field), jax.tree.map(choice, times(product, x, field), product)
 
         return loop(bits, step, (planes[:size], planes[size:]))[1]
 
     def kernel(threads: Threads, *arrays: jax.Array) -> Planes:
-        def goldilocks_powers(i: jax.Array, *refs: Ref) -> None:
+        def field_powers(i: jax.Array, *refs: Ref) -> None:
             result = square_and_multiply(*(ref[i] for ref in refs[:-size]))
             for ref, x in zip(refs[-size:], result, strict=True):
                 ref[i] = x
 
-        shapes = [jax.ShapeDtypeStruct((exponents.size,), jnp.uint64)] * size
-        planes = threads.for_each(
-            exponents.size, goldilocks_powers, [x.ravel() for x in arrays], shapes
-        )
+        shapes = [jax.ShapeDtypeStruct((exponents.size,), a[0].dtype)] * size
+        planes = threads.for_each(exponents.size, field_powers, [x.ravel() for x in arrays], shapes)
         return tuple(x.reshape(exponents.shape) for x in planes)
 
     arrays = broadcast((exponents.astype(jnp.uint64), *a, *factor), exponents.shape)
     return choose(square_and_multiply, kernel, *arrays)
 
 
-@jit("cubic")
-def inverse(a: Planes, cubic: Cubic) -> Planes:
+@jit("field")
+def inverse(a: Planes, field: Field) -> Planes:
     """1 / a, and zero where a is zero."""
-    if len(a) == 3:
-        adjugate, norm = adjugate_and_norm(a, cubic)
-        return times(adjugate, inverse((norm,), cubic), cubic)
+    if len(a) > 1:
+        adjugate, norm = adjugate_and_norm(a, field)
+        return times(adjugate, inverse((norm,), Field(field.base)), field)
     (x,) = a
     group = max(min(GROUP, x.size), 1)
     columns = ceil_div(x.size, group)
     # Ones stand in for zeros, which would wipe out their whole group.
     table = pad_to(x.ravel(), group * columns).reshape(group, columns)
-    inverses = choose(_invert_columns, _invert_columns_by_threads, jnp.maximum(table, 1))
+    portable, kernel = (
+        functools.partial(f, base=field.base) for f in (_invert_columns, _invert_columns_by_threads)
+    )
+    inverses = choose(portable, kernel, jnp.maximum(table, 1))
     return (jnp.where(x == 0, 0, inverses.ravel()[: x.size].reshape(x.shape)),)
 
 
-def _invert_columns(table: jax.Array) -> jax.Array:
+def _invert_columns(table: jax.Array, base: PrimeField) -> jax.Array:
     """Montgomery's trick: invert each column's product, and peel its factors off one by one."""
     ones = jnp.ones_like(table[0])
-    product, before = lax.scan(lambda product, x: (multiply(product, x), product), ones, table)
+    product, before = lax.scan(lambda product, x: (base.multiply(product, x), product), ones, table)
 
     def peel(inverse: jax.Array, row: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         x, before = row
-        return multiply(inverse, x), multiply(inverse, before)
+        return base.multiply(inverse, x), base.multiply(inverse, before)
 
-    return lax.scan(peel, _power((product,), P - 2)[0], (table, before), reverse=True)[1]
+    return lax.scan(
+        peel, _power((product,), base.p - 2, Field(base))[0], (table, before), reverse=True
+    )[1]
 
 
-def _invert_columns_by_threads(threads: Threads, table: jax.Array) -> jax.Array:
+def _invert_columns_by_threads(threads: Threads, table: jax.Array, base: PrimeField) -> jax.Array:
     rows, columns = table.shape
 
-    def goldilocks_inverse(i: jax.Array, table: Ref, out: Ref) -> None:
+    def field_inverse(i: jax.Array, table: Ref, out: Ref) -> None:
         def gather(row: jax.Array, product: jax.Array) -> jax.Array:
             out[row, i] = product
-            return multiply(product, table[row, i])
+            return base.multiply(product, table[row, i])
 
         def peel(step: jax.Array, inverse: jax.Array) -> jax.Array:
             row = rows - 1 - step
-            out[row, i] = multiply(inverse, out[row, i])
-            return multiply(inverse, table[row, i])
+            out[row, i] = base.multiply(inverse, out[row, i])
+            return base.multiply(inverse, table[row, i])
 
-        product = loop(rows, gather, jnp.uint64(1))
-        loop(rows, peel, _power((product,), P - 2)[0])
+        product = loop(rows, gather, base.constant(1))
+        loop(rows, peel, _power((product,), base.p - 2, Field(base))[0])
 
-    shape = jax.ShapeDtypeStruct(table.shape, jnp.uint64)
-    return threads.for_each(columns, goldilocks_inverse, [table], [shape])[0]
+    shape = jax.ShapeDtypeStruct(table.shape, base.dtype)
+    return threads.for_each(columns, field_inverse, [table], [shape])[0]

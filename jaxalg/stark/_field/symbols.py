@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from jaxalg._checks import is_on_host, static_int
-from jaxalg.stark._field.arithmetic import P
-from jaxalg.stark._field.array import FieldArray, Symbolic
+from jaxalg.stark._field.array import FieldArray
 from jaxalg.stark._field.fields import as_field
+from jaxalg.stark._field.operands import Symbolic
+from jaxalg.stark._field.ring import PrimeField
 
 
 class Op(enum.IntEnum):
@@ -31,7 +32,8 @@ Gate = tuple[Op, int, int]
 class Tape:
     """The gates so far. Each comes after those that it uses, and none comes twice."""
 
-    def __init__(self) -> None:
+    def __init__(self, base: PrimeField) -> None:
+        self.base = base
         self.terms: dict[Gate, Term] = {}
         self.given: list[FieldArray] = []
         self._given_at: dict[int, int] = {}
@@ -52,10 +54,10 @@ class Tape:
         if isinstance(x, list | tuple):
             return np.array([self.entries(item).tolist() for item in x], object)
         if isinstance(x, int):
-            return np.array(self.term(Op.INTEGER, x % P), object)
+            return np.array(self.term(Op.INTEGER, x % self.base.p), object)
         if not isinstance(x, FieldArray) and is_on_host(x) and np.asarray(x).dtype.kind in "biu":
             return self.entries(np.asarray(x).tolist())
-        x = as_field("an operand in an AIR", x)
+        x = as_field("an operand in an AIR", x, self.base)
         if (place := self._given_at.setdefault(id(x), len(self.given))) == len(self.given):
             self.given.append(x)
         terms = [self.term(Op.GIVEN, place, k) for k in range(x.size)]
@@ -116,7 +118,7 @@ class Expression(Symbolic):
     def __truediv__(self, other: Any) -> Any:
         if isinstance(other, Expression):
             self._refuse()
-        return self * as_field("the divisor", other).inverse()
+        return self * as_field("the divisor", other, self._tape.base).inverse()
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise TypeError(

@@ -1,4 +1,4 @@
-"""Indexed updates of field arrays, on their bare planes."""
+"""Indexed updates of field arrays."""
 
 from typing import Any
 
@@ -7,17 +7,50 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, loop
-from jaxalg.stark._field import arithmetic
-from jaxalg.stark._field.arithmetic import EPSILON, Cubic, Planes, plus, times
+from jaxalg._checks import broadcast_batches, checked_index
+from jaxalg.stark._field.extension import Field, Planes, plus, times
+from jaxalg.stark._field.operands import embedded, field_of, operand_planes, planes_of, result_like
 
 
-def places_of(shape: tuple[int, ...], size: int, index: tuple[Any, ...]) -> jax.Array:
-    """The flat places that an index names. One that is out of range gives `size`."""
-    return jnp.arange(size).reshape(shape).at[index].get(mode="fill", fill_value=size)
+class Entries:
+    """Some entries of a field array, and the copies of that array in which they are changed."""
+
+    def __init__(self, x: Any, index: tuple[Any, ...] = ()) -> None:
+        self._x, self._index = x, index
+
+    def __getitem__(self, index: Any) -> "Entries":
+        return Entries(self._x, checked_index(index, self._x.shape))
+
+    def get(self) -> Any:
+        return self._x[self._index]
+
+    def set(self, values: Any) -> Any:
+        return self._updated(None, values)
+
+    def add(self, values: Any) -> Any:
+        return self._updated(plus, values)
+
+    def subtract(self, values: Any) -> Any:
+        return -(-self._x).at[self._index].add(values)
+
+    def multiply(self, values: Any) -> Any:
+        return self._updated(times, values)
+
+    def _updated(self, operation: Any, values: Any) -> Any:
+        x, field = self._x, field_of(self._x, values)
+        a, b = planes_of(x), operand_planes("values", values, field.base)
+        # An index that is out of range gives the place after the last.
+        places = (
+            jnp.arange(x.size).reshape(x.shape).at[self._index].get(mode="fill", fill_value=x.size)
+        )
+        if broadcast_batches(entries=places.shape, values=b[0].shape) != places.shape:
+            raise ValueError(f"values of shape {b[0].shape} do not fit entries of {places.shape}")
+        a, b = (embedded(planes, field.degree) for planes in (a, b))
+        return result_like(_updated(a, places, b, operation, field), x, values)
 
 
-@jit("operation", "cubic")
-def updated(a: Planes, places: jax.Array, b: Planes, operation: Any, cubic: Cubic) -> Planes:
+@jit("operation", "field")
+def _updated(a: Planes, places: jax.Array, b: Planes, operation: Any, field: Field) -> Planes:
     """Combine the entries at some flat places with those of b, or for None replace them."""
     shape, size = a[0].shape, a[0].size
     if not (size and places.size):
@@ -25,31 +58,28 @@ def updated(a: Planes, places: jax.Array, b: Planes, operation: Any, cubic: Cubi
     places, b = places.ravel(), tuple(jnp.broadcast_to(x, places.shape).ravel() for x in b)
     a = tuple(x.ravel() for x in a)
     if operation is plus:
-        sums = tuple(_sums_by_place(x, places, size) for x in b)
-        return tuple(x.reshape(shape) for x in plus(a, sums, cubic))
+        zeros = jnp.zeros_like(b[0], jnp.uint64, size)
+        sums = tuple(
+            field.base.linear(lambda x: zeros.at[places].add(x, mode="drop"), y) for y in b
+        )
+        return tuple(x.reshape(shape) for x in plus(a, sums, field))
     if operation is times:
-        places, b = _products_by_place(places, b, cubic)
+        places, b = _products_by_place(places, b, field)
     # Of several writes to one place the last counts, in all planes and on all devices.
     last = jnp.full(size, -1).at[places].max(jnp.arange(len(places)), mode="drop")
     new = tuple(x[last] for x in b)
-    new = times(a, new, cubic) if operation is times else new
+    new = times(a, new, field) if operation is times else new
     return tuple(jnp.where(last < 0, x, y).reshape(shape) for x, y in zip(a, new, strict=True))
 
 
-def _sums_by_place(x: jax.Array, places: jax.Array, size: int) -> jax.Array:
-    zeros = jnp.zeros_like(x, shape=size)
-    halves = (zeros.at[places].add(half, mode="drop") for half in (x & EPSILON, x >> 32))
-    return arithmetic.join_halves(*halves)
-
-
-def _products_by_place(places: jax.Array, b: Planes, cubic: Cubic) -> tuple[jax.Array, Planes]:
+def _products_by_place(places: jax.Array, b: Planes, field: Field) -> tuple[jax.Array, Planes]:
     """The places in order, with the product of each run of equal ones at its end."""
     places, *factors = lax.sort((places, *b))
 
     def double_the_reach(k: jax.Array, x: Planes) -> Planes:
         earlier = jnp.arange(len(places)) - (1 << k.astype(int))
         in_run = (earlier >= 0) & (places[earlier] == places)
-        products = times(x, tuple(plane[earlier] for plane in x), cubic)
+        products = times(x, tuple(plane[earlier] for plane in x), field)
         return tuple(jnp.where(in_run, *pair) for pair in zip(products, x, strict=True))
 
     return places, loop((len(places) - 1).bit_length(), double_the_reach, tuple(factors))

@@ -14,13 +14,12 @@ import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like, when
-from jaxalg.stark._commit.merkle import hash_tree
+from jaxalg.stark._commit.layout import Extent, Layout
 from jaxalg.stark._commit.pruning import siblings_in
-from jaxalg.stark._commit.tree import Extent, Layout
-from jaxalg.stark._field.arithmetic import P, Planes, minus, plus, scale, times
-from jaxalg.stark._hash.keccak import from_lanes
-from jaxalg.stark._hash.permutation import DIGEST
-from jaxalg.stark._poly.domain import ROOT, coset
+from jaxalg.stark._commit.tree import hash_tree
+from jaxalg.stark._field import Planes, from_words
+from jaxalg.stark._field.extension import minus, plus, times
+from jaxalg.stark._poly.domain import coset
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
 
@@ -40,16 +39,20 @@ class Plan(NamedTuple):
 class Layers(NamedTuple):
     values: jax.Array
     nodes: jax.Array
-    caps: jax.Array  # uint8[room, cap, 32]
+    caps: jax.Array  # uint8[room, cap, bytes]
     witnesses: jax.Array
 
 
 def plan_for(layers: Sequence[Layer], capacity: int, protocol: AnyProtocol) -> Plan:
     room = [*layers, *[layers[-1]] * (capacity.bit_length() - 1 - len(layers))]
     lengths, arities, is_committed = np.array(room, np.int32).T
-    offsets = [pow(protocol._fri_offset, -(layers[0].length // x.length), P) for x in room]
+    offsets = [
+        pow(protocol._fri_offset, -(layers[0].length // x.length), protocol._base.p) for x in room
+    ]
     leaves = lengths // arities * is_committed
-    return Plan(np.int32(len(layers)), lengths, arities, leaves, np.array(offsets, np.uint64))
+    return Plan(
+        np.int32(len(layers)), lengths, arities, leaves, np.array(offsets, protocol._base.dtype)
+    )
 
 
 @jit()
@@ -59,9 +62,10 @@ def commit_layers(
     """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer."""
     (planes, capacity), room = first.shape, len(plan.lengths)
     widest, cap = min(protocol._widest_fold, capacity), min(protocol.cap, capacity // 2)
-    layout = Layout(capacity // 2, widest, True, protocol._big_endian)
+    hash = protocol._hash
+    layout = Layout(capacity // 2, widest, True, hash)
     # In this order a shorter layer's 1 / x are the first of a longer one's.
-    inverses = coset(capacity, 1, ROOT).power(-1, capacity // 2).points(bit_reversed=True)
+    inverses = coset(capacity, 1, hash.base).power(-1, capacity // 2).points(bit_reversed=True)
     portable, kernel = (functools.partial(f, protocol=protocol) for f in (_by_chunks, _by_threads))
 
     def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:
@@ -72,7 +76,7 @@ def commit_layers(
         top = lax.dynamic_slice_in_dim(
             nodes, 2 * leaves + size - 1, cap, allow_negative_indices=False
         )
-        unread = DIGEST * size
+        unread = hash.digest * size
         if bits := protocol._layer_bits:
             challenger, witness = challenger._observe_and_draw(top.ravel(), unread, 0)[0].grind(
                 bits
@@ -86,14 +90,17 @@ def commit_layers(
             return choose(portable, kernel, values, inverses, zeta, jnp.stack([pairs, turn]))
 
         values = loop(widest.bit_length() - 1, fold_in_half, values)
-        return challenger, Layers(values, nodes, caps.at[k].set(from_lanes(top)), witnesses)
+        return challenger, Layers(values, nodes, caps.at[k].set(from_words(top)), witnesses)
 
-    zeros = functools.partial(jnp.zeros, dtype=jnp.uint64)
+    zeros = functools.partial(jnp.zeros, dtype=first.dtype)
     values = lax.dynamic_update_slice_in_dim(
         zeros((planes, 2 * capacity)), first, plan.lengths[0], 1
     )
     start = Layers(
-        values, zeros((2 * capacity, DIGEST)), jnp.zeros((room, cap, 32), jnp.uint8), zeros(room)
+        values,
+        zeros((2 * capacity, hash.digest)),
+        jnp.zeros((room, cap, hash.digest_bytes), jnp.uint8),
+        zeros(room),
     )
     state = vary_like((challenger, start), (first, challenger))
     challenger, layers = lax.fori_loop(jnp.int32(0), plan.layers, one_layer, state)
@@ -104,18 +111,20 @@ def commit_layers(
 def _challenge(zeta: Sequence[jax.Array], turn: jax.Array, protocol: AnyProtocol) -> Planes:
     """beta / offset, squared for each earlier fold of this layer."""
     *beta, inverse_offset = zeta
-    first = times(tuple(beta), (inverse_offset,), protocol._cubic)
+    first = times(tuple(beta), (inverse_offset,), protocol._challenges)
     if protocol._widest_fold == 2:
         return first
-    return loop(turn, lambda _, x: times(x, x, protocol._cubic), first)
+    return loop(turn, lambda _, x: times(x, x, protocol._challenges), first)
 
 
 def _folded(
     a: Planes, b: Planes, inverse: jax.Array, zeta: Planes, protocol: AnyProtocol
 ) -> Planes:
-    cubic = protocol._cubic
-    odd = times(times(minus(a, b, cubic), (inverse,), cubic), zeta, cubic)
-    return tuple(scale(x, protocol._fold_factor) for x in plus(plus(a, b, cubic), odd, cubic))
+    field = protocol._challenges
+    odd = times(times(minus(a, b, field), (inverse,), field), zeta, field)
+    return tuple(
+        field.base.scale(x, protocol._fold_factor) for x in plus(plus(a, b, field), odd, field)
+    )
 
 
 def _by_chunks(
@@ -175,4 +184,4 @@ def open_layers(
         return values, *siblings_in(layers.nodes, 2 * count, count, needed)
 
     values, siblings, counts = jax.vmap(one_layer)(plan.lengths, plan.arities, plan.leaves)
-    return values, from_lanes(siblings), counts
+    return values, from_words(siblings), counts

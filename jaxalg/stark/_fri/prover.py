@@ -6,17 +6,15 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
 from jaxalg._backend import eager, jit
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
-from jaxalg.stark._field import Ext3, FieldArray, from_planes, planes_of, wrap_base
-from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field import FieldArray, from_planes, in_field, planes_of, wrap_base
 from jaxalg.stark._fri.layers import commit_layers, open_layers, plan_for
 from jaxalg.stark._poly.domain import Coset, bit_reverse, length_of
 from jaxalg.stark._poly.ntt import intt
-from jaxalg.stark._protocol.challenger import Challenger, require_challenger
+from jaxalg.stark._protocol.challenger import Challenger, protocol_of
 from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
 
 
@@ -27,7 +25,7 @@ class FriProof(Record):
 
     Attributes:
         commitments: the cap of each committed layer, as uint8 of shape (cap, 32).
-        layer_witnesses: the proof of work for each, as a `Goldilocks`.
+        layer_witnesses: the proof of work for each, in the base field.
         final: the coefficients of the last layer, lowest first.
         witness: the proof of work for the queries.
         openings: for each committed layer, a `PrunedOpening` whose values have shape
@@ -59,8 +57,8 @@ def fri_prove(
     they are computed from.
 
     Args:
-        values: shape (n,), on the protocol's coset. Its offset is 7 for `Plonky3`, and 3 for
-            `LambdaVM`.
+        values: shape (n,), on the protocol's coset. Its offset is the field's generator for
+            `Plonky3`, and 3 for `LambdaVM`.
         challenger: of the same protocol.
         protocol: gives the blowup, the folds, the caps, the grinding and the queries.
         bit_reversed: whether the values are in that order.
@@ -70,7 +68,7 @@ def fri_prove(
         leaf has one row for `Plonky3`, and two for `LambdaVM`.
 
     Raises:
-        ValueError: if n is no power of two above blowup * final_length, or the cubics differ.
+        ValueError: if n is no power of two above blowup * final_length, or the fields differ.
 
     Examples:
         >>> from jaxalg.stark import Plonky3, domain
@@ -83,24 +81,24 @@ def fri_prove(
         E. Ben-Sasson, I. Bentov, Y. Horesh and M. Riabzev, Fast Reed-Solomon interactive oracle
         proofs of proximity, ICALP 2018.
     """
-    require_challenger(challenger, protocol)
+    protocol = protocol_of(challenger, protocol)
     layers = protocol._layers(length_of("values", values))
     if values.ndim != 1:
         raise ValueError(f"values must have one axis, not shape {values.shape}: use vmap")
-    values = Ext3(values if bit_reversed else bit_reverse(values), protocol._cubic)
-    return prove_layers(jnp.stack(planes_of("values", values)), layers, challenger, protocol)[:3]
+    values = in_field(values if bit_reversed else bit_reverse(values), protocol._challenges)
+    return prove_layers(jnp.stack(planes_of(values)), layers, challenger, protocol)[:3]
 
 
 def prove_layers(
     first: jax.Array, layers: list[Layer], challenger: Challenger, protocol: AnyProtocol
 ) -> tuple[Challenger, FriProof, jax.Array, jax.Array]:
     """For coordinates that start with the first layer. Also gives the leaves' `needed_nodes`."""
-    length, capacity, cubic = layers[0].length, first.shape[1], protocol._cubic
+    length, capacity, field = layers[0].length, first.shape[1], protocol._challenges
     plan = plan_for(layers, capacity, protocol)
     challenger, made, last = commit_layers(first, challenger, plan, protocol)
-    inverse_offset = pow(protocol._fri_offset, -(length // len(last[0])), P)
-    factors = np.array(Coset(protocol.final_length, 1, inverse_offset).on_host(), np.uint64)
-    final = _final(from_planes(last, cubic), factors)
+    inverse_offset = pow(protocol._fri_offset, -(length // len(last[0])), field.base.p)
+    factors = Coset(protocol.final_length, 1, inverse_offset, field.base).table()
+    final = _final(from_planes(last, field), factors)
     challenger, witness = observe_end(challenger, final, layers, protocol).grind(
         protocol.query_bits
     )
@@ -111,13 +109,13 @@ def prove_layers(
     caps, witnesses, (others, siblings, counts) = fetched((made.caps, made.witnesses, answers))
 
     def opening(k: int, layer: Layer) -> PrunedOpening:
-        values = from_planes(tuple(others[k, :, :, : layer.arity - 1]), cubic)
+        values = from_planes(tuple(others[k, :, :, : layer.arity - 1]), field)
         room = protocol.queries * protocol._depth(layer.length // layer.arity)
         return PrunedOpening(values, siblings[k, :room], counts[k, ...])
 
     own = {k: layer for k, layer in enumerate(layers) if layer.is_committed}
     commitments = tuple(caps[k, : layer.length // layer.arity] for k, layer in own.items())
-    witnesses = wrap_base(witnesses[len(layers) - len(own) : len(layers)])
+    witnesses = wrap_base(witnesses[len(layers) - len(own) : len(layers)], field.base)
     openings = tuple(map(opening, own, own.values()))
     return challenger, FriProof(commitments, witnesses, final, witness, openings), leaves, needed
 
@@ -135,7 +133,7 @@ def fetched(arrays: Any) -> Any:
 
 @jit()
 def _final(last: FieldArray, factors: Any) -> FieldArray:
-    return intt(last, bit_reversed=True)[: len(factors)] * wrap_base(factors)
+    return intt(last, bit_reversed=True)[: len(factors)] * wrap_base(factors, last._field.base)
 
 
 @jit("depth", "cap")

@@ -8,13 +8,19 @@ import numpy as np
 
 from jaxalg._checks import require_type
 from jaxalg.stark._commit.pruning import PrunedOpening, leads_to_cap
-from jaxalg.stark._field import Ext3, as_field, from_planes, wrap_base
-from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._commit.verify import leaf_digests
+from jaxalg.stark._field import (
+    PrimeField,
+    as_field,
+    from_planes,
+    in_field,
+    to_words,
+    wrap_base,
+)
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._fri.prover import FriProof, observe_end
-from jaxalg.stark._hash.keccak import keccak256
-from jaxalg.stark._poly.domain import power_of_two, reverse_bits, root_of_unity
-from jaxalg.stark._protocol.challenger import Challenger, require_challenger
+from jaxalg.stark._poly.domain import omega_of, power_of_two, reverse_bits
+from jaxalg.stark._protocol.challenger import Challenger, protocol_of
 from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
 
 DEEPEST = 30  # tree, to which siblings are padded so that all trees share a program
@@ -54,7 +60,7 @@ def fri_verify(
         True
     """
     require_type("proof", proof, FriProof, "make one with fri_prove")
-    require_challenger(challenger, protocol)
+    protocol = protocol_of(challenger, protocol)
     layers, shape = (
         protocol._layers(power_of_two("n", n)),
         (protocol.queries, protocol._rows_per_leaf),
@@ -63,12 +69,12 @@ def fri_verify(
     def as_scalars(leaves: np.ndarray) -> Any:
         if (values := values_at(leaves)) is None:
             return None
-        if (values := as_field("what values_at gives", values)).shape != shape:
+        if (values := as_field("what values_at gives", values, protocol._base)).shape != shape:
             raise ValueError(f"values_at must give shape {shape}, not {values.shape}")
-        return scalars(Ext3(values, protocol._cubic))
+        return scalars(in_field(values, protocol._challenges))
 
     proof = on_host(proof)
-    return is_like(proof, blank_proof(layers, protocol)) and holds(
+    return is_like(proof, blank_proof(layers, protocol), protocol) and holds(
         proof, challenger, protocol, layers, as_scalars
     )
 
@@ -84,13 +90,23 @@ def blank(dtype: Any, *shape: int) -> Any:
     return np.broadcast_to(np.zeros((), dtype), shape)
 
 
+def blank_base(protocol: AnyProtocol, *shape: int) -> Any:
+    return wrap_base(blank(protocol._base.dtype, *shape), protocol._base)
+
+
 def blank_extension(protocol: AnyProtocol, *shape: int) -> Any:
-    return from_planes((blank(np.uint64, *shape),) * protocol.extension, protocol._cubic)
+    return from_planes(
+        blank_base(protocol, *shape)._planes * protocol.extension, protocol._challenges
+    )
+
+
+def blank_digests(protocol: AnyProtocol, count: int) -> Any:
+    return blank(np.uint8, count, protocol._hash.digest_bytes)
 
 
 def blank_opening(values: Any, leaves: int, protocol: AnyProtocol) -> PrunedOpening:
     return PrunedOpening(
-        values, blank(np.uint8, protocol.queries * protocol._depth(leaves), 32), blank(np.int32)
+        values, blank_digests(protocol, protocol.queries * protocol._depth(leaves)), blank(np.int32)
     )
 
 
@@ -98,10 +114,10 @@ def blank_proof(layers: Sequence[Layer], protocol: AnyProtocol) -> FriProof:
     """It has the shapes that a proof must have."""
     trees = [(x.length // x.arity, x.arity) for x in layers if x.is_committed]
     return FriProof(
-        tuple(blank(np.uint8, min(protocol.cap, leaves), 32) for leaves, _ in trees),
-        wrap_base(blank(np.uint64, len(trees))),
+        tuple(blank_digests(protocol, min(protocol.cap, leaves)) for leaves, _ in trees),
+        blank_base(protocol, len(trees)),
         blank_extension(protocol, protocol.final_length),
-        wrap_base(blank(np.uint64)),
+        blank_base(protocol),
         tuple(
             blank_opening(blank_extension(protocol, protocol.queries, arity - 1), leaves, protocol)
             for leaves, arity in trees
@@ -109,11 +125,18 @@ def blank_proof(layers: Sequence[Layer], protocol: AnyProtocol) -> FriProof:
     )
 
 
-def is_like(proof: Any, model: Any) -> bool:
-    """Whether it has the model's shapes, and canonical elements. All uint64 are elements."""
+def is_like(proof: Any, model: Any, protocol: AnyProtocol) -> bool:
+    """Whether it has the model's shapes, and canonical elements. All its bytes are digests."""
+    hash, base = protocol._hash, protocol._base
+
+    def is_canonical(x: np.ndarray) -> Any:
+        if x.dtype == np.uint8:
+            return hash.are_digests(to_words(x, base.dtype)).all()
+        return x.dtype != base.dtype or (x < base.p).all()
+
     structures: list[Any] = [jax.tree.structure(x) for x in (proof, model)]
     return structures[0] == structures[1] and all(
-        (x.shape, x.dtype) == (y.shape, y.dtype) and (x.dtype != np.uint64 or (x < P).all())
+        (x.shape, x.dtype) == (y.shape, y.dtype) and is_canonical(x)
         for x, y in zip(jax.tree.leaves(proof), jax.tree.leaves(model), strict=True)
     )
 
@@ -127,18 +150,18 @@ def opens(
     protocol: AnyProtocol,
 ) -> bool:
     """Whether these of a tree's `count` leaves hold these rows of base elements."""
-    order = ">u8" if protocol._big_endian else "<u8"
-    digests = keccak256(words.reshape(len(leaves), -1).astype(order, order="C").view(np.uint8))
-    siblings = np.pad(
-        opening.siblings, [(0, DEEPEST * len(leaves) - len(opening.siblings)), (0, 0)]
+    hash, base, depth = protocol._hash, protocol._base, protocol._depth(count)
+    digests = leaf_digests(hash, [wrap_base(words.reshape(len(leaves), 1, -1), base)])
+    siblings, cap = (
+        to_words(np.pad(x, [(0, room - len(x)), (0, 0)]), base.dtype)
+        for x, room in ((opening.siblings, DEEPEST * len(leaves)), (cap, protocol.cap))
     )
-    cap = np.pad(cap, [(0, protocol.cap - len(cap)), (0, 0)])
-    return bool(leads_to_cap(digests, leaves, protocol._depth(count), siblings, opening.count, cap))
+    return bool(leads_to_cap(hash, digests, {}, leaves, depth, siblings, opening.count, cap))
 
 
-def point_at(place: int, length: int, offset: int) -> int:
+def point_at(place: int, length: int, offset: int, base: PrimeField) -> int:
     """Of a coset in bit-reversed order."""
-    return offset * pow(root_of_unity(length), reverse_bits(place, length), P) % P
+    return offset * pow(omega_of(length, base), reverse_bits(place, length), base.p) % base.p
 
 
 def holds(
@@ -165,7 +188,7 @@ def holds(
     if not works or (known := values_at(leaves.copy())) is None:
         return False
 
-    places, offset = leaves * rows, protocol._fri_offset
+    places, offset, base = leaves * rows, protocol._fri_offset, protocol._base
     trees = iter(zip(proof.commitments, proof.openings, strict=True))
     for (length, arity, is_committed), beta in zip(layers, betas, strict=True):
         places, own = np.divmod(places, arity)
@@ -173,16 +196,16 @@ def holds(
             cap, opening = next(trees)
             others = scalars(opening.values).tolist()
             known = [[*x[:k], y, *x[k:]] for x, k, (y,) in zip(others, own, known, strict=True)]
-            words = np.array([[x.coordinates for x in leaf] for leaf in known], np.uint64)
+            words = np.array([[x.coordinates for x in leaf] for leaf in known], base.dtype)
             if not opens(cap, length // arity, places, words, opening, protocol):
                 return False
         known = [
             [_folded(leaf, place * arity, length, offset, beta, protocol._fold_factor)]
             for leaf, place in zip(known, places.tolist(), strict=True)
         ]
-        offset = pow(offset, arity, P)
+        offset = pow(offset, arity, base.p)
     final, length = scalars(proof.final), protocol.blowup * protocol.final_length
-    points = (point_at(place, length, offset) for place in places.tolist())
+    points = (point_at(place, length, offset, base) for place in places.tolist())
     return all(horner(final, x) == y for x, (y,) in zip(points, known, strict=True))
 
 
@@ -190,11 +213,12 @@ def _folded(
     values: Sequence[Scalar], first: int, length: int, offset: int, beta: Scalar, factor: int
 ) -> Scalar:
     """A leaf, whose first value has this place in a layer of this length."""
+    base = beta.field.base
     while len(values) > 1:
         pairs = (
-            (values[k], values[k + 1], point_at(first + k, length, offset))
+            (values[k], values[k + 1], point_at(first + k, length, offset, base))
             for k in range(0, len(values), 2)
         )
-        values = [(a + b + (a - b) * pow(x, -1, P) * beta) * factor for a, b, x in pairs]
-        first, length, offset, beta = first // 2, length // 2, offset**2 % P, beta * beta
+        values = [(a + b + (a - b) * pow(x, -1, base.p) * beta) * factor for a, b, x in pairs]
+        first, length, offset, beta = first // 2, length // 2, offset**2 % base.p, beta * beta
     return values[0]

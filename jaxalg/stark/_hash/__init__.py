@@ -1,1 +1,1 @@
-"""Keccak: its permutation, and the sponge on top of it."""
+"""Keccak and Poseidon2, and the sponge that either can drive."""

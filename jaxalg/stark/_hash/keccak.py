@@ -1,18 +1,22 @@
 """Keccak-256, the sponge with the original padding, which differs from SHA-3's."""
 
+import dataclasses
 import functools
 import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jaxalg._backend import choose, jit, on_own_shard
-from jaxalg._bits import ceil_div, pad_to
-from jaxalg.stark._field import as_bytes
-from jaxalg.stark._hash import keccak_gpu
-from jaxalg.stark._hash.permutation import CHUNK, DIGEST, LANES, RATE, sponge
+from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard
+from jaxalg._bits import ceil_div, pad_to, swap_groups
+from jaxalg.stark._field import PrimeField, as_bytes, from_words, to_words
+from jaxalg.stark._field.goldilocks import GOLDILOCKS
+from jaxalg.stark._hash import keccak_f, keccak_gpu
+from jaxalg.stark._hash.keccak_f import CONSTANTS, DIGEST, LANES, RATE
+from jaxalg.stark._hash.sponge import CHUNK, Hash, Words
 
 BLOCK = 8 * RATE  # bytes
 
@@ -40,12 +44,83 @@ def keccak256(messages: Any) -> jax.Array:
     return _keccak256(as_bytes("messages", messages))
 
 
+@dataclasses.dataclass(frozen=True)
+class Keccak(Hash):
+    """Keccak-256 of the bytes of elements, each first multiplied by a factor.
+
+    Its transcript starts a new message with each digest. A big-endian one reverses that digest's
+    bytes, and gives its words first to last. Either reads them as big-endian.
+    """
+
+    base: PrimeField = GOLDILOCKS
+    big_endian: bool = True
+    factor: int = 1
+
+    is_algebraic = False
+
+    @property
+    def width(self) -> int:
+        return 8 * LANES // self.base.dtype.itemsize
+
+    @property
+    def rate(self) -> int:
+        return self.width // LANES * RATE
+
+    @property
+    def digest(self) -> int:
+        return self.width // LANES * DIGEST
+
+    @property
+    def _top_bit(self) -> int:
+        return 8 * self.base.dtype.itemsize - 1
+
+    def constants(self) -> np.ndarray:
+        return CONSTANTS.view(self.base.dtype)
+
+    def permuted(self, states: jax.Array) -> jax.Array:
+        if self.width == LANES:
+            return keccak_f.permuted(states)
+        return keccak_f.permuted(states.T.view(jnp.uint64).T).T.view(states.dtype).T
+
+    def permute(self, threads: Threads, constants: Ref, state: Words) -> Words:
+        return keccak_gpu.permute(threads, constants, state)
+
+    def word(self, element: jax.Array) -> jax.Array:
+        scaled = self.base.scale(element, self.factor)
+        return swap_bytes(scaled) if self.big_endian else scaled
+
+    def blocks(self, length: Any) -> Any:
+        return length // self.rate + 1
+
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Any, left: jax.Array) -> jax.Array:
+        last_bit = ((k == self.rate - 1) & (left < self.rate)).astype(old.dtype) << self._top_bit
+        return old ^ jnp.where(k < left, new, (k == left).astype(old.dtype)) ^ last_bit
+
+    def after_pair(self) -> list[int]:
+        gap = self.rate - 2 * self.digest - 2
+        return [1, *[0] * gap, 1 << self._top_bit, *[0] * (self.width - self.rate)]
+
+    def closed(self, word: jax.Array, k: Any, end: jax.Array) -> jax.Array:
+        return jnp.where(k < self.rate, self.absorbed(word, jnp.zeros_like(word), k, end), word)
+
+    def reopened(self, state: Words) -> tuple[Words, int]:
+        digest = state[: self.digest]
+        digest = list(map(swap_bytes, digest[::-1])) if self.big_endian else digest
+        return [*digest, *map(jnp.zeros_like, state[self.digest :])], self.digest
+
+    def outputs(self, digest: Words) -> Words:
+        return list(map(swap_bytes, digest[::-1] if self.big_endian else digest))
+
+
+def swap_bytes(x: jax.Array) -> jax.Array:
+    bits = 8 * x.dtype.itemsize
+    for width in (8, 16)[: bits // 32]:
+        x = swap_groups(x, width, bits)
+    return (x << bits // 2) | (x >> bits // 2)
+
+
 def to_lanes(x: jax.Array) -> jax.Array:
-    return lax.bitcast_convert_type(x.reshape(*x.shape[:-1], x.shape[-1] // 8, 8), jnp.uint64)
-
-
-def from_lanes(x: jax.Array) -> jax.Array:
-    return lax.collapse(lax.bitcast_convert_type(x, jnp.uint8), x.ndim - 1)
+    return to_words(x, jnp.uint64)
 
 
 def padding(length: jax.Array | int) -> jax.Array:
@@ -62,7 +137,7 @@ def _keccak256(messages: Any) -> jax.Array:
     padded = pad_to(messages, blocks * BLOCK).reshape(count, blocks, BLOCK)
     padded |= jnp.pad(padding(length % BLOCK)[None, None], [(0, 0), (blocks - 1, 0), (0, 0)])
     states = absorb(jnp.zeros((count, LANES), jnp.uint64), to_lanes(padded), jnp.int32(blocks))
-    return from_lanes(states[:, :DIGEST]).reshape(*batch, 8 * DIGEST)
+    return from_words(states[:, :DIGEST]).reshape(*batch, 8 * DIGEST)
 
 
 @jit()
@@ -82,5 +157,11 @@ def _absorb_by_chunks(states: jax.Array, blocks: jax.Array, count: jax.Array) ->
         x = pad_to(jnp.moveaxis(x, 0, -1), chunks * size)
         return jnp.moveaxis(x.reshape(*x.shape[:-1], chunks, size), -2, 0)
 
-    results = lax.map(lambda x: sponge(x[0], x[1], count).T, (in_chunks(states), in_chunks(blocks)))
+    def sponge(chunk: tuple[jax.Array, jax.Array]) -> jax.Array:
+        def one_block(k: jax.Array, a: jax.Array) -> jax.Array:
+            return keccak_f.permuted(a ^ jnp.pad(chunk[1][k], [(0, LANES - RATE), (0, 0)]))
+
+        return loop(count, one_block, chunk[0]).T
+
+    results = lax.map(sponge, (in_chunks(states), in_chunks(blocks)))
     return results.reshape(-1, LANES)[: len(states)]

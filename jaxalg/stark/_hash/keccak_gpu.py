@@ -1,12 +1,15 @@
 """The Keccak sponge in a thread's registers, with one instruction for each half of a lane."""
 
-from collections.abc import Callable, Sequence
+import itertools
+import operator
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
+from more_itertools import chunked
 
 from jaxalg._backend import Limbs, Number, Ref, Threads, loop
-from jaxalg.stark._hash.permutation import CONSTANTS, LANES, RATE, ROTATIONS, ROUNDS, SOURCES
+from jaxalg.stark._hash.keccak_f import CONSTANTS, LANES, RATE, ROTATIONS, ROUNDS, SOURCES
 
 Lanes = list[jax.Array]
 
@@ -36,44 +39,32 @@ def _round(limbs: Limbs, a: Sequence[Number], constant: Number) -> list[Number]:
 
 
 def permute(threads: Threads, constants: Ref, lanes: Lanes) -> Lanes:
-    """`constants` holds CONSTANTS."""
+    """`constants` holds CONSTANTS. Both it and the state may also come as halves of lanes."""
+    halves = len(lanes) // LANES
 
     def rounds(limbs: Limbs, words: list[Number]) -> list[Number]:
-        a = words[:LANES]
-        for constant in words[LANES:]:
+        whole = list(chunked(itertools.chain(*words), 2))
+        a: Sequence[Number] = whole[:LANES]
+        for constant in whole[LANES:]:
             a = _round(limbs, a, constant)
-        return a
+        return list(chunked(itertools.chain(*a), 2 // halves))
 
     def step(i: jax.Array, a: Lanes) -> Lanes:
-        own = threads.load(constants, (i * UNROLL,), UNROLL)
+        own = threads.load(constants, (i * UNROLL * halves,), UNROLL * halves)
         return threads.arithmetic.in_limbs(rounds, [*a, *own])
 
     return loop(ROUNDS // UNROLL, step, lanes)
-
-
-def sponge(
-    threads: Threads,
-    constants: Ref,
-    state: Lanes,
-    blocks: jax.Array | int,
-    block: Callable[[jax.Array], Lanes],
-) -> Lanes:
-    def step(k: jax.Array, state: Lanes) -> Lanes:
-        mixed = [a ^ b for a, b in zip(state[:RATE], block(k), strict=True)]
-        return permute(threads, constants, mixed + state[RATE:])
-
-    return loop(blocks, step, state)
 
 
 def absorb(threads: Threads, states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
     def keccak_absorb(
         i: jax.Array, constants: Ref, states: Ref, blocks: Ref, count: Ref, out: Ref
     ) -> None:
-        def block(k: jax.Array) -> Lanes:
-            return threads.load(blocks, (i, k, 0), RATE)
+        def one_block(k: jax.Array, state: Lanes) -> Lanes:
+            mixed = map(operator.xor, state, threads.load(blocks, (i, k, 0), RATE))
+            return permute(threads, constants, [*mixed, *state[RATE:]])
 
-        state = threads.load(states, (i, 0), LANES)
-        threads.store(out, (i, 0), sponge(threads, constants, state, count[0], block))
+        threads.store(out, (i, 0), loop(count[0], one_block, threads.load(states, (i, 0), LANES)))
 
     inputs = [jnp.asarray(CONSTANTS), states, blocks, count[None]]
     shape = jax.ShapeDtypeStruct(states.shape, jnp.uint64)

@@ -13,16 +13,19 @@ from jaxalg._checks import static_int
 from jaxalg._values import Record
 from jaxalg.stark._field import (
     FieldArray,
+    Planes,
+    PrimeField,
     as_field,
-    cubic_of,
+    base_named,
+    field_of,
     from_planes,
     planes_of,
     require_field,
     wrap_base,
 )
-from jaxalg.stark._field.arithmetic import P, Planes, add, combine_planes, multiply, total
+from jaxalg.stark._field.extension import combine_planes
 from jaxalg.stark._poly import barycentric_gpu
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, power_of_two, split_offset
+from jaxalg.stark._poly.domain import Coset, coset, power_of_two, split_offset
 
 CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
@@ -100,7 +103,7 @@ def barycentric(
     stride: int = 1,
     *,
     bit_reversed: bool = False,
-    root: int = ROOT,
+    root: int | None = None,
 ) -> Any:
     """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
 
@@ -108,11 +111,11 @@ def barycentric(
 
     Args:
         evals: shape (*columns, n * stride), where n is a power of two.
-        z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
+        z: points of any shape: a field array or integers.
         offset: the coset's nonzero offset.
         stride: reads a low-degree extension of that blowup in place.
         bit_reversed: whether `evals` are in that order. The n values are then their first n.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
 
     Returns:
         Shape (*columns, *points), in the base field if `evals` and `z` both are.
@@ -129,21 +132,28 @@ def barycentric(
         J.-P. Berrut and L. N. Trefethen, Barycentric Lagrange interpolation, SIAM Review 46 (2004).
     """
     n = _strided_length(evals, static_int("stride", stride, 1))
-    weights = barycentric_weights(n, z, offset, bit_reversed=bit_reversed, root=root)
+    weights = barycentric_weights(n, z, offset, bit_reversed=bit_reversed, root=root, field=evals)
     return weights.evaluate(evals[..., :n]) if bit_reversed else weights.evaluate(evals, stride)
 
 
 def barycentric_weights(
-    n: int, z: Any, offset: Any = 3, *, bit_reversed: bool = False, root: int = ROOT
+    n: int,
+    z: Any,
+    offset: Any = 3,
+    *,
+    bit_reversed: bool = False,
+    root: int | None = None,
+    field: Any = None,
 ) -> BarycentricWeights:
     """The part of `barycentric` that all tables of n values on one coset share.
 
     Args:
         n: a power of two.
-        z: points of any shape: an `Ext3`, a `Goldilocks` or integers.
+        z: points of any shape: a field array or integers.
         offset: the coset's nonzero offset.
         bit_reversed: for n values in that order, such as the first n of an extension.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
+        field: of the tables. By default it is that of z or the offset, or `Goldilocks`.
 
     Returns:
         The weights, whose `evaluate` opens a table.
@@ -156,8 +166,9 @@ def barycentric_weights(
         >>> barycentric_weights(2, 42).evaluate(Goldilocks([[3, -3], [7, 7]]))
         Goldilocks([42,  7])
     """
-    z, (offset, factor) = as_field("z", z), split_offset(offset)
-    points = coset(power_of_two("n", n), offset, root)
+    base = base_named(field, z, offset)
+    z, (offset, factor) = as_field("z", z, base), split_offset(offset, base)
+    points = coset(power_of_two("n", n), offset, base, root)
     return _weights(z if factor is None else z / factor, points, bool(bit_reversed))
 
 
@@ -171,12 +182,9 @@ def _strided_length(evals: FieldArray, stride: int) -> int:
 
 @jit("coset", "bit_reversed")
 def _weights(z: FieldArray, coset: Coset, bit_reversed: bool) -> BarycentricWeights:
-    n, x, shift = (
-        coset.size,
-        wrap_base(coset.points(bit_reversed)),
-        pow(coset.offset, coset.size, P),
-    )
-    scale, gaps = (z**n - shift) * pow(n * shift, -1, P), z[..., None] - x
+    n, p, x = coset.size, coset.base.p, wrap_base(coset.points(bit_reversed), coset.base)
+    shift = pow(coset.offset, n, p)
+    scale, gaps = (z**n - shift) * pow(n * shift, -1, p), z[..., None] - x
     on_coset = scale == 0
     terms = jax.tree.map(lambda term: jnp.where(on_coset[..., None], 0, term), gaps.inverse() * x)
     return BarycentricWeights(terms + (gaps == 0), scale + on_coset)
@@ -185,14 +193,16 @@ def _weights(z: FieldArray, coset: Coset, bit_reversed: bool) -> BarycentricWeig
 @jit("stride")
 def weighted_sums(evals: FieldArray, terms: FieldArray, stride: int = 1) -> FieldArray:
     """Of each column with each row of terms, in the shape (*columns, *points)."""
-    cubic, (*columns, _), (*points, n) = cubic_of(evals, terms), evals.shape, terms.shape
-    values = planes_of("evals", evals.reshape(math.prod(columns), n, stride))
-    weights = planes_of("terms", terms.reshape(math.prod(points), n))
-    sums = [choose(_sums_by_chunks, barycentric_gpu.weighted_sums, x, weights) for x in values]
-    return from_planes(combine_planes(sums, cubic), cubic).reshape((*columns, *points))
+    field, (*columns, _), (*points, n) = field_of(evals, terms), evals.shape, terms.shape
+    values = planes_of(evals.reshape(math.prod(columns), n, stride))
+    weights = planes_of(terms.reshape(math.prod(points), n))
+    portable = functools.partial(_sums_by_chunks, base=field.base)
+    kernel = functools.partial(barycentric_gpu.weighted_sums, base=field.base)
+    sums = [choose(portable, kernel, x, weights) for x in values]
+    return from_planes(combine_planes(sums, field), field).reshape((*columns, *points))
 
 
-def _sums_by_chunks(values: jax.Array, weights: Planes) -> Planes:
+def _sums_by_chunks(values: jax.Array, weights: Planes, base: PrimeField) -> Planes:
     """The sum over i of values[column, i, 0] * weights[point, i], for each column and point."""
     (columns, n, _), points = values.shape, len(weights[0])
     length = min(n, max(CHUNK >> (columns * points).bit_length(), 1))
@@ -203,8 +213,9 @@ def _sums_by_chunks(values: jax.Array, weights: Planes) -> Planes:
         )
         xs = take(values)[:, None, :, 0]
         return tuple(
-            add(s, multiply(xs, take(w)[None])) for s, w in zip(sums, weights, strict=True)
+            base.add(s, base.multiply(xs, take(w)[None]))
+            for s, w in zip(sums, weights, strict=True)
         )
 
     zeros = (jnp.zeros_like(values, shape=(columns, points, length)),) * len(weights)
-    return tuple(map(total, loop(n // length, add_chunk, zeros)))
+    return tuple(map(base.total, loop(n // length, add_chunk, zeros)))

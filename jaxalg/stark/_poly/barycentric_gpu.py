@@ -7,7 +7,7 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref, Threads, divide, loop
 from jaxalg._bits import ceil_div
-from jaxalg.stark._field.arithmetic import Planes, fold_sum, total
+from jaxalg.stark._field import Planes, PrimeField
 
 COLUMNS = 4  # that share each weight a thread loads
 TERMS = 128  # that a thread sums
@@ -15,7 +15,7 @@ AHEAD = 4  # terms that it loads at once
 LANES = 128  # neighbouring threads, which take neighbouring terms
 
 
-def weighted_sums(threads: Threads, values: jax.Array, weights: Planes) -> Planes:
+def weighted_sums(threads: Threads, values: jax.Array, weights: Planes, base: PrimeField) -> Planes:
     """See `barycentric._sums_by_chunks`."""
     (columns, n, stride), points = values.shape, len(weights[0])
     lanes = min(LANES, n)
@@ -38,22 +38,24 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes) -> Plane
             ws = [threads.gather(w, (point, segment, i), offsets) for w in weights]
             for k in range(ahead):
                 pairs = zip(sums, itertools.product(ws, xs), strict=True)
-                sums = [threads.arithmetic.add_wide_product(s, x[k], w[k]) for s, (w, x) in pairs]
+                sums = [base.add_product(threads, s, x[k], w[k]) for s, (w, x) in pairs]
             return sums
 
-        zeros = [[jnp.uint64(0)] * 3] * (len(weights) * width)
+        zeros = [base.empty_sum()] * (len(weights) * width)
         for k, words in enumerate(loop(terms // ahead, add_terms, zeros)):
             plane, column = divmod(k, width)
-            out[plane, group * width + column, point, segment * lanes + lane] = fold_sum(words)
+            out[plane, group * width + column, point, segment * lanes + lane] = base.residue_of_sum(
+                words
+            )
 
     inputs = [
         values.reshape(columns, segments, terms * lanes * stride),
         *(w.reshape(points, segments, terms * lanes) for w in weights),
     ]
     shape = jax.ShapeDtypeStruct(
-        (len(weights), groups * width, points, segments * lanes), jnp.uint64
+        (len(weights), groups * width, points, segments * lanes), base.dtype
     )
     (partial,) = threads.for_each(
         segments * groups * points * lanes, barycentric_sums, inputs, [shape]
     )
-    return tuple(total(partial)[:, :columns])
+    return tuple(base.total(partial)[:, :columns])

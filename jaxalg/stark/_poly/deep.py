@@ -1,5 +1,6 @@
 """The DEEP quotient, which is a polynomial just if the claimed openings are right."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,14 +11,15 @@ from jaxalg._backend import Ref, Threads, choose, divide, jit, loop
 from jaxalg._bits import ceil_div
 from jaxalg.stark._field import (
     FieldArray,
+    PrimeField,
     as_field,
-    cubic_of,
+    field_of,
     from_planes,
     planes_of,
     wrap_base,
 )
-from jaxalg.stark._field.arithmetic import add, combine_planes, fold_sum, multiply
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, split_offset
+from jaxalg.stark._field.extension import combine_planes
+from jaxalg.stark._poly.domain import Coset, coset_of
 
 SUMS = 6  # that share each value a thread loads
 
@@ -30,7 +32,7 @@ def deep_quotient(
     offset: Any = 3,
     *,
     bit_reversed: bool = False,
-    root: int = ROOT,
+    root: int | None = None,
 ) -> Any:
     """The sum of c (f(x) - v) / (x - z) over all columns f and points z, at each x of the coset.
 
@@ -44,7 +46,7 @@ def deep_quotient(
         coefficients: the c, of the same shape.
         offset: the coset's nonzero offset.
         bit_reversed: whether `evals` and the result are in that order.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
 
     Returns:
         Shape (n,). It has a low degree just if the claimed values are right.
@@ -61,10 +63,10 @@ def deep_quotient(
         E. Ben-Sasson, L. Goldberg, S. Kopparty and S. Saraf, DEEP-FRI: sampling outside the box
         improves soundness, ITCS 2020.
     """
-    offset, factor = split_offset(offset)
-    points = coset(length_of("evals", evals), offset, root)
-    z, values = as_field("z", z), as_field("values", values)
-    coefficients, shape = as_field("coefficients", coefficients), evals.shape[:-1] + z.shape
+    points, factor = coset_of("evals", evals, offset, root)
+    z, values = as_field("z", z, points.base), as_field("values", values, points.base)
+    coefficients = as_field("coefficients", coefficients, points.base)
+    shape = evals.shape[:-1] + z.shape
     for name, x in ("values", values), ("coefficients", coefficients):
         if x.shape != shape:
             raise ValueError(f"{name} must have shape (*columns, *points) = {shape}, not {x.shape}")
@@ -85,33 +87,40 @@ def _deep_quotient(
     shape = math.prod(evals.shape[:-1]), z.size
     combined = combination(evals.reshape(shape[0], coset.size), coefficients.reshape(shape))
     claimed = (coefficients * values).reshape(shape).sum(axis=0)
-    gaps = wrap_base(coset.points(bit_reversed)) - z.reshape(z.size, 1)
+    gaps = wrap_base(coset.points(bit_reversed), coset.base) - z.reshape(z.size, 1)
     return ((combined - claimed[:, None]) / gaps).sum(axis=0)
 
 
 def combination(table: FieldArray, coefficients: FieldArray) -> FieldArray:
     """`coefficients.T @ table`, for a wide table."""
-    cubic, factors = cubic_of(table, coefficients), planes_of("coefficients", coefficients)
+    field, factors = field_of(table, coefficients), planes_of(coefficients)
     products = [
-        tuple(jnp.split(_matmul(jnp.concatenate(factors, axis=1).T, plane), len(factors)))
-        for plane in planes_of("evals", table)
+        tuple(
+            jnp.split(_matmul(jnp.concatenate(factors, axis=1).T, plane, field.base), len(factors))
+        )
+        for plane in planes_of(table)
     ]
-    return from_planes(combine_planes(products, cubic), cubic)
+    return from_planes(combine_planes(products, field), field)
 
 
-def _matmul(a: jax.Array, b: jax.Array) -> jax.Array:
+def _matmul(a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
     """The product of a small matrix and a wide one."""
     if not a.size:
         return jnp.zeros_like(b, shape=(len(a), b.shape[1]))
-    return choose(_matmul_by_rows, _matmul_by_threads, a, b)
+    portable, kernel = (
+        functools.partial(f, base=base) for f in (_matmul_by_rows, _matmul_by_threads)
+    )
+    return choose(portable, kernel, a, b)
 
 
-def _matmul_by_rows(a: jax.Array, b: jax.Array) -> jax.Array:
+def _matmul_by_rows(a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
     zeros = jnp.zeros_like(b, shape=(len(a), b.shape[1]))
-    return loop(len(b), lambda k, sums: add(sums, multiply(a[:, k, None], b[k][None])), zeros)
+    return loop(
+        len(b), lambda k, sums: base.add(sums, base.multiply(a[:, k, None], b[k][None])), zeros
+    )
 
 
-def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Array:
+def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
     (rows, depth), n = a.shape, b.shape[1]
     count = min(SUMS, rows)
     groups = ceil_div(rows, count)
@@ -123,13 +132,12 @@ def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array) -> jax.Arra
         def add_term(k: jax.Array, sums: list[list[jax.Array]]) -> list[list[jax.Array]]:
             x = b[k, i]
             return [
-                threads.arithmetic.add_wide_product(s, a[row, k], x)
-                for s, row in zip(sums, own, strict=True)
+                base.add_product(threads, s, a[row, k], x) for s, row in zip(sums, own, strict=True)
             ]
 
-        sums = loop(depth, add_term, [[jnp.uint64(0)] * 3] * count)
+        sums = loop(depth, add_term, [base.empty_sum()] * count)
         for row, words in zip(own, sums, strict=True):
-            out[row, i] = fold_sum(words)
+            out[row, i] = base.residue_of_sum(words)
 
-    shape = jax.ShapeDtypeStruct((rows, n), jnp.uint64)
+    shape = jax.ShapeDtypeStruct((rows, n), base.dtype)
     return threads.for_each(groups * n, deep_combination, [a, b], [shape])[0]

@@ -10,13 +10,20 @@ import numpy as np
 from jaxalg._backend import jit
 from jaxalg._bits import swap_groups
 from jaxalg._checks import is_concrete, require_x64, static_int
-from jaxalg.stark._field import FieldArray, Goldilocks, require_field, wrap_base
-from jaxalg.stark._field.arithmetic import P, multiply
+from jaxalg.stark._field import (
+    Field,
+    FieldArray,
+    PrimeField,
+    as_field,
+    base_named,
+    in_field,
+    require_field,
+    wrap_base,
+)
 
 T = TypeVar("T", bound=FieldArray)
 
-LARGEST = 2**32
-ROOT = 1753635133440165772  # of order LARGEST
+LARGEST = 2**32  # domain of any field
 
 
 class Coset(NamedTuple):
@@ -25,22 +32,27 @@ class Coset(NamedTuple):
     size: int
     offset: int
     omega: int
+    base: PrimeField
 
     def power(self, exponent: int, size: int) -> "Coset":
         """The first `size` points, each raised to a power."""
-        return Coset(size, pow(self.offset, exponent, P), pow(self.omega, exponent, P))
+        offset, omega = (pow(x, exponent, self.base.p) for x in (self.offset, self.omega))
+        return Coset(size, offset, omega, self.base)
 
     def on_host(self) -> list[int]:
-        steps = range(self.size - 1)
+        steps, p = range(self.size - 1), self.base.p
         return list(
-            itertools.accumulate(steps, lambda x, _: x * self.omega % P, initial=self.offset)
+            itertools.accumulate(steps, lambda x, _: x * self.omega % p, initial=self.offset)
         )
+
+    def table(self) -> np.ndarray:
+        return np.array(self.on_host(), self.base.dtype)
 
     def factors(self, bit_reversed: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Two tables of about sqrt(size) entries, whose outer product lists the points."""
         inner = 2 ** (self.size.bit_length() // 2)
-        coarse = Coset(self.size // inner, self.offset, pow(self.omega, inner, P))
-        a, b = (np.array(x.on_host(), np.uint64) for x in (coarse, Coset(inner, 1, self.omega)))
+        coarse = self.power(inner, self.size // inner)._replace(offset=self.offset)
+        a, b = coarse.table(), self._replace(size=inner, offset=1).table()
         if bit_reversed:
             a, b = (x[reverse_bits(np.arange(len(x), dtype=np.uint32), len(x))] for x in (b, a))
         return a, b
@@ -48,7 +60,7 @@ class Coset(NamedTuple):
     def points(self, bit_reversed: bool = False) -> jax.Array:
         # The barrier keeps XLA from folding the whole coset into a constant.
         coarse, fine = jax.lax.optimization_barrier(self.factors(bit_reversed))
-        return multiply(coarse[:, None], fine[None]).ravel()
+        return self.base.multiply(coarse[:, None], fine[None]).ravel()
 
 
 def power_of_two(name: str, size: Any) -> int:
@@ -57,7 +69,7 @@ def power_of_two(name: str, size: Any) -> int:
         raise ValueError(f"{name} must be a power of two, not {size}")
     if size > LARGEST:
         raise ValueError(
-            f"{name} is 2**{size.bit_length() - 1}, but the field has no domain past 2**32"
+            f"{name} is 2**{size.bit_length() - 1}, but a field has no domain past 2**32"
         )
     return size
 
@@ -68,28 +80,50 @@ def length_of(name: str, x: Any) -> int:
     return power_of_two(f"the last axis of {name}", x.shape[-1])
 
 
-def split_offset(offset: Any) -> tuple[Any, Goldilocks | None]:
+def split_offset(offset: Any, base: PrimeField) -> tuple[Any, FieldArray | None]:
     """An offset as an integer, or else as 1 and a factor that is not known at trace time."""
     if not isinstance(offset, FieldArray | jax.core.Tracer):
         return offset, None
-    if (factor := Goldilocks(offset)).shape:
+    if (factor := in_field(as_field("offset", offset, base), Field(base))).shape:
         raise ValueError(f"offset must be one element, not of shape {factor.shape}")
     return (int(factor.to_numpy()), None) if is_concrete(factor.to_jax()) else (1, factor)
 
 
-def coset(size: int, offset: Any, root: Any) -> Coset:
-    offset = static_int("offset", offset, None) % P
+def coset(size: int, offset: Any, base: PrimeField, root: Any = None) -> Coset:
+    offset = static_int("offset", offset, None) % base.p
     if offset == 0:
         raise ValueError("offset must not be zero modulo p: use 1 for the subgroup itself")
-    return Coset(size, offset, root_of_unity(size, root=root))
+    return Coset(size, offset, omega_of(size, base, root), base)
 
 
-def root_of_unity(n: int, *, root: int = ROOT) -> int:
+def coset_of(
+    name: str, x: FieldArray, offset: Any, root: Any, blowup: int = 1
+) -> tuple[Coset, FieldArray | None]:
+    """That of an array's last axis, and the factor from `split_offset`."""
+    size = length_of(name, x) * power_of_two("blowup", blowup)
+    offset, factor = split_offset(offset, x._field.base)
+    return coset(size, offset, x._field.base, root), factor
+
+
+def omega_of(n: int, base: PrimeField, root: Any = None) -> int:
+    root = base.root if root is None else static_int("root", root, None)
+    order = f"2**{base.largest_domain.bit_length() - 1}"
+    if pow(root, base.largest_domain // 2, base.p) != base.p - 1:
+        raise ValueError(f"root must have order {order}, whatever the size, and {root} has not")
+    if n > base.largest_domain:
+        raise ValueError(
+            f"{base} has no domain past {order}, and this needs 2**{n.bit_length() - 1}"
+        )
+    return pow(root, base.largest_domain // n, base.p)
+
+
+def root_of_unity(n: int, *, root: int | None = None, field: Any = None) -> int:
     """The generator omega of the subgroup of order n.
 
     Args:
-        n: a power of two, at most 2**32.
-        root: the element of order 2**32 of which omega is a power.
+        n: a power of two that divides p - 1.
+        root: in place of the field's own root of unity, of which omega is a power.
+        field: by default `Goldilocks`.
 
     Returns:
         A Python integer.
@@ -101,20 +135,25 @@ def root_of_unity(n: int, *, root: int = ROOT) -> int:
         >>> root_of_unity(4) == 2**48
         True
     """
-    root = static_int("root", root, None)
-    if pow(root, LARGEST // 2, P) != P - 1:
-        raise ValueError(f"root must have order 2**32, whatever the size, and {root} has not")
-    return pow(root, LARGEST // power_of_two("n", n), P)
+    return omega_of(power_of_two("n", n), base_named(field), root)
 
 
-def domain(n: int, offset: Any = 3, *, bit_reversed: bool = False, root: int = ROOT) -> Goldilocks:
+def domain(
+    n: int,
+    offset: Any = 3,
+    *,
+    bit_reversed: bool = False,
+    root: int | None = None,
+    field: Any = None,
+) -> Any:
     """A coset: the n points offset * omega**i, where omega is `root_of_unity(n)`.
 
     Args:
-        n: a power of two, at most 2**32.
+        n: a power of two that divides p - 1.
         offset: nonzero. With 1, the coset is the subgroup itself.
         bit_reversed: gives the points in bit-reversed order.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
+        field: by default that of the offset, or `Goldilocks` for an integer.
 
     Returns:
         Shape (n,).
@@ -127,8 +166,11 @@ def domain(n: int, offset: Any = 3, *, bit_reversed: bool = False, root: int = R
         Array([ True,  True], dtype=bool)
     """
     require_x64("jaxalg.stark")
-    offset, factor = split_offset(offset)
-    points = wrap_base(_points(coset(power_of_two("n", n), offset, root), bool(bit_reversed)))
+    base = base_named(field, offset)
+    offset, factor = split_offset(offset, base)
+    points = wrap_base(
+        _points(coset(power_of_two("n", n), offset, base, root), bool(bit_reversed)), base
+    )
     return points if factor is None else points * factor
 
 
@@ -171,6 +213,7 @@ def bit_reverse(x: T) -> T:
         ValueError: if n is no power of two.
 
     Examples:
+        >>> from jaxalg.stark import Goldilocks
         >>> bit_reverse(Goldilocks([0, 1, 2, 3, 4, 5, 6, 7]))
         Goldilocks([0, 4, 2, 6, 1, 5, 3, 7])
     """

@@ -5,7 +5,7 @@ from typing import Any
 from jaxalg._backend import jit
 from jaxalg._checks import static_int
 from jaxalg.stark._field import FieldArray, as_field, wrap_base
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, length_of, power_of_two, split_offset
+from jaxalg.stark._poly.domain import Coset, coset_of, power_of_two
 
 
 def fri_fold(
@@ -15,7 +15,7 @@ def fri_fold(
     *,
     arity: int = 2,
     bit_reversed: bool = False,
-    root: int = ROOT,
+    root: int | None = None,
 ) -> Any:
     """The next layer: (a + b) + zeta (a - b) / x at x**2, where a = f(x) and b = f(-x).
 
@@ -27,7 +27,7 @@ def fri_fold(
         offset: of the coset of `layer`. That of the result is its power by `arity`.
         arity: a power of two. Each further fold takes the square of the last one's challenge.
         bit_reversed: whether `layer` and the result are in that order.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
 
     Returns:
         Shape (..., n / arity).
@@ -44,13 +44,13 @@ def fri_fold(
         E. Ben-Sasson, I. Bentov, Y. Horesh and M. Riabzev, Fast Reed-Solomon interactive oracle
         proofs of proximity, ICALP 2018.
     """
-    n = length_of("layer", layer)
-    if n == 1:
+    points, factor = coset_of("layer", layer, offset, root)
+    if (n := points.size) == 1:
         raise ValueError("a layer of one value cannot be folded")
     arity = power_of_two("arity", static_int("arity", arity, 2, n))
-    zeta, (offset, factor) = as_field("zeta", zeta), split_offset(offset)
+    zeta = as_field("zeta", zeta, points.base)
     zeta = zeta if factor is None else zeta / factor
-    inverses = coset(n, offset, root).power(-1, n // 2)
+    inverses = points.power(-1, n // 2)
     layer = _fold(layer, zeta, inverses, bool(bit_reversed))
     while layer.shape[-1] * arity > n:
         zeta, inverses = zeta * zeta, inverses.power(2, inverses.size // 2)
@@ -64,4 +64,6 @@ def _fold(layer: FieldArray, zeta: FieldArray, inverses: Coset, bit_reversed: bo
         a, b = layer[..., ::2], layer[..., 1::2]
     else:
         a, b = layer[..., : inverses.size], layer[..., inverses.size :]
-    return a + b + (a - b) * wrap_base(inverses.points(bit_reversed)) * zeta[..., None]
+    return (
+        a + b + (a - b) * wrap_base(inverses.points(bit_reversed), inverses.base) * zeta[..., None]
+    )

@@ -11,7 +11,6 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg.stark._field.arithmetic import P, add, multiply, scale, subtract
 from jaxalg.stark._poly.domain import Coset, reverse_bits, reversed_order
 from jaxalg.stark._poly.ntt_gpu import Transform
 
@@ -22,7 +21,7 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
     """Coefficient j1 * width + j2 starts at (j1, j2). Value k1 + height * k2 ends at (k2, k1)."""
     (*batch, n), target = x.shape, transform.target
     if n == 1:
-        return jnp.repeat(scale(x, transform.factor), target.size, axis=-1)
+        return jnp.repeat(target.base.scale(x, transform.factor), target.size, axis=-1)
     width = min(n, 2 ** (target.size.bit_length() // 2))
     height = target.size // width
     rows = target._replace(offset=1).power(height, width)
@@ -31,7 +30,7 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
     def evaluate(x: jax.Array) -> jax.Array:
         x = reversed_order(x) if transform.reversed_input else x
         x = _columns(x.reshape(*x.shape[:-1], n // width, width), target.power(width, height))
-        x = lax.optimization_barrier(multiply(x, jnp.broadcast_to(twiddles, x.shape)))
+        x = lax.optimization_barrier(target.base.multiply(x, jnp.broadcast_to(twiddles, x.shape)))
         if transform.reversed_output:
             return _columns(x.mT, rows).mT
         return _in_order(_columns(_in_order(x).mT, rows))
@@ -50,11 +49,11 @@ def _in_order(x: jax.Array) -> jax.Array:
 
 def _between(target: Coset, width: int, factor: int) -> jax.Array:
     """factor * x_k**j in column j, with a row for each k in bit-reversed order."""
-    own = np.array(Coset(width, factor, target.offset).on_host(), np.uint64)
+    own = Coset(width, factor, target.offset, target.base).table()
     k, own = lax.optimization_barrier((_reversal(target.size // width), own))
     powers = lax.optimization_barrier(target._replace(offset=1).points())
     exponents = k[:, None] * lax.iota(jnp.uint32, width)[None]
-    return lax.optimization_barrier(multiply(powers[exponents], own[None]))
+    return lax.optimization_barrier(target.base.multiply(powers[exponents], own[None]))
 
 
 def _columns(x: jax.Array, target: Coset) -> jax.Array:
@@ -63,23 +62,22 @@ def _columns(x: jax.Array, target: Coset) -> jax.Array:
     A level takes each remainder modulo x**(2 h) - w**2 to those modulo x**h - w and x**h + w.
     In Pease's arrangement all levels have one shape, and so compile once.
     """
-    size, blowup = target.size, target.size // x.shape[-2]
+    base, size, blowup = target.base, target.size, target.size // x.shape[-2]
     x = jnp.repeat(x, blowup, axis=-2)  # the first levels would only copy
     if size == blowup:
         return x
 
     def twiddles_for(remainders: int) -> np.ndarray:
         h = size // (2 * remainders)
-        ws = Coset(remainders, pow(target.offset, h, P), pow(target.omega, h, P)).on_host()
-        return np.tile(np.array(ws, np.uint64)[_reversal(remainders, np)], h)
+        return np.tile(target.power(h, remainders).table()[_reversal(remainders, np)], h)
 
     table = jnp.asarray(np.stack([twiddles_for(2**k) for k in range(size.bit_length() - 1)]))
 
     def level(k: jax.Array, x: jax.Array) -> jax.Array:
         # The barriers keep each step a loop that LLVM can vectorize.
         (a, b), w = jnp.split(x, 2, axis=-2), lax.optimization_barrier(table[k])
-        b = lax.optimization_barrier(multiply(b, jnp.broadcast_to(w[:, None], b.shape)))
-        halves = lax.optimization_barrier([add(a, b), subtract(a, b)])
+        b = lax.optimization_barrier(base.multiply(b, jnp.broadcast_to(w[:, None], b.shape)))
+        halves = lax.optimization_barrier([base.add(a, b), base.subtract(a, b)])
         return jnp.stack(halves, axis=-2).reshape(x.shape)
 
     return lax.fori_loop(blowup.bit_length() - 1, len(table), level, x)

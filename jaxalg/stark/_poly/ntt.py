@@ -12,16 +12,12 @@ from jaxalg._bits import ceil_div, pad_to, round_up
 from jaxalg._checks import static_int
 from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._field import FieldArray, require_field
-from jaxalg.stark._field.arithmetic import P, multiply
 from jaxalg.stark._poly import ntt_gpu
 from jaxalg.stark._poly.domain import (
-    ROOT,
     Coset,
     ascending_powers,
     coset,
-    length_of,
-    power_of_two,
-    split_offset,
+    coset_of,
 )
 from jaxalg.stark._poly.four_step import by_squares
 from jaxalg.stark._poly.ntt_gpu import Transform
@@ -37,7 +33,7 @@ def ntt(
     *,
     blowup: int = 1,
     bit_reversed: bool = False,
-    root: int = ROOT,
+    root: int | None = None,
 ) -> F:
     """The number-theoretic transform: polynomials evaluated on a coset.
 
@@ -46,13 +42,13 @@ def ntt(
         offset: the coset's nonzero offset.
         blowup: evaluates on n * blowup points, which is a low-degree extension from coefficients.
         bit_reversed: gives the values in bit-reversed order.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
 
     Returns:
         Shape (..., n * blowup), with f(offset * omega**i) at place i.
 
     Raises:
-        ValueError: unless n and `blowup` are powers of two, with a product of at most 2**32; or if
+        ValueError: unless n and `blowup` are powers of two, whose product divides p - 1; or if
             the offset is zero, or `root` has another order.
 
     Examples:
@@ -64,20 +60,19 @@ def ntt(
         J. W. Cooley and J. W. Tukey, An algorithm for the machine calculation of complex Fourier
         series, Mathematics of Computation 19 (1965).
     """
-    offset, factor = split_offset(offset)
-    target = _extended(length_of("coefficients", coefficients), blowup, offset, root)
+    target, factor = coset_of("coefficients", coefficients, offset, root, blowup)
     transform = Transform(target, reversed_output=bool(bit_reversed))
     return _evaluate(_stretched(coefficients, factor), transform)
 
 
-def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int = ROOT) -> F:
+def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int | None = None) -> F:
     """The inverse of `ntt`: the polynomials that take some values on a coset.
 
     Args:
         evals: shape (..., n), where n is a power of two.
         offset: the coset's nonzero offset.
         bit_reversed: whether the values are in bit-reversed order.
-        root: the element of order 2**32 of which omega is a power.
+        root: in place of the field's own root of unity, of which omega is a power.
 
     Returns:
         Their coefficients, lowest first, in the same shape.
@@ -90,8 +85,7 @@ def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int = R
         >>> intt(Goldilocks([8, 2]), offset=3)
         Goldilocks([5, 1])
     """
-    offset, factor = split_offset(offset)
-    source = coset(length_of("evals", evals), offset, root)
+    source, factor = coset_of("evals", evals, offset, root)
     coefficients = _interpolate(evals, source, bool(bit_reversed))
     return coefficients if factor is None else _stretched(coefficients, factor.inverse())
 
@@ -102,7 +96,7 @@ def lde(
     offset: Any = 3,
     *,
     bit_reversed: bool = False,
-    root: int = ROOT,
+    root: int | None = None,
     mesh: Mesh | None = None,
 ) -> F:
     """The low-degree extension of values on the subgroup of order n to a larger coset.
@@ -112,7 +106,7 @@ def lde(
         blowup: a power of two.
         offset: the coset's nonzero offset.
         bit_reversed: gives the result in bit-reversed order.
-        root: the element of order 2**32 whose powers generate both domains.
+        root: in place of the field's own root of unity, whose powers generate both domains.
         mesh: its devices each extend some columns of a table, and each keep a block of the rows.
 
     Returns:
@@ -126,9 +120,8 @@ def lde(
         >>> lde(Goldilocks([6, 4]), 2)[::2]  # 5 + x, from 1 and -1 to 3 and -3
         Goldilocks([8, 2])
     """
-    offset, factor = split_offset(offset)
-    target = _extended(length_of("evals", evals), blowup, offset, root)
-    source = coset(evals.shape[-1], 1, root)
+    target, factor = coset_of("evals", evals, offset, root, blowup)
+    source = coset(evals.shape[-1], 1, target.base, root)
     transform = Transform(target, reversed_output=bool(bit_reversed))
     if mesh is None:
         return _evaluate(_stretched(_interpolate(evals, source, False), factor), transform)
@@ -173,19 +166,19 @@ def split(coefficients: F, parts: int) -> F:
     )
 
 
-def _extended(n: int, blowup: int, offset: int, root: int) -> Coset:
-    size = power_of_two("the length times blowup", n * power_of_two("blowup", blowup))
-    return coset(size, offset, root)
-
-
 @jit("source", "bit_reversed")
 def _interpolate(evals: F, source: Coset, bit_reversed: bool) -> F:
     n, inverse = source.size, source.power(-1, source.size)
-    transform = Transform(inverse._replace(offset=1), pow(n, -1, P), reversed_input=bit_reversed)
+    transform = Transform(
+        inverse._replace(offset=1), pow(n, -1, source.base.p), reversed_input=bit_reversed
+    )
     coefficients = _evaluate(evals, transform)
     if source.offset == 1:
         return coefficients
-    return jax.tree.map(functools.partial(_substitute, factor=inverse.offset), coefficients)
+    powers = inverse._replace(offset=1, omega=inverse.offset).points()
+    return jax.tree.map(
+        lambda x: source.base.multiply(x, jnp.broadcast_to(powers, x.shape)), coefficients
+    )
 
 
 @jit("transform")
@@ -200,12 +193,7 @@ def _evaluate(coefficients: F, transform: Transform) -> F:
 
 
 def _stretched(coefficients: F, factor: FieldArray | None) -> F:
-    """The same as `_substitute`, for a traced factor or for none."""
+    """The coefficients of f(factor * x)."""
     if factor is None:
         return coefficients
     return coefficients * ascending_powers(factor, coefficients.shape[-1])
-
-
-def _substitute(x: jax.Array, factor: int) -> jax.Array:
-    """The coefficients of f(factor * x)."""
-    return multiply(x, jnp.broadcast_to(Coset(x.shape[-1], 1, factor).points(), x.shape))

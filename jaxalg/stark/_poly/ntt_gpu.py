@@ -20,7 +20,6 @@ import numpy as np
 
 from jaxalg._backend import Limbs, Number, Ref, Threads, divide
 from jaxalg._bits import ceil_div
-from jaxalg.stark._field.arithmetic import P
 from jaxalg.stark._poly import butterflies
 from jaxalg.stark._poly.domain import Coset, reverse_bits, reverse_index
 
@@ -29,7 +28,7 @@ Places = tuple[jax.Array, Sequence[int]]  # an index in a row, and offsets from 
 PASS_BITS = 10
 STEP_BITS = 5
 TILE = 2**11  # values
-LEAST_COLUMNS = 4
+SECTOR, BANKS = 32, 128  # bytes that global memory moves at once, and that shared memory does
 LARGEST_TABLE = 2**16  # twiddles of a step, past which threads compute their own
 
 
@@ -69,7 +68,7 @@ class _Step:
 
     def __init__(self, target: Coset, done: int, radix: int, factor: int) -> None:
         self.radix, self.factor, self.is_last = radix, factor, done * radix == target.size
-        self.omega = pow(target.omega, target.size // radix, P)
+        self.base, self.omega = target.base, pow(target.omega, target.size // radix, target.base.p)
         self.bases = target.power(target.size // (done * radix), done)
         self.is_tabled = done * radix <= LARGEST_TABLE
         trivial = radix if (done, self.bases.offset) == (1, 1) else 1
@@ -81,8 +80,8 @@ class _Step:
         bases = np.array(self.bases.on_host(), object)
         powers = [np.full_like(bases, self.factor)]
         while len(powers) < self.radix:
-            powers.append(powers[-1] * bases % P)
-        return np.array(powers, np.uint64).ravel()
+            powers.append(powers[-1] * bases % self.base.p)
+        return np.array(powers, self.base.dtype).ravel()
 
     def __call__(
         self, threads: Threads, table: Ref, k: jax.Array, values: Sequence[jax.Array]
@@ -97,16 +96,17 @@ class _Step:
         return threads.arithmetic.in_limbs(self._formula, [*values, *entries])
 
     def _formula(self, limbs: Limbs, words: list[Number]) -> list[Number]:
-        values, twiddles = words[: self.radix], words[self.radix :]
+        registers = self.base.registers(limbs)
+        entered = list(map(registers.enter, words))
+        values, twiddles = entered[: self.radix], entered[self.radix :]
         if not self.is_tabled:
-            base = butterflies.times_to_word(limbs, *twiddles)
-            twiddles = [base if self.factor == 1 else divmod(self.factor, 2**32)[::-1]]
+            ratio = registers.multiply(*twiddles)
+            twiddles = [ratio if self.factor == 1 else registers.constant(self.factor)]
             while len(twiddles) < self.radix - self.untwiddled:
-                twiddles.append(butterflies.times_to_word(limbs, twiddles[-1], base))
-        xs = [butterflies.widen(x) for x in values[: self.untwiddled]]
-        xs += map(functools.partial(butterflies.times, limbs), values[self.untwiddled :], twiddles)
-        results = butterflies.transform(limbs, xs, self.omega)
-        return [butterflies.canonical(limbs, x) for x in results] if self.is_last else results
+                twiddles.append(registers.multiply(twiddles[-1], ratio))
+        xs = [*values[: self.untwiddled], *map(registers.term, values[self.untwiddled :], twiddles)]
+        results = butterflies.transform(registers, xs, self.omega)
+        return [registers.leave(x, canonical=self.is_last) for x in results]
 
 
 def _digits(i: jax.Array, sizes: Sequence[int]) -> list[jax.Array]:
@@ -132,14 +132,17 @@ def _pass(
 ) -> jax.Array:
     size, height, last = transform.target.size, math.prod(radices), len(radices) - 1
     width, in_place = size // height, not (first or transform.reversed_output)
-    columns, tile = len(x) * width, max(TILE // height, LEAST_COLUMNS)
+    columns, tile = len(x) * width, max(TILE // height, SECTOR // x.dtype.itemsize)
     tile = min(tile, width) if in_place else tile  # so that no column is taken twice
     run = min(done, tile)  # columns of a tile whose results are neighbours
     # What one of each digit adds to a row of the input, to k, and to a place in shared memory,
     # where padding spreads the first digit over the banks.
     down = [math.prod(radices[s + 1 :]) for s in range(last + 1)]
     along = [done * math.prod(radices[:s]) for s in range(last + 1)]
-    within = [tile * down[0] + run % 16, *(tile * rows for rows in down[1:])]
+    within = [
+        tile * down[0] + run % (BANKS // x.dtype.itemsize),
+        *(tile * rows for rows in down[1:]),
+    ]
     steps = [
         _Step(transform.target, along[s], radix, transform.factor if s == last else 1)
         for s, radix in enumerate(radices)
@@ -190,7 +193,7 @@ def _pass(
             parallel_for(tile * height // radix, functools.partial(take_step, s))
 
     inputs = [jnp.asarray(step.table()) for step in steps] + [x] * (not in_place)
-    output = x if in_place else jax.ShapeDtypeStruct((len(x), size), jnp.uint64)
-    shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), jnp.uint64)
+    output = x if in_place else jax.ShapeDtypeStruct((len(x), size), x.dtype)
+    shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), x.dtype)
     teams, members = ceil_div(columns, tile), tile * height // radices[0]
     return threads.for_each_team(teams, ntt_pass, inputs, [output], members, shared)[0]

@@ -8,23 +8,23 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit
-from jaxalg.stark._field import Ext3, FieldArray, concatenate, from_planes, stack, wrap_base
-from jaxalg.stark._field.arithmetic import combine_planes
+from jaxalg.stark._field import FieldArray, concatenate, from_planes, stack, wrap_base
+from jaxalg.stark._field.extension import combine_planes
 from jaxalg.stark._poly.barycentric import weighted_sums
 from jaxalg.stark._poly.deep import combination
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, reversed_order, root_of_unity
+from jaxalg.stark._poly.domain import Coset, coset, omega_of, reversed_order
 from jaxalg.stark._proof.shape import Claims, Shape
 from jaxalg.stark._proof.weights import basis, scaled_powers
 from jaxalg.stark._protocol.protocol import AnyProtocol
 
 
 def evaluated(
-    coefficients: Sequence[jax.Array], z: Ext3, shape: Shape, protocol: AnyProtocol
+    coefficients: Sequence[jax.Array], z: FieldArray, shape: Shape, protocol: AnyProtocol
 ) -> tuple[FieldArray, FieldArray, FieldArray]:
     """The points, the claimed values, and those of the base columns that make them up."""
-    capacity, omega = coefficients[0].shape[1], root_of_unity(shape.rows)
+    capacity, base = coefficients[0].shape[1], protocol._base
     # The powers of a point are the outer product of two short tables, as for a coset.
-    coarse, fine = Coset(capacity, 1, omega).factors()
+    coarse, fine = Coset(capacity, 1, omega_of(shape.rows, base), base).factors()
     steps, omegas = np.r_[: capacity : len(fine), : len(fine)], np.r_[coarse, fine]
     exponents = np.concatenate([e * steps for e, _ in shape.points(protocol)])
     factors = np.concatenate([omegas**k for _, k in shape.points(protocol)])
@@ -44,14 +44,14 @@ def _evaluated(
     tables = tables.reshape(max(x.point for x in claims) + 1, -1)
     powers = (tables[:, :coarse, None] * tables[:, None, coarse:]).reshape(len(tables), -1)
     sums = [
-        weighted_sums(wrap_base(x), powers[_points_of(claims, k)])
+        weighted_sums(wrap_base(x, tables._field.base), powers[_points_of(claims, k)])
         for k, x in enumerate(coefficients)
     ]
     of_columns = [sums[x.table][:, x.point - _points_of(claims, x.table).start] for x in claims]
 
     def joined(values: Any, group: int) -> FieldArray:
         coordinates = [values[k::group]._planes for k in range(group)]
-        return from_planes(combine_planes(coordinates, values.cubic), values.cubic)
+        return from_planes(combine_planes(coordinates, values._field), values._field)
 
     values = map(joined, of_columns, (x.group for x in claims))
     return tables[:, coarse + 1], concatenate(values), concatenate(of_columns)
@@ -61,7 +61,7 @@ def deep_layer(
     tables: Sequence[jax.Array],
     points: FieldArray,
     of_columns: FieldArray,
-    gamma: Ext3,
+    gamma: FieldArray,
     shape: Shape,
     protocol: AnyProtocol,
 ) -> jax.Array:
@@ -72,7 +72,7 @@ def deep_layer(
     weights = scaled_powers(
         gamma, np.repeat(np.arange(len(groups)), groups), basis(coordinates, protocol)
     )
-    domain = coset(tables[0].shape[1], protocol._offset, ROOT)
+    domain = coset(tables[0].shape[1], protocol._offset, protocol._base)
     return _deep_layer(list(tables), points, of_columns, weights, claims, domain)
 
 
@@ -90,8 +90,12 @@ def _deep_layer(
     claimed, numerators = weights * values, list[Any]([0] * len(points))
     for k, table in enumerate(tables):
         own = [x for x in claims if x.table == k]
-        combined = combination(wrap_base(table), stack([weights[places[x]] for x in own], axis=1))
+        combined = combination(
+            wrap_base(table, domain.base), stack([weights[places[x]] for x in own], axis=1)
+        )
         for x, row in zip(own, combined, strict=True):
             numerators[x.point] += row - claimed[places[x]].sum()
-    layer = (stack(numerators) / (wrap_base(domain.points()) - points[:, None])).sum(axis=0)
+    layer = (stack(numerators) / (wrap_base(domain.points(), domain.base) - points[:, None])).sum(
+        axis=0
+    )
     return reversed_order(jnp.stack(layer._planes))

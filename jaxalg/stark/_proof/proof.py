@@ -8,13 +8,20 @@ import numpy as np
 
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._commit.pruning import PrunedOpening
-from jaxalg.stark._field import as_bytes, wrap_base
+from jaxalg.stark._field import as_bytes
 from jaxalg.stark._fri import verifier
 from jaxalg.stark._fri.prover import FriProof
-from jaxalg.stark._fri.verifier import blank, blank_extension, blank_opening, is_like, on_host
+from jaxalg.stark._fri.verifier import (
+    blank_base,
+    blank_digests,
+    blank_extension,
+    blank_opening,
+    is_like,
+    on_host,
+)
 from jaxalg.stark._proof import wire
 from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol, require_stated_field
 
 
 @jax.tree_util.register_dataclass
@@ -27,10 +34,10 @@ class Proof(Record):
 
     Attributes:
         commitments: the cap of each table, as uint8 of shape (cap, 32).
-        values: an `Ext3` with the columns at a point z, then at z times omega, and then the parts.
+        values: in the extension, the columns at a point z, then at z omega, and then the parts.
         openings: a `PrunedOpening` of each table, at the queries.
         fri: the `FriProof` that ties those together.
-        protocol: that it was made or read with.
+        protocol: that it was made or read with, and with its `field`.
 
     Examples:
         >>> from jaxalg import stark
@@ -75,7 +82,7 @@ class Proof(Record):
             True
         """
         proof = on_host(self)
-        if not is_like(proof, blank_proof(self._shape, self.protocol)):
+        if not is_like(proof, blank_proof(self._shape, self.protocol), self.protocol):
             raise ValueError("this is not one whole proof: of a batch, take each with jax.tree.map")
         return wire.written(proof)
 
@@ -85,7 +92,8 @@ class Proof(Record):
 
         Args:
             data: the bytes.
-            protocol: that the proof was made with, which they do not record.
+            protocol: that the proof was made with, which they do not record. With an extension of
+                4, it must state its `field`.
 
         Returns:
             A proof, which `verify_proof` has yet to check.
@@ -101,6 +109,7 @@ class Proof(Record):
         """
         require_protocol(protocol)
         data = np.asarray(as_bytes("data", data)).tobytes()
+        require_stated_field(protocol)
         try:
             return wire.read(data, blank_proof(wire.shape_in(data, protocol), protocol))
         except ValueError as error:
@@ -114,13 +123,13 @@ def blank_proof(shape: Shape, protocol: AnyProtocol) -> Proof:
     """It has the shapes that a proof must have."""
     layers, leaves = protocol._layers(shape.rows * protocol.blowup), shape.leaves(protocol)
     rows = [
-        blank(np.uint64, protocol.queries, protocol._rows_per_leaf, x)
+        blank_base(protocol, protocol.queries, protocol._rows_per_leaf, x)
         for x in shape.widths(protocol)
     ]
     return Proof(
-        (blank(np.uint8, min(protocol.cap, leaves), 32),) * len(rows),
+        (blank_digests(protocol, min(protocol.cap, leaves)),) * len(rows),
         blank_extension(protocol, sum(x.polynomials for x in shape.claims(protocol))),
-        tuple(blank_opening(wrap_base(x), leaves, protocol) for x in rows),
+        tuple(blank_opening(x, leaves, protocol) for x in rows),
         verifier.blank_proof(layers, protocol),
         protocol,
         shape,

@@ -36,7 +36,7 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
         air: `f(row, next_row, public)`, which returns a list or a dict of constraints. Each is a
             polynomial in the rows that must be zero, on every row or as `first`, `last` or
             `transition` say, or else a `lookup`. Or it is a `TwoRounds`.
-        trace: a `Goldilocks` of shape (columns, rows), with a power of two of rows.
+        trace: shape (columns, rows), with a power of two of rows. Its type gives the field.
         public: a row of values that the verifier knows too.
         protocol: a `Plonky3` or a `LambdaVM`.
 
@@ -45,8 +45,8 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
 
     Raises:
         TypeError: if the AIR does what no polynomial can, such as divide by a column.
-        ValueError: if the rows do not fit the protocol, a degree is over 65, or `Plonky3` is asked
-            for a second round.
+        ValueError: if the rows or the field do not fit the protocol, a degree is over 65, or
+            `Plonky3` is asked for a second round.
 
     Examples:
         >>> from jaxalg import stark
@@ -64,7 +64,8 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
         StarkWare, ethSTARK documentation, ePrint 2021/582.
     """
     require_protocol(protocol)
-    (columns, rows), public = checked_trace(trace), checked_public(public)
+    (columns, rows), protocol = checked_trace(trace), protocol._over(trace)
+    public = checked_public(public, protocol._base)
     protocol._layers(rows * protocol.blowup)  # refuses rows that do not fit
     draft = draft_of(air, columns, public, protocol)
     shape = shape_of(air, draft, rows, columns, protocol)
@@ -87,7 +88,7 @@ def _in_steps(
     shape: Shape,
     protocol: AnyProtocol,
 ) -> Proof:
-    spread, leaves = spread_for(shape, protocol), shape.leaves(protocol)
+    spread, leaves, base = spread_for(shape, protocol), shape.leaves(protocol), protocol._base
     polynomials, tables, caps = [], [], []
 
     def commit(coefficients: jax.Array) -> jax.Array:
@@ -97,11 +98,11 @@ def _in_steps(
         caps.append(cap)
         return cap
 
-    cap = commit(coefficients_of(trace.to_jax(), spread))
+    cap = commit(coefficients_of(trace.to_jax(), spread, base))
     challenger = after_trace(cap, shape, public, protocol)
     if not isinstance(constraints, Constraints):
         challenger, constraints, extra = constraints(challenger)
-        challenger = challenger.observe(commit(coefficients_of(base_columns(extra), spread)))
+        challenger = challenger.observe(commit(coefficients_of(base_columns(extra), spread, base)))
 
     challenger, alpha = challenger.draw()
     on_coset = [table.values for table in tables]
@@ -120,7 +121,7 @@ def _in_steps(
     answers = fetched([opened(table, leaves, queries, needed, protocol) for table in tables])
     room = protocol.queries * protocol._depth(leaves)
     openings = (
-        PrunedOpening(wrap_base(x), siblings[:room], count) for x, siblings, count in answers
+        PrunedOpening(wrap_base(x, base), siblings[:room], count) for x, siblings, count in answers
     )
     return Proof(tuple(caps), values, tuple(openings), fri, protocol, shape)
 

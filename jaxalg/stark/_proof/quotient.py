@@ -16,10 +16,9 @@ from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import Program, compiled
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field import Ext3, stack, wrap_base
-from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field import FieldArray, stack, wrap_base
 from jaxalg.stark._field.power import powers
-from jaxalg.stark._poly.domain import ROOT, Coset, coset, root_of_unity
+from jaxalg.stark._poly.domain import Coset, coset, omega_of
 from jaxalg.stark._poly.ntt import intt
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.weights import basis
@@ -47,7 +46,7 @@ class Constraints:
 
 
 def constraints_of(circuit: Circuit, protocol: AnyProtocol) -> Constraints:
-    code = compiled(circuit, protocol._cubic)
+    code = compiled(circuit, protocol._challenges)
     exponents = exponents_of(circuit, protocol)[code.constraints].astype(np.uint32)
     return Constraints(code.program, exponents, basis(code.coordinates, protocol), code.registers)
 
@@ -55,22 +54,22 @@ def constraints_of(circuit: Circuit, protocol: AnyProtocol) -> Constraints:
 def quotient_parts(
     code: Constraints,
     tables: Sequence[jax.Array],
-    alpha: Ext3,
+    alpha: FieldArray,
     shape: Shape,
     spread: int | None,
     protocol: AnyProtocol,
 ) -> jax.Array:
     """The coefficients of each coordinate of each part."""
-    rows, cosets = shape.rows, cosets_for(shape.parts)
-    weights = powers(alpha._planes, code.exponents, alpha.cubic, tuple(code.basis))
-    shifts = coset(cosets * rows, protocol._offset, ROOT).power(rows, cosets).on_host()
-    inverses = np.array([pow(y - 1, -1, P) for y in shifts], np.uint64)
-    points = coset(cosets * rows * (spread or 1), protocol._offset, ROOT)
+    rows, cosets, base = shape.rows, cosets_for(shape.parts), protocol._base
+    weights = powers(alpha._planes, code.exponents, alpha._field, tuple(code.basis))
+    shifts = coset(cosets * rows, protocol._offset, base).power(rows, cosets).on_host()
+    inverses = np.array([pow(y - 1, -1, base.p) for y in shifts], base.dtype)
+    points = coset(cosets * rows * (spread or 1), protocol._offset, base)
     selectors = _selectors(
-        points, np.uint64(pow(root_of_unity(rows), -1, P)), inverses, spread or 1
+        points, base.dtype.type(pow(omega_of(rows, base), -1, base.p)), inverses, spread or 1
     )
     step = tables[0].shape[1] // rows
-    values = composition(code.program, weights, selectors, list(tables), step, code.registers)
+    values = composition(code.program, weights, selectors, list(tables), step, code.registers, base)
     return _split(values, protocol._split(rows, shape.parts), spread or 1, protocol)
 
 
@@ -80,27 +79,27 @@ def _selectors(points: Coset, last: Any, inverses: Any, spread: Any) -> jax.Arra
 
     `inverses` has one period of 1 / (x**rows - 1).
     """
-    x = wrap_base(points.points())
-    gaps = x - stack([1, last])[:, None]
+    x = wrap_base(points.points(), points.base)
+    gaps = x - stack([1, wrap_base(last, points.base)])[:, None]
     everywhere = wrap_base(
-        inverses[(jnp.arange(points.size, dtype=jnp.int32) // spread) % len(inverses)]
+        inverses[(jnp.arange(points.size, dtype=jnp.int32) // spread) % len(inverses)], points.base
     )
     return stack([everywhere, gaps[1] * everywhere, *gaps.inverse()]).to_jax()
 
 
 @jit()
 def _split(values: jax.Array, split: Split, spread: Any, protocol: AnyProtocol) -> jax.Array:
-    size, parts = values.shape[1], len(split.mix)
+    size, parts, base = values.shape[1], len(split.mix), protocol._base
     capacity = size // cosets_for(parts)
     # As for a trace, values that repeat give coefficients that are spread out.
     repeated = values[:, (jnp.arange(size, dtype=jnp.int32) * spread) & (size - 1)]
-    coefficients = intt(wrap_base(repeated)).to_jax()
-    inverse_powers = Coset(size, 1, pow(protocol._offset, -1, P)).points()
+    coefficients = intt(wrap_base(repeated, base)).to_jax()
+    inverse_powers = Coset(size, 1, pow(protocol._offset, -1, base.p), base).points()
     t = jnp.arange(capacity, dtype=jnp.int32)[None]
     numbers = jnp.arange(parts, dtype=jnp.int32)[:, None] * split.block_step + t * split.step
     factors = jnp.where(
         t < capacity // spread, jax.lax.optimization_barrier(inverse_powers)[numbers], 0
     )
-    blocks = wrap_base(coefficients[:, numbers * spread]) * wrap_base(factors)
-    mixed = (wrap_base(split.mix)[:, None, :, None] * blocks[None]).sum(axis=2)
+    blocks = wrap_base(coefficients[:, numbers * spread], base) * wrap_base(factors, base)
+    mixed = (wrap_base(split.mix, base)[:, None, :, None] * blocks[None]).sum(axis=2)
     return mixed.reshape(-1, capacity).to_jax()

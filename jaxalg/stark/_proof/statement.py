@@ -5,11 +5,11 @@ from typing import Any
 
 from jaxalg.stark._air.circuit import Circuit, circuit_of
 from jaxalg.stark._air.rules import own_challenges, own_width
-from jaxalg.stark._field import Ext3, FieldArray
+from jaxalg.stark._field import FieldArray
 from jaxalg.stark._fri.verifier import blank_extension
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.challenger import Challenger
-from jaxalg.stark._protocol.protocol import MAX_LENGTH, AnyProtocol, Plonky3
+from jaxalg.stark._protocol.protocol import AnyProtocol, Plonky3
 
 
 def draft_of(air: Any, columns: int, public: FieldArray, protocol: AnyProtocol) -> Circuit:
@@ -24,8 +24,10 @@ def shape_of(air: Any, draft: Circuit, rows: int, columns: int, protocol: AnyPro
             "Plonky3's proof has no place for a second round of columns, which lookups need too: "
             "use stark.LambdaVM"
         )
-    if rows * shape.parts > MAX_LENGTH:
-        raise ValueError(f"a degree of {draft.degree} allows at most 2**29 / {shape.parts} rows")
+    if rows * shape.parts > protocol._longest:
+        raise ValueError(
+            f"a degree of {draft.degree} allows at most {protocol._longest} / {shape.parts} rows"
+        )
     return shape
 
 
@@ -36,7 +38,7 @@ def after_trace(cap: Any, shape: Shape, public: FieldArray, protocol: AnyProtoco
 
 def second_round(
     air: Any, draft: Circuit, shape: Shape, public: FieldArray, challenger: Challenger
-) -> tuple[Challenger, Circuit, Ext3]:
+) -> tuple[Challenger, Circuit, FieldArray]:
     """Draws the AIR's own challenges, and two more that count only if it has lookups."""
     own = own_challenges(air)
     after_lookups, challenges = challenger.draw(own + 2)

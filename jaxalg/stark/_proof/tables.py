@@ -11,11 +11,10 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import eager, jit
-from jaxalg.stark._commit.merkle import hash_tree
+from jaxalg.stark._commit.layout import Extent, Layout
 from jaxalg.stark._commit.pruning import siblings_in
-from jaxalg.stark._commit.tree import Extent, Layout
-from jaxalg.stark._field import wrap_base
-from jaxalg.stark._hash.keccak import from_lanes
+from jaxalg.stark._commit.tree import hash_tree
+from jaxalg.stark._field import PrimeField, from_words, wrap_base
 from jaxalg.stark._poly.ntt import intt, ntt
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.protocol import AnyProtocol
@@ -35,23 +34,23 @@ def spread_for(shape: Shape, protocol: AnyProtocol) -> int | None:
     return next(spreads, None) if eager.is_small() else None
 
 
-def coefficients_of(columns: jax.Array, spread: int | None) -> jax.Array:
+def coefficients_of(columns: jax.Array, spread: int | None, base: PrimeField) -> jax.Array:
     """Columns that repeat have the polynomials f(x**spread)."""
     if spread is not None:
         columns = eager.computed(lambda xp, x: xp.tile(x, spread), columns)
-    return _interpolated(columns, spread)
+    return _interpolated(columns, spread, base)
 
 
-@jit()
-def _interpolated(columns: jax.Array, spread: Any) -> jax.Array:
-    coefficients = intt(wrap_base(columns)).to_jax()
+@jit("base")
+def _interpolated(columns: jax.Array, spread: Any, base: PrimeField) -> jax.Array:
+    coefficients = intt(wrap_base(columns, base)).to_jax()
     if spread is None:
         return coefficients
     return coefficients.at[:, spread * jnp.arange(columns.shape[1])].get(mode="fill", fill_value=0)
 
 
 def extended(coefficients: jax.Array, blowup: int, protocol: AnyProtocol) -> jax.Array:
-    return ntt(wrap_base(coefficients), protocol._offset, blowup=blowup).to_jax()
+    return ntt(wrap_base(coefficients, protocol._base), protocol._offset, blowup=blowup).to_jax()
 
 
 def committed(
@@ -65,7 +64,7 @@ def committed(
 
 def _layout(values: jax.Array, protocol: AnyProtocol) -> Layout:
     rows = protocol._rows_per_leaf
-    return Layout(values.shape[1] // rows, rows, False, protocol._big_endian)
+    return Layout(values.shape[1] // rows, rows, False, protocol._hash)
 
 
 @jit("cap")
@@ -74,7 +73,7 @@ def _tree(
 ) -> tuple[jax.Array, jax.Array]:
     layout = _layout(values, protocol)
     nodes = hash_tree((values,), layout, Extent(leaves, layout.rows_per_leaf, 0, 0))
-    return nodes, from_lanes(nodes[cap - 1 : 2 * cap - 1])
+    return nodes, from_words(nodes[cap - 1 : 2 * cap - 1])
 
 
 @jit()
@@ -84,4 +83,4 @@ def opened(
     """The rows of some of the `count` leaves, their siblings, and the number of those."""
     rows = _layout(table.values, protocol).rows_of(leaves.astype(jnp.int32))
     siblings, number = siblings_in(table.nodes, 0, count, needed)
-    return jnp.moveaxis(table.values[:, rows], 0, -1), from_lanes(siblings), number
+    return jnp.moveaxis(table.values[:, rows], 0, -1), from_words(siblings), number

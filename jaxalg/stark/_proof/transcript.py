@@ -12,17 +12,27 @@ from jaxalg._backend import jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import require_x64
 from jaxalg._values import Record, restore_wide
-from jaxalg.stark._field import Ext3, FieldArray, Goldilocks, as_bytes, as_shape, wrap_base
-from jaxalg.stark._field.arithmetic import fold
+from jaxalg.stark._field import (
+    Ext3,
+    FieldArray,
+    Goldilocks,
+    Planes,
+    PrimeField,
+    as_bytes,
+    as_shape,
+    from_planes,
+    from_words,
+    named_field,
+)
+from jaxalg.stark._field.planes import long_residue
 from jaxalg.stark._hash.keccak import (
     BLOCK,
     absorb,
-    from_lanes,
     keccak256,
     padding,
     to_lanes,
 )
-from jaxalg.stark._hash.permutation import DIGEST, LANES
+from jaxalg.stark._hash.keccak_f import DIGEST, LANES
 from jaxalg.stark._poly.domain import power_of_two
 from jaxalg.stark._protocol.challenger import MAX_DRAW
 
@@ -101,14 +111,15 @@ class Transcript(Record):
         digest = _digest(*self._leaves())
         return type(self)(digest), digest
 
-    def draw(self, shape: Shape = ()) -> tuple[Self, Goldilocks]:
-        """Base elements, from one squeeze.
+    def draw(self, shape: Shape = (), field: Any = Goldilocks) -> tuple[Self, Any]:
+        """Elements, from one squeeze. Those of an extension take their coordinates in turn.
 
-        Element i is the first 16 bytes of keccak256(squeeze + i), modulo p. Both that number and
+        Coordinate i is the first 16 bytes of keccak256(squeeze + i), modulo p. Both that number and
         the 8 bytes of i are little-endian.
 
         Args:
-            shape: of at most 2**24 elements.
+            shape: of at most 2**24 coordinates.
+            field: such as `KoalaBear`, or any array over the field.
 
         Returns:
             The next transcript, and the elements.
@@ -121,8 +132,9 @@ class Transcript(Record):
             >>> challenges.shape
             (3,)
         """
-        transcript, seed = self.squeeze()
-        return transcript, wrap_base(_expand(seed, _shape(shape)))
+        (transcript, seed), own = self.squeeze(), named_field("field", field)
+        words = _expand(seed, _shape((*as_shape(shape), own.degree)), own.base)
+        return transcript, from_planes(words, own)
 
     def draw_ext3(self, shape: Shape = (), cubic: Sequence[int] | None = None) -> tuple[Self, Ext3]:
         """Extension elements, each of three successive elements of one `draw`.
@@ -142,8 +154,7 @@ class Transcript(Record):
             >>> z.to_jax().tolist() == Transcript().draw(3)[1].to_jax().tolist()
             True
         """
-        transcript, coordinates = self.draw((*_shape(shape), 3))
-        return transcript, Ext3(coordinates.to_jax(), cubic)
+        return self.draw(shape, Ext3([0, 0, 0], cubic))
 
     def draw_indices(self, n: int, shape: Shape = ()) -> tuple[Self, jax.Array]:
         """Integers for queries: the elements of one `draw`, modulo n.
@@ -213,12 +224,12 @@ def _append(
 @jit()
 def _digest(state: jax.Array, pending: jax.Array, count: jax.Array) -> jax.Array:
     last = to_lanes(pending | padding(count))
-    return from_lanes(absorb(state[None], last[None, None], jnp.int32(1))[0, :DIGEST])[::-1]
+    return from_words(absorb(state[None], last[None, None], jnp.int32(1))[0, :DIGEST])[::-1]
 
 
-@jit("shape")
-def _expand(seed: jax.Array, shape: tuple[int, ...]) -> jax.Array:
-    counters = from_lanes(jnp.arange(math.prod(shape), dtype=jnp.uint64)[:, None])
+@jit("shape", "base")
+def _expand(seed: jax.Array, shape: tuple[int, ...], base: PrimeField) -> Planes:
+    counters = from_words(jnp.arange(math.prod(shape), dtype=jnp.uint64)[:, None])
     seeds = jnp.broadcast_to(seed, (len(counters), len(seed)))
     words = to_lanes(keccak256(jnp.concatenate([seeds, counters], axis=1)))
-    return fold(words[:, 0], words[:, 1]).reshape(shape)
+    return jnp.unstack(long_residue(words[:, 0], words[:, 1], base).reshape(shape), axis=-1)

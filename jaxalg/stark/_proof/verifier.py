@@ -9,10 +9,9 @@ import numpy as np
 from jaxalg._checks import static_int
 from jaxalg.stark._air.check import checked_public
 from jaxalg.stark._air.circuit import Circuit
-from jaxalg.stark._field.arithmetic import P
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, point_at
-from jaxalg.stark._poly.domain import power_of_two, root_of_unity
+from jaxalg.stark._poly.domain import omega_of, power_of_two
 from jaxalg.stark._proof.proof import Proof, blank_proof
 from jaxalg.stark._proof.quotient import exponents_of
 from jaxalg.stark._proof.statement import after_trace, draft_of, second_round, shape_of
@@ -33,7 +32,8 @@ def verify_proof(
     Args:
         air: as for `prove`.
         proof: a `Proof`, or its bytes.
-        public: the public values, whose field is that of the trace.
+        public: the public values, whose field is that of the trace. For integers it is the
+            protocol's.
         protocol: the verifier's own, which is never taken from the proof.
         columns: of the trace. By default any number will do that the AIR can be called with.
         rows: of the trace. By default any number will do, so state it if the claim depends on it,
@@ -54,10 +54,11 @@ def verify_proof(
         [True, False]
     """
     require_protocol(protocol)
+    protocol = protocol._over(public)
     proof, public = on_host(
         (
             proof if isinstance(proof, Proof) else Proof.from_bytes(proof, protocol),
-            checked_public(public),
+            checked_public(public, protocol._base),
         )
     )
     shape = proof._shape
@@ -74,7 +75,7 @@ def verify_proof(
             return False
         raise
     if shape != shape_of(air, circuit, shape.rows, shape.columns, protocol) or not is_like(
-        proof, blank_proof(shape, protocol)
+        proof, blank_proof(shape, protocol), protocol
     ):
         return False
 
@@ -105,15 +106,18 @@ def _constraints_hold(circuit: Circuit, proof: Proof, alpha: Scalar, z: Scalar) 
     *on_rows, parts = claims
     rounds = len(on_rows) // 2
     values = circuit.at_one_point(
-        protocol._cubic, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
+        protocol._challenges, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
     )
-    everywhere, before_last = (z**rows - 1).inverse(), z - pow(root_of_unity(rows), -1, P)
+    everywhere, before_last = (
+        (z**rows - 1).inverse(),
+        z - pow(omega_of(rows, protocol._base), -1, protocol._base.p),
+    )
     selectors = everywhere, before_last * everywhere, (z - 1).inverse(), before_last.inverse()
     terms = [
         selectors[circuit.rows[k]] * values[k] for k in np.argsort(exponents_of(circuit, protocol))
     ]
     if protocol._opens_coordinates:
-        w = Scalar((0, 1, 0), protocol._cubic)
+        w = Scalar((0, 1), protocol._challenges)
         parts = [horner(coordinates, w) for coordinates in parts.reshape(-1, protocol.extension)]
     return horner(terms, alpha) == protocol._joined(parts, z, rows)
 
@@ -127,12 +131,13 @@ def _deep_values(proof: Proof, z: Scalar, gamma: Scalar, leaves: np.ndarray) -> 
         ):
             return None
     places = leaves[:, None] * protocol._rows_per_leaf + np.arange(protocol._rows_per_leaf)
-    x = np.frompyfunc(point_at, 3, 1)(places, shape.rows * protocol.blowup, protocol._offset)
-    points = [z**e * root_of_unity(shape.rows) ** k for e, k in shape.points(protocol)]
+    coset = shape.rows * protocol.blowup, protocol._offset, protocol._base
+    x = np.frompyfunc(lambda place: point_at(place, *coset), 1, 1)(places)
+    points = [z**e * omega_of(shape.rows, protocol._base) ** k for e, k in shape.points(protocol)]
     inverses = [np.frompyfunc(Scalar.inverse, 1, 1)(x - point) for point in points]
     powers = np.multiply.accumulate(np.array([gamma**0, *[gamma] * (len(values) - 1)], object))
     basis, total = (
-        np.array([Scalar((0, 1, 0), protocol._cubic) ** k for k in range(protocol.extension)]),
+        np.array([Scalar((0, 1), protocol._challenges) ** k for k in range(protocol.extension)]),
         0,
     )
     for claims, weights, claimed in zip(

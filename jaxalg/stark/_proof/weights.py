@@ -3,22 +3,22 @@
 import numpy as np
 
 from jaxalg._backend import eager
-from jaxalg.stark._field import Ext3, FieldArray, from_planes
+from jaxalg.stark._field import FieldArray, from_planes
 from jaxalg.stark._field.power import powers
 from jaxalg.stark._protocol.protocol import AnyProtocol
 
 
 def basis(coordinates: np.ndarray, protocol: AnyProtocol) -> np.ndarray:
     """The planes of w**k for each k."""
-    return np.eye(protocol.extension, dtype=np.uint64)[:, coordinates]
+    return np.eye(protocol.extension, dtype=protocol._base.dtype)[:, coordinates]
 
 
-def scaled_powers(x: Ext3, exponents: np.ndarray, factors: np.ndarray) -> FieldArray:
+def scaled_powers(x: FieldArray, exponents: np.ndarray, factors: np.ndarray) -> FieldArray:
     """factors * x**exponents, for a row of each. The factors are planes."""
     count = len(exponents)
     spare = eager.room_for(count) - count
     exponents = np.pad(exponents, (0, spare)).astype(
         np.uint32 if exponents.max() < 2**32 else np.uint64
     )
-    planes = powers(x._planes, exponents, x.cubic, tuple(np.pad(factors, [(0, 0), (0, spare)])))
-    return from_planes(planes, x.cubic)[:count]
+    planes = powers(x._planes, exponents, x._field, tuple(np.pad(factors, [(0, 0), (0, spare)])))
+    return from_planes(planes, x._field)[:count]

@@ -15,8 +15,7 @@ import numpy as np
 from jaxalg.stark._air.circuit import MAX_DEGREE
 from jaxalg.stark._air.rules import MAX_COLUMNS
 from jaxalg.stark._commit.pruning import PrunedOpening
-from jaxalg.stark._field import FieldArray, from_planes
-from jaxalg.stark._field.arithmetic import P
+from jaxalg.stark._field import FieldArray, PrimeField, from_planes
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.protocol import MAX_LENGTH, AnyProtocol, Plonky3
 
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 
 MAGIC, VERSION = b"jaxalg-lambda-vm", 1
 NONE, SOME = b"\0", b"\1"
-WORD, DIGEST = 8, 32  # bytes
 
 
 class Next(NamedTuple):
@@ -105,24 +103,40 @@ def _items(proof: "Proof") -> Iterator[Item]:
 
 
 def _entry_size(array: Any) -> int:
-    return WORD * len(array._planes) if isinstance(array, FieldArray) else DIGEST
+    return (
+        sum(x.itemsize for x in array._planes) if isinstance(array, FieldArray) else array.shape[1]
+    )
+
+
+def _scaled(data: bytes, factor: int, base: PrimeField) -> bytes:
+    """Little-endian elements, each times a factor. Only fields of 31 bits have one."""
+    if ((words := np.frombuffer(data, base.dtype)) >= base.p).any():
+        raise ValueError("they hold a number of p or more, which is no element")
+    return (words.astype(np.uint64) * factor % base.p).astype(base.dtype).tobytes()
+
+
+def _holds_elements(x: Any, protocol: AnyProtocol) -> bool:
+    return isinstance(x, FieldArray) or protocol._hash.is_algebraic
 
 
 def written(proof: "Proof") -> bytes:
     # Copies, since items are told apart by identity.
     proof, readers, pieces = jax.tree.map(np.array, proof), dict[int, _Reader](), []
+
+    def bytes_of(x: Any) -> bytes:
+        data = (np.stack(x._planes, -1) if isinstance(x, FieldArray) else x).tobytes()
+        return (
+            _scaled(data, protocol._form, protocol._base) if _holds_elements(x, protocol) else data
+        )
+
+    protocol = proof.protocol
     for item in _items(proof):
         if isinstance(item, PrunedOpening):
-            item = varint(int(item.count)) + item.siblings[: item.count].tobytes()
+            item = varint(int(item.count)) + bytes_of(item.siblings[: item.count])
         elif isinstance(item, Next):
             array = item.array
             if id(array) not in readers:
-                flat = (
-                    np.stack(array._planes, -1).astype("<u8")
-                    if isinstance(array, FieldArray)
-                    else array
-                )
-                readers[id(array)] = _Reader(flat.tobytes())
+                readers[id(array)] = _Reader(bytes_of(array))
             item = readers[id(array)].take(item.entries * _entry_size(array))
         pieces.append(item)
     return b"".join(pieces)
@@ -166,11 +180,13 @@ def shape_in(data: bytes, protocol: AnyProtocol) -> Shape:
             reader.number("the parts", 1, MAX_DEGREE - 1),
         )
     for _ in "trace", "quotient":
-        reader.take(DIGEST * reader.number("the size of a cap", 1, protocol.cap))
+        reader.take(
+            protocol._hash.digest_bytes * reader.number("the size of a cap", 1, protocol.cap)
+        )
     reader.take(len(NONE))
     for following in SOME, NONE + NONE:
         columns = reader.number("the columns", 1, MAX_COLUMNS)
-        reader.take(columns * protocol.extension * WORD + len(following))
+        reader.take(columns * protocol.extension * protocol._base.dtype.itemsize + len(following))
     parts = reader.number("the parts", 1, MAX_DEGREE - 1)
     return Shape(
         1 << _Reader(data, len(data) - 1).number("the bits of the rows", 1, most_bits),
@@ -187,7 +203,7 @@ def read(data: bytes, blank: "Proof") -> "Proof":
     for item in _items(blank):
         if isinstance(item, PrunedOpening):
             count = reader.number("a count of siblings", 0, len(item.siblings))
-            found[id(item)].append(reader.take(count * DIGEST))
+            found[id(item)].append(reader.take(count * _entry_size(item.siblings)))
         elif isinstance(item, Next):
             found[id(item.array)].append(reader.take(item.entries * _entry_size(item.array)))
         elif reader.take(len(item)) != item:
@@ -196,19 +212,18 @@ def read(data: bytes, blank: "Proof") -> "Proof":
         raise ValueError(f"they go on after its end, at byte {reader.place}")
 
     def filled(x: Any) -> Any:
-        own = b"".join(found[id(x)])
+        own, protocol, base = b"".join(found[id(x)]), blank.protocol, blank.protocol._base
+        if _holds_elements(x, protocol):
+            own = _scaled(own, pow(protocol._form, -1, base.p), base)
         if isinstance(x, PrunedOpening):
-            siblings = np.frombuffer(own.ljust(x.siblings.size, b"\0"), np.uint8).reshape(
-                -1, DIGEST
-            )
-            return PrunedOpening(filled(x.values), siblings, np.array(len(own) // DIGEST, np.int32))
+            siblings = np.frombuffer(own.ljust(x.siblings.size, b"\0"), np.uint8)
+            count = np.array(len(own) // _entry_size(x.siblings), np.int32)
+            return PrunedOpening(filled(x.values), siblings.reshape(x.siblings.shape), count)
         if not isinstance(x, FieldArray):
             return np.frombuffer(own, np.uint8).reshape(x.shape)
         if not own:  # the format leaves out what is always zero
             return x
-        words: Any = np.frombuffer(own, "<u8").astype(np.uint64).reshape(*x.shape, -1)
-        if (words >= P).any():
-            raise ValueError("they hold a number of p or more, which is no element")
-        return from_planes(tuple(words[..., k] for k in range(len(x._planes))), x._cubic)
+        words: Any = np.frombuffer(own, base.dtype).reshape(*x.shape, -1)
+        return from_planes(tuple(words[..., k] for k in range(len(x._planes))), x._field)
 
     return jax.tree.map(filled, blank, is_leaf=lambda x: isinstance(x, FieldArray | PrunedOpening))

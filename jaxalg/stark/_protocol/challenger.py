@@ -7,37 +7,30 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxalg._backend import eager, jit, vary_like
-from jaxalg._bits import low_ones, pad_to
+from jaxalg._backend import eager
 from jaxalg._checks import require_type, require_x64, static_int
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._field import (
-    Ext3,
+    Field,
     FieldArray,
-    Goldilocks,
+    Planes,
     as_bytes,
+    as_field,
     as_shape,
     from_planes,
     planes_of,
     wrap_base,
 )
-from jaxalg.stark._field.arithmetic import Planes
-from jaxalg.stark._hash.keccak import absorb, from_lanes, keccak256, to_lanes
-from jaxalg.stark._hash.permutation import DIGEST, LANES, RATE, padded, swap_bytes
+from jaxalg.stark._field.bytes import words_in
+from jaxalg.stark._field.fields import BASES
+from jaxalg.stark._hash.sponge import Hash
 from jaxalg.stark._poly.domain import power_of_two
-from jaxalg.stark._protocol.duplex import STATE, Request, exchange
-from jaxalg.stark._protocol.protocol import (
-    MAX_BITS,
-    AnyProtocol,
-    Plonky3,
-    require_protocol,
-)
+from jaxalg.stark._protocol import grinding
+from jaxalg.stark._protocol.duplex import Request, exchange
+from jaxalg.stark._protocol.protocol import AnyProtocol, most_bits, require_protocol
 
 MAX_DRAW = 2**24
-BATCH_BITS = 17  # of the witnesses that are tried at once
-GRINDING_TAG = bytes.fromhex("0123456789abcded")  # lambda_vm's
 
 
 class Challenger(Record):
@@ -46,9 +39,11 @@ class Challenger(Record):
     Each method gives a new challenger of the same shapes, so one can be carried through `scan`.
 
     Args:
-        protocol: whose way of hashing and drawing it follows.
+        protocol: whose way of hashing and drawing it follows. With an extension of 4, it must
+            state its `field`.
 
     Examples:
+        >>> from jaxalg.stark import Goldilocks, Plonky3
         >>> challenger = Challenger(Plonky3()).observe(Goldilocks([1, 2, 3]))
         >>> challenger, z = challenger.draw()
         >>> z.shape, z.cubic
@@ -58,51 +53,58 @@ class Challenger(Record):
         A. Fiat and A. Shamir, How to prove yourself, CRYPTO 1986.
     """
 
-    __slots__ = ("_kind", "_state")
+    __slots__ = ("_field", "_hash", "_state")
     __setstate__ = restore_wide
 
-    _kind: type[AnyProtocol]
+    _field: Field
+    _hash: Hash
     _state: Any
 
     def __init__(self, protocol: AnyProtocol) -> None:
         require_x64("jaxalg.stark")
         require_protocol(protocol)
-        self._kind, self._state = type(protocol), jax.device_put(np.zeros(STATE, np.uint64))
+        self._hash, self._field = protocol._hash, protocol._challenges
+        self._state = jax.device_put(np.zeros(self._hash.width + 2, self._field.base.dtype))
 
     def observe(self, data: Any) -> Self:
         """Add to the message.
 
         Args:
-            data: a field array in row-major order, or bytes such as a cap, in multiples of 8.
+            data: a field array in row-major order, or bytes such as a cap, in multiples of an
+                element's. Poseidon2 takes those as little-endian elements.
 
         Returns:
             The longer transcript.
 
         Raises:
-            ValueError: for any other number of bytes.
+            ValueError: for another field, or any other number of bytes.
 
         Examples:
+            >>> from jaxalg.stark import Goldilocks, Plonky3
             >>> empty = Challenger(Plonky3())
             >>> empty.observe(Goldilocks([0, 0])) == empty.observe(bytes(16))
             True
         """
-        if isinstance(data, FieldArray):
-            arrays: Sequence[Any] = planes_of("data", data)
-            count = data.size * len(arrays)
+        hash, base, is_elements = self._hash, self._field.base, isinstance(data, FieldArray)
+        if is_elements:
+            arrays: Sequence[Any] = planes_of(as_field("data", data, base))
         else:
             arrays = [as_bytes("data", data)]
-            count, spare = divmod(arrays[0].size, 8)
-            if spare:
-                raise ValueError(f"data must hold a multiple of 8 bytes, not {arrays[0].size}")
-        swaps = isinstance(data, FieldArray) and self._kind._big_endian
+        count, spare = divmod(sum(x.size * x.dtype.itemsize for x in arrays), base.dtype.itemsize)
+        if spare:
+            raise ValueError(
+                f"data must hold a multiple of {base.dtype.itemsize} bytes, not {arrays[0].size}"
+            )
+        if hash.is_algebraic and not is_elements and isinstance(arrays[0], np.ndarray):
+            words_in(arrays[0].tobytes(), Field(base), "little")  # refuses what is no element
 
-        def lanes(xp: Any, *arrays: Any) -> Any:
-            flat = xp.stack([x.ravel() for x in arrays], axis=-1).ravel().view(xp.uint64)
-            return xp.pad(swap_bytes(flat) if swaps else flat, (0, eager.room_for(count) - count))
+        def words(xp: Any, *arrays: Any) -> Any:
+            flat = xp.stack([x.ravel() for x in arrays], axis=-1).ravel().view(base.dtype)
+            return xp.pad(flat, (0, eager.room_for(count) - count))
 
-        return self._exchange(eager.computed(lanes, *arrays), Request(count, 0, 0))[0]
+        return self._exchange(eager.computed(words, *arrays), Request(count, int(is_elements)))[0]
 
-    def draw(self, shape: int | Sequence[int] = ()) -> tuple[Self, Ext3]:
+    def draw(self, shape: int | Sequence[int] = ()) -> tuple[Self, Any]:
         """Challenges in the protocol's extension.
 
         Args:
@@ -119,15 +121,15 @@ class Challenger(Record):
             >>> Challenger(LambdaVM()).draw(2)[1].shape
             (2,)
         """
-        challenger, words = self._words((*as_shape(shape), 3), are_elements=True)
-        planes = tuple(eager.indexed(words, (..., k)) for k in range(3))
-        return challenger, from_planes(planes, self._kind._cubic)  # type: ignore[return-value]
+        challenger, words = self._words((*as_shape(shape), self._field.degree), are_elements=True)
+        planes = tuple(eager.indexed(words, (..., k)) for k in range(self._field.degree))
+        return challenger, from_planes(planes, self._field)
 
     def draw_indices(self, n: int, shape: int | Sequence[int] = ()) -> tuple[Self, jax.Array]:
         """Integers for queries, each the low bits of a word.
 
         Args:
-            n: a power of two.
+            n: a power of two, under p.
             shape: of the result.
 
         Returns:
@@ -137,32 +139,36 @@ class Challenger(Record):
             ValueError: if n is no power of two, or as `draw` does.
 
         Examples:
+            >>> from jaxalg.stark import Goldilocks, Plonky3
             >>> _, queries = Challenger(Plonky3()).draw_indices(8, 3)
             >>> bool((queries < 8).all())
             True
         """
-        mask = np.uint64(power_of_two("n", n) - 1)
+        base = self._field.base
+        mask = base.dtype.type(power_of_two("n", static_int("n", n, None, base.p)) - 1)
         challenger, words = self._words(as_shape(shape), are_elements=False)
         return challenger, eager.computed(lambda xp, x: (x & mask).astype(xp.int64), words)
 
-    def grind(self, bits: int) -> tuple[Self, Goldilocks]:
+    def grind(self, bits: int) -> tuple[Self, Any]:
         """A proof of work, which takes about 2**bits hashes to find and one to check.
 
         Args:
-            bits: up to 40. With 0 the witness is 0, and the transcript stays as it is.
+            bits: up to 40, or 24 in a field of 31 bits. With 0 the witness is 0, and the
+                transcript stays as it is.
 
         Returns:
             The transcript after the witness, and the least witness.
 
         Examples:
+            >>> from jaxalg.stark import Goldilocks, Plonky3
             >>> start = Challenger(Plonky3())
             >>> _, witness = start.grind(8)
             >>> bool(start.check_witness(8, witness)[1])
             True
         """
-        if not (bits := static_int("bits", bits, 0, MAX_BITS)):
-            return self, wrap_base(jnp.zeros_like(self._state[0]))
-        witness = wrap_base(_least_witness(*self._puzzle(bits), bits, self._kind._big_endian))
+        if not (bits := static_int("bits", bits, 0, most_bits(self._field.base))):
+            return self, wrap_base(jnp.zeros_like(self._state[0]), self._field.base)
+        witness = wrap_base(grinding.least_witness(*self._puzzle(bits), bits), self._field.base)
         return self._after(witness), witness
 
     def check_witness(self, bits: int, witness: Any) -> tuple[Self, jax.Array]:
@@ -179,106 +185,74 @@ class Challenger(Record):
             ValueError: for several witnesses.
 
         Examples:
+            >>> from jaxalg.stark import Goldilocks, Plonky3
             >>> bool(Challenger(Plonky3()).check_witness(0, 1)[1])
             False
         """
-        if (witness := Goldilocks(witness)).shape:
+        if (witness := BASES[self._field.base](witness)).shape:
             raise ValueError(f"witness must be one element, not of shape {witness.shape}")
-        if not (bits := static_int("bits", bits, 0, MAX_BITS)):
+        if not (bits := static_int("bits", bits, 0, most_bits(self._field.base))):
             return self, witness == 0
-        works = _works(*self._puzzle(bits), witness.to_jax(), bits, self._kind._big_endian)
+        works = grinding.works(*self._puzzle(bits), witness.to_jax(), bits)
         return self._after(witness), works
 
     def _exchange(
-        self, lanes: Any, request: Request, room: int = eager.LEAST_ROOM
+        self, message: Any, request: Request, room: int = eager.LEAST_ROOM
     ) -> tuple[Self, jax.Array]:
         require_x64("jaxalg.stark")
         if self._state.ndim != 1:
             raise ValueError("this is a batch of challengers: use it under vmap")
-        state, words = exchange(self._state, lanes, request, room, self._kind._big_endian)
-        return self._rebuild(self._kind, [state]), words
+        state, words = exchange(self._hash, self._state, message, request, room)
+        return self._with(state), words
 
     def _words(self, shape: tuple[int, ...], are_elements: bool) -> tuple[Self, jax.Array]:
         if (count := math.prod(shape)) > MAX_DRAW:
             raise ValueError(f"one draw gives at most 2**24 words, not shape {shape}")
-        request = Request(0, count, int(are_elements))
-        challenger, words = self._exchange(
-            np.zeros(eager.LEAST_ROOM, np.uint64), request, eager.room_for(count)
-        )
+        request = Request(given=count, gives_elements=int(are_elements))
+        nothing = np.zeros(eager.LEAST_ROOM, self._state.dtype)
+        challenger, words = self._exchange(nothing, request, eager.room_for(count))
         return challenger, eager.computed(lambda _, x: x[:count].reshape(shape), words)
 
-    def _observe_and_draw(self, lanes: jax.Array, count: Any, words: int) -> tuple[Self, Planes]:
-        """In one step, for a traced number of lanes."""
-        challenger, drawn = self._exchange(lanes, Request(count, words, 1), max(words, 1))
+    def _observe_and_draw(self, digests: jax.Array, count: Any, words: int) -> tuple[Self, Planes]:
+        """In one step, for a traced number of the digests' words."""
+        challenger, drawn = self._exchange(digests, Request(count, 0, words, 1), max(words, 1))
         return challenger, tuple(drawn[:words])
 
-    def _puzzle(self, bits: int) -> tuple[jax.Array, jax.Array]:
-        """The sponge that takes a witness, and the place of its lane."""
-        if self._kind is Plonky3:
-            return self._state[:LANES], self._state[LANES].astype(jnp.int32)
-        afresh = self._rebuild(self._kind, [self._state.at[-1].set(0)])
-        return _tagged(afresh._words((DIGEST,), are_elements=False)[1], bits), jnp.int32(DIGEST)
+    def _puzzle(self, bits: int) -> tuple[Hash, jax.Array, jax.Array]:
+        hash = self._hash
+        if not grinding.is_tagged(hash):
+            return hash, self._state[:-2], self._state[-2].astype(jnp.int32)
+        _, words = self._with(self._state.at[-1].set(0))._words((hash.digest,), are_elements=False)
+        return hash, grinding.tagged(hash, words, bits), jnp.int32(hash.digest)
 
-    def _after(self, witness: Goldilocks) -> Self:
+    def _after(self, witness: FieldArray) -> Self:
         challenger = self.observe(witness)
-        return challenger._words((), are_elements=False)[0] if self._kind is Plonky3 else challenger
+        return challenger if grinding.is_tagged(self._hash) else challenger._words((), False)[0]
+
+    def _with(self, state: jax.Array) -> Self:
+        return self._rebuild((self._hash, self._field), [state])
 
     def _flatten(self) -> tuple[list[Any], Any]:
-        return [self._state], self._kind
+        return [self._state], (self._hash, self._field)
 
     @classmethod
-    def _rebuild(cls, kind: Any, leaves: Sequence[Any]) -> Self:
+    def _rebuild(cls, rules: Any, leaves: Sequence[Any]) -> Self:
         challenger = object.__new__(cls)
-        challenger._kind, (challenger._state,) = kind, leaves
+        (challenger._hash, challenger._field), (challenger._state,) = rules, leaves
         return challenger
 
     def __repr__(self) -> str:
-        return f"Challenger({self._kind.__name__}(...))"
+        return f"Challenger(of {self._field})"
 
 
 jax.tree_util.register_pytree_node(Challenger, Challenger._flatten, Challenger._rebuild)
 
 
-def require_challenger(challenger: Any, protocol: Any) -> None:
+def protocol_of(challenger: Any, protocol: Any) -> AnyProtocol:
+    """The protocol, over the field of a challenger that follows it."""
     require_protocol(protocol)
     require_type("challenger", challenger, Challenger, "make one with Challenger(protocol)")
-    if challenger._kind is not type(protocol):
-        raise ValueError(
-            f"this challenger follows {challenger._kind.__name__}, unlike the protocol"
-        )
-
-
-@jit("bits")
-def _tagged(words: jax.Array, bits: int) -> jax.Array:
-    """lambda_vm's sponge holds the hash of a tag, the transcript's digest and the bits."""
-    tag = np.frombuffer(GRINDING_TAG, np.uint8)
-    message = jnp.concatenate([tag, from_lanes(words[::-1]), np.array([bits], np.uint8)])
-    return pad_to(to_lanes(keccak256(message)), LANES)
-
-
-@jit("bits", "big_endian")
-def _works(
-    sponge: jax.Array, place: jax.Array, witnesses: jax.Array, bits: int, big_endian: bool
-) -> jax.Array:
-    """Plonky3 asks that the digest end in zeros, and lambda_vm that it start with them."""
-    lanes = witnesses.reshape(-1, 1)
-    places, count = lax.iota(jnp.int32, 2 * RATE)[None], (place + 1) // RATE + 1
-    blocks = jnp.where(places == place, swap_bytes(lanes) if big_endian else lanes, 0)
-    blocks = padded(blocks, places, place + 1).reshape(-1, 2, RATE)
-    digests = absorb(jnp.broadcast_to(sponge, (len(lanes), LANES)), blocks, count)
-    if big_endian:
-        return (swap_bytes(digests[:, 0]) >> (64 - bits) == 0).reshape(witnesses.shape)
-    return (swap_bytes(digests[:, DIGEST - 1]) & low_ones(bits) == 0).reshape(witnesses.shape)
-
-
-@jit("bits", "big_endian")
-def _least_witness(sponge: jax.Array, place: jax.Array, bits: int, big_endian: bool) -> jax.Array:
-    batch = 2 ** min(bits, BATCH_BITS)
-
-    def try_batch(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        witnesses = state[0] + lax.iota(jnp.uint64, batch)
-        works = _works(sponge, place, witnesses, bits, big_endian)
-        return jnp.where(works, witnesses, state[0] + batch).min(), works.any()
-
-    start = vary_like((jnp.uint64(0), jnp.bool_(False)), (sponge, place))
-    return lax.while_loop(lambda state: ~state[1], try_batch, start)[0]
+    protocol = protocol._over(challenger._field)
+    if (challenger._hash, challenger._field) != (protocol._hash, protocol._challenges):
+        raise ValueError("this challenger follows another protocol, hash or extension")
+    return protocol

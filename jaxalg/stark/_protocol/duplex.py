@@ -1,7 +1,7 @@
-"""The transcript of a protocol, as one thread that takes in lanes and gives out words.
+"""The transcript of a protocol, as one thread that takes in words and gives out others.
 
-When it needs words it ends its message. The digest starts the next one, and has four words to give,
-unless a new lane comes first.
+When it needs words it closes its block. The digest has some to give, unless a new word comes first.
+Its state is the sponge, the place of the next word in its block, and how many are still to give.
 """
 
 import functools
@@ -12,99 +12,97 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import SERIAL, Ref, Threads, choose, jit, literal
-from jaxalg.stark._field.arithmetic import P
-from jaxalg.stark._hash import keccak_gpu
-from jaxalg.stark._hash.keccak_gpu import Lanes
-from jaxalg.stark._hash.permutation import CONSTANTS, DIGEST, LANES, RATE, permuted, swap_bytes
-
-STATE = LANES + 2  # the sponge, the place of the next lane in its block, and the unused words
+from jaxalg._backend import SERIAL, Ref, Threads, choose, jit
+from jaxalg._bits import low_ones
+from jaxalg.stark._hash.sponge import Hash, Words
 
 
 class Request(NamedTuple):
-    """To take in so many lanes, and then to give so many words. All three may be traced."""
+    """To take in so many words, and then to give so many. All of it may be traced."""
 
-    lanes: Any
-    words: Any
-    are_elements: Any  # whether words of p or more are skipped
+    taken: Any = 0
+    takes_elements: Any = 0  # or else the words of digests
+    given: Any = 0
+    gives_elements: Any = 0  # for which words of p or more are skipped
 
 
 class _Progress(NamedTuple):
-    sponge: Lanes
+    sponge: Words
     place: jax.Array
     unused: jax.Array
-    read: jax.Array
+    taken: jax.Array
     given: jax.Array
 
 
-@jit("room", "reverses")
+@jit("hash", "room")
 def exchange(
-    state: jax.Array, message: jax.Array, request: Request, room: int, reverses: bool
+    hash: Hash, state: jax.Array, message: jax.Array, request: Request, room: int
 ) -> tuple[jax.Array, jax.Array]:
-    """The next state, and an array of length `room` that starts with the words.
-
-    With `reverses`, the bytes of each digest are reversed, and its words come first to last.
-    Otherwise they come last to first. They are big-endian.
-    """
+    """The next state, and an array of length `room` that starts with the given words."""
 
     def on_one_thread(threads: Threads, *arrays: jax.Array) -> Any:
-        return _run(threads, functools.partial(keccak_gpu.permute, threads), reverses, *arrays)
+        return _run(threads, hash, functools.partial(hash.permute, threads), *arrays)
 
-    def permute(_: Ref, lanes: Lanes) -> Lanes:
-        return list(permuted(jnp.stack(lanes)[:, None])[:, 0])
+    def permute(_: Ref, words: Words) -> Words:
+        return list(hash.permuted(jnp.stack(words)[:, None])[:, 0])
 
-    arrays = message, jnp.int32(request), state, jnp.zeros(room, jnp.uint64)
-    return tuple(choose(functools.partial(_run, SERIAL, permute, reverses), on_one_thread, *arrays))
+    if hash.is_algebraic:
+        message = hash.base.residue(message.astype(jnp.uint64))
+    message = jnp.where(request.takes_elements, hash.word(message), message)
+    arrays = message, jnp.int32(request), state, jnp.zeros(room, state.dtype)
+    return tuple(choose(functools.partial(_run, SERIAL, hash, permute), on_one_thread, *arrays))
 
 
-def _run(
-    threads: Threads, permute: Callable[..., Lanes], reverses: bool, *arrays: jax.Array
-) -> Any:
-    def keccak_duplex(_: jax.Array, constants: Ref, message: Ref, sizes: Ref, *refs: Ref) -> None:
-        (state, words), request = refs, Request(*(sizes[k] for k in range(3)))
-        zero = jnp.uint64(0)
+def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: jax.Array) -> Any:
+    rate, base = hash.rate, hash.base
 
-        def take_lanes(now: _Progress) -> _Progress:
-            """As many as the block has room for. With none left, the padding ends the message."""
-            count = jnp.minimum(request.lanes - now.read, RATE - now.place)
-            ends = (count == 0).astype(jnp.uint64)
-            sponge = list(now.sponge)
-            for k in range(RATE):
-                lane = message[jnp.clip(now.read + k - now.place, 0, message.shape[0] - 1)]
-                is_new = (k >= now.place) & (k < now.place + count)
-                sponge[k] ^= lax.select(is_new, lane, lax.select(now.place == k, ends, zero))
-            sponge[RATE - 1] ^= ends << 63
-            is_full = (count == 0) | (now.place + count == RATE)
-            sponge = lax.cond(is_full, lambda: permute(constants, sponge), lambda: sponge)
-            digest = list(map(swap_bytes, sponge[:DIGEST][::-1])) if reverses else sponge[:DIGEST]
-            four, place = jnp.int32(DIGEST), lax.select(is_full, jnp.int32(0), now.place + count)
-            afresh = now._replace(
-                sponge=digest + [zero] * (LANES - DIGEST), place=four, unused=four
+    def duplex(_: jax.Array, constants: Ref, message: Ref, sizes: Ref, *refs: Ref) -> None:
+        (state, words), request = refs, Request(*(sizes[k] for k in range(4)))
+
+        def take_words(now: _Progress) -> _Progress:
+            """As many as the block has room for. With none left, it closes the block."""
+            count = jnp.minimum(request.taken - now.taken, rate - now.place)
+            end, sponge = now.place + count, list(now.sponge)
+            for k in range(rate):
+                word = message[jnp.clip(now.taken + k - now.place, 0, message.shape[0] - 1)]
+                mixed = hash.absorbed(sponge[k], word, k, jnp.int32(rate))
+                sponge[k] = lax.select((k >= now.place) & (k < end), mixed, sponge[k])
+            closed = [hash.closed(word, k, end) for k, word in enumerate(sponge[: rate + 1])]
+            is_full = (count == 0) | (end == rate)
+            sponge = lax.cond(
+                is_full, lambda: permute(constants, closed + sponge[rate + 1 :]), lambda: sponge
             )
-            going_on = _Progress(sponge, place, jnp.int32(0), now.read + count, now.given)
-            return jax.tree.map(functools.partial(lax.select, count == 0), afresh, going_on)
+            (reopened, place), taken, zero = hash.reopened(sponge), now.taken + count, jnp.int32(0)
+            giving = _Progress(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
+            going_on = _Progress(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
+            # Only a hash that pads needs a block more to end a message.
+            has_words = (count == 0) if hash.blocks(rate) > 1 else is_full
+            return jax.tree.map(functools.partial(lax.select, has_words), giving, going_on)
 
         def step(now: _Progress) -> _Progress:
-            needs_lanes = (now.read < request.lanes) | (now.unused == 0)
-            now = lax.cond(needs_lanes, take_lanes, lambda now: now, now)
-            word = zero
-            for unused, lane in enumerate(now.sponge[:DIGEST][:: -1 if reverses else 1], 1):
-                word = lax.select(now.unused == unused, lane, word)
-            words[jnp.minimum(now.given, words.shape[0] - 1)] = word = swap_bytes(word)
-            counts = (now.unused > 0) & (
-                (request.are_elements == 0) | (word < literal(P, jnp.uint64))
+            needs_words = (now.taken < request.taken) | (now.unused == 0)
+            now = lax.cond(needs_words, take_words, lambda now: now, now)
+            word, *others = hash.outputs(now.sponge[: hash.digest])
+            for unused, other in enumerate(others, 2):
+                word = lax.select(now.unused == unused, other, word)
+            is_element = request.gives_elements != 0
+            word = lax.select(is_element, word & base.constant(low_ones(base.p.bit_length())), word)
+            uses = (now.unused > 0) & (now.taken == request.taken) & (now.given < request.given)
+            words[jnp.minimum(now.given, words.shape[0] - 1)] = word
+            counts = uses & (~is_element | (word < base.constant(base.p)))
+            unused, given = (
+                now.unused - uses.astype(jnp.int32),
+                now.given + counts.astype(jnp.int32),
             )
-            return now._replace(
-                unused=jnp.maximum(now.unused - 1, 0), given=now.given + counts.astype(jnp.int32)
-            )
+            return now._replace(unused=unused, given=given)
 
         def unfinished(now: _Progress) -> jax.Array:
-            return (now.read < request.lanes) | (now.given < request.words)
+            return (now.taken < request.taken) | (now.given < request.given)
 
-        *sponge, place, unused = (state[k] for k in range(STATE))
+        *sponge, place, unused = (state[k] for k in range(state.shape[0]))
         start = _Progress(sponge, *map(jnp.int32, (place, unused, 0, 0)))
         end = lax.while_loop(unfinished, step, start)
         for k, x in enumerate([*end.sponge, end.place, end.unused]):
-            state[k] = x.astype(jnp.uint64)
+            state[k] = x.astype(base.dtype)
 
-    return threads.for_each(1, keccak_duplex, [jnp.asarray(CONSTANTS), *arrays[:2]], arrays[2:])
+    return threads.for_each(1, duplex, [jnp.asarray(hash.constants()), *arrays[:2]], arrays[2:])

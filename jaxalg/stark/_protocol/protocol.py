@@ -3,21 +3,32 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import numpy as np
 
 from jaxalg._checks import static_int
-from jaxalg.stark._field import wrap_base
-from jaxalg.stark._field.arithmetic import CUBIC, Cubic, P
+from jaxalg.stark._field import (
+    BabyBear,
+    Field,
+    FieldArray,
+    PrimeField,
+    base_of,
+    prime_field,
+    wrap_base,
+)
+from jaxalg.stark._field.bears import BABYBEAR
+from jaxalg.stark._field.extension import RULES
+from jaxalg.stark._field.fields import BASES
 from jaxalg.stark._field.scalar import horner
-from jaxalg.stark._poly.domain import power_of_two, root_of_unity
+from jaxalg.stark._hash.keccak import Keccak
+from jaxalg.stark._hash.poseidon2 import chosen_hash, require_hash
+from jaxalg.stark._hash.sponge import Hash
+from jaxalg.stark._poly.domain import coset, power_of_two
 
-HASHES, EXTENSIONS = ("keccak",), (3,)
-COLLISION_BITS = 128  # of a digest
 MAX_LENGTH = 2**29  # of an extended column, as the layers of FRI are numbered in int32
-MAX_ARITY, MAX_CAP, MAX_QUERIES, MAX_BITS = 2**8, 2**16, 2**12, 40
+MAX_ARITY, MAX_CAP, MAX_QUERIES = 2**8, 2**16, 2**12
 
 
 class Layer(NamedTuple):
@@ -44,8 +55,9 @@ class Split(NamedTuple):
 class Protocol:
     """What the protocols share. Their private members are the conventions in which they differ."""
 
-    hash: str = "keccak"
+    hash: Any = "keccak"
     extension: int = 3
+    field: Any = None
     blowup: int = 2
     final_length: int = 1
     arity: Any = 2
@@ -54,24 +66,28 @@ class Protocol:
     query_bits: int = 16
 
     _big_endian: ClassVar[bool]
-    _cubic: ClassVar[Cubic]
-    _offset: ClassVar[int]
+    _cubic: ClassVar[tuple[int, int]]
     _fri_offset: ClassVar[int]  # that of the coset which FRI takes its input to lie on
-    _fold_factor: ClassVar[int]  # times `fri_fold`
+    _fold_divisor: ClassVar[int]  # of `fri_fold`
     _rows_per_leaf: ClassVar[int]
     _opens_coordinates: ClassVar[bool]  # whether each of a part is a polynomial of its own
     _layer_bits: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
-        for name, choices in ("hash", HASHES), ("extension", EXTENSIONS):
-            if (value := getattr(self, name)) not in choices:
-                raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+        require_hash(self.hash)
+        extension = static_int("extension", self.extension, 2, 4)
+        bases = [base for base, degree in RULES if degree == extension]
+        for field in self.field, getattr(self.hash, "field", None):
+            if field is not None:
+                bases = [_among(bases, prime_field("field", field))]
         self._set(
+            extension=extension,
+            field=BASES[bases[0]] if len(bases) == 1 else None,
             blowup=_power_of_two("blowup", self.blowup, 2, MAX_LENGTH // 2),
             final_length=_power_of_two("final_length", self.final_length, 1, MAX_LENGTH),
             cap=_power_of_two("cap", self.cap, 1, MAX_CAP),
             queries=static_int("queries", self.queries, 1, MAX_QUERIES),
-            query_bits=static_int("query_bits", self.query_bits, 0, MAX_BITS),
+            query_bits=static_int("query_bits", self.query_bits, 0, most_bits(bases[0])),
         )
 
     def _set(self, **fields: Any) -> None:
@@ -80,8 +96,61 @@ class Protocol:
 
     @property
     def conjectured_bits(self) -> int:
-        """Of security, by ethSTARK's conjecture: queries * log2(blowup) + query_bits, up to 128."""
-        return min(self.queries * int(math.log2(self.blowup)) + self.query_bits, COLLISION_BITS)
+        """Of security, by ethSTARK's conjecture: queries * log2(blowup) + query_bits.
+
+        They are at most the bits of the extension, and half of those of a digest.
+        """
+        own = self if self.field else self._over(Field(BABYBEAR))  # the smaller of the two
+        hash, bits = own._hash, math.log2(own._base.p)
+        collisions = hash.digest * bits / 2 if hash.is_algebraic else 4 * hash.digest_bytes
+        queries = self.queries * math.log2(self.blowup) + self.query_bits
+        return int(min(queries, collisions, self.extension * bits))
+
+    def _over(self, *operands: Any) -> Self:
+        """With the field of these, if one is a field or an array over one."""
+        if not any(isinstance(x, FieldArray | Field) for x in operands):
+            return self
+        base = base_of(*operands)
+        if self.field is None:
+            return dataclasses.replace(self, field=BASES[base])
+        _among([self._base], base)
+        return self
+
+    @property
+    def _base(self) -> PrimeField:
+        require_stated_field(self)
+        return self.field._base
+
+    @property
+    def _challenges(self) -> Field:
+        """Their field."""
+        rule = self._cubic if self.extension == 3 else RULES[self._base, self.extension]
+        return Field(self._base, self.extension, rule)
+
+    @property
+    def _hash(self) -> Hash:
+        return chosen_hash(self.hash, Keccak(self._base, self._big_endian, self._form))
+
+    @property
+    def _form(self) -> int:
+        """The factor of an element in its bytes."""
+        return 1
+
+    @property
+    def _offset(self) -> int:
+        return 3
+
+    @property
+    def _fold_factor(self) -> int:
+        return pow(self._fold_divisor, -1, self._base.p)
+
+    @property
+    def _longest(self) -> int:
+        """Extended column."""
+        return min(MAX_LENGTH, self._base.largest_domain)
+
+    def _elements(self, *numbers: int) -> Any:
+        return wrap_base(np.array(numbers, self._base.dtype), self._base)
 
     @property
     def _widest_fold(self) -> int:
@@ -94,10 +163,10 @@ class Protocol:
     def _layers(self, length: int) -> list[Layer]:
         """Those of FRI, for an input of this length."""
         layers, final = list[Layer](), self.blowup * self.final_length
-        if not final < length <= MAX_LENGTH:
+        if not final < length <= self._longest:
             raise ValueError(
                 f"with blowup={self.blowup} and final_length={self.final_length}, the rows must be "
-                f"from {2 * self.final_length} to {MAX_LENGTH // self.blowup}, "
+                f"from {2 * self.final_length} to {self._longest // self.blowup}, "
                 f"not {length // self.blowup}"
             )
         while length > final:
@@ -109,8 +178,19 @@ class Protocol:
         return Layer(length, min(self.arity, left_to_fold))
 
 
-def _elements(*numbers: int) -> Any:
-    return wrap_base(np.array(numbers, np.uint64))  # type: ignore[arg-type]
+def _among(bases: Sequence[PrimeField], base: PrimeField) -> PrimeField:
+    if base not in bases:
+        degrees = " or ".join(str(degree) for own, degree in RULES if own is base)
+        raise ValueError(
+            f"this protocol is for {' or '.join(map(str, bases))}, not for {base}, "
+            f"which takes extension={degrees}"
+        )
+    return base
+
+
+def most_bits(base: PrimeField) -> int:
+    """Of grinding. A field has over a hundred witnesses to expect, so that it surely has one."""
+    return min(40, base.p.bit_length() - 7)
 
 
 def _power_of_two(name: str, value: Any, low: int, high: int) -> int:
@@ -123,14 +203,16 @@ class Plonky3(Protocol):
     """The protocol of Plonky3's `uni-stark`, version 0.6, whose proofs these are, byte for byte.
 
     Attributes:
-        hash: "keccak", of the trees and the transcript.
-        extension: 3, the degree of the field of challenges, where w**3 = w + 1.
+        hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`.
+        extension: the degree of the field of challenges: 2 or 3 over `Goldilocks`, where
+            w**3 = w + 1, and 4 over the other fields.
+        field: of the trace. Only an extension of 4 needs it, and only where no field array tells.
         blowup: of the low-degree extensions, a power of two.
         final_length: how many coefficients FRI ends with, a power of two under the rows.
         arity: its largest fold, a power of two up to 256.
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
-        query_bits: of grinding before the queries, up to 40.
+        query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
         layer_bits: of grinding before each fold.
 
     Examples:
@@ -141,27 +223,38 @@ class Plonky3(Protocol):
     layer_bits: int = 0
 
     _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = False, (1, 1), 1, True
-    _offset, _fri_offset, _fold_factor = 7, 1, pow(2, -1, P)
+    _fri_offset, _fold_divisor = 1, 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._set(
             arity=_power_of_two("arity", self.arity, 2, MAX_ARITY),
-            layer_bits=static_int("layer_bits", self.layer_bits, 0, MAX_BITS),
+            layer_bits=static_int(
+                "layer_bits", self.layer_bits, 0, most_bits((self.field or BabyBear)._base)
+            ),
         )
 
     @property
     def _layer_bits(self) -> int:  # type: ignore[override]
         return self.layer_bits
 
+    @property
+    def _form(self) -> int:
+        """It writes the fields of 31 bits in Montgomery's form."""
+        return 2**32 % self._base.p if self._base.p < 2**32 else 1
+
+    @property
+    def _offset(self) -> int:
+        return self._base.generator
+
     def _statement(self, rows: int, columns: int, public: Any) -> tuple[list[Any], list[Any]]:
         """What the transcript takes before the commitment to the trace, and what after it."""
         log_rows = rows.bit_length() - 1
-        return [_elements(log_rows, log_rows, 0)], [public]
+        return [self._elements(log_rows, log_rows, 0)], [public]
 
     def _after_final(self, layers: Sequence[Layer]) -> list[Any]:
         """What it takes after the coefficients of the last layer."""
-        return [_elements(*(x.arity.bit_length() - 1 for x in layers))]
+        return [self._elements(*(x.arity.bit_length() - 1 for x in layers))]
 
     def _parts_exponent(self, parts: int) -> int:
         """The parts are opened at this power of z."""
@@ -176,19 +269,19 @@ class Plonky3(Protocol):
 
     def _split(self, rows: int, parts: int) -> Split:
         """Part j agrees with the quotient on coset j, where x**rows is a constant."""
-        mix = [[pow(s, i, P) for i in range(parts)] for s in self._shifts(rows, parts)]
-        return Split(rows, 1, np.array(mix, np.uint64))
+        mix = [[pow(s, i, self._base.p) for i in range(parts)] for s in self._shifts(rows, parts)]
+        return Split(rows, 1, np.array(mix, self._base.dtype))
 
     def _shifts(self, rows: int, parts: int) -> list[int]:
-        return [
-            pow(self._offset, rows, P) * pow(root_of_unity(parts), j, P) % P for j in range(parts)
-        ]
+        return coset(parts, pow(self._offset, rows, self._base.p), self._base).on_host()
 
     def _joined(self, values: Sequence[Any], z: Any, rows: int) -> Any:
         """The quotient at z, from the values of its parts. It is Lagrange's formula in z**rows."""
         shifts, y = self._shifts(rows, len(values)), z**rows
         return sum(
-            math.prod(((y - t) * pow(s - t, -1, P) for t in shifts if t != s), start=value)
+            math.prod(
+                ((y - t) * pow(s - t, -1, self._base.p) for t in shifts if t != s), start=value
+            )
             for s, value in zip(shifts, values, strict=True)
         )
 
@@ -198,16 +291,19 @@ class Plonky3(Protocol):
 class LambdaVM(Protocol):
     """The protocol of the prover lambda_vm, which has a second round, and so lookups.
 
+    That prover has only the default hash and extension.
+
     Attributes:
-        hash: "keccak", of the trees and the transcript.
-        extension: 3, the degree of the field of challenges, where w**3 = 2.
+        hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`.
+        extension: the degree of the field of challenges, as for `Plonky3`, but with w**3 = 2.
+        field: as for `Plonky3`.
         blowup: of the low-degree extensions, a power of two.
         final_length: how many coefficients FRI ends with, a power of two under the rows.
         arity: its largest fold, a power of two up to 256, or a tuple with that of each committed
             layer. A fold by two comes before those.
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
-        query_bits: of grinding before the queries, up to 40.
+        query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
         binds_statement: whether the transcript starts with the trace's shape and the public values.
             lambda_vm's test vectors start it empty. That is unsound if a prover can choose them.
 
@@ -218,8 +314,8 @@ class LambdaVM(Protocol):
 
     binds_statement: bool = True
 
-    _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = True, CUBIC, 2, False
-    _offset, _fri_offset, _fold_factor = 3, 3, 1
+    _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = True, (2, 0), 2, False
+    _fri_offset, _fold_divisor = 3, 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -240,7 +336,10 @@ class LambdaVM(Protocol):
         return Layer(length, arities[0], number > 0)
 
     def _statement(self, rows: int, columns: int, public: Any) -> tuple[list[Any], list[Any]]:
-        return [_elements(rows, columns, public.size), public] if self.binds_statement else [], []
+        return [
+            self._elements(rows, columns, public.size),
+            public,
+        ] if self.binds_statement else [], []
 
     def _after_final(self, layers: Sequence[Layer]) -> list[Any]:
         return []
@@ -255,7 +354,7 @@ class LambdaVM(Protocol):
         return max(degree, 2) - 1
 
     def _split(self, rows: int, parts: int) -> Split:
-        return Split(1, parts, np.eye(parts, dtype=np.uint64))
+        return Split(1, parts, np.eye(parts, dtype=self._base.dtype))
 
     def _joined(self, values: Sequence[Any], z: Any, rows: int) -> Any:
         return horner(values, z)
@@ -268,4 +367,12 @@ def require_protocol(protocol: Any) -> None:
     if not isinstance(protocol, AnyProtocol):
         raise TypeError(
             f"protocol must be stark.Plonky3(...) or stark.LambdaVM(...), not {protocol!r}"
+        )
+
+
+def require_stated_field(protocol: Protocol) -> None:
+    if protocol.field is None:
+        raise ValueError(
+            "with extension=4 and no field array to tell, the protocol needs "
+            "field=stark.KoalaBear or field=stark.BabyBear"
         )

@@ -1,4 +1,4 @@
-"""Keccak-f[1600] and its sponge, on states of shape (LANES, messages).
+"""Keccak-f[1600], on states of shape (LANES, messages).
 
 Lane (x, y) is number x + 5 y, and holds eight bytes of the state, lowest first.
 """
@@ -12,13 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import divide, loop
-from jaxalg._bits import swap_groups
+from jaxalg._backend import loop
 
 LANES, RATE, DIGEST = 25, 17, 4
 ROUNDS = 24
 FEEDBACK = 0b1_0111_0001  # x**8 + x**6 + x**5 + x**4 + 1
-CHUNK = 2**11  # messages to hash side by side, so that they stay in cache
 
 
 def _round_constants() -> Iterator[int]:
@@ -45,19 +43,6 @@ CONSTANTS = np.fromiter(_round_constants(), np.uint64)
 SOURCES, ROTATIONS = _moves()
 
 
-def swap_bytes(x: jax.Array) -> jax.Array:
-    """A uint64 with its bytes reversed."""
-    x = swap_groups(swap_groups(x, 8, bits=64), 16, bits=64)
-    return (x << 32) | (x >> 32)
-
-
-def padded(lane: jax.Array, place: jax.Array, length: Any) -> jax.Array:
-    """The lane at some place of a message of `length` whole lanes, with Keccak's padding."""
-    last = jnp.int32(length) - divide(jnp.int32(length), RATE)[1] + (RATE - 1)
-    lane = jnp.where(place < length, lane, (place == length).astype(jnp.uint64))
-    return lane | ((place == last).astype(jnp.uint64) << 63)
-
-
 def _rotate(a: jax.Array, bits: Any) -> jax.Array:
     return (a << bits) | (a >> ((64 - bits) % 64))
 
@@ -80,12 +65,3 @@ def _round(a: jax.Array, constant: jax.Array) -> jax.Array:
 def permuted(a: jax.Array) -> jax.Array:
     constants = jnp.asarray(np.pad(CONSTANTS[:, None, None], [(0, 0), (0, LANES - 1), (0, 0)]))
     return loop(ROUNDS, lambda i, a: _round(a, constants[i]), a)
-
-
-def sponge(states: jax.Array, blocks: jax.Array, count: jax.Array | int) -> jax.Array:
-    """The states after the first `count` of the blocks, of shape (..., RATE, messages)."""
-
-    def absorb(k: jax.Array, a: jax.Array) -> jax.Array:
-        return permuted(a ^ jnp.pad(blocks[k], [(0, LANES - RATE), (0, 0)]))
-
-    return loop(count, absorb, states)

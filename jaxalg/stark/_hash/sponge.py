@@ -1,0 +1,141 @@
+"""What trees and transcripts ask of a hash, and the digests of a batch.
+
+A state is `width` words of a field's size. A batch of them has shape (width, messages).
+"""
+
+import functools
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard, vary_like
+from jaxalg._bits import ceil_div, pad_to
+from jaxalg.stark._field import PrimeField
+
+CHUNK = 2**11  # messages to hash side by side, so that they stay in cache
+
+Words = list[jax.Array]
+
+
+class Hash:
+    """A permutation, and the rules by which a message enters its state."""
+
+    base: PrimeField
+    is_algebraic: ClassVar[bool]  # whether its words are elements, or any bits
+
+    @property
+    def width(self) -> int:
+        raise NotImplementedError
+
+    @property
+    def rate(self) -> int:
+        return self.width // 2
+
+    @property
+    def digest(self) -> int:
+        """The first so many words of a state."""
+        return self.width // 2
+
+    @property
+    def digest_bytes(self) -> int:
+        return self.digest * self.base.dtype.itemsize
+
+    def are_digests(self, words: Any) -> Any:
+        """Along the last axis."""
+        dtype = self.base.dtype
+        largest = self.base.p - 1 if self.is_algebraic else np.iinfo(dtype).max
+        return (words <= dtype.type(largest)).all(axis=-1)
+
+    def constants(self) -> np.ndarray:
+        raise NotImplementedError
+
+    def permuted(self, states: jax.Array) -> jax.Array:
+        """In portable code."""
+        raise NotImplementedError
+
+    def permute(self, threads: Threads, constants: Ref, state: Words) -> Words:
+        """In a kernel."""
+        raise NotImplementedError
+
+    def word(self, element: jax.Array) -> jax.Array:
+        return element
+
+    def blocks(self, length: Any) -> Any:
+        """How many permutations a message of so many words takes."""
+        raise NotImplementedError
+
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Any, left: jax.Array) -> jax.Array:
+        """Word k of the rate after the next block, when the message has so many words left."""
+        raise NotImplementedError
+
+    def after_pair(self) -> list[int]:
+        """The rest of a state that starts with two digests, whose permutation is their parent."""
+        return []
+
+    def closed(self, word: jax.Array, k: Any, end: jax.Array) -> jax.Array:
+        """Word k of a transcript's state, whose block ends after so many, for the permutation."""
+        raise NotImplementedError
+
+    def reopened(self, state: Words) -> tuple[Words, int]:
+        """A transcript's state once it has words to give, and where it takes the next one in."""
+        return state, 0
+
+    def outputs(self, digest: Words) -> Words:
+        """The words that it gives then, of which the last comes first."""
+        return digest
+
+
+@jit("hash")
+def permutations(hash: Hash, states: jax.Array) -> jax.Array:
+    def by_threads(threads: Threads, states: jax.Array) -> jax.Array:
+        def sponge_permutation(i: jax.Array, constants: Ref, states: Ref, out: Ref) -> None:
+            state = [states[k, i] for k in range(hash.width)]
+            for k, word in enumerate(hash.permute(threads, constants, state)):
+                out[k, i] = word
+
+        inputs, shape = [jnp.asarray(hash.constants()), states], (states.shape, states.dtype)
+        return threads.for_each(count, sponge_permutation, inputs, [jax.ShapeDtypeStruct(*shape)])[
+            0
+        ]
+
+    def by_chunks(states: jax.Array) -> jax.Array:
+        chunks = ceil_div(count, CHUNK)
+        size = ceil_div(count, chunks)
+        padded = pad_to(states, chunks * size).reshape(-1, chunks, size).swapaxes(0, 1)
+        return lax.collapse(lax.map(hash.permuted, padded).swapaxes(0, 1), 1)[:, :count]
+
+    if not (count := states.shape[1]):
+        return states
+    return choose(functools.partial(on_own_shard, by_chunks), by_threads, states)
+
+
+def digests_of(hash: Hash, words: jax.Array, length: Any, permute: Any = None) -> jax.Array:
+    """From the first `length` words of shape (most, messages), to (messages, digest)."""
+    (most, count), rate = words.shape, hash.rate
+    room, permute = max(hash.blocks(most), 1), permute or functools.partial(permutations, hash)
+    blocks = pad_to(words, room * rate, count).reshape(room, rate, count)
+    places = lax.broadcasted_iota(jnp.int32, (rate, count), 0)
+
+    def absorb(k: jax.Array, states: jax.Array) -> jax.Array:
+        outer = hash.absorbed(states[:rate], blocks[k], places, length - k * rate)
+        return permute(jnp.concatenate([outer, states[rate:]]))
+
+    empty = vary_like(jnp.zeros((hash.width, count), words.dtype), words)
+    return loop(hash.blocks(length), absorb, empty)[: hash.digest].T
+
+
+def parents_of(hash: Hash, left: jax.Array, right: jax.Array, permute: Any = None) -> jax.Array:
+    """For digests along the last axis."""
+    rest = np.array(hash.after_pair(), left.dtype)
+    parts = [
+        left,
+        right,
+        *[jnp.broadcast_to(rest, (*left.shape[:-1], len(rest)))] * bool(len(rest)),
+    ]
+    states = jnp.concatenate(parts, axis=-1).reshape(-1, hash.width).T
+    return (permute or functools.partial(permutations, hash))(states)[: hash.digest].T.reshape(
+        left.shape
+    )
