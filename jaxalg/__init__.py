@@ -3,7 +3,7 @@
 - `gf2`: linear algebra on bit matrices
 - `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
 - `ext`: its modules, their minimal resolutions, and Adams charts
-- `stark`: STARK proofs over Goldilocks, and their steps
+- `stark`: STARK proofs over Goldilocks, KoalaBear and BabyBear, and their steps
 - `combinatorics`: subsets, permutations, tuples and sparse vectors from their ranks
 - `lattice`: Babai's nearest plane, and a search for sparse guesses
 - `sparse`: Cholesky and LDL of sparse symmetric matrices, in floats that each device rounds

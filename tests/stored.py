@@ -72,7 +72,7 @@ def other_field_values():
     table, instance = stark.KoalaBear([[0, 1, 2, -1]]), stark.Poseidon2(stark.KoalaBear)
     protocol = stark.Plonky3(hash=instance, extension=4)
     arrays = table, stark.Ext4(stark.BabyBear(-1)), stark.Ext2([1, 2])
-    return arrays, stark.commit(table, hash=instance), stark.Challenger(protocol), protocol
+    return *arrays, stark.commit(table, hash=instance), stark.Challenger(protocol), protocol
 
 
 VALUES = {

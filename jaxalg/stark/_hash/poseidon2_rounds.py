@@ -60,19 +60,15 @@ class Poseidon2Hash(Hash):
 
         def one_half(h: jax.Array, state: Any) -> Any:
             state = loop(half, lambda r, x: full((h * half + r) * self.width, x), state)
-            return loop(
-                (1 - h) * len(self.partial), lambda r, x: partial(first_partial + r, x), state
-            )
+            count = (1 - h) * len(self.partial)
+            return loop(count, lambda r, x: partial(first_partial + r, x), state)
 
         return loop(2, one_half, state)
 
     def permuted(self, states: jax.Array) -> jax.Array:
         # The barriers stop XLA from computing a value again for each use.
-        base, constants, barrier = (
-            self.base,
-            jnp.asarray(self.constants()),
-            lax.optimization_barrier,
-        )
+        base, barrier = self.base, lax.optimization_barrier
+        constants = jnp.asarray(self.constants())
         m4, diagonal = np.array(self.m4, np.uint64), np.array(self.diagonal, base.dtype)
 
         def external(x: jax.Array) -> jax.Array:
@@ -122,7 +118,7 @@ class Poseidon2Hash(Hash):
 
 
 def _sum(rows: Any) -> jax.Array:
-    """A CPU is faster at this than at a reduction along the first axis."""
+    """Term by term, so that it fuses with what surrounds it."""
     return functools.reduce(operator.add, rows)
 
 

@@ -96,10 +96,9 @@ def permutations(hash: Hash, states: jax.Array) -> jax.Array:
             for k, word in enumerate(hash.permute(threads, constants, state)):
                 out[k, i] = word
 
-        inputs, shape = [jnp.asarray(hash.constants()), states], (states.shape, states.dtype)
-        return threads.for_each(count, sponge_permutation, inputs, [jax.ShapeDtypeStruct(*shape)])[
-            0
-        ]
+        inputs = [jnp.asarray(hash.constants()), states]
+        shape = jax.ShapeDtypeStruct(states.shape, states.dtype)
+        return threads.for_each(count, sponge_permutation, inputs, [shape])[0]
 
     def by_chunks(states: jax.Array) -> jax.Array:
         chunks = ceil_div(count, CHUNK)
@@ -113,7 +112,10 @@ def permutations(hash: Hash, states: jax.Array) -> jax.Array:
 
 
 def digests_of(hash: Hash, words: jax.Array, length: Any, permute: Any = None) -> jax.Array:
-    """From the first `length` words of shape (most, messages), to (messages, digest)."""
+    """From the first `length` words of shape (most, messages), to (messages, digest).
+
+    A caller that has made its chunks gives `hash.permuted` for `permute`.
+    """
     (most, count), rate = words.shape, hash.rate
     room, permute = max(hash.blocks(most), 1), permute or functools.partial(permutations, hash)
     blocks = pad_to(words, room * rate, count).reshape(room, rate, count)
@@ -129,13 +131,9 @@ def digests_of(hash: Hash, words: jax.Array, length: Any, permute: Any = None) -
 
 def parents_of(hash: Hash, left: jax.Array, right: jax.Array, permute: Any = None) -> jax.Array:
     """For digests along the last axis."""
-    rest = np.array(hash.after_pair(), left.dtype)
-    parts = [
-        left,
-        right,
-        *[jnp.broadcast_to(rest, (*left.shape[:-1], len(rest)))] * bool(len(rest)),
-    ]
-    states = jnp.concatenate(parts, axis=-1).reshape(-1, hash.width).T
-    return (permute or functools.partial(permutations, hash))(states)[: hash.digest].T.reshape(
-        left.shape
-    )
+    permute = permute or functools.partial(permutations, hash)
+    states = jnp.concatenate([left, right], axis=-1).reshape(-1, 2 * hash.digest).T
+    if rest := hash.after_pair():
+        column = np.array(rest, left.dtype)[:, None]
+        states = jnp.concatenate([states, jnp.repeat(column, states.shape[1], axis=1)])
+    return permute(states)[: hash.digest].T.reshape(left.shape)
