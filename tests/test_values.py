@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from jaxalg import combinatorics, ext, gf2, lattice, steenrod
 from jaxalg.stark import Ext3, Goldilocks, P
+from jaxalg.stark._field import FieldArray
 from jaxalg.steenrod import Sq
 from tests.ext.checks import C2, TOGETHER
 from tests.stored import VALUES
@@ -45,7 +46,7 @@ def test_every_value_equals_its_pickle_and_no_other_object(values):
             assert np.all(x == twin) and not np.any(x != twin)
             assert x.__hash__ is None or hash(x) == hash(twin)
         for other in None, "0", object(), *(y for y in values if y is not x):
-            if not isinstance(other, tuple | Goldilocks | Ext3):
+            if not isinstance(other, tuple | FieldArray):
                 assert_answer(x, other, False)
 
 
