@@ -41,6 +41,7 @@ def test_operators_at_every_carry(field, rng):
 def test_barretts_estimate_is_short_by_under_two(field):
     p = field.p
     assert 2**30 / p + (p * p >> 30) / 2**32 * (2**62 % p) / p < 1
+    assert (p * p >> 29) * (2**62 // p) < 2**64
     assert (2**32 - 1) * (2**32 % p + 1) < p * p
 
 

@@ -30,8 +30,9 @@ class BearField(PrimeField):
         return lax.min(difference, difference + self.p)
 
     def _barrett(self, x: jax.Array) -> jax.Array:
-        top = (x >> 30).astype(jnp.uint32).astype(jnp.uint64)
-        quotient = ((top * (2**62 // self.p)) >> 32).astype(jnp.uint32)
+        # With one more bit of x than the kernels' registers take. A shift by 32 would give ptxas a
+        # product's high half to multiply, which in a loop it mistakes for the low half.
+        quotient = (((x >> 29) * (2**62 // self.p)) >> 33).astype(jnp.uint32)
         return self._lowered(x.astype(jnp.uint32) - quotient * self.p)
 
     def multiply(self, a: jax.Array, b: jax.Array) -> jax.Array:
