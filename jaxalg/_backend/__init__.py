@@ -7,6 +7,7 @@ from jaxalg._backend import eager
 from jaxalg._backend.choice import (
     choose,
     choose_threads,
+    default_device,
     host_device,
     implementation,
     kernels_in,
@@ -17,6 +18,7 @@ from jaxalg._backend.choice import (
 from jaxalg._backend.launch.arithmetic import Arithmetic, wide_product
 from jaxalg._backend.launch.limbs import Limbs, Number
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
+from jaxalg._backend.launch.teams import Team
 from jaxalg._backend.launch.threads import SERIAL, Threads, compiled_whole
 from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles, as_factors
 from jaxalg._backend.launch.warps import Warp
@@ -42,6 +44,7 @@ __all__ = [
     "Output",
     "Peers",
     "Ref",
+    "Team",
     "Threads",
     "Tile",
     "Tiles",
@@ -51,6 +54,7 @@ __all__ = [
     "choose",
     "choose_threads",
     "compiled_whole",
+    "default_device",
     "device_count",
     "divide",
     "eager",

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import compress
 from typing import Any
 
@@ -19,7 +19,7 @@ from jaxalg._backend.choice import H100, default_device, target
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.cuda.arithmetic import PtxArithmetic
 from jaxalg._backend.cuda.float_mma import WarpTiles
-from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaWarp
+from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaTeam, CudaWarp
 from jaxalg._backend.launch.batching import launch
 from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, divide, stride
 from jaxalg._backend.launch.threads import Threads
@@ -33,6 +33,7 @@ LEAST_SHARED_BYTES = 99 * 2**10  # on the other cards
 MOSAICS_SHARED_BYTES = 4 * 2**10  # which it may take for itself
 SHARED_ALIGNMENT = 2**10  # of each array
 GLOBAL_SCRATCH_BYTES = 2**28  # for all warps together
+TEAMS_SCRATCH_BYTES = 2**30  # and for all teams
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
 
 
@@ -135,6 +136,14 @@ def _alignment(ref: Ref, count: int) -> int:
     return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)
 
 
+def _shared_bytes(arrays: Sequence[jax.ShapeDtypeStruct], copies: int = 1) -> int:
+    return sum(round_up(copies * x.size * x.dtype.itemsize, SHARED_ALIGNMENT) for x in arrays)
+
+
+def _shared_room() -> int:
+    return SHARED_BYTES.get(target().capability, LEAST_SHARED_BYTES) - MOSAICS_SHARED_BYTES
+
+
 class CudaThreads(Threads):
     """Gives each item of a body its own thread."""
 
@@ -195,22 +204,48 @@ class CudaThreads(Threads):
         inputs: Sequence[jax.Array],
         outputs: Sequence[Output],
         members: int,
-        shared: jax.ShapeDtypeStruct,
+        shared: Sequence[jax.ShapeDtypeStruct] = (),
     ) -> Sequence[jax.Array]:
-        warpgroups = min(pl.cdiv(members, WARPGROUP), 8)
+        """Arrays that are too large for shared memory lie in global memory, for a few blocks."""
+        size = self.team_size(members)
+        box = plgpu.SMEM((size // WARP,), jnp.int32)
+        options: Any = {
+            "name": body.__name__,
+            "num_threads": size // WARPGROUP,
+            "thread_name": "warpgroup",
+        }
 
-        def parallel_for(n: int, f: Callable[[jax.Array], None]) -> None:
-            if n == warpgroups * WARPGROUP:
-                f(ptx.thread_index())
-            else:
-                stride(ptx.thread_index(), n, warpgroups * WARPGROUP, lambda j, _: f(j), None)
-            ptx.barrier()
-
-        @functools.wraps(body)
         def together(i: jax.Array, *refs: Ref) -> None:
-            body(i, parallel_for, *refs)
+            body(i, CudaTeam(size, refs[-1]), *refs[:-1])
 
-        return for_each_block(count, together, inputs, outputs, warpgroups, [shared])
+        def in_shared(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+            scratch = [*(plgpu.SMEM(x.shape, x.dtype) for x in shared), box]
+            return _call(count, body, inputs, outputs, scratch_types=scratch, **options)
+
+        def in_global(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+            affordable = max(TEAMS_SCRATCH_BYTES // _shared_bytes(shared), 1)
+            blocks = min(count, self.resident // size, affordable)
+
+            def in_turn(block: jax.Array, *refs: Ref) -> None:
+                first = len(refs) - len(shared) - 1
+                own = *refs[:first], *(x.at[block] for x in refs[first:-1]), refs[-1]
+
+                def one_item(i: jax.Array, _: None) -> None:
+                    body(i, *own)
+                    ptx.barrier()
+
+                stride(block, count, blocks, one_item, None)
+
+            arrays = [*outputs, *(x.update(shape=(blocks, *x.shape)) for x in shared)]
+            return _call(blocks, in_turn, inputs, arrays, scratch_types=[box], **options)[
+                : len(outputs)
+            ]
+
+        fits = _shared_bytes(shared) + SHARED_ALIGNMENT <= _shared_room()
+        return launch(in_shared if fits else in_global, count, together, inputs, outputs)
+
+    def team_size(self, members: int) -> int:
+        return min(round_up(members, WARPGROUP), MOST_WARPS * WARP)
 
     def for_each_in_tiles(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
@@ -231,12 +266,11 @@ class CudaThreads(Threads):
         registers. Scratch that is too large for it lies in global memory.
         """
 
-        def size(warps: int) -> int:
-            sizes = (warps * x.size * x.dtype.itemsize for x in scratch)
-            return sum(round_up(x, SHARED_ALIGNMENT) for x in sizes)
-
-        capability, sm_count = target()
-        room = SHARED_BYTES.get(capability, LEAST_SHARED_BYTES) - MOSAICS_SHARED_BYTES
+        size, room, sm_count = (
+            functools.partial(_shared_bytes, scratch),
+            _shared_room(),
+            target().sm_count,
+        )
         wanted = min(pl.cdiv(count, sm_count), MOST_WARPS)
         fitting = [x for x in range(1, wanted + 1) if size(x) <= room]
         is_shared = len(fitting) >= min(wanted, 2)

@@ -10,7 +10,8 @@ from jax import lax
 from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
-from jaxalg._backend.launch.scalars import Int, Ref, divide
+from jaxalg._backend.launch.scalars import Int, Ref, divide, stride
+from jaxalg._backend.launch.teams import Team
 from jaxalg._backend.launch.warps import Warp, Work, write_all
 from jaxalg._bits import pop_highest
 
@@ -142,3 +143,23 @@ def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
     scratch[warp] = ptx.warp_reduce("min.s32", x)
     ptx.barrier()
     return ptx.warp_reduce("min.s32", scratch[divide(lane, scratch.shape[0])[1]])
+
+
+class CudaTeam(Team):
+    def __init__(self, size: int, box: Ref) -> None:
+        """`box` is the scratch of `block_min`."""
+        self.size, self._box = size, box
+
+    def fold(self, count: Int, body: Callable[[jax.Array, T], T], state: T) -> T:
+        if isinstance(count, int) and count == self.size:
+            return body(ptx.thread_index(), state)
+        return stride(ptx.thread_index(), count, self.size, body, state)
+
+    def share(self, count: Int, body: Callable[[jax.Array], None]) -> None:
+        super().share(count, body)
+        ptx.barrier()
+
+    def min(self, x: jax.Array) -> jax.Array:
+        least = block_min(x, self._box)
+        ptx.barrier()
+        return least

@@ -15,6 +15,7 @@ from jax import lax
 from jaxalg._backend.launch.arithmetic import Arithmetic
 from jaxalg._backend.launch.batching import launch
 from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, loop
+from jaxalg._backend.launch.teams import Team
 from jaxalg._backend.launch.tiles import Tiles
 from jaxalg._backend.launch.warps import Warp
 from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
@@ -65,21 +66,24 @@ class Threads:
         inputs: Sequence[jax.Array],
         outputs: Sequence[Output],
         members: int,
-        shared: jax.ShapeDtypeStruct,
+        shared: Sequence[jax.ShapeDtypeStruct] = (),
     ) -> Sequence[jax.Array]:
-        """Call `body(i, parallel_for, *input_refs, *output_refs, shared_ref)` on each team i.
+        """Call `body(i, team, *input_refs, *output_refs, *shared_refs)` for each i < count.
 
-        `parallel_for(n, f)` has the members call `f(j)` for each j < n, and wait for each other.
+        The team has `team_size(members)`. Its shared arrays start undefined.
         """
-
-        def parallel_for(n: int, f: Callable[[jax.Array], None]) -> None:
-            loop(n, lambda j, _: f(j), None)
 
         @functools.wraps(body)
         def alone(i: jax.Array, *refs: Ref) -> None:
-            body(i, parallel_for, *refs)
+            body(i, Team(), *refs)
 
-        return self.for_each(count, alone, inputs, [*outputs, shared])[:-1]
+        def run(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+            return self._run(count, body, inputs, [*outputs, *shared])[: len(outputs)]
+
+        return launch(run, count, alone, inputs, outputs)
+
+    def team_size(self, members: int) -> int:
+        return Team.size
 
     def for_each_in_tiles(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]

@@ -1,13 +1,13 @@
 """A thread for each leaf, then a team for each subtree, and one more team for the top."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, divide, loop, stride, when
+from jaxalg._backend import Ref, Team, Threads, divide, loop, when
 from jaxalg.stark._commit.layout import Extent, Layout
 from jaxalg.stark._field import Planes
 from jaxalg.stark._hash.sponge import Words
@@ -66,32 +66,29 @@ def levels_by_threads(
     """See `tree.hash_levels`."""
     hash, teams = layout.hash, max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1)
 
-    def merkle_levels(team: jax.Array, parallel_for: Callable[..., None], *refs: Ref) -> None:
+    def merkle_levels(subtree: jax.Array, team: Team, *refs: Ref) -> None:
         """From the level of `widest` nodes up to that of `subtrees`. Nodes count from one here."""
-        constants, plan, nodes, _ = refs
+        constants, plan, nodes = refs
         widest, subtrees, before_first = threads.load(plan, (0,), 3)
 
         def hash_level(own: jax.Array) -> jax.Array:
-            def hash_node(i: jax.Array, _: None) -> None:
+            def hash_node(i: jax.Array) -> None:
                 places = (before_first + 2 * i + k for k in (0, 1))
                 children = [x for j in places for x in threads.load(nodes, (j, 0), hash.digest)]
                 state = [*children, *map(hash.base.constant, hash.after_pair())]
                 parent = hash.permute(threads, constants, state)[: hash.digest]
                 threads.store(nodes, (before_first + i, 0), parent)
 
-            first = (subtrees + team) * own
-            parallel_for(
-                MEMBERS, lambda j: stride(first + j, first + own, MEMBERS, hash_node, None)
-            )
+            first = (subtrees + subtree) * own
+            team.share(own, lambda j: hash_node(first + j))
             return own >> 1
 
-        share = lax.select(team < subtrees, lax.div(widest >> 1, subtrees), jnp.int32(0))
+        share = lax.select(subtree < subtrees, lax.div(widest >> 1, subtrees), jnp.int32(0))
         lax.while_loop(lambda own: own > 0, hash_level, share)
 
     def hash_levels(stage: jax.Array, nodes: jax.Array) -> jax.Array:
-        unused = jax.ShapeDtypeStruct((1,), jnp.uint64)
         inputs = [jnp.asarray(hash.constants()), plans[stage]]
-        return threads.for_each_team(teams, merkle_levels, inputs, [nodes], MEMBERS, unused)[0]
+        return threads.for_each_team(teams, merkle_levels, inputs, [nodes], MEMBERS)[0]
 
     subtrees, before_first = (
         jnp.clip(extent.leaves // (2 * MEMBERS), 1, teams),

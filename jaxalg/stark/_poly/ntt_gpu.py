@@ -11,14 +11,14 @@ takes a tile of neighbouring columns, which it keeps in shared memory between st
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import Limbs, Number, Ref, Threads, divide
+from jaxalg._backend import Limbs, Number, Ref, Team, Threads, divide
 from jaxalg._bits import ceil_div
 from jaxalg.stark._poly import butterflies
 from jaxalg.stark._poly.domain import Coset, reverse_bits, reverse_index
@@ -161,7 +161,7 @@ def _pass(
         places = start, range(0, height * done, along[last])
         return _reversed(places, size) if transform.reversed_output else places
 
-    def ntt_pass(team: jax.Array, parallel_for: Callable[..., None], *refs: Ref) -> None:
+    def ntt_pass(item: jax.Array, team: Team, *refs: Ref) -> None:
         tables, x, out, shared = refs, refs[len(steps)], refs[-2], refs[-1]
 
         def take_step(s: int, thread: jax.Array) -> None:
@@ -174,7 +174,7 @@ def _pass(
                 digits = [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
             held = (column + _dot(digits, within),), [r * within[s] for r in range(radices[s])]
             # Past the end, threads repeat the last column.
-            row, column = divide(jnp.minimum(team * tile + column, columns - 1), width)
+            row, column = divide(jnp.minimum(item * tile + column, columns - 1), width)
             m, k = divide(column, done)
             k += _dot(digits[:s], along)
             if s == 0:
@@ -190,10 +190,10 @@ def _pass(
                 threads.scatter(out, (row, start), offsets, values)
 
         for s, radix in enumerate(radices):
-            parallel_for(tile * height // radix, functools.partial(take_step, s))
+            team.share(tile * height // radix, functools.partial(take_step, s))
 
     inputs = [jnp.asarray(step.table()) for step in steps] + [x] * (not in_place)
     output = x if in_place else jax.ShapeDtypeStruct((len(x), size), x.dtype)
     shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), x.dtype)
     teams, members = ceil_div(columns, tile), tile * height // radices[0]
-    return threads.for_each_team(teams, ntt_pass, inputs, [output], members, shared)[0]
+    return threads.for_each_team(teams, ntt_pass, inputs, [output], members, [shared])[0]
