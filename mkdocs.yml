@@ -49,6 +49,7 @@ nav:
   - Manuals:
       - docs/contract.md
       - docs/gf2.md
+      - docs/codes.md
       - docs/steenrod.md
       - docs/ext.md
       - docs/proofs.md
@@ -68,6 +69,7 @@ nav:
       - notebooks/markov_field.ipynb
   - Reference:
       - docs/reference/gf2.md
+      - docs/reference/codes.md
       - docs/reference/steenrod.md
       - docs/reference/ext.md
       - docs/reference/stark.md

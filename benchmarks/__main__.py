@@ -11,12 +11,12 @@ import jaxlib
 import numpy as np
 
 import jaxalg
-from benchmarks import combinatorics, cupy_peer, gf2, lattice, sparse, stark, steenrod
+from benchmarks import codes, combinatorics, cupy_peer, gf2, lattice, sparse, stark, steenrod
 from benchmarks.timer import measure
 
 FAMILIES = {
     m.__name__.split(".")[-1]: m.cases
-    for m in (gf2, steenrod, stark, combinatorics, lattice, sparse)
+    for m in (gf2, codes, steenrod, stark, combinatorics, lattice, sparse)
 }
 ROW = "{:<46} {:>9} {:>21} {:>10} {:>11} {:>9} {:>8}"
 

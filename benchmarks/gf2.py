@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks import m4ri
 from benchmarks.timer import BIT_OPS_PER_SECOND, BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
 from jaxalg import gf2
+from jaxalg._backend import choice
 from tests import oracles
 
 PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
@@ -47,6 +48,17 @@ def _product(n: int, with_peer: bool) -> Case:
         ANCHOR.format("H200 NVL"),
     )
     return case._replace(peers=m4ri.product) if with_peer else case
+
+
+def _product_before_hopper(n: int) -> Case:
+    """The kernel for capability 8, which a Hopper can run too."""
+
+    def product(a: gf2.BitMatrix, b: gf2.BitMatrix) -> gf2.BitMatrix:
+        with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+            return a @ b
+
+    case = _product(n, with_peer=False)
+    return case._replace(name=f"{case.name}, as for capability 8", f=product)
 
 
 def _transpose(n: int) -> Case:
@@ -156,6 +168,8 @@ def _batch(count: int, m: int, n: int) -> Case:
 def cases(full: bool) -> Iterator[Case]:
     with_peer = not full and m4ri.LIBRARY is not None
     yield from (_product(n, with_peer) for n in (PRODUCT_ANCHORS if full else [2**13]))
+    if full:
+        yield _product_before_hopper(2**14)
     yield _transpose(2**16 if full else 2**13)
     yield from (_half_rank(n, with_peer) for n in (RREF_ANCHORS if full else [2**13]))
     yield from _structures(2**16, 256) if full else _structures(2**13, 64)

@@ -1,6 +1,7 @@
 """Exact algebra as pure, jittable JAX functions, with the same bits on CPU and GPU.
 
 - `gf2`: linear algebra on bit matrices
+- `codes`: logical operators, bounds on the distance, and decoding
 - `steenrod`: the mod 2 Steenrod algebra in the Milnor basis
 - `ext`: its modules, their minimal resolutions, and Adams charts
 - `stark`: STARK proofs over Goldilocks, KoalaBear and BabyBear, and their steps
@@ -11,7 +12,7 @@
 `python -m jaxalg` takes a tour of them.
 """
 
-from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
+from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
 from jaxalg._backend import implementation
 from jaxalg._pickles import guard_wide_values, register_former_modules
 
@@ -21,6 +22,7 @@ guard_wide_values()
 __version__ = "0.1.0"
 
 __all__ = [
+    "codes",
     "combinatorics",
     "ext",
     "gf2",

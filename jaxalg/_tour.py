@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 import scipy.sparse
 
-from jaxalg import combinatorics, gf2, lattice, sparse, stark, steenrod
+from jaxalg import codes, combinatorics, gf2, lattice, sparse, stark, steenrod
 
 
 class Stop(NamedTuple):
@@ -50,6 +51,30 @@ def _bit_matrices() -> Iterator[Stop]:
         gf2.rref,
         (lines,),
         lambda echelon: echelon.rank == 730,
+    )
+
+
+def _gross_code() -> Iterator[Stop]:
+    x, y = (
+        np.roll(np.eye(72, dtype=int).reshape(72, 12, 6), 1, axis).reshape(72, 72)
+        for axis in (1, 2)
+    )
+    a, b = x @ x @ x + y + y @ y, y @ y @ y + x + x @ x
+    hx, hz = np.c_[a, b], np.c_[b.T, a.T]
+    yield Stop(
+        "codes.distance_bound",
+        "the [[144, 12, 12]] code has a logical operator of weight 12",
+        lambda logicals: codes.distance_bound(hx, logicals, jax.random.key(0), 200),
+        (codes.logicals(hx, hz).x[:12],),
+        lambda bound: bound.weight == np.sum(bound.witness.tolist()) == 12,
+    )
+    first, second = np.eye(144, dtype=int)[np.array(np.triu_indices(144, 1))]
+    yield Stop(
+        "codes.decode",
+        f"it corrects all {len(first):,} errors on two qubits",
+        codes.decode,
+        (codes.decoder(hx, 0.01), (first + second) @ hx.T % 2),
+        lambda decoded: np.array_equal(decoded.error, first + second),
     )
 
 
@@ -135,6 +160,6 @@ def _spanning_trees() -> Iterator[Stop]:
 
 
 def stops() -> Iterator[Stop]:
-    families = _bit_matrices, _adem_relations, _opening, _unranking, _planted_points
+    families = _bit_matrices, _gross_code, _adem_relations, _opening, _unranking, _planted_points
     for family in (*families, _spanning_trees):
         yield from family()

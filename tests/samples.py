@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse
 
-from jaxalg import combinatorics, gf2, lattice, sparse, stark, steenrod
+from jaxalg import codes, combinatorics, gf2, lattice, sparse, stark, steenrod
 from jaxalg._checks import as_array
 
 
@@ -142,9 +142,13 @@ SAMPLES = {
         lambda rng: (jnp.asarray(bits(rng, 5, 37)),),
     ),
     "construct": Sample(
-        "gf2.zeros gf2.eye gf2.random",
-        lambda key: gf2.random(key, (5, 37)) + gf2.eye(5, 37) + gf2.zeros((5, 37)),
+        "gf2.zeros gf2.eye gf2.random gf2.kron gf2.circulant",
+        lambda key: (
+            gf2.random(key, (5, 37)) + gf2.eye(5, 37) + gf2.zeros((5, 37)),
+            gf2.kron(~gf2.random(key, (2, 9), 0.3), gf2.circulant(5, key)),
+        ),
         lambda rng: (rng.integers(0, 2**32, 2, np.uint32),),
+        "gf2_transpose",
     ),
     "rearrange": Sample(
         "gf2.transpose gf2.take_rows gf2.take_columns gf2.concatenate",
@@ -192,6 +196,38 @@ SAMPLES = {
         lambda a: (gf2.inv(a), gf2.det(a)),
         lambda rng: (matrix(rng, 3, 3),),
         "gf2_eliminate",
+    ),
+    "logicals": Sample(
+        "codes.logicals codes.Logicals",
+        lambda hx: codes.logicals(gf2.concatenate([hx, hx], axis=1), [[1] * 8]),
+        lambda rng: (matrix(rng, 2, 4),),
+        "gf2_eliminate gf2_transpose gf2_matmul_shallow",
+    ),
+    "distance": Sample(
+        "codes.distance_bound codes.DistanceBound",
+        lambda h, key: codes.distance_bound(h[:4], h[4:], key, 3),
+        lambda rng: (matrix(rng, 5, 9), rng.integers(0, 2**32, 2, np.uint32)),
+        "codes_information_set gf2_eliminate gf2_transpose gf2_matmul_shallow",
+    ),
+    "osd": Sample(
+        "codes.osd codes.Correction",
+        lambda h, s, order, costs: codes.osd(h, s, order, costs=costs, sweep=2),
+        lambda rng: (
+            matrix(rng, 4, 9),
+            bits(rng, 2, 4),
+            rng.permutation(9).astype(np.int16),
+            rng.random(9, np.float32),
+        ),
+        "codes_osd gf2_transpose",
+    ),
+    "decode": Sample(
+        "codes.decode codes.Decoder codes.Decoded",
+        functools.partial(codes.decode, iterations=3),
+        lambda rng: (
+            codes.decoder(np.eye(4, 9, dtype=int) | np.eye(4, 9, 1, dtype=int), rng.random(9) / 2),
+            bits(rng, 3, 4),
+        ),
+        "codes_propagate codes_osd",
     ),
     "multiply": Sample(
         "steenrod.multiply steenrod.Element",
@@ -371,6 +407,8 @@ SAMPLES = {
 HOST_STEPS = {
     "implementation",
     "testing.assert_backends_identical",
+    *(f"codes.{name}" for name in ("decoder", "distance_search", "DistanceSearch", "read_alist")),
+    *(f"codes.{name}" for name in ("write_alist", "error_model", "ErrorModel", "SinterDecoder")),
     *(f"steenrod.{name}" for name in ("Sq", "basis", "dimension", "index", "parse", "A")),
     *(f"steenrod.{name}" for name in ("Subalgebra", "coproduct_terms", "admissible_basis")),
     *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),

@@ -7,7 +7,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
+from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 
 
 def gf2_values():
@@ -75,8 +75,15 @@ def other_field_values():
     return *arrays, stark.commit(table, hash=instance), stark.Challenger(protocol), protocol
 
 
+def codes_values():
+    h, key = [[1, 1, 0], [0, 1, 1]], jax.random.key(0)
+    decoder = codes.decoder(h, 0.1)
+    return decoder, codes.decode(decoder, [1, 0]), codes.distance_search(h, None, key, 1)
+
+
 VALUES = {
     "gf2": gf2_values,
+    "codes": codes_values,
     "steenrod": steenrod_values,
     "ext": ext_values,
     "stark": stark_values,

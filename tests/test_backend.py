@@ -80,11 +80,11 @@ def test_pallas_raises_on_a_cpu(rng):
 
 @needs_kernels
 def test_pallas_raises_on_the_wrong_gpu(rng):
-    sample, ampere = SAMPLES["matmul"], choice.Target((8, 0), 108)
+    sample, blackwell = SAMPLES["matmul"], choice.Target((10, 0), 148)
     with (
-        choice.assumed_target(ampere),
+        choice.assumed_target(blackwell),
         jaxalg.implementation("pallas"),
-        pytest.raises(ValueError, match=r"capability 9\.0"),
+        pytest.raises(ValueError, match=r"capability 8\.0 to 9\.0"),
     ):
         jax.eval_shape(sample.f, *sample.draw(rng))
 
@@ -103,7 +103,9 @@ def test_xla_keeps_kernels_out(rng):
 def test_each_gpu_gets_the_kernels_that_it_can_run(name, rng):
     sample = SAMPLES[name]
     expected = set(sample.kernels.split())
-    if choice.H100.capability != compiler.CAPABILITY:
+    if choice.H100.capability > compiler.CAPABILITY:
+        expected = {"gf2_matmul_by_warps" if x == "gf2_matmul" else x for x in expected}
+    if choice.H100.capability < compiler.CAPABILITY:
         expected -= {"gf2_matmul_shallow"}
         if "gf2_matmul" in expected:
             expected -= {"gf2_matmul", "gf2_transpose"}

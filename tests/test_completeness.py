@@ -47,7 +47,11 @@ def test_every_kernel_is_listed():
     with launches.recorded() as seen:
         for f, args in jobs:
             jax.eval_shape(f, *args)
-    listed = [HOST_KERNELS, *(sample.kernels for sample in SAMPLES.values())]
+        with choice.assumed_target(choice.H100._replace(capability=(8, 0))):
+            jax.eval_shape(
+                lambda: SAMPLES["matmul"].f(*SAMPLES["matmul"].draw(np.random.default_rng(0)))
+            )
+    listed = [HOST_KERNELS, "gf2_matmul_by_warps", *(sample.kernels for sample in SAMPLES.values())]
     assert seen.kernels == set(" ".join(listed).split())
     assert not launches.sites_in(Path(jaxalg.__file__).parent) - seen.lines, "no job reaches these"
 

@@ -83,14 +83,13 @@ def kernels_in(program: str) -> collections.Counter[str]:
     return collections.Counter(re.findall(pattern, program))
 
 
-def obstacle(hopper_only: bool = False) -> str | None:
+def obstacle(one_bit: bool = False) -> str | None:
     """Why a kernel cannot be traced for the target, if it cannot."""
     capability = target().capability
     if not KERNELS_SUPPORTED:
         return f"kernels need JAX 0.11.2 or later, and so Python 3.12; this is {jax.__version__}"
-    is_suited = capability == (9, 0) if hopper_only else capability >= (8, 0)
-    if not is_suited:
-        needed = "9.0" if hopper_only else "8.0 or later"
+    if capability < (8, 0) or (one_bit and capability > (9, 0)):
+        needed = "8.0 to 9.0" if one_bit else "8.0 or later"
         return f"this kernel needs compute capability {needed}; the GPU has {capability}"
     return None
 
@@ -156,11 +155,12 @@ def choose(
     kernel: Callable[..., T],
     *args: Any,
     cooperative: bool = False,
-    hopper_only: bool = False,
+    one_bit: bool = False,
 ) -> T:
     """`kernel(threads, *args)` on a GPU that can run it, and `portable(*args)` elsewhere.
 
     A `cooperative` kernel's threads talk to each other, so it cannot run one thread at a time.
+    A `one_bit` kernel needs tensor cores for bits, which cards after Hopper only imitate.
     """
     args = vary_like(args, args)
 
@@ -172,7 +172,7 @@ def choose(
 
         return run(functools.partial(kernel, CUDA), *args)
 
-    reason = obstacle(hopper_only)
+    reason = obstacle(one_bit)
     if mode.value == "pallas":
         if reason:
             raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")

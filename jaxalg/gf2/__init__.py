@@ -21,6 +21,7 @@ from jaxalg.gf2._rref import Echelon, rank, rref
 from jaxalg.gf2._select import concatenate, take_columns, take_rows
 from jaxalg.gf2._solve import Inverse, Solution, det, inv, solve
 from jaxalg.gf2._spaces import Subspace, left_null_space, null_space, row_space
+from jaxalg.gf2._structured import circulant, kron
 from jaxalg.gf2._transpose import transpose
 from jaxalg.gf2._vectors import matvec, row_weights, vecmat
 
@@ -31,11 +32,13 @@ __all__ = [
     "Solution",
     "Subspace",
     "addmul",
+    "circulant",
     "concatenate",
     "det",
     "eye",
     "from_bytes",
     "inv",
+    "kron",
     "left_null_space",
     "matmul",
     "matvec",

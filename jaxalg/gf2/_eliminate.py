@@ -38,7 +38,10 @@ class Plan(NamedTuple):
 
 
 def eliminate(a: jax.Array, limit: int, peers: Peers = ALONE) -> tuple[jax.Array, jax.Array]:
-    """The words of a matrix, reduced in the first `limit` at least, and each row's pivot or -1."""
+    """The words of a matrix, and each row's pivot or -1.
+
+    It is reduced up to word `limit`, or else until its pivots span all columns from there on.
+    """
     return _choose(a, limit, peers, only_pivots=False)
 
 
@@ -94,8 +97,14 @@ def _by_panels(
         # After an empty panel, one look at the whole matrix skips all empty ones that follow.
         return a, pivots, lax.cond(found, lambda *_: start + width, next_word, a, pivots)
 
+    def is_unfinished(state: State) -> jax.Array:
+        a, pivots, start = state
+        if limit == words:
+            return start < limit
+        return (start < limit) & jnp.any((pivots < 0) & a[:, limit:].any(axis=1))
+
     start = vary_like((a, jnp.full(rows, -1, jnp.int32), jnp.int32(0)), a)
-    a, pivots, _ = lax.while_loop(lambda state: state[2] < limit, clear_panel, start)
+    a, pivots, _ = lax.while_loop(is_unfinished, clear_panel, start)
     if only_pivots:
         return a, pivots
     # As an unsigned number, -1 sorts last.

@@ -133,7 +133,7 @@ def product(a: jax.Array, b: jax.Array) -> jax.Array:
         return _on_tensor_cores(threads, jax.ShapeDtypeStruct(shape, jnp.uint32), *args)
 
     corner = jnp.zeros(2, jnp.int32)
-    return choose(portable, kernel, a, b, corner, cooperative=True, hopper_only=True)
+    return choose(portable, kernel, a, b, corner, cooperative=True, one_bit=True)
 
 
 def add_product(
@@ -144,7 +144,14 @@ def add_product(
         return c
     corner = jnp.stack([jnp.int32(top), jnp.int32(left)])
     return choose(
-        _add_product, _on_tensor_cores, c, a, b, corner, cooperative=True, hopper_only=True
+        _add_product,
+        _on_tensor_cores,
+        c,
+        a,
+        b,
+        corner,
+        cooperative=True,
+        one_bit=True,
     )
 
 

@@ -1,14 +1,15 @@
-"""The matrix product on Hopper's one-bit tensor cores."""
+"""The matrix product on one-bit tensor cores."""
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Output, Ref, divide, loop, target
-from jaxalg._backend.cuda import CUDA, bit_mma, for_each_block, when
+from jaxalg._backend.cuda import CUDA, WARP, WARPGROUP, bit_mma, for_each_block, ptx, warp_mma, when
 from jaxalg._bits import WORD, bit_at, ceil_div, pad_to, place_of, round_up, word_of
 from jaxalg.gf2._transpose import by_threads
 
 TILE_ROWS, TILE_WORDS = bit_mma.CLUSTER * bit_mma.BLOCK_ROWS, bit_mma.COLUMNS // WORD
+WARPS_DOWN, WARPS_ACROSS = 2, 4  # in a block of a card before Hopper
 BAND = 8  # rows of tiles that are swept together, so that their part of a stays in L2
 SHALLOW = 64  # up to this many columns in a, padding it to a tile costs more than the product
 
@@ -17,7 +18,7 @@ def add_product(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax
     """c + a @ b, skipping tiles before `corner`; or just a @ b, where c is only a shape."""
     if b.shape[0] <= SHALLOW:
         return _word_by_word(c, a, b)
-    return _tile_by_tile(c, a, b, corner)
+    return (_tile_by_tile if target().capability == (9, 0) else _warp_by_warp)(c, a, b, corner)
 
 
 def _word_by_word(c: Output, a: jax.Array, b: jax.Array) -> jax.Array:
@@ -36,6 +37,39 @@ def _word_by_word(c: Output, a: jax.Array, b: jax.Array) -> jax.Array:
     return CUDA.for_each(a.shape[0] * words, gf2_matmul_shallow, [a, b], [c])[0]
 
 
+def _write(c: Output, out: Ref, row: jax.Array, word: jax.Array, bits: jax.Array) -> None:
+    @when((row < c.shape[0]) & (word < c.shape[1]))
+    def _() -> None:
+        if isinstance(c, jax.ShapeDtypeStruct):
+            CUDA.store(out, (row, word), [bits])
+        else:
+            CUDA.xor_into(out, (row, word), bits)
+
+
+def _warp_by_warp(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
+    """A warp for each square of the result. Those of a block find each other's operands in L1."""
+    side, depth = warp_mma.SIDE, round_up(a.shape[1], warp_mma.WORDS)
+    down = ceil_div(c.shape[0], WARPS_DOWN * side)
+    across = ceil_div(WORD * c.shape[1], WARPS_ACROSS * side)
+
+    def gf2_matmul_by_warps(block: jax.Array, a: Ref, bt: Ref, corner: Ref, out: Ref) -> None:
+        band, place = divide(block, BAND * across)
+        j, i = divide(place, jnp.minimum(BAND, down - band * BAND))
+        below, beside = divide(divide(ptx.thread_index(), WARP)[0], WARPS_ACROSS)
+        i, j = (band * BAND + i) * WARPS_DOWN + below, j * WARPS_ACROSS + beside
+
+        @when(((i + 1) * side > corner[0]) & ((j + 1) * side > WORD * corner[1]))
+        def _() -> None:
+            for row, word, bits in warp_mma.product(a.at[i], bt.at[j]):
+                _write(c, out, i * side + row, j * (side // WORD) + word, bits)
+
+    rows, words = down * WARPS_DOWN * side, across * WARPS_ACROSS * side // WORD
+    bt = by_threads(CUDA, pad_to(b, WORD * depth, words), warp_mma.row_of_column)
+    inputs = [*warp_mma.fragments(pad_to(a, rows, depth), bt), corner]
+    warpgroups = WARPS_DOWN * WARPS_ACROSS * WARP // WARPGROUP
+    return for_each_block(down * across, gf2_matmul_by_warps, inputs, [c], warpgroups)[0]
+
+
 def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> jax.Array:
     """As many clusters as fit on the GPU take the tiles of the result in turn, band by band."""
     rows, words = c.shape
@@ -43,14 +77,6 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> j
     depth = round_up(a.shape[1], step)
     down, across = ceil_div(rows, TILE_ROWS), ceil_div(words, TILE_WORDS)
     clusters = min(down * across, target().sm_count // bit_mma.CLUSTER)
-
-    def write(out: Ref, row: jax.Array, word: jax.Array, bits: jax.Array) -> None:
-        @when((row < rows) & (word < words))
-        def _() -> None:
-            if isinstance(c, jax.ShapeDtypeStruct):
-                CUDA.store(out, (row, word), [bits])
-            else:
-                CUDA.xor_into(out, (row, word), bits)
 
     def gf2_matmul(cluster: jax.Array, a: Ref, bt: Ref, corner: Ref, out: Ref) -> None:
         above, before = divide(corner[0], TILE_ROWS)[0], divide(corner[1], TILE_WORDS)[0]
@@ -60,7 +86,9 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> j
             band, place = divide(cluster + turn * clusters, BAND * wide)
             j, i = divide(place, jnp.minimum(BAND, tall - band * BAND))
             top, j = (above + band * BAND + i) * TILE_ROWS, before + j
-            multiply(top, j, lambda row, word, bits: write(out, row, j * TILE_WORDS + word, bits))
+            multiply(
+                top, j, lambda row, word, bits: _write(c, out, row, j * TILE_WORDS + word, bits)
+            )
 
         def own_tiles(multiply: bit_mma.Multiply) -> None:
             turns = divide(tall * wide + clusters - 1 - cluster, clusters)[0]

@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg import gf2  # for the operators, which live with their operations
 from jaxalg._backend import eager
-from jaxalg._bits import WORD, add_bits, ceil_div
+from jaxalg._bits import WORD, ceil_div, pack_host_bits
 from jaxalg._checks import broadcast_batches, is_concrete, owned, require_type
 from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, Operand, call_numpy, in_field, is_zero
 
@@ -32,8 +32,9 @@ class _NoArray(AttributeError, TypeError):
 class BitMatrix(Operand):
     """A matrix over GF(2), or a batch of them. `pack` makes one.
 
-    It has `+`, `-`, `&`, `@`, `.T` and indexing. `==` compares whole matrices, also with 0 and with
-    arrays, and a matrix is false if it is zero. Batch axes broadcast.
+    It has `+`, `-`, `^`, `&`, `|`, `~`, `@`, `.T` and indexing. `==` compares whole matrices, also
+    with 0 and with arrays, and a matrix is false if it is zero. Batch axes broadcast, and so does
+    an operand of one row, entry by entry.
 
     Attributes:
         words: uint32[..., rows, ceil(columns / 32)]. Column j is bit j % 32 of word j // 32, and
@@ -65,17 +66,26 @@ class BitMatrix(Operand):
         return gf2.transpose(self)
 
     def __add__(self, other: "BitMatrix") -> "BitMatrix":
-        if is_zero(other):
-            return self
-        return BitMatrix(eager.computed(add_bits, *_aligned(self, other)), self.columns)
+        return self if is_zero(other) else self._entry_by_entry("bitwise_xor", other)
 
-    __radd__ = __sub__ = __rsub__ = __add__
+    __radd__ = __sub__ = __rsub__ = __xor__ = __rxor__ = __add__
 
     def __and__(self, other: "BitMatrix") -> "BitMatrix":
-        """The product entry by entry. A factor with one row masks every row of the other."""
-        factors = _aligned(self, other, stretch_rows=True)
-        words = eager.computed(lambda xp, *x: xp.bitwise_and(*xp.broadcast_arrays(*x)), *factors)
-        return BitMatrix(words, self.columns)
+        return self._entry_by_entry("bitwise_and", other)
+
+    def __or__(self, other: "BitMatrix") -> "BitMatrix":
+        return self._entry_by_entry("bitwise_or", other)
+
+    def __invert__(self) -> "BitMatrix":
+        check_matrix("the operand", self)
+        ones: Any = pack_host_bits(np.ones((1, self.columns), bool))
+        return self + BitMatrix(ones, self.columns)
+
+    def _entry_by_entry(self, name: str, other: "BitMatrix") -> "BitMatrix":
+        def combined(xp: Any, *words: Any) -> Any:
+            return getattr(xp, name)(*xp.broadcast_arrays(*words))
+
+        return BitMatrix(eager.computed(combined, *_aligned(self, other)), self.columns)
 
     def __matmul__(self, other: Any) -> Any:
         return gf2.matvec(self, other) if is_vector(other) else gf2.matmul(self, other)
@@ -154,10 +164,10 @@ def check_matrix(name: str, a: BitMatrix) -> None:
     check_sides(a.shape)
 
 
-def _aligned(a: BitMatrix, b: BitMatrix, stretch_rows: bool = False) -> tuple[jax.Array, jax.Array]:
+def _aligned(a: BitMatrix, b: BitMatrix) -> tuple[jax.Array, jax.Array]:
     check_matrix("each operand", a)
     check_matrix("each operand", b)
-    rows = {a.shape[-2], b.shape[-2]} - ({1} if stretch_rows else set())
+    rows = {a.shape[-2], b.shape[-2]} - {1}
     if a.columns != b.columns or len(rows) > 1:
         raise ValueError(f"the operands need one shape, not {a.shape[-2:]} and {b.shape[-2:]}")
     broadcast_batches(left=a.shape[:-2], right=b.shape[:-2])

@@ -104,8 +104,8 @@ def reduce_beside(
 ) -> tuple[BitMatrix, jax.Array, BitMatrix]:
     """The reduced form of a, its pivots, and what the row operations make of b.
 
-    That is canonical only if the `whole` of [a | b] is reduced. Otherwise just those of its columns
-    are that lie in the span of the columns of a.
+    That is canonical only if the `whole` of [a | b] is reduced. Otherwise just those columns of b
+    are that lie in the span of the columns of a, which is reduced no further than they need.
     """
     split = a.words.shape[-1]
     both = concatenate([BitMatrix(a.words, WORD * split), b], axis=-1).words

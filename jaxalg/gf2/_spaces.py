@@ -10,7 +10,7 @@ from jaxalg.gf2._construct import eye
 from jaxalg.gf2._matrix import BitMatrix, check_matrix
 from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._rref import rref
-from jaxalg.gf2._select import rows_by_pivot, take_rows
+from jaxalg.gf2._select import rows_by_pivot, take_columns, take_rows
 
 
 class Subspace(NamedTuple):
@@ -31,11 +31,13 @@ class Subspace(NamedTuple):
     dimension: jax.Array
 
 
-def row_space(a: BitMatrix) -> Subspace:
-    """The span of the rows.
+def row_space(a: BitMatrix, *, modulo: BitMatrix | None = None) -> Subspace:
+    """The span of the rows, or a basis of it modulo the rows of another matrix.
 
     Args:
         a: shape (..., m, n).
+        modulo: shape (..., k, n). Its rows are first added to those of `a`, until they are zero in
+            the columns of its pivots.
 
     Returns:
         The space, with a basis of shape (..., min(m, n), n).
@@ -47,6 +49,13 @@ def row_space(a: BitMatrix) -> Subspace:
         11
         00
     """
+    if modulo is not None:
+        check_matrix("a", a)
+        check_matrix("modulo", modulo)
+        if a.columns != modulo.columns:
+            raise ValueError(f"modulo must have the {a.columns} columns of a, not {modulo.columns}")
+        basis, _, pivots, _ = rref(modulo)
+        a = a + take_columns(a, pivots) @ basis[..., : pivots.shape[-1], :]
     echelon = rref(a)
     return Subspace(echelon.matrix[..., : min(a.shape[-2:]), :], echelon.rank)
 

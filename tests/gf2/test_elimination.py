@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxalg import gf2
-from jaxalg._backend import ALONE
-from jaxalg.gf2 import _eliminate
+from jaxalg._backend import ALONE, choice
+from jaxalg.gf2 import _eliminate, _rref
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
@@ -248,3 +248,37 @@ def test_a_large_transform():
     assert echelon.rank == rank
     assert echelon.transform @ a == echelon.matrix
     assert oracles.is_reduced(np.asarray(echelon.matrix.words), np.asarray(echelon.pivots))
+
+
+def test_one_row_space_modulo_another(rng):
+    a, b = bits(rng, 9, 40), bits(rng, 5, 40)
+    a[0], b[1] = b[0] ^ b[2], b[3]
+    basis, dimension = gf2.row_space(gf2.pack(a), modulo=gf2.pack(b))
+    both, pivots = oracles.echelon_form(np.r_[a, b])
+    own = [k for k, j in enumerate(pivots) if j not in oracles.echelon_form(b)[1]]
+    assert dimension == len(own) == 8
+    assert_holds(basis, np.pad(both[own], [(0, 1), (0, 0)]))
+
+
+def test_a_wide_solve_stops_once_its_right_side_is_spanned(rng, backend):
+    a = bits(rng, 300, 2100)
+    a[:, :1000] &= rng.random((300, 1000)) < 0.001
+    sides = np.c_[a[:, :40].sum(axis=1) % 2, bits(rng, 300)]
+    reduced, pivots = oracles.echelon_form(np.c_[a, sides])
+    for k in 0, 1:
+        expected = np.zeros(2100, int)
+        expected[pivots] = reduced[:, 2100 + k]
+        assert gf2.solve(gf2.pack(a), sides[:, k]).x.tolist() == expected.tolist()
+    beside = jax.jit(functools.partial(_rref.reduce_beside, whole=False))
+    assert beside(gf2.pack(a), gf2.pack(sides[:, :1]))[1].max() < 256
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(70, 65, 33), (129, 700, 300), (1200, 2100, 2500)])
+def test_the_product_of_cards_before_hopper(shape, rng):
+    """A Hopper can run it too."""
+    a, b, c = (gf2.pack(bits(rng, shape[i], shape[j])) for i, j in ((0, 1), (1, 2), (0, 2)))
+    with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+        assert_backends_identical(
+            lambda a, b, c: (a @ b, gf2.addmul(c, a, b), gf2.rank(b), gf2.rref(b)), a, b, c
+        )

@@ -1,3 +1,5 @@
+import operator
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -107,7 +109,7 @@ def test_equality_and_repr():
     ("call", "error", "message"),
     [
         (lambda a: a + a.T, ValueError, "one shape"),
-        (lambda a: a + a[:1], ValueError, "one shape"),
+        (lambda a: a + gf2.zeros((3, 3)), ValueError, "one shape"),
         (lambda a: a + 1, TypeError, "gf2.pack"),
         (lambda a: a[2], IndexError, "out of range"),
         (lambda a: a[0, 0, 0], IndexError, "too many"),
@@ -118,6 +120,11 @@ def test_equality_and_repr():
         (lambda a: gf2.take_rows(a, [2]), ValueError, "under 2"),
         (lambda a: gf2.take_columns(a, [-2]), ValueError, "at least -1"),
         (lambda a: gf2.take_rows(a, np.ones(2, bool)), TypeError, "for a mask"),
+        (lambda a: gf2.row_space(a, modulo=a.T), ValueError, "the 3 columns of a"),
+        (lambda a: gf2.circulant(3, 1), ValueError, "an axis of terms"),
+        (lambda a: gf2.random(jax.random.key(0), a.shape, 2), ValueError, "from 0 to 1"),
+        (lambda a: gf2.random(jax.random.key(0), a.shape, [0, 1]), ValueError, r"shape \(3,\)"),
+        (lambda a: gf2.kron(a, gf2.zeros((0, 2**27))), ValueError, "at most 2"),
         (lambda a: gf2.concatenate([]), ValueError, "at least one"),
         (lambda a: gf2.concatenate([a, a.T]), ValueError, "differ only along"),
         (lambda a: gf2.concatenate([a, a.T], axis=1), ValueError, "differ only along"),
@@ -127,3 +134,39 @@ def test_equality_and_repr():
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call(gf2.zeros((2, 3)))
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_operators_entry_by_entry(rows, rng):
+    x, y = bits(rng, 2, 4, 37), bits(rng, rows, 37)
+    for op in operator.xor, operator.or_, operator.and_, lambda a, b: ~a & ~b:
+        expected = op(*np.broadcast_arrays(x == 1, y == 1))
+        assert_holds(op(gf2.pack(x), gf2.pack(y)), expected)
+        assert_holds(jax.jit(op)(gf2.pack(y), gf2.pack(x)), expected)
+    assert_holds(gf2.pack(y) + gf2.pack(x), x ^ y)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"), [((2, 3, 5), (4, 9)), ((2, 0), (3, 2)), ((1, 2), (2, 0))]
+)
+def test_kron(left, right, rng):
+    x, y = bits(rng, *left), bits(rng, *right)
+    assert_holds(gf2.kron(gf2.pack(x), gf2.pack(y)), np.kron(x, y))
+
+
+@pytest.mark.parametrize(
+    "exponents", [[0, -1, 2**70, 3, 38], jnp.int8([-128, 127]), np.zeros(0, int)]
+)
+def test_circulant(exponents):
+    shifts = (np.roll(np.eye(35, dtype=int), int(e) % 35, axis=1) for e in exponents)
+    assert_holds(gf2.circulant(35, exponents), sum(shifts, np.zeros((35, 35), int)) % 2)
+
+
+def test_random_with_a_density():
+    density, rows = np.array([0, 1e-3, 0.3, 0.5, 0.99, 1] * 6), 10**5
+    entries = np.asarray(gf2.random(jax.random.key(0), (rows, 36), density))
+    assert (
+        abs(entries.mean(axis=0) - density) <= 5 * np.sqrt(density * (1 - density) / rows)
+    ).all()
+    assert abs((entries[:, 2] & entries[:, 3]).mean() - 0.15) < 0.01
+    assert_holds(gf2.random(jax.random.key(0), (2, 35), 1), np.ones((2, 35), int))

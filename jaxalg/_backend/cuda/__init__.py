@@ -5,8 +5,18 @@ Importing this loads Pallas, which is slow, so it happens only when a kernel is 
 
 from jax.experimental.pallas import when
 
-from jaxalg._backend.cuda import bit_mma, ptx
+from jaxalg._backend.cuda import bit_mma, ptx, warp_mma
 from jaxalg._backend.cuda.launch import CUDA, for_each_block
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP, block_min
 
-__all__ = ["CUDA", "WARP", "WARPGROUP", "bit_mma", "block_min", "for_each_block", "ptx", "when"]
+__all__ = [
+    "CUDA",
+    "WARP",
+    "WARPGROUP",
+    "bit_mma",
+    "block_min",
+    "for_each_block",
+    "ptx",
+    "warp_mma",
+    "when",
+]

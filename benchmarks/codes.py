@@ -1,0 +1,122 @@
+"""Bounds on the distance of the [[682, 20, 22]] code, and decoding of the gross code's circuit."""
+
+import functools
+import importlib.util
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jax
+import numpy as np
+import scipy.sparse
+
+from benchmarks.data import DATA
+from benchmarks.timer import INT32_OPS_PER_SECOND, Case
+from jaxalg import codes, gf2
+from jaxalg.codes._propagation import propagate
+from tests.codes import examples
+
+PEER_SECONDS = 5  # after which `ldpc` gets no more shots
+SHARED_WORDS_PER_SECOND = INT32_OPS_PER_SECOND / 2  # 32 banks on each SM
+
+
+def _long_code() -> tuple[str, Any, Any]:
+    if (path := DATA / "codes/distance.npz").exists():
+        known = np.load(path)
+        return "[[682,20,22]]", *(
+            examples.from_lists(known[f"gb682_{x}"], 682) for x in ("hx", "hz")
+        )
+    exponents = np.random.default_rng(0).choice(341, (2, 4), replace=False)
+    return "a stand-in of 682", *examples.bicycle(*(gf2.circulant(341, x) for x in exponents))
+
+
+def _model() -> tuple[str, np.ndarray, np.ndarray]:
+    if (path := DATA / "codes/osd_dem_144_12_12.npz").exists():
+        return "the gross code's model", *examples.error_model(np.load(path))[:2]
+    rng = np.random.default_rng(0)
+    near = np.sort(rng.integers(0, 936 - 144, 8784))[:, None] + rng.integers(0, 144, (8784, 6))
+    lists = np.where(np.arange(6) < rng.integers(2, 6, (8784, 1)), near, -1)
+    return "a stand-in of 936 x 8784", examples.from_lists(lists, 936).T, np.full(8784, 0.004)
+
+
+def _distance(trials: int) -> Case:
+    name, hx, hz = _long_code()
+    found, h = codes.logicals(hx, hz), hx if isinstance(hx, gf2.BitMatrix) else gf2.pack(hx)
+    logicals = found.x[: found.count]
+
+    def is_right(bound: codes.DistanceBound) -> bool:
+        w = bound.witness
+        return bound.weight == w.sum() and (logicals @ w).any() and not (h @ w).any()
+
+    return Case(
+        f"codes.distance_bound, {name}",
+        lambda key: codes.distance_bound(h, logicals, jax.random.wrap_key_data(key), trials),
+        (jax.random.key_data(jax.random.key(0)),),
+        is_right,
+        trials,
+        "trials",
+        trials * 341 * 682 * 12 / INT32_OPS_PER_SECOND,
+        trials / 59_000,
+        "ris_gpu on an L4, by its authors",
+    )
+
+
+def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: bool) -> Any:
+    """Its time for all these shots, from as many as it does in a few seconds.
+
+    Its OSD cannot be called alone, so for that the time of its propagation is subtracted.
+    """
+    if not importlib.util.find_spec("ldpc"):
+        return {}
+    import ldpc
+
+    def seconds(decoder: Any) -> np.ndarray:
+        times: list[float] = []
+        for syndrome in np.asarray(syndromes):
+            start = time.perf_counter()
+            decoder.decode(syndrome)
+            times.append(time.perf_counter() - start)
+            if sum(times) > PEER_SECONDS:
+                break
+        return np.array(times)
+
+    options = {"error_channel": list(priors), "max_iter": 30, "schedule": "parallel"}
+    options |= {"bp_method": "minimum_sum", "ms_scaling_factor": 0.625}
+    h, method = scipy.sparse.csr_matrix(h), "osd_cs" if sweep else "osd0"
+    both = seconds(ldpc.BpOsdDecoder(h, osd_method=method, osd_order=sweep, **options))
+    first = 0 if whole else seconds(ldpc.BpDecoder(h, **options))[: len(both)].mean()
+    return {"ldpc, on one core": len(syndromes) * (both.mean() - first)}
+
+
+def _decoding(shots: int, swept: int) -> Iterator[Case]:
+    name, h, priors = _model()
+    decoder, packed = codes.decoder(h, priors), gf2.pack(h)
+    syndromes = examples.sampled(h, priors, shots, np.random.default_rng(0))[1]
+    _, converged, orders = jax.jit(propagate, static_argnums=2)(decoder._graph, syndromes, 30)
+    hard = np.flatnonzero(np.asarray(converged) == 0)
+
+    def case(title: str, f: Callable[..., Any], args: Any, floor: float, sweep: int) -> Case:
+        return Case(
+            f"codes.{title}, {name}",
+            f,
+            args,
+            lambda found: found.ok.all() and (gf2.matvec(packed, found.error) == args[0]).all(),
+            len(args[0]),
+            "shots",
+            len(args[0]) * floor / SHARED_WORDS_PER_SECOND,
+            peers=lambda *_: _ldpc(h, priors, args[0], sweep, len(args) == 1),
+        )
+
+    # The floors count words of shared memory: five for each edge and iteration; the transform once;
+    # and a reduced column for each step and for each candidate.
+    edges, words = int(h.sum()), -(-len(h) // 32)
+    yield case("decode", functools.partial(codes.decode, decoder), (syndromes,), 150 * edges, 0)
+    osd = functools.partial(codes.osd, h, costs=-np.log(priors))
+    yield case("osd", osd, (syndromes[hard], orders[hard]), len(h) * words, 0)
+    args = syndromes[hard[:swept]], orders[hard[:swept]]
+    yield case("osd, sweep 10", functools.partial(osd, sweep=10), args, 2 * edges * words, 10)
+
+
+def cases(full: bool) -> Iterator[Case]:
+    yield _distance(2**19 if full else 2**9)
+    yield from _decoding(*(2**15, 2**12) if full else (2**7, 2**4))

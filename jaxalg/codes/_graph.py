@@ -1,0 +1,80 @@
+"""A check matrix's Tanner graph and its priors, laid out for belief propagation.
+
+Beliefs are integers, in units of 1 / SCALE of the log ratio log((1 - p) / p). Their sums are exact,
+and so the same on every device.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+SCALE = 2**12
+CERTAIN = 2**29  # the ratio of a prior of 0, which no sum of messages outweighs
+SPARE_BELIEF = 2 * CERTAIN  # of the column at the end of a spare edge, which so is never the least
+AHEAD = 4  # edges that a thread takes at once. Spare ones fill a node up to a multiple
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Side:
+    """The checks or the columns, in runs of one degree.
+
+    The edges of a run are a table with a column for each node, so neighbouring threads take
+    neighbouring edges. After all runs comes one more edge, whose message is always zero.
+    """
+
+    nodes: Any  # the number that each has in the matrix
+    edges: Any  # [3, nodes]: the start, stop and step of each node's
+    targets: Any  # of each edge: a column's place for a check, and for a column the check's edge
+    runs: tuple[tuple[int, int], ...] = dataclasses.field(metadata={"static": True})  # the shapes
+
+    def tables(self, edges: jax.Array) -> list[jax.Array]:
+        """An array with a row for each edge, by runs."""
+        *parts, _ = jnp.split(edges, np.cumsum([a * b for a, b in self.runs]))
+        return [x.reshape(*run, *x.shape[1:]) for x, run in zip(parts, self.runs, strict=True)]
+
+    def by_runs(self, nodes: jax.Array) -> list[jax.Array]:
+        """The same for one with a row for each node."""
+        return jnp.split(nodes, np.cumsum([count for _, count in self.runs])[:-1])
+
+
+class Graph(NamedTuple):
+    checks: Side
+    columns: Side
+    priors: Any  # of the columns, in their order here
+    largest: Any  # message
+
+
+def _side(pointers: np.ndarray) -> tuple[Side, np.ndarray]:
+    """For a compressed matrix. Also gives the edge of each of its entries."""
+    degrees = np.diff(pointers).astype(int)
+    padded = np.maximum(-(-degrees // AHEAD), 1) * AHEAD
+    heights, run, counts = np.unique(padded, return_inverse=True, return_counts=True)
+    if (firsts := np.cumsum(np.r_[0, heights * counts]))[-1] >= 2**30:
+        raise ValueError(f"h has {pointers[-1]} ones, which is too many for belief propagation")
+    nodes, steps = np.argsort(padded, stable=True), counts[run]
+    starts = firsts[run] + np.argsort(nodes) - (np.cumsum(counts) - counts)[run]
+    owners = np.repeat(np.arange(len(degrees)), degrees)
+    entries = starts[owners] + steps[owners] * (np.arange(len(owners)) - pointers[owners])
+    edges, runs = (
+        np.array([starts, firsts[run + 1], steps]),
+        zip(heights.tolist(), counts.tolist(), strict=True),
+    )
+    return Side(nodes, edges[:, nodes], np.zeros(firsts[-1] + 1, int), tuple(runs)), entries
+
+
+def graph_of(h: Any, priors: np.ndarray) -> Graph:
+    """For SciPy's `csc_array`."""
+    by_rows = type(h)((np.arange(h.nnz), h.indices, h.indptr), h.shape).tocsr()
+    (checks, check_edges), (columns, column_edges) = _side(by_rows.indptr), _side(h.indptr)
+    checks.targets[:], columns.targets[:] = h.shape[1], len(checks.targets) - 1
+    checks.targets[check_edges] = np.argsort(columns.nodes)[by_rows.indices]
+    columns.targets[column_edges[by_rows.data]] = check_edges
+    with np.errstate(divide="ignore"):
+        ratios = np.clip(np.rint(SCALE * (np.log1p(-priors) - np.log(priors))), -CERTAIN, CERTAIN)
+    largest = CERTAIN // (np.diff(h.indptr).max(initial=1) + 1)
+    graph = Graph(checks, columns, ratios[columns.nodes], np.array([largest]))
+    return jax.tree.map(lambda x: x.astype(np.int32), graph)

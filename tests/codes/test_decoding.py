@@ -1,0 +1,192 @@
+"""Ordered statistics and belief propagation, against their definitions and against `ldpc`."""
+
+import functools
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse
+
+from jaxalg import codes, gf2
+from jaxalg.codes import _shots
+from jaxalg.testing import assert_backends_identical
+from tests import compiler
+from tests.codes import examples, plain
+from tests.codes.examples import HAMMING, bits
+
+BACKENDS = "portable", "gpu"
+
+
+def awkward(rng, m=37, n=90):
+    """With dependent and empty rows, a heavy row, and empty, heavy and equal columns."""
+    h = (rng.random((m, n)) < 3 / m).astype(np.uint8)
+    h[0], h[:, 5] = rng.integers(0, 2, n), rng.integers(0, 2, m)
+    h[1], h[2] = h[3] ^ h[4], 0
+    h[:, 6], h[:, 7] = 0, h[:, 8]
+    return h
+
+
+def syndromes_for(h, rng, shots=12):
+    """The first is zero, and no error has the second."""
+    syndromes = np.array(examples.sampled(h, rng.random((shots, 1)) / 8, shots, rng)[1])
+    syndromes[0], syndromes[1, 2] = 0, 1
+    return syndromes
+
+
+@pytest.mark.exhaustive(but=["*portable-0-*", "*portable-5-*"])
+@pytest.mark.parametrize(("sweep", "n"), [(0, 90), (1, 90), (5, 90), (30, 45), (3, 20)])
+def test_osd_follows_its_definition(sweep, n, rng, backend):
+    h = awkward(rng, n=n)
+    syndromes, orders = syndromes_for(h, rng), rng.permuted(np.tile(np.arange(n), (12, 1)), axis=1)
+    costs = rng.choice([0, 1, 1, 2, 2.5, 7, np.inf], (12, n))  # whose sums are exact, and often tie
+    found = codes.osd(h, syndromes, orders, costs=costs, sweep=sweep)
+    expected = [plain.osd(h, *shot, sweep) for shot in zip(syndromes, orders, costs, strict=True)]
+    assert found.ok.tolist() == [x is not None for x in expected]
+    assert found.error.tolist() == [[0] * n if x is None else x.tolist() for x in expected]
+
+
+class TestDecode:
+    BACKENDS = "portable", "serial", "gpu"
+
+    @pytest.mark.exhaustive(but=["*portable-9-0*"])
+    @pytest.mark.parametrize(("iterations", "sweep"), [(9, 0), (0, 4)])
+    def test_follows_its_definition(self, iterations, sweep, rng, backend):
+        h, priors = awkward(rng), 2.0 ** -rng.integers(3, 7, 90)
+        priors[10:14] = 0, 0.5, 0.5, 0.75
+        syndromes, decoder = syndromes_for(h, rng, 70), codes.decoder(h, priors)
+        found = jax.device_get(codes.decode(decoder, syndromes, iterations=iterations, sweep=sweep))
+        with np.errstate(divide="ignore"):
+            costs = -np.log(priors)
+        for k, syndrome in enumerate(syndromes):
+            beliefs, converged = plain.propagate(h, priors, syndrome, iterations)
+            order = np.argsort(beliefs, stable=True)
+            error = beliefs < 0 if converged else plain.osd(h, syndrome, order, costs, sweep)
+            assert (found.converged[k], found.ok[k]) == (converged, error is not None)
+            if error is None:
+                assert not found.error[k].any()
+            elif sweep:  # whose ties may round either way
+                assert (h @ found.error[k] % 2 == syndrome).all()
+                assert costs[found.error[k] == 1].sum() == pytest.approx(costs[error == 1].sum())
+            else:
+                assert (found.error[k] == error).all()
+        assert not iterations or 5 < found.converged.sum() < 65
+
+
+def test_certain_priors_are_kept():
+    decoder = codes.decoder([[1, 1, 0], [0, 1, 1]], [0, 0.01, 1])
+    assert codes.decode(decoder, [[1, 0], [0, 1]]).error.tolist() == [[0, 1, 1], [0, 0, 1]]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [np.ndarray.tolist, scipy.sparse.csr_matrix, gf2.pack, jax.numpy.asarray, lambda h: 3 * h + 2],
+)
+def test_any_form_of_matrix(form):
+    syndromes = HAMMING.T.astype(bool)
+    assert (
+        codes.osd(form(HAMMING), syndromes, range(7), sweep=1).error == np.eye(7, dtype=np.uint8)
+    ).all()
+    assert codes.decoder(form(HAMMING), 0.1) == codes.decoder(HAMMING, [0.1] * 7)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("shape", [(0, 3), (2, 0), (2, 3)])
+@pytest.mark.parametrize("batch", [(0,), (2, 1)])
+def test_empty_matrices_and_batches(shape, batch):
+    h, syndromes = np.zeros(shape, int), np.ones((*batch, shape[0]), int)
+    for found in (
+        codes.osd(h, syndromes, np.arange(shape[1])),
+        codes.decode(codes.decoder(h, 0.1), syndromes),
+    ):
+        assert found.error.shape == (*batch, shape[1]) and not found.error.any()
+        assert np.array_equal(found.ok, np.full(batch, shape[0] == 0))
+
+
+@pytest.mark.exhaustive
+def test_chunks_and_a_traced_matrix_change_nothing(rng, backend, monkeypatch):
+    h = awkward(rng)
+    syndromes, orders = syndromes_for(h, rng, 11), np.argsort(rng.random((11, 90)))
+
+    def both(matrix, syndromes):
+        found = codes.osd(matrix, syndromes, orders, costs=np.arange(90), sweep=2)
+        return found, codes.decode(codes.decoder(h, 0.05), syndromes)
+
+    whole = both(h, syndromes)
+    monkeypatch.setattr(_shots, "CHUNK", 1000)
+    assert jax.jit(both)(h, syndromes.astype(np.int16)) == whole
+
+
+def test_a_device_order_that_is_none_still_gives_the_syndrome():
+    orders = jax.numpy.array([[6, 6, -1, 99, 0, 1, 6], [0, 0, 0, 0, 7, 7, 7]])
+    found = codes.osd(HAMMING, [0, 0, 1], orders, sweep=3)
+    assert found.error.tolist() == [[1, 1, 0, 0, 0, 0, 1], [0] * 7]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["gross_capacity", "dem_144_12_12"])
+def test_the_results_of_ldpc(name, reference, backend):
+    known = reference(f"codes/osd_{name}.npz")
+    (h, priors, logicals), (m, n) = examples.error_model(known), known["shape"]
+    syndromes, costs = bits(known["syndromes"], m), -np.log(priors)
+    osd = functools.partial(codes.osd, h, syndromes[known["shots"]], known["order"], costs=costs)
+    assert (osd().error == bits(known["osd0"], n)).all()
+    swept = np.asarray(osd(sweep=10).error)
+    assert (swept @ h.T % 2 == syndromes[known["shots"]]).all()
+    np.testing.assert_allclose(swept @ costs, bits(known["cs10"], n) @ costs, rtol=1e-12)
+
+    found, truth = codes.decode(codes.decoder(h, priors), syndromes), bits(known["observables"], 12)
+    assert found.ok.all() and (found.converged == known["bp_converged"]).mean() > 0.98
+    guesses = np.asarray(found.error) @ logicals.T % 2, bits(known["osd0_observables"], 12)
+    ours, theirs = ((x != truth).any(axis=1).sum() for x in guesses)
+    assert ours <= theirs + 2 * np.sqrt(theirs + 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("m", "n", "sweep"), [(300, 2500, 0), (700, 1500, 7), (1700, 16000, 2)])
+def test_devices_agree(m, n, sweep, rng):
+    """The last is too large for shared memory."""
+    h = examples.from_lists(rng.integers(0, m, (n, 3)), m).T
+    priors = rng.uniform(0.2, 1, n) * m / n / 6
+    syndromes = examples.sampled(h, priors, 600 if m < 1000 else 20, rng)[1]
+    decode = functools.partial(codes.decode, iterations=12, sweep=sweep)
+    assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
+
+
+@pytest.mark.compiler
+def test_a_million_shots_need_little_memory(rng):
+    h = examples.from_lists(rng.integers(0, 936, (8784, 4)), 936).T
+    decode = jax.vmap(functools.partial(codes.decode, codes.decoder(h, 0.003)))
+    syndromes = jax.ShapeDtypeStruct((10**6, 936), bool)
+    assert compiler.executable(decode, syndromes).memory_analysis().temp_size_in_bytes < 2e9
+
+
+@pytest.mark.parametrize(
+    ("call", "error", "message"),
+    [
+        (lambda: codes.decoder(HAMMING, np.nan), ValueError, "NaN"),
+        (
+            lambda: codes.decoder(HAMMING, jax.numpy.nan * jax.numpy.ones(7)),
+            ValueError,
+            "from 0 to 1",
+        ),
+        (lambda: codes.decoder(HAMMING, 1.5), ValueError, "from 0 to 1"),
+        (lambda: codes.decoder(HAMMING, [-0.1] * 7), ValueError, "from 0 to 1"),
+        (lambda: codes.decoder(HAMMING, [0.1] * 3), ValueError, r"shape \(7,\)"),
+        (lambda: codes.decoder(HAMMING * 1.0, 0.1), TypeError, "h is no matrix of bits"),
+        (lambda: codes.decoder(HAMMING[None], 0.1), ValueError, "one matrix"),
+        (lambda: codes.decoder(gf2.zeros((2**16 + 1, 1)), 0.1), ValueError, "65536"),
+        (lambda: jax.jit(codes.decoder)(HAMMING, 0.1), TypeError, "host step"),
+        (lambda: codes.decode(HAMMING, [0] * 3), TypeError, "codes.decoder"),
+        (lambda: codes.decode(codes.decoder(HAMMING, 0.1), [0] * 7), ValueError, r"\(\.\.\., 3\)"),
+        (lambda: codes.osd(HAMMING, [0.0] * 3, range(7)), TypeError, "must hold integers"),
+        (lambda: codes.osd(HAMMING, [0] * 3, range(6)), ValueError, "order must have shape"),
+        (lambda: codes.osd(HAMMING, [0] * 3, [0] * 7), ValueError, "each column from 0 to 6 once"),
+        (lambda: codes.osd(HAMMING, [0] * 3, range(1, 8)), ValueError, "each column"),
+        (lambda: codes.osd(HAMMING, [0] * 3, range(7), costs=[-1] * 7), ValueError, "negative"),
+        (lambda: codes.osd(HAMMING, [0] * 3, range(7), sweep=-1), ValueError, "sweep must be"),
+        (lambda: codes.osd(HAMMING, [[0] * 3] * 2, [range(7)] * 3), ValueError, "broadcast"),
+    ],
+)
+def test_errors(call, error, message):
+    with pytest.raises(error, match=message):
+        call()
