@@ -1,5 +1,9 @@
-"""Bounds on the distance of the [[682, 20, 22]] code, and decoding of the gross code's circuit."""
+"""Bounds on the distance of the [[682, 20, 22]] code, and decoding of the gross code's circuit.
 
+As a command, it counts the logical errors of `decode` and of `ldpc` on the same shots.
+"""
+
+import argparse
 import functools
 import importlib.util
 import time
@@ -30,13 +34,15 @@ def _long_code() -> tuple[str, Any, Any]:
     return "a stand-in of 682", *examples.bicycle(*(gf2.circulant(341, x) for x in exponents))
 
 
-def _model() -> tuple[str, np.ndarray, np.ndarray]:
+def _model() -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
+    """Its name, checks, priors and logicals."""
     if (path := DATA / "codes/osd_dem_144_12_12.npz").exists():
-        return "the gross code's model", *examples.error_model(np.load(path))[:2]
+        return "the gross code's model", *examples.error_model(np.load(path))
     rng = np.random.default_rng(0)
     near = np.sort(rng.integers(0, 936 - 144, 8784))[:, None] + rng.integers(0, 144, (8784, 6))
     lists = np.where(np.arange(6) < rng.integers(2, 6, (8784, 1)), near, -1)
-    return "a stand-in of 936 x 8784", examples.from_lists(lists, 936).T, np.full(8784, 0.004)
+    h, logicals = examples.from_lists(lists, 936).T, rng.integers(0, 2, (12, 8784))
+    return "a stand-in of 936 x 8784", h, np.full(8784, 0.004), logicals
 
 
 def _distance(trials: int) -> Case:
@@ -61,6 +67,18 @@ def _distance(trials: int) -> Case:
     )
 
 
+def _peer(h: np.ndarray, priors: np.ndarray, sweep: int | None) -> Any:
+    """With our settings. Without a sweep it only propagates."""
+    import ldpc
+
+    options = {"error_channel": list(priors), "max_iter": 30, "schedule": "parallel"}
+    options |= {"bp_method": "minimum_sum", "ms_scaling_factor": 0.625}
+    if sweep is None:
+        return ldpc.BpDecoder(scipy.sparse.csr_matrix(h), **options)
+    options |= {"osd_method": "osd_cs" if sweep else "osd0", "osd_order": sweep}
+    return ldpc.BpOsdDecoder(scipy.sparse.csr_matrix(h), **options)
+
+
 def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: bool) -> Any:
     """Its time for all these shots, from as many as it does in a few seconds.
 
@@ -68,7 +86,6 @@ def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: 
     """
     if not importlib.util.find_spec("ldpc"):
         return {}
-    import ldpc
 
     def seconds(decoder: Any) -> np.ndarray:
         times: list[float] = []
@@ -80,16 +97,13 @@ def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: 
                 break
         return np.array(times)
 
-    options = {"error_channel": list(priors), "max_iter": 30, "schedule": "parallel"}
-    options |= {"bp_method": "minimum_sum", "ms_scaling_factor": 0.625}
-    h, method = scipy.sparse.csr_matrix(h), "osd_cs" if sweep else "osd0"
-    both = seconds(ldpc.BpOsdDecoder(h, osd_method=method, osd_order=sweep, **options))
-    first = 0 if whole else seconds(ldpc.BpDecoder(h, **options))[: len(both)].mean()
+    both = seconds(_peer(h, priors, sweep))
+    first = 0 if whole else seconds(_peer(h, priors, None))[: len(both)].mean()
     return {"ldpc, on one core": len(syndromes) * (both.mean() - first)}
 
 
 def _decoding(shots: int, swept: int) -> Iterator[Case]:
-    name, h, priors = _model()
+    name, h, priors, _ = _model()
     decoder, packed = codes.decoder(h, priors), gf2.pack(h)
     syndromes = examples.sampled(h, priors, shots, np.random.default_rng(0))[1]
     _, converged, orders = jax.jit(propagate, static_argnums=2)(decoder._graph, syndromes, 30)
@@ -120,3 +134,27 @@ def _decoding(shots: int, swept: int) -> Iterator[Case]:
 def cases(full: bool) -> Iterator[Case]:
     yield _distance(2**19 if full else 2**9)
     yield from _decoding(*(2**15, 2**12) if full else (2**7, 2**4))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.codes", description=__doc__)
+    parser.add_argument("shots", type=int)
+    parser.add_argument("--sweep", type=int, default=0)
+    options, (name, h, priors, logicals) = parser.parse_args(), _model()
+    errors, syndromes = examples.sampled(h, priors, options.shots, np.random.default_rng(0))
+    decoder, peer = codes.decoder(h, priors), _peer(h, priors, options.sweep)
+    runs = {
+        "jaxalg, compiling included": lambda: (
+            codes.decode(decoder, syndromes, sweep=options.sweep).error
+        ),
+        "ldpc": lambda: [peer.decode(x).copy() for x in syndromes],
+    }
+    for who, run in runs.items():
+        start, guesses = time.perf_counter(), np.asarray(run())
+        seconds = time.perf_counter() - start
+        failed = gf2.matvec(gf2.pack(logicals), errors ^ guesses).any(axis=1).sum()
+        print(f"{name}, {who}: {failed} of {options.shots} shots fail, in {seconds:.1f} s")
+
+
+if __name__ == "__main__":
+    main()

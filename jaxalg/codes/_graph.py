@@ -5,6 +5,7 @@ and so the same on every device.
 """
 
 import dataclasses
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -27,9 +28,17 @@ class Side:
     """
 
     nodes: Any  # the number that each has in the matrix
-    edges: Any  # [3, nodes]: the start, stop and step of each node's
     targets: Any  # of each edge: a column's place for a check, and for a column the check's edge
     runs: tuple[tuple[int, int], ...] = dataclasses.field(metadata={"static": True})  # the shapes
+
+    def edges_of(self, i: jax.Array) -> tuple[Any, Any, Any]:
+        """The start, stop and step of those of a node. Computing them spares a GPU three loads."""
+        edges, first_node, first_edge = (i, i, i), 0, 0
+        for degree, count in self.runs:
+            own = i + (first_edge - first_node), first_edge + degree * count, count
+            edges = jax.tree.map(functools.partial(jnp.where, i >= first_node), own, edges)
+            first_node, first_edge = first_node + count, own[1]
+        return edges
 
     def tables(self, edges: jax.Array) -> list[jax.Array]:
         """An array with a row for each edge, by runs."""
@@ -59,11 +68,8 @@ def _side(pointers: np.ndarray) -> tuple[Side, np.ndarray]:
     starts = firsts[run] + np.argsort(nodes) - (np.cumsum(counts) - counts)[run]
     owners = np.repeat(np.arange(len(degrees)), degrees)
     entries = starts[owners] + steps[owners] * (np.arange(len(owners)) - pointers[owners])
-    edges, runs = (
-        np.array([starts, firsts[run + 1], steps]),
-        zip(heights.tolist(), counts.tolist(), strict=True),
-    )
-    return Side(nodes, edges[:, nodes], np.zeros(firsts[-1] + 1, int), tuple(runs)), entries
+    runs = tuple(zip(heights.tolist(), counts.tolist(), strict=True))
+    return Side(nodes, np.zeros(firsts[-1] + 1, int), runs), entries
 
 
 def graph_of(h: Any, priors: np.ndarray) -> Graph:
@@ -76,5 +82,10 @@ def graph_of(h: Any, priors: np.ndarray) -> Graph:
     with np.errstate(divide="ignore"):
         ratios = np.clip(np.rint(SCALE * (np.log1p(-priors) - np.log(priors))), -CERTAIN, CERTAIN)
     largest = CERTAIN // (np.diff(h.indptr).max(initial=1) + 1)
-    graph = Graph(checks, columns, ratios[columns.nodes], np.array([largest]))
-    return jax.tree.map(lambda x: x.astype(np.int32), graph)
+
+    def narrowed(x: np.ndarray) -> np.ndarray:
+        """A GPU's time goes into reading these tables."""
+        return x.astype(np.uint16 if x.max(initial=0) < 2**16 else np.int32)
+
+    sides = jax.tree.map(narrowed, (checks, columns))
+    return Graph(*sides, ratios[columns.nodes].astype(np.int32), np.array([largest], np.int32))

@@ -7,13 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import choose, on_own_shard
-from jaxalg._bits import ceil_div, pad_to
+from jaxalg._backend import choose, loop, on_own_shard
+from jaxalg._bits import ceil_div
 from jaxalg.codes._graph import SPARE_BELIEF, Graph
 from jaxalg.codes._min_sum import Heard
 from jaxalg.codes._propagation_gpu import by_teams
 
 ROW = 64  # shots that the portable version takes side by side
+GLANCE = 3  # iterations in which it finds the easy ones, since a row takes as long as its hardest
 
 
 def propagate(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
@@ -28,7 +29,7 @@ def propagate(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
 
 
 def _by_rows(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
-    (shots, m), columns = syndromes.shape, graph.columns.nodes
+    shots, columns = len(syndromes), graph.columns.nodes.astype(jnp.int32)
     rows = ceil_div(shots, width := min(ROW, shots))
 
     def in_order(shot: Any) -> jax.Array:
@@ -37,15 +38,28 @@ def _by_rows(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
             converged, lambda: columns, lambda: lax.sort((beliefs, columns), num_keys=2)[1]
         )
 
-    bits = pad_to(syndromes[:, graph.checks.nodes], rows * width, m).reshape(rows, width, m).mT
-    beliefs, converged = lax.map(lambda row: _one_row(graph, row, iterations), bits)
-    beliefs, converged = lax.collapse(beliefs.mT, 0, 2)[:shots], converged.ravel()[:shots]
+    def one_pass(state: Any, most: jax.Array) -> Any:
+        """The shots that have not converged come first, so that the other rows cost nothing."""
+        converged = state[1]
+        own = jnp.resize(jnp.argsort(converged), (rows, width))
+
+        def one_row(k: jax.Array, state: Any) -> Any:
+            shots = own[k]
+            beliefs, flags = _one_row(graph, bits[shots].T, most)
+            return state[0].at[shots].set(beliefs.T), state[1].at[shots].set(flags)
+
+        return loop(((~converged).sum() + width - 1) // width, one_row, state), None
+
+    bits = syndromes[:, graph.checks.nodes]
+    start = jnp.zeros((shots, len(columns)), jnp.int32), jnp.zeros(shots, bool)
+    passes = jnp.int32([GLANCE] * (rows > 1 and iterations > 2 * GLANCE) + [iterations])
+    (beliefs, converged), _ = lax.scan(one_pass, start, passes)
     errors = ((beliefs < 0) & converged[:, None])[:, jnp.argsort(columns)]
     orders = lax.map(in_order, (beliefs, converged))
     return errors.astype(jnp.uint8), converged.astype(jnp.int32), orders
 
 
-def _one_row(graph: Graph, bits: jax.Array, iterations: int) -> tuple[jax.Array, jax.Array]:
+def _one_row(graph: Graph, bits: jax.Array, iterations: jax.Array) -> tuple[jax.Array, jax.Array]:
     """Each array has a last axis of shots."""
     checks, columns, width = graph.checks, graph.columns, bits.shape[1]
 

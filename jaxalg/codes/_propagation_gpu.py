@@ -23,7 +23,7 @@ def by_teams(threads: Threads, graph: Graph, syndromes: jax.Array, iterations: i
         flag = _iterate(team, graph, syndromes.at[shot], beliefs, messages, iterations)
 
         def decide(i: jax.Array) -> None:
-            messages[i] = column = graph.columns.nodes[i]
+            messages[i] = column = _index(graph.columns.nodes, i)
             errors[shot, column] = jnp.where(beliefs[i] < 0, flag, 0).astype(jnp.uint8)
 
         def write_order(i: jax.Array) -> None:
@@ -42,6 +42,10 @@ def by_teams(threads: Threads, graph: Graph, syndromes: jax.Array, iterations: i
     return tuple(threads.for_each_team(shots, codes_propagate, inputs, outputs, members, memory))
 
 
+def _index(table: Ref, i: jax.Array) -> jax.Array:
+    return table[i].astype(jnp.int32)
+
+
 def _iterate(
     team: Team, graph: Graph, syndrome: Ref, beliefs: Ref, messages: Ref, iterations: int
 ) -> jax.Array:
@@ -50,7 +54,7 @@ def _iterate(
 
     def over_edges(side: Side, i: jax.Array, f: Callable[..., Any], state: Any) -> Any:
         """`f(edges, state)` for a few at a time, so that their loads overlap."""
-        start, stop, step = (side.edges[k, i] for k in range(3))
+        start, stop, step = side.edges_of(i)
 
         def one_turn(first: jax.Array, state: Any) -> Any:
             return f([first + k * step for k in range(AHEAD)], state)
@@ -58,7 +62,9 @@ def _iterate(
         return stride(start, stop, AHEAD * step, one_turn, state)
 
     def listen(edges: list[jax.Array], heard: Heard) -> Heard:
-        for edge, belief, old in [(k, beliefs[checks.targets[k]], messages[k]) for k in edges]:
+        for edge, belief, old in [
+            (k, beliefs[_index(checks.targets, k)], messages[k]) for k in edges
+        ]:
             messages[edge] = belief - old
             heard = heard.also(belief, belief - old)
         return heard
@@ -69,13 +75,13 @@ def _iterate(
         return heard
 
     def update_check(i: jax.Array, all_hold: jax.Array) -> jax.Array:
-        nothing = Heard.nothing(syndrome[checks.nodes[i]], graph.largest[0])
+        nothing = Heard.nothing(syndrome[_index(checks.nodes, i)], graph.largest[0])
         heard = over_edges(checks, i, answer, over_edges(checks, i, listen, nothing))
         return jnp.where(heard.parity < 0, 0, all_hold)
 
     def update_column(i: jax.Array) -> None:
         def add(edges: list[jax.Array], total: jax.Array) -> jax.Array:
-            return sum((messages[columns.targets[k]] for k in edges), total)
+            return sum((messages[_index(columns.targets, k)] for k in edges), total)
 
         beliefs[i] = over_edges(columns, i, add, graph.priors[i])
 

@@ -54,7 +54,14 @@ def weights_for(h, logicals, orders):
 
 @pytest.mark.exhaustive(but=["*portable-33-*"])
 @pytest.mark.parametrize(
-    ("m", "n", "k"), [(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None), (500, 900, 1)]
+    ("m", "n", "k"),
+    [
+        *[(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None)],
+        *(
+            pytest.param(*x, marks=pytest.mark.gpu)
+            for x in [(990, 1536, 1), (1500, 1024, 1), (350, 4096, 1), (999, 2100, 1)]
+        ),
+    ],
 )
 def test_each_trial_follows_its_definition(m, n, k, rng, backend):
     h = examples.from_lists(rng.integers(0, m, (n, 2 + n // 100)), m).T
@@ -127,10 +134,10 @@ class TestSearch:
     def test_an_interrupt_keeps_what_was_found(self, job, monkeypatch):
         calls = iter(range(2))
 
-        def step(*args, f=_search._step):
+        def step(*args, f=_search._step, **options):
             if next(calls, None) is None:
                 raise KeyboardInterrupt
-            return f(*args)
+            return f(*args, **options)
 
         monkeypatch.setattr(_search, "batch_for", lambda *_: 16)
         with monkeypatch.context() as patch, pytest.warns(UserWarning, match="resume="):
