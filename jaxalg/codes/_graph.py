@@ -87,5 +87,7 @@ def graph_of(h: Any, priors: np.ndarray) -> Graph:
         """A GPU's time goes into reading these tables."""
         return x.astype(np.uint16 if x.max(initial=0) < 2**16 else np.int32)
 
-    sides = jax.tree.map(narrowed, (checks, columns))
-    return Graph(*sides, ratios[columns.nodes].astype(np.int32), np.array([largest], np.int32))
+    checks, columns = jax.tree.map(narrowed, (checks, columns))
+    return Graph(
+        checks, columns, ratios[columns.nodes].astype(np.int32), np.array([largest], np.int32)
+    )
