@@ -17,7 +17,7 @@ from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, pop_highest, unit, w
 from jaxalg.codes._matrices import Columns
 
 MAX_CHECKS, MAX_SWEEP = 2**16, 2**12
-MEMBERS, SWEEPING_MEMBERS = 256, 512
+MEMBERS, SWEEPING_MEMBERS = 256, 1024
 LEAST_COST = 2.0**-100  # as devices differ on sums that are subnormal
 
 
