@@ -3,6 +3,7 @@
 import fnmatch
 import gc
 import importlib.metadata
+import importlib.util
 import itertools
 import os
 
@@ -65,6 +66,10 @@ def pytest_collection_modifyitems(config, items):
         for marker, reason in missing.items():
             if item.get_closest_marker(marker):
                 item.add_marker(pytest.mark.skip(reason=reason))
+        if isinstance(item, pytest.DoctestItem) and "import stim" in item.dtest.docstring:
+            item.add_marker(
+                pytest.mark.skipif(not importlib.util.find_spec("stim"), reason="no Stim")
+            )
 
 
 def pytest_collection_finish():
