@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 import jaxalg
-from jaxalg import testing
+from jaxalg import gf2, stark, testing
 from jaxalg._backend import SERIAL, choice, choose, kernels_in, merge_batches
 from jaxalg._backend.launch import batching
 from tests import cache, compiler
-from tests.samples import SAMPLES
+from tests.samples import SAMPLES, matrix, words64
 
 BACKENDS = "serial", "gpu"
 # Each goes to the worker that traces its sample for the contract.
@@ -178,3 +178,27 @@ def test_the_cache_of_the_tests_is_bounded(tmp_path):
         os.utime(tmp_path / name, (used, 0))
     cache.trim(tmp_path, most_bytes=25)
     assert sorted(x.name for x in tmp_path.iterdir()) == ["a-cache", "c-cache", "other"]
+
+
+@pytest.mark.gpu
+def test_kernels_that_work_in_place_keep_their_input_in_a_loop(rng):
+    """Each turn reads a slice and writes one. At such sizes XLA would hand those to the kernel."""
+    a, columns = matrix(rng, 3, 256, 256), stark.Goldilocks(words64(rng, 3, 4, 2**12))
+
+    def one_turn(x):
+        return gf2.addmul(x[0], x[0], x[0]), stark.ntt(x[1]), stark.commit(x[1])
+
+    testing.assert_backends_identical(lambda *x: jax.lax.map(one_turn, x), a, columns)
+
+
+@pytest.mark.compiler
+def test_a_kernel_in_place_is_not_pointed_at_a_slice():
+    from jaxalg._backend.cuda import CUDA
+
+    def increment(i, ref):
+        ref[i] += 1
+
+    def each_row(x):
+        return jax.lax.map(lambda row: CUDA.for_each(len(row), increment, [], [row])[0], x)
+
+    assert "dynamic_slice_fusion" not in compiler.program(each_row, np.zeros((4, 1024), np.int32))

@@ -152,6 +152,15 @@ def test_devices_agree(m, n, sweep, rng):
     assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
 
 
+@pytest.mark.gpu
+def test_long_chunks_change_nothing(rng, monkeypatch):
+    h = awkward(rng)
+    decoder, syndromes = codes.decoder(h, 0.05), syndromes_for(h, rng, 1024)
+    whole = codes.decode(decoder, syndromes)
+    monkeypatch.setattr(_shots, "CHUNK", 256 * sum(h.shape))
+    assert codes.decode(decoder, syndromes.astype(bool)) == whole
+
+
 @pytest.mark.compiler
 def test_a_million_shots_need_little_memory(rng):
     h = examples.from_lists(rng.integers(0, 936, (8784, 4)), 936).T

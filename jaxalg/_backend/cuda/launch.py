@@ -92,9 +92,14 @@ def _call(
         for ref, result in zip(compress(held, is_fresh), results, strict=True):
             ref[...] = result
 
+    def apart(arrays: Sequence[jax.Array]) -> list[jax.Array]:
+        """XLA would point a kernel at a slice of a larger array, and forget that it is in place."""
+        pairs = zip(arrays, is_fresh, strict=True)
+        return [x if fresh else lax.optimization_barrier(x) for x, fresh in pairs]
+
     # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
     starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
-    return pl.run_state(run)(starts)
+    return apart(pl.run_state(run)(apart(starts)))
 
 
 def _by_threads(
