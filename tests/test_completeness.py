@@ -1,9 +1,12 @@
 """Nothing that is exported or launched escapes the other tests, or the reference."""
 
+import ast
 import dataclasses
 import functools
 import inspect
 import re
+import sys
+import tomllib
 from pathlib import Path
 
 import jax
@@ -68,6 +71,24 @@ def test_an_unlisted_kernel_on_warps_would_be_seen(tmp_path):
         assert launches.sites_in(tmp_path) - seen.lines == {(str(path), 2)}
         module["job"](CUDA)
     assert seen.kernels == {"stray"} and not launches.sites_in(tmp_path) - seen.lines
+
+
+def imported_by(folder):
+    for path in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                yield from (x.name.partition(".")[0] for x in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.module.partition(".")[0]
+
+
+def test_the_package_imports_nothing_that_only_its_developers_install():
+    root = Path(__file__).parents[1]
+    project = tomllib.loads((root / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = project["optional-dependencies"]
+    for_users = [x for name in extras.keys() - {"test", "lint", "docs"} for x in extras[name]]
+    declared = {re.match(r"(python-)?(\w+)", x)[2] for x in project["dependencies"] + for_users}
+    assert set(imported_by(root / "jaxalg")) - sys.stdlib_module_names <= declared
 
 
 def documented():

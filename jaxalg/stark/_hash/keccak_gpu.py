@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
-from more_itertools import chunked
 
 from jaxalg._backend import Limbs, Number, Ref, Threads, loop
 from jaxalg.stark._hash.keccak_f import CONSTANTS, LANES, RATE, ROTATIONS, ROUNDS, SOURCES
@@ -38,16 +37,22 @@ def _round(limbs: Limbs, a: Sequence[Number], constant: Number) -> list[Number]:
     return [xor(first, constant, (0, 0)), *rest]
 
 
+def _regrouped(numbers: Sequence[Number], size: int) -> list[Number]:
+    """The same limbs, `size` of them to a number."""
+    limbs = list(itertools.chain(*numbers))
+    return [limbs[start : start + size] for start in range(0, len(limbs), size)]
+
+
 def permute(threads: Threads, constants: Ref, lanes: Lanes) -> Lanes:
     """`constants` holds CONSTANTS. Both it and the state may also come as halves of lanes."""
     halves = len(lanes) // LANES
 
     def rounds(limbs: Limbs, words: list[Number]) -> list[Number]:
-        whole = list(chunked(itertools.chain(*words), 2))
+        whole = _regrouped(words, 2)
         a: Sequence[Number] = whole[:LANES]
         for constant in whole[LANES:]:
             a = _round(limbs, a, constant)
-        return list(chunked(itertools.chain(*a), 2 // halves))
+        return _regrouped(a, 2 // halves)
 
     def step(i: jax.Array, a: Lanes) -> Lanes:
         own = threads.load(constants, (i * UNROLL * halves,), UNROLL * halves)
