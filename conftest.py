@@ -25,6 +25,8 @@ cache.enable()
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
 
+collect_ignore_glob = [] if importlib.util.find_spec("lineax") else ["*lineax.py"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="also run the slow tests")

@@ -1,7 +1,8 @@
-"""The maps and the solver: on a power flow system, a Laplacian, and a batch of small systems."""
+"""The maps and the solver: on a power flow system, grids, awkward patterns and a batch."""
 
 import functools
 import importlib.util
+import math
 import runpy
 import time
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
+from benchmarks import sparse_matrices as matrices
 from benchmarks.data import DATA
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import sparse
@@ -19,46 +21,43 @@ from jaxalg.sparse._symbolic.analysis import default_order
 from jaxalg.sparse._symbolic.matrix import read_matrix
 
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
+SIDES = 32
 
 
-def _analyzed(name: str, a: Any) -> sparse.Analysis:
-    """Timed once, as it compiles only once."""
+def _analyzed(name: str, a: Any, natural: bool = False) -> sparse.Analysis:
     start = time.perf_counter()
-    perm = default_order(read_matrix(a, None))
+    perm = np.arange(a.shape[0]) if natural else default_order(read_matrix(a, None))
     ordered = time.perf_counter()
     analysis = jax.block_until_ready(sparse.analyze(a, perm))
-    seconds = f"{ordered - start:.1f} s to order, and {time.perf_counter() - ordered:.1f} s more"
+    seconds = f"{ordered - start:.2f} s to order, and {time.perf_counter() - ordered:.2f} s more"
     print(f"{name}: {seconds} for {analysis}")
     return analysis
 
 
-def _laplacian(side: int, axes: int) -> tuple[Any, np.ndarray]:
-    """Its lower triangle and its eigenvalues."""
-    line = sp.diags_array([-1.0, 2.0], offsets=[-1, 0], shape=(side, side))
-    own = 2 - 2 * np.cos(np.pi * np.arange(1, side + 1) / (side + 1))
-    lower = functools.reduce(sp.kronsum, [line] * axes).tocsr()
-    return lower, functools.reduce(np.add.outer, [own] * axes).ravel()
-
-
 def _is_solution(lower: Any, x: np.ndarray) -> bool:
-    """For a right side of ones."""
+    """For right sides of ones."""
     a = lower + sp.tril(lower, -1).T
     return abs(a @ x - 1).max() < 1e-13 * (abs(a).sum(1).max() * abs(x).max() + 1)
 
 
-def _qdldl(lower: Any) -> tuple[dict[str, float], dict[str, float]]:
-    """Its times to refactor and to solve, in its own ordering, where it is installed."""
-    if jax.default_backend() != "cpu" or not importlib.util.find_spec("qdldl"):
-        return {}, {}
-    import qdldl
+def _cholmod(lower: Any) -> list[dict[str, float]]:
+    """Its times to refactor and to solve for one side and many, where cvxopt is installed."""
+    if jax.default_backend() != "cpu" or not importlib.util.find_spec("cvxopt"):
+        return [{}] * 3
+    from cvxopt import cholmod, matrix, spmatrix
 
-    upper, ones = sp.csc_matrix(lower.T), np.ones(lower.shape[0])
-    solver = qdldl.Solver(upper, upper=True)
-    if not _is_solution(lower, solver.solve(ones)):
-        raise SystemExit("QDLDL's result is wrong")
-    steps = functools.partial(solver.update, upper, upper=True), lambda: solver.solve(ones)
-    refactor, solve = ({"QDLDL": median_seconds(step, 3)} for step in steps)
-    return refactor, solve
+    cholmod.options["supernodal"] = 1  # its own choice, and not cvxopt's
+    entries = lower.tocoo()
+    a = spmatrix(entries.data, entries.row.astype(int), entries.col.astype(int))
+    factor = cholmod.symbolic(a)
+    seconds = [median_seconds(lambda: cholmod.numeric(a, factor))]
+    for sides in 1, SIDES:
+        x = matrix(np.ones((lower.shape[0], sides)))
+        cholmod.solve(factor, x)
+        if not _is_solution(lower, np.array(x)):
+            raise SystemExit("CHOLMOD's result is wrong")
+        seconds.append(median_seconds(functools.partial(cholmod.solve, factor, x)))
+    return [{"CHOLMOD": x} for x in seconds]
 
 
 def _maps(a: Any, analysis: sparse.Analysis) -> Case:
@@ -100,53 +99,52 @@ def _factor_work(analysis: sparse.Analysis, times: int = 1) -> tuple[float, str,
     return flops, "flop", max(flops / FLOAT64_OPS_PER_SECOND, written / BYTES_PER_SECOND)
 
 
-def _solver(a: Any, analysis: sparse.Analysis, logdet: float) -> list[Case]:
-    peers = functools.cache(lambda: _qdldl(a))
-    refactor = Case(
-        "  cholesky and logdet",
+def _solver(name: str, a: Any, analysis: sparse.Analysis, logdet: float) -> Iterator[Case]:
+    peers = functools.cache(lambda: _cholmod(a))
+    yield Case(
+        f"{name}: cholesky and logdet",
         _logdet,
         (analysis, a.data),
-        lambda result: abs(result / logdet - 1) < 1e-13,
+        lambda result: abs(result - logdet) <= 1e-12 * abs(logdet),
         *_factor_work(analysis),
         peers=lambda *_: peers()[0],
     )
-    solve = Case(
-        "  solve",
-        sparse.Factor.solve,
-        (sparse.cholesky(analysis, a.data), np.ones(analysis.n)),
-        functools.partial(_is_solution, a),
-        4 * analysis.factor_nnz,
-        "flop",
-        16 * analysis.factor_nnz / BYTES_PER_SECOND,
-        peers=lambda *_: peers()[1],
-    )
-    return [refactor, solve]
+    factor = sparse.cholesky(analysis, a.data)
+    for k, (job, sides) in enumerate([("solve", ()), (f"{SIDES} right sides", (SIDES,))], 1):
+        b = np.ones((analysis.n, *sides))
+        yield Case(
+            f"  {job}",
+            sparse.Factor.solve,
+            (factor, b),
+            functools.partial(_is_solution, a),
+            4 * analysis.factor_nnz * math.prod(sides),
+            "flop",
+            16 * (analysis.factor_nnz + b.size) / BYTES_PER_SECOND,
+            peers=lambda *_, k=k: peers()[k],
+        )
 
 
 def _power_flow(script: Path) -> Iterator[Case]:
     a = runpy.run_path(str(script))["lower_triangle"]()
     analysis = _analyzed("Power flow", a)
     yield _maps(a, analysis)
-    refactor, solve = _solver(a, analysis, POWER_FLOW_LOGDET)
+    refactor, solve, many = _solver("power flow", a, analysis, POWER_FLOW_LOGDET)
     yield refactor._replace(anchor_seconds=11.1e-3, anchor="cuDSS on an H200")
     yield solve._replace(anchor_seconds=3.8e-3, anchor="cuDSS on a GV100")
+    yield many
     yield Case(
         "  cholesky and the gradient of logdet",
         jax.grad(_logdet, 1),
         (analysis, a.data),
-        lambda derivatives: (
-            abs(derivatives @ a.data / analysis.n - 1) < 1e-12
-        ),  # the trace of A^-1 A
+        lambda gradient: abs(gradient @ a.data / analysis.n - 1) < 1e-12,  # the trace of A^-1 A
         *_factor_work(analysis, 3),  # the selected inverse is twice the work of the factor
     )
 
 
 def _batch(members: int) -> Iterator[Case]:
-    a, eigenvalues = _laplacian(30, 2)
-    analysis, shifts = _analyzed(f"{members} shifted Laplacians of 30^2", a), np.arange(members)
-    matrices = [a + shift * sp.eye_array(analysis.n) for shift in shifts]
-    values = np.stack([x.data for x in matrices])
-    logdets = np.log(eigenvalues + shifts[:, None]).sum(1)
+    lowers, logdets = zip(*(matrices.laplacian(30, 2, k) for k in range(members)), strict=True)
+    analysis = _analyzed(f"{members} shifted Laplacians of 30^2", lowers[0])
+    values = np.stack([x.data for x in lowers])
     yield Case(
         f"{members} of 30^2: vmap of cholesky and logdet",
         jax.vmap(_logdet, (None, 0)),
@@ -158,18 +156,23 @@ def _batch(members: int) -> Iterator[Case]:
         "  vmap of cholesky and solve",
         jax.vmap(lambda analysis, x, b: sparse.cholesky(analysis, x).solve(b), (None, 0, None)),
         (analysis, values, np.ones(analysis.n)),
-        lambda solutions: all(map(_is_solution, matrices, solutions)),
+        lambda solutions: all(map(_is_solution, lowers, solutions)),
         *_factor_work(analysis, members),
     )
 
 
-def cases(_: bool) -> Iterator[Case]:
+def cases(on_gpu: bool) -> Iterator[Case]:
     if (script := DATA / "sparse" / "kkt.py").exists():
         yield from _power_flow(script)
     else:
         print("The power flow system needs the reference data: see docs/development.md")
-    a, eigenvalues = _laplacian(40, 3)
-    name = "Laplacian of 40^3"
-    refactor, solve = _solver(a, _analyzed(name, a), np.log(eigenvalues).sum())
-    yield from (refactor._replace(name=f"{name}: cholesky and logdet"), solve)
+    grids = [(1000, 2), (40, 3), (80, 3)] if on_gpu else [(100, 2), (30, 3)]
+    makers: dict[str, Any] = {
+        f"Laplacian of {k}^{d}": functools.partial(matrices.laplacian, k, d) for k, d in grids
+    }
+    makers |= {"Matern field": matrices.matern, "dense border": matrices.bordered}
+    makers |= {"star": matrices.star, "band": matrices.band, "natural band": matrices.band}
+    for name, make in makers.items():
+        a, logdet = make()
+        yield from _solver(name, a, _analyzed(name, a, name == "natural band"), logdet)
     yield from _batch(256)

@@ -126,7 +126,7 @@ def _sparse_solver(analysis, system):
     values, b = system
     factor = sparse.ldl(analysis, values, regularization=0.25)
     derivative = jax.grad(logdet)(jax.lax.stop_gradient(values + 0))  # which has none of its own
-    return factor.ok, factor.inertia, factor.solve(b), derivative
+    return factor.ok, factor.inertia, factor.solve(b), factor.sample(b), derivative
 
 
 def _sparse_system(rng):

@@ -28,11 +28,14 @@ with jax.core.eval_context():
 
 def is_small(*arrays: Any) -> bool:
     """Whether this is such a call, and each of these arrays is small and on no mesh."""
+    return is_plain(*arrays) and all(x.size * x.dtype.itemsize <= MOST_BYTES for x in arrays)
+
+
+def is_plain(*arrays: Any) -> bool:
+    """`is_small` for arrays of any size."""
     if get_opaque_trace_state() != _NOT_TRACING or not get_abstract_mesh().empty:
         return False
-    return mode.value != "pallas" and all(
-        x.size * x.dtype.itemsize <= MOST_BYTES and not _is_on_mesh(x) for x in arrays
-    )
+    return mode.value != "pallas" and not any(map(_is_on_mesh, arrays))
 
 
 def _is_on_mesh(x: Any) -> bool:

@@ -8,6 +8,7 @@ import pytest
 
 from jaxalg._backend import Warp
 from jaxalg.sparse._numeric import eliminate, front, invert, pairs, substitute
+from jaxalg.sparse._numeric.panels import diagonal
 from tests.sparse.matrices import dense, mixed, values_for
 
 
@@ -56,7 +57,7 @@ def stride(start, stop, step, body, state):
     return state
 
 
-def sweep(schedule, steps, inputs, state, from_root=False):
+def sweep(schedule, steps, inputs, state, from_root=False, threads=None):
     class Front(front.Front):
         def parallel_for(self, start, stop, body):
             assert watched.lanes is None, "lanes that have parted would wait for each other"
@@ -71,7 +72,7 @@ def sweep(schedule, steps, inputs, state, from_root=False):
         watched.items = Turns()
         for watched.items.turn in range(*work.level_ptr[level : level + 2]):
             slots = work.items[watched.items.turn].tolist()
-            step(Front(Warp(), tables, slots[0]), *slots, *inputs, watched)
+            step(Front.at(Warp(), tables, slots[0]), *slots, *inputs, watched)
     return jax.numpy.asarray(watched.array)
 
 
@@ -87,20 +88,22 @@ def in_plain_python(monkeypatch):
     for module in (eliminate, front, invert, pairs, substitute):
         for name in stand_ins.keys() & vars(module):
             monkeypatch.setattr(module, name, stand_ins[name])
-        if module is not substitute:
+        if module is not substitute and hasattr(module, "jnp"):
             monkeypatch.setattr(module, "jnp", np)
 
 
 @pytest.mark.exhaustive
 def test_no_step_races_or_leaves_its_arrays(rng, in_plain_python):
     a, analysis = mixed()
-    schedule, perm = jax.device_get((analysis._schedule, analysis.layout.perm))
+    schedule, layout = jax.device_get((analysis._schedule, analysis.layout))
     values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
     storage = analysis._stored.scatter(jax.numpy.asarray(values), schedule.storage)
     panels, inverse = eliminate.eliminate(schedule, storage), np.linalg.inv(dense(a, values))
-    x = substitute.substitute(schedule, panels, b[perm])
-    np.testing.assert_allclose(x, (inverse @ b)[perm], atol=1e-14)
-    selected = invert.invert(schedule, panels)[analysis._stored.offsets]
+    x = substitute.by_levels(True, True, None, schedule, layout, panels, b)
+    np.testing.assert_allclose(x, inverse @ b, atol=1e-14)
+    places = diagonal(analysis)
+    seeds = jax.numpy.zeros_like(panels).at[places].set(1 / panels[places])
+    selected = invert.invert(schedule, panels, seeds)[analysis._stored.offsets]
     np.testing.assert_allclose(selected, inverse[a.row, a.col], atol=1e-14)
 
 

@@ -148,8 +148,6 @@ class TestOnEachDevice:
 
         curvature = jax.jit(jax.hessian(lambda t: scaled(t).solve(b)))(2.0)
         np.testing.assert_allclose(curvature, np.linalg.solve(dense(a, values), b) / 4, atol=1e-14)
-        with pytest.raises(NotImplementedError, match="second derivative"):
-            jax.hessian(lambda t: scaled(t).logdet())(2.0)
 
     def test_no_derivative_is_silently_zero_under_scan(self, rng, backend):
         a, analysis = mixed()
@@ -162,9 +160,10 @@ class TestOnEachDevice:
             ).sum()
 
         assert jax.grad(total)(2.0) == pytest.approx(analysis.n)
-        for inner in (jax.grad(total), lambda t: jax.value_and_grad(total)(t)[0]):
-            with pytest.raises(NotImplementedError):
-                jax.eval_shape(jax.grad(inner), 2.0)
+        assert jax.grad(jax.grad(total))(2.0) == pytest.approx(-analysis.n / 2)
+        assert jax.grad(lambda t: jax.value_and_grad(total)(t)[0])(2.0) == pytest.approx(analysis.n)
+        with pytest.raises(NotImplementedError, match="no third derivative"):
+            jax.eval_shape(jax.grad(jax.grad(jax.grad(total))), 2.0)
 
     @pytest.mark.parametrize("n", [0, 1])
     def test_no_entries(self, n, backend):
@@ -233,7 +232,9 @@ class TestReferences:
     [
         ({"analysis": None}, TypeError, "sparse.analyze"),
         ({"values": np.ones(3)}, ValueError, r"values must have shape \(\d+,\)"),
-        ({"values": sp.eye_array(2)}, TypeError, r"\.data"),
+        ({"values": sp.eye_array(2)}, ValueError, r"of shape \(178, 178\)"),
+        ({"values": sp.eye_array(178, k=1)}, ValueError, r"\(0, 1\), which is not in the lower"),
+        ({"b": sp.eye_array(178)}, TypeError, "dense"),
         ({"values": ["1"]}, TypeError, "values must hold"),
         ({"values": [[1], []]}, TypeError, "equal length"),
         ({"values": [np.nan]}, ValueError, "finite"),

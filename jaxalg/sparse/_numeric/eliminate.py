@@ -10,12 +10,12 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref
 from jaxalg.sparse._numeric.front import Front, Row, fold
-from jaxalg.sparse._numeric.pairs import constant, real
-from jaxalg.sparse._numeric.sweep import Steps, sweep
+from jaxalg.sparse._numeric.pairs import real, zero
+from jaxalg.sparse._numeric.sweep import Numbers, Steps, sweep
 from jaxalg.sparse._symbolic.schedule import SLAB, TILE_HEIGHT, Schedule
 
 
-def eliminate(schedule: Schedule, storage: jax.Array) -> jax.Array:
+def eliminate(schedule: Schedule, storage: Numbers) -> Numbers:
     """Turn the panels of the matrix into those of the factor. Spent updates follow them."""
     steps: Steps = [
         (assemble_column, schedule.columns),
@@ -27,12 +27,12 @@ def eliminate(schedule: Schedule, storage: jax.Array) -> jax.Array:
 
 
 def assemble_column(front: Front, j: jax.Array, storage: Ref) -> None:
-    def add(place: jax.Array, source: jax.Array) -> None:
+    def add(place: Any, source: Any) -> None:
         storage[place] += storage[source]
 
-    origin, zero = front.tables.origin[j], constant(storage, 0)
+    origin = front.tables.origin[j]
     stale = jnp.where(j < front.border, front.end, j)  # an update lies where an earlier one did
-    front.parallel_rows(stale, front.end, lambda row: row.write(storage, origin, zero))
+    front.parallel_rows(stale, front.end, lambda row: row.write(storage, origin, zero(storage)))
     front.children_entries(j, add)
 
 

@@ -1,20 +1,19 @@
 """Cholesky and LDL factors, and what they give, with derivatives."""
 
 import dataclasses
-import functools
-from typing import Any, NoReturn
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-from jax import lax
 
-from jaxalg._backend import jit, loop, vary_like
 from jaxalg._checks import is_concrete, require_type, static_int
 from jaxalg._values import Record
-from jaxalg.sparse._numeric.eliminate import eliminate
-from jaxalg.sparse._numeric.invert import invert
-from jaxalg.sparse._numeric.numbers import checked_regularization, checked_values, numbers
-from jaxalg.sparse._numeric.substitute import substitute
+from jaxalg.sparse._numeric.determinant import inverse_diagonal, logdet, selected_inverse
+from jaxalg.sparse._numeric.numbers import checked_regularization, checked_sides
+from jaxalg.sparse._numeric.panels import Entries, Factored
+from jaxalg.sparse._numeric.sample import sample
+from jaxalg.sparse._numeric.shared import shared_factorize, shared_number, shared_solution
+from jaxalg.sparse._numeric.solve import solve
+from jaxalg.sparse._numeric.values import values_for
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 MAX_REFINEMENTS = 1000
@@ -41,7 +40,7 @@ class Factor(Record):
     failed_column: jax.Array
     inertia: jax.Array
     _analysis: Analysis
-    _values: jax.Array  # derivatives pass through these and the shift, never through the panels
+    _values: jax.Array
     _shift: jax.Array | None  # of the diagonal
     _panels: jax.Array
     _refine: int = dataclasses.field(metadata={"static": True})
@@ -64,14 +63,38 @@ class Factor(Record):
             >>> factor.solve([3.0, 3.0]).tolist()
             [1.0, 1.0]
         """
-        self._require_single()
-        b, n = numbers("b", b), self._analysis.n
-        if b.ndim not in (1, 2) or len(b) != n:
-            raise ValueError(f"b must have shape ({n},) or ({n}, k), not {b.shape}")
-        return _solve_all(self, b)
+        factor, b = self._single(), checked_sides("b", b, self._analysis.n)
+        return shared_solution(solve, factor, b, self._refine)
+
+    def sample(self, z: Any) -> jax.Array:
+        """Turn white noise into a draw with the precision matrix A, so with the covariance A^-1.
+
+        With A = P C C* P' for the analysis's `perm` and a Cholesky factor C, it is P C^-* z. It
+        can be differentiated in z, and once in the values of A.
+
+        Args:
+            z: standard normal numbers, of shape (n,), or (n, k) for k draws.
+
+        Returns:
+            The draws, of the same shape, in the order of A. They are NaN unless A is definite.
+
+        Raises:
+            ValueError: if z has another shape, or this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> analysis = sparse.analyze(([0, 1, 3], [0, 0, 1]), perm=[0, 1])
+            >>> sparse.cholesky(analysis, [4.0, 2.0, 2.0]).sample([1.0, 3.0]).tolist()
+            [-1.0, 3.0]
+
+        References:
+            H. Rue, Fast sampling of Gaussian Markov random fields, Journal of the Royal
+            Statistical Society B 63 (2001).
+        """
+        return shared_solution(sample, self._single(), checked_sides("z", z, self._analysis.n))
 
     def logdet(self) -> jax.Array:
-        """log |det A|. It has a first derivative, which comes from the selected inverse.
+        """log |det A|. It has first and second derivatives, which come from the selected inverse.
 
         Returns:
             A real scalar. After `ldl`, the determinant's sign is `(-1) ** inertia[1]`.
@@ -82,22 +105,64 @@ class Factor(Record):
         Examples:
             >>> from jaxalg import sparse
             >>> factor = sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1])), [2.0, 1.0, 2.0])
-            >>> round(float(jnp.exp(factor.logdet())), 9)
+            >>> round(float(jax.numpy.exp(factor.logdet())), 9)
             3.0
+        """
+        return shared_number(logdet, self._single())
+
+    def inverse_diagonal(self) -> jax.Array:
+        """The diagonal of A^-1, which for a precision matrix holds the marginal variances.
+
+        It costs a few factorizations, and has a first derivative.
+
+        Returns:
+            n real numbers.
+
+        Raises:
+            ValueError: if this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> factor = sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1])), [4.0, 2.0, 2.0])
+            >>> factor.inverse_diagonal().tolist()
+            [0.5, 1.0]
 
         References:
             A. M. Erisman and W. F. Tinney, On computing certain elements of the inverse of a sparse
             matrix, Communications of the ACM 18 (1975).
         """
-        self._require_single()
-        return _jitted_logdet(self)
+        return inverse_diagonal(self._single())
 
-    def _require_single(self) -> None:
+    def selected_inverse(self) -> jax.Array:
+        """The entries of A^-1 on the stored pattern, at the cost of `inverse_diagonal`.
+
+        Returns:
+            One for each value of the matrix that was analysed, in that order. A repeated entry
+            has the whole of it each time.
+
+        Raises:
+            ValueError: if this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> factor = sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1])), [4.0, 2.0, 2.0])
+            >>> factor.selected_inverse().tolist()
+            [0.5, -0.5, 1.0]
+        """
+        if self._analysis.view == "full" and self._analysis._stored.mirrors is None:
+            raise ValueError(
+                "this analysis was pickled by a release that did not keep the upper half of a "
+                "pattern: analyse the matrix again"
+            )
+        return selected_inverse(self._single())
+
+    def _single(self) -> Factored:
         if self.ok.ndim:
             raise ValueError(
                 f"this is a batch of factors, of shape {self.ok.shape}: call its methods under "
                 "jax.vmap, as in jax.vmap(sparse.Factor.solve)(factors, b)"
             )
+        return Factored(self._analysis, Entries(self._values, self._shift), self._panels, self.ok)
 
     def __repr__(self) -> str:
         if not is_concrete(self.ok):
@@ -116,13 +181,15 @@ def cholesky(analysis: Analysis, values: Any) -> Factor:
 
     Args:
         analysis: of its pattern.
-        values: in the stored order of the matrix that was analysed. Their dtype sets the precision.
+        values: in the stored order of the matrix that was analysed, or else a sparse matrix of
+            SciPy or JAX within that pattern, stored in any order. The dtype sets the precision.
 
     Returns:
         The factor. It is not `ok` if the matrix is not positive definite.
 
     Raises:
-        ValueError: if there is another number of values, or one on the host is not finite.
+        ValueError: if there is another number of values, one on the host is not finite, or a
+            matrix has an entry outside the pattern.
         TypeError: for values of half precision.
 
     Examples:
@@ -172,118 +239,6 @@ def ldl(analysis: Analysis, values: Any, *, regularization: Any = None, refine: 
 
 def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, definite: bool) -> Factor:
     require_type("analysis", analysis, Analysis, "make one with sparse.analyze")
-    values = checked_values(values, analysis._stored.rows.shape[-1])
-    shift = checked_regularization(shift, analysis.n)
-    outcome, held = _eliminate(analysis, values, shift, definite)
+    values, shift = values_for(analysis, values), checked_regularization(shift, analysis.n)
+    outcome, held = shared_factorize(analysis, values, shift, definite)
     return Factor(*outcome, analysis, *held, refine)  # type: ignore[call-arg]
-
-
-def _diagonal(analysis: Analysis) -> jax.Array:
-    """Where it lies in the panels, in the factor's order."""
-    slots = analysis._schedule.pivots.items[:, 0]
-    return analysis._schedule.tables.origin[slots] + slots
-
-
-def _unpermuted(analysis: Analysis, x: jax.Array) -> jax.Array:
-    return jnp.zeros_like(x).at[analysis.layout.perm].set(x, unique_indices=True)
-
-
-@jit("definite")
-def _eliminate(analysis: Analysis, values: jax.Array, shift: Any, definite: bool) -> Any:
-    values, diagonal = analysis._stored.with_real_diagonal(values), _diagonal(analysis)
-    storage = analysis._stored.scatter(lax.stop_gradient(values), analysis._schedule.storage)
-    if shift is not None:
-        shift = shift.astype(values.real.dtype)
-        if not shift.ndim:
-            shift = jnp.where(_unpermuted(analysis, storage[diagonal].real > 0), shift, -shift)
-        change = lax.stop_gradient(shift)[analysis.layout.perm].astype(storage.dtype)
-        storage = storage.at[diagonal].add(change, unique_indices=True)
-    panels = eliminate(analysis._schedule, storage)
-    pivots = panels[diagonal].real
-    usable = jnp.isfinite(pivots) & (pivots > 0 if definite else pivots != 0)
-    # A failure spoils only later pivots, so the first is a true one.
-    first = jnp.append(usable, False).argmin()
-    failed = jnp.append(analysis.layout.perm, jnp.int32(-1))[first]
-    inertia = jnp.stack([pivots > 0, pivots < 0]).sum(1, dtype=jnp.int32)
-    return (failed < 0, failed, inertia), (values, shift, panels)
-
-
-@jit()
-def _solve_all(factor: Factor, b: jax.Array) -> jax.Array:
-    if b.ndim == 2:
-        return jax.vmap(_solve_all, (None, 1), 1)(factor, b)
-    if jnp.iscomplexobj(b) and not jnp.iscomplexobj(factor._panels):
-        return lax.complex(*_solve_all(factor, jnp.stack([b.real, b.imag], 1)).T)
-    factor, b = vary_like((factor, b.astype(factor._panels.dtype)), (factor, b))
-    held = lax.stop_gradient(factor)
-
-    def solve(_: Any, b: jax.Array) -> jax.Array:
-        return _refined(held, b)
-
-    def solve_transposed(_: Any, b: jax.Array) -> jax.Array:
-        return _refined(held, b.conj()).conj()
-
-    times = functools.partial(_times, factor)
-    if jnp.iscomplexobj(b):
-        return lax.custom_linear_solve(times, b, solve, solve_transposed)
-    return lax.custom_linear_solve(times, b, solve, symmetric=True)
-
-
-def _times(factor: Factor, x: jax.Array) -> jax.Array:
-    """By the matrix that `solve` inverts, which refinement makes the unregularized one."""
-    product = factor._analysis._stored.times(factor._values, x)
-    if factor._shift is None or factor._refine:
-        return product
-    return product + factor._shift.astype(x.dtype) * x
-
-
-def _refined(factor: Factor, b: jax.Array) -> jax.Array:
-    def once(b: jax.Array) -> jax.Array:
-        analysis = factor._analysis
-        x = substitute(analysis._schedule, factor._panels, b[analysis.layout.perm])
-        return jnp.where(factor.ok, _unpermuted(analysis, x), jnp.nan)
-
-    if not factor._refine:
-        return once(b)
-    return loop(factor._refine + 1, lambda _, x: x + once(b - _times(factor, x)), jnp.zeros_like(b))
-
-
-@jax.custom_jvp
-def _logdet(factor: Factor) -> jax.Array:
-    pivots = factor._panels[_diagonal(factor._analysis)].real
-    logdet = jnp.where(factor.ok, jnp.log(abs(pivots)).sum(), jnp.nan)
-    return _without_derivative(logdet, factor._values, factor._shift)  # but by the rule below
-
-
-@_logdet.defjvp
-def _(factors: tuple[Factor], changes: tuple[Factor]) -> tuple[jax.Array, jax.Array]:
-    """The change of log det A is the trace of A^-1 dA."""
-    (factor,), (change,) = factors, changes
-    analysis, panels = factor._analysis, lax.stop_gradient(factor._panels)
-    inverse = jnp.where(factor.ok, invert(analysis._schedule, panels), jnp.nan)
-    inverse = _without_derivative(inverse, factor._values, factor._shift)
-    derivative = (analysis._stored.gather(inverse).conj() * change._values).real.sum()
-    if change._shift is not None:
-        derivative += (
-            _unpermuted(analysis, inverse[_diagonal(analysis)].real) * change._shift
-        ).sum()
-    return _logdet(factor), derivative
-
-
-@jax.custom_jvp
-def _without_derivative(x: jax.Array, *causes: Any) -> jax.Array:
-    """x, which depends on the causes in a way that JAX cannot see.
-
-    Under `scan`, JAX drops custom rules after one derivative, and would take the next for zero.
-    So x gains a zero that comes from the causes through `nextafter`, which has no derivative.
-    """
-    zero = sum(lax.slice_in_dim(c, 0, 0).real.sum() for c in jax.tree.leaves(causes))
-    return x + lax.nextafter(zero, zero).astype(x.dtype)
-
-
-@_without_derivative.defjvp
-def _(*_: Any) -> NoReturn:
-    raise NotImplementedError("logdet has no second derivative: take differences of its gradient")
-
-
-_jitted_logdet = jit()(_logdet)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride, when
-from jaxalg.sparse._numeric.pairs import constant, select
+from jaxalg.sparse._numeric.pairs import select, zero
 from jaxalg.sparse._symbolic.schedule import SLAB, TILE_WIDTH, Tables
 
 T = TypeVar("T")
@@ -46,7 +46,7 @@ class Row:
         return f(self.slot)
 
     def empty_tile(self, ref: Ref) -> Any:
-        return [constant(ref, 0)] * TILE_WIDTH
+        return [zero(ref)] * TILE_WIDTH
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         """Add x times the conjugates of the entries from `start` on."""
@@ -72,7 +72,7 @@ class Rows(Row):
     def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
         slots = self.slot + jnp.arange(SLAB, dtype=jnp.int32)
         is_own = (first <= slots) & (slots < self.stop)
-        x = jnp.where(is_own, x, self.read(ref, origin))
+        x = select(is_own, x, self.read(ref, origin))
         # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
         ref[jax.ds(origin + self.slot, SLAB)] = lax.optimization_barrier(x)
 
@@ -83,42 +83,54 @@ class Rows(Row):
         self._write(ref, origin, x, 0)
 
     def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        def fill(i: jax.Array, x: jax.Array) -> jax.Array:
-            return lax.dynamic_update_index_in_dim(x, f(i), jnp.uint32(i - self.slot), 0)
+        def fill(i: jax.Array, vector: Any) -> Any:
+            def put(vector: jax.Array, x: jax.Array) -> jax.Array:
+                return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - self.slot), 0)
+
+            return jax.tree.map(put, vector, f(i))
 
         stop = jnp.minimum(self.slot + SLAB, self.stop)
-        return stride(self.slot + 1, stop, 1, fill, jnp.full(SLAB, f(self.slot)))
+        return stride(self.slot + 1, stop, 1, fill, _full((SLAB,), f(self.slot)))
 
     def empty_tile(self, ref: Ref) -> Any:
-        return jnp.zeros((TILE_WIDTH, SLAB), ref.dtype)
+        return _full((TILE_WIDTH, SLAB), zero(ref))
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
 
     def add_products(self, tile: Any, x: Any, factors: Sequence[Any]) -> Any:
-        x, y = lax.optimization_barrier((x, jnp.stack(factors)))  # or each product reads them anew
+        y = jax.tree.map(lambda *y: jnp.stack(y), *factors)
+        x, y = lax.optimization_barrier((x, y))  # or each product reads them anew
         return tile + y[:, None] * x[None]
 
     def subtract_tile(self, ref: Ref, origins: Ref, left: Any, right: Any, tile: Any) -> None:
         def subtract(j: jax.Array, _: None) -> None:
-            x = lax.dynamic_index_in_dim(tile, jnp.uint32(j - left), keepdims=False)
+            x = tile[jnp.uint32(j - left)]
             self._write(ref, origins[j], self.read(ref, origins[j]) - x, j)
 
         stop = jnp.minimum(left + TILE_WIDTH, jnp.minimum(right, self.stop))
         stride(left, stop, 1, subtract, None)
 
 
+def _full(shape: tuple[int, ...], x: Any) -> Any:
+    return jax.tree.map(functools.partial(jnp.full, shape), x)
+
+
 class Front:
-    """The front that holds a slot, and the warp that works on it.
+    """A front, and the warp that works on it.
 
     Lanes write only inside `parallel_for`, and wait for each other before and after. So a step
     whose parallel loops have independent turns does on a warp what it does on one lane.
     """
 
-    def __init__(self, warp: Warp, tables: Tables, slot: jax.Array) -> None:
-        self.warp, self.tables = warp, tables
-        self.first, self.border, self.end = (tables.bounds[tables.front[slot], k] for k in range(3))
-        self._origin = tables.origin[self.first]
+    def __init__(self, warp: Warp, tables: Tables, bounds: Sequence[Any], origin: Any) -> None:
+        self.warp, self.tables, self._origin = warp, tables, origin
+        self.first, self.border, self.end = bounds
+
+    @classmethod
+    def at(cls, warp: Warp, tables: Tables, slot: jax.Array) -> "Front":
+        bounds = [tables.bounds[tables.front[slot], k] for k in range(3)]
+        return cls(warp, tables, bounds, tables.origin[bounds[0]])
 
     def column(self, slot: jax.Array) -> jax.Array:
         """The origin of a column of the panel."""
@@ -145,15 +157,18 @@ class Front:
             pointers[slot], pointers[slot + 1], 1, lambda k, x: body(sources[k], x), state
         )
 
-    def children_entries(self, j: jax.Array, body: Callable[[jax.Array, jax.Array], None]) -> None:
+    def children_entries(self, j: jax.Array, body: Callable[[Any, Any], None]) -> None:
         """Call `body(place, child's place)` on what each child in turn has of a column."""
         tables, origin = self.tables, self.tables.origin[j]
 
         def one_child(source: jax.Array, _: None) -> None:
             own, end = tables.origin[source], tables.bounds[tables.front[source], 2]
-            self.parallel_for(source, end, lambda i: body(origin + tables.above[i], own + i))
+            self._pair_entries(source, end, origin, own, body)
 
         self.sources(j, one_child, None)
+
+    def _pair_entries(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> None:
+        self.parallel_for(start, stop, lambda i: body(origin + self.tables.above[i], own + i))
 
     def forwards(self, body: Callable[[jax.Array], None]) -> None:
         """Loop over the columns of the panel."""
@@ -192,3 +207,22 @@ class LaneFront(Front):
 class VectorFront(Front):
     def parallel_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
         stride(start, stop, SLAB, lambda slot, _: body(Rows(slot, stop)), None)
+
+    def _pair_entries(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> None:
+        """Rows that are neighbours in the parent too, as all are in a separator, go in vectors."""
+        above = self.tables.above
+
+        def is_run(i: jax.Array) -> jax.Array:
+            return (i + SLAB <= stop) & (above[i + SLAB - 1] - above[i] == SLAB - 1)
+
+        def as_vector(i: jax.Array) -> jax.Array:
+            body(jax.ds(origin + above[i], SLAB), jax.ds(own + i, SLAB))
+            return i + SLAB
+
+        def runs_and_rest(i: jax.Array) -> jax.Array:
+            i = lax.while_loop(is_run, as_vector, i)
+            end = jnp.minimum(i + SLAB, stop)
+            Front._pair_entries(self, i, end, origin, own, body)
+            return end
+
+        lax.while_loop(lambda i: i < stop, runs_and_rest, start)

@@ -2,10 +2,12 @@
 
 Takahashi's equations give them from the root down. For i >= j,
 
-    Z[i, j] = [i = j] / D[j] - sum over k > j of Z[i, k] L[k, j],
+    Z[i, j] = S[i, j] - sum over k > j of Z[i, k] L[k, j],
 
-and all these k are rows of j's front. Each front hands its children their parts of Z, in the
-places where their updates lay.
+where the seeds S are D^-1. All these k are rows of j's front. Each front hands its children their
+parts of Z, in the places where their updates lay.
+
+That is the factorization differentiated in reverse, so other seeds give other gradients.
 """
 
 import functools
@@ -16,13 +18,13 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref
 from jaxalg.sparse._numeric.front import Front, Row, fold
-from jaxalg.sparse._numeric.pairs import constant, real, select
-from jaxalg.sparse._numeric.sweep import Steps, sweep
+from jaxalg.sparse._numeric.pairs import select
+from jaxalg.sparse._numeric.sweep import Numbers, Steps, sweep
 from jaxalg.sparse._symbolic.schedule import SLAB, TILE_WIDTH, Schedule
 
 
-def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
-    """In the layout of the panels."""
+def invert(schedule: Schedule, panels: Numbers, seeds: Numbers) -> Numbers:
+    """Like the seeds, Z has the layout of the panels."""
     steps: Steps = [
         (invert_tile, schedule.slab_tiles),
         (invert_slab, schedule.slabs),
@@ -30,8 +32,7 @@ def invert(schedule: Schedule, panels: jax.Array) -> jax.Array:
         (invert_square, schedule.fronts),
         (hand_down_column, schedule.columns),
     ]
-    z = jnp.zeros_like(panels)
-    return sweep(schedule, steps, [panels], z, from_root=True)
+    return sweep(schedule, steps, [panels], seeds, from_root=True)
 
 
 def invert_tile(front: Front, top: jax.Array, left: jax.Array, panels: Ref, z: Ref) -> None:
@@ -71,20 +72,15 @@ def invert_column(front: Front, j: jax.Array, panels: Ref, z: Ref) -> None:
 
 def invert_square(front: Front, _: jax.Array, panels: Ref, z: Ref) -> None:
     def finish_column(j: jax.Array) -> None:
-        def finish_diagonal(j: jax.Array) -> None:
-            subtract(j)
-            z[own + j] += constant(z, 1 / real(panels[own + j]))
-
-        own = front.column(j)
         subtract = functools.partial(_subtract_terms, front, panels, z, j, j + 1, front.border)
         front.parallel_for(j + 1, front.border, subtract)
-        front.parallel_for(j, j + 1, finish_diagonal)
+        front.parallel_for(j, j + 1, subtract)
 
     front.backwards(finish_column)
 
 
 def hand_down_column(front: Front, j: jax.Array, _: Ref, z: Ref) -> None:
-    def copy(place: jax.Array, below: jax.Array) -> None:
+    def copy(place: Any, below: Any) -> None:
         z[below] = z[place]
 
     front.children_entries(j, copy)

@@ -13,7 +13,7 @@ PRECISIONS = "float32", "float64", "complex64", "complex128"
 def numbers(name: str, x: Any) -> Any:
     """An array of real or complex numbers, which are finite if they are on the host."""
     if hasattr(x, "todense"):
-        raise TypeError(f"{name} must be a dense array, such as a sparse matrix's .data")
+        raise TypeError(f"{name} must be a dense array: convert it with .todense()")
     try:
         array: Any = as_array(x)
     except ValueError:
@@ -49,4 +49,11 @@ def checked_regularization(regularization: Any, n: int) -> Any:
         raise ValueError(f"regularization must have shape () or ({n},), not {array.shape}")
     if isinstance(array, np.ndarray) and not array.ndim and array < 0:
         raise ValueError(f"regularization must be at least 0, or an array, not {array}")
+    return array
+
+
+def checked_sides(name: str, b: Any, n: int) -> Any:
+    array = numbers(name, b)
+    if array.ndim not in (1, 2) or len(array) != n:
+        raise ValueError(f"{name} must have shape ({n},) or ({n}, k), not {array.shape}")
     return array

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref
+from jaxalg.sparse._numeric.duals import Dual
 
 
 @jax.tree_util.register_dataclass
@@ -58,15 +59,19 @@ def from_pairs(x: jax.Array) -> jax.Array:
     return lax.complex(x[:, 0], x[:, 1]) if x.ndim == 2 else x
 
 
-def constant(ref: Ref, value: Any) -> Any:
-    """A real number as an entry of `ref`."""
+def zero(ref: Ref) -> Any:
+    """As an entry of `ref`."""
+    if isinstance(ref, Dual):
+        return Dual(zero(ref.value), zero(ref.tangent))
     if isinstance(ref, Pairs):
-        return Pair(constant(ref.ref, value), constant(ref.ref, 0))
-    return jnp.asarray(value).astype(ref.dtype)
+        return Pair(zero(ref.ref), zero(ref.ref))
+    return jnp.zeros((), ref.dtype)
 
 
-def real(x: Any) -> jax.Array:
+def real(x: Any) -> Any:
     """The real part, as a factor for numbers like x."""
+    if isinstance(x, Dual):
+        return Dual(real(x.value), real(x.tangent))
     return x.real if isinstance(x, Pair) else x.real.astype(x.dtype)
 
 

@@ -7,7 +7,7 @@ of every sum is fixed.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -15,6 +15,8 @@ from jax import lax
 from jax.custom_batching import sequential_vmap
 
 from jaxalg._backend import SERIAL, Ref, Threads, Warp, choose, loop
+from jaxalg.sparse._maps.input import LARGEST_INDEX
+from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.front import Front, LaneFront, VectorFront
 from jaxalg.sparse._numeric.pairs import Pairs, from_pairs, to_pairs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
@@ -22,41 +24,69 @@ from jaxalg.sparse._symbolic.supernodes import WIDEST
 
 Step = Callable[..., None]
 Steps = Sequence[tuple[Step, Work]]
+Numbers = TypeVar("Numbers", jax.Array, Dual)
 
 
 class Unsigned:
-    """A ref whose indices are never negative, which spares a CPU a test at each access."""
+    """A ref whose indices are plainly not negative, which spares a CPU tests at each access."""
 
     def __init__(self, ref: Ref) -> None:
         self.ref, self.shape, self.dtype = ref, ref.shape, ref.dtype
 
     def __getitem__(self, index: Any) -> jax.Array:
-        return self.ref[jax.tree.map(jnp.uint32, index)]
+        return self.ref[jax.tree.map(lambda k: k & LARGEST_INDEX, index)]
 
     def __setitem__(self, index: Any, x: jax.Array) -> None:
-        self.ref[jax.tree.map(jnp.uint32, index)] = x
+        self.ref[jax.tree.map(lambda k: k & LARGEST_INDEX, index)] = x
 
 
 def sweep(
     schedule: Schedule,
     steps: Steps,
-    inputs: Sequence[jax.Array],
-    state: jax.Array,
+    inputs: Sequence[Numbers],
+    state: Numbers,
     from_root: bool = False,
-) -> jax.Array:
-    """The state after each level has been through the steps."""
+    threads: Threads | None = None,
+) -> Numbers:
+    """The state after each level has been through the steps, on `threads` if they are chosen."""
     steps = [(step, work) for step, work in steps if work.most]
     if not steps:
         return state
     bodies, works = zip(*steps, strict=True)
-    return choose(
-        sequential_vmap(functools.partial(_in_one_loop, bodies, from_root)),
-        functools.partial(_by_launches, bodies, from_root),
-        schedule.tables,
-        works,
-        inputs,
-        state,
-    )
+    args = schedule.tables, works, inputs, state
+    if threads is not None:
+        return _by_launches(bodies, from_root, threads, *args)
+    in_one_loop = sequential_vmap(functools.partial(_in_one_loop, bodies, from_root))
+    return choose(in_one_loop, functools.partial(_by_launches, bodies, from_root), *args)
+
+
+def each_front(
+    tables: Tables,
+    facts: Sequence[jax.Array],
+    body: Callable[..., None],
+    inputs: Any,
+    state: Numbers,
+    from_root: bool,
+) -> Numbers:
+    """Call `body(front, its facts, input refs, state ref)` on each front in turn, on one core."""
+    # All in one table: JAX 0.12 interprets a loop that has unrelated reads of large arrays.
+    records = jnp.column_stack([tables.bounds, tables.origin[tables.bounds[:, 0]], *facts])
+    count = (tables.bounds[:, 2] > 0).sum(keepdims=True, dtype=jnp.int32)  # less any padding
+    arrays, structure = jax.tree.flatten((count, records, tables, inputs, state))
+
+    def all_fronts(_: jax.Array, *refs: Ref) -> None:
+        count, records, tables, inputs, state = jax.tree.unflatten(structure, map(Unsigned, refs))
+
+        def one_front(k: jax.Array, _: None) -> None:
+            record = lax.optimization_barrier(records[count[0] - 1 - k if from_root else k])
+            first, border, end, origin, *facts = record
+            body(VectorFront(Warp(), tables, (first, border, end), origin), facts, inputs, state)
+
+        loop(count[0], one_front, None)
+
+    held = len(jax.tree.leaves(state))
+    results = SERIAL.for_each(1, all_fronts, arrays[:-held], arrays[-held:])
+    return jax.tree.unflatten(jax.tree.structure(state), results)
 
 
 def _run(step: Step, front_at: Callable[..., Front], items: Ref, refs: Any, k: jax.Array) -> None:
@@ -69,27 +99,21 @@ def _in_one_loop(
     from_root: bool,
     tables: Tables,
     works: Sequence[Work],
-    inputs: Sequence[jax.Array],
-    state: jax.Array,
-) -> jax.Array:
+    inputs: Sequence[Numbers],
+    state: Numbers,
+) -> Numbers:
     """Each front goes through all the steps while it is in cache."""
-    arrays, structure = jax.tree.flatten((tables, works, inputs))
-    count = len(tables.bounds)
 
-    def all_fronts(_: jax.Array, *refs: Ref) -> None:
-        *held, state = map(Unsigned, refs)
-        tables, works, inputs = jax.tree.unflatten(structure, held)
+    def all_steps(front: Front, spans: Sequence[jax.Array], refs: Any, state: Ref) -> None:
+        for step, own, start, stop in zip(
+            steps, refs["items"], spans[::2], spans[1::2], strict=True
+        ):
+            run = functools.partial(_run, step, lambda _: front, own, (*refs["inputs"], state))
+            front.warp.by_warps(start, stop, run)
 
-        def one_front(k: jax.Array, _: None) -> None:
-            k = count - 1 - k if from_root else k
-            front = VectorFront(Warp(), tables, tables.bounds[k, 0])
-            for step, work in zip(steps, works, strict=True):
-                run = functools.partial(_run, step, lambda _: front, work.items, (*inputs, state))
-                front.warp.by_warps(work.front_ptr[k], work.front_ptr[k + 1], run)
-
-        loop(count, one_front, None)
-
-    return SERIAL.for_each(1, all_fronts, arrays, [state])[0]
+    spans = [ends for work in works for ends in (work.front_ptr[:-1], work.front_ptr[1:])]
+    read = {"items": [work.items for work in works], "inputs": inputs}
+    return each_front(tables, spans, all_steps, read, state, from_root)
 
 
 def _by_launches(
@@ -98,29 +122,31 @@ def _by_launches(
     threads: Threads,
     tables: Tables,
     works: Sequence[Work],
-    inputs: Sequence[jax.Array],
-    state: jax.Array,
-) -> jax.Array:
-    inputs = [to_pairs(x) for x in inputs]
+    inputs: Sequence[Numbers],
+    state: Numbers,
+) -> Numbers:
+    inputs, state = jax.tree.map(to_pairs, (inputs, state))
 
-    def launch(step: Step, work: Work, level: jax.Array, state: jax.Array) -> jax.Array:
-        arrays, structure = jax.tree.flatten((level, tables, work, inputs))
+    def launch(step: Step, work: Work, level: jax.Array, state: Numbers) -> Numbers:
+        arrays, structure = jax.tree.flatten((level, tables, work, (*inputs, state)))
 
         @functools.wraps(step)
         def named(warp: Warp, *refs: Ref) -> None:
-            level, tables, work, inputs = jax.tree.unflatten(structure, refs[:-1])
-            numbers = [Pairs(x) if x.ndim == 2 else x for x in (*inputs, refs[-1])]
-            front_at = functools.partial(LaneFront if warp.lanes >= WIDEST else Front, warp, tables)
+            level, tables, work, numbers = jax.tree.unflatten(structure, refs)
+            numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, numbers)
+            kind = LaneFront if warp.lanes >= WIDEST else Front
+            front_at = functools.partial(kind.at, warp, tables)
             run = functools.partial(_run, step, front_at, work.items, numbers)
             warp.by_warps(work.level_ptr[level[0]], work.level_ptr[level[0] + 1], run)
 
-        warps = min(work.most, threads.resident_warps)
-        return threads.on_warps(warps, named, arrays, [state])[0]
+        warps, held = min(work.most, threads.resident_warps), len(jax.tree.leaves(state))
+        results = threads.on_warps(warps, named, arrays[:-held], arrays[-held:])
+        return jax.tree.unflatten(jax.tree.structure(state), results)
 
-    def one_level(state: jax.Array, level: jax.Array) -> tuple[jax.Array, None]:
+    def one_level(state: Numbers, level: jax.Array) -> tuple[Numbers, None]:
         for step, work in zip(steps, works, strict=True):
             state = launch(step, work, level, state)
         return state, None
 
     levels = jnp.arange(len(works[0].level_ptr) - 1, dtype=jnp.int32)[:, None]
-    return from_pairs(lax.scan(one_level, to_pairs(state), levels, reverse=from_root)[0])
+    return jax.tree.map(from_pairs, lax.scan(one_level, state, levels, reverse=from_root)[0])

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxalg._backend import host_device, outside_tracing
+from jaxalg._backend import outside_tracing
 from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import View, permutation
@@ -85,9 +85,7 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
     order = default_order(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
     with outside_tracing():
-        with jax.default_device(host_device()):
-            analysis = _analysis(matrix, order)
-        return jax.device_put(jax.tree.map(_narrowed, analysis))
+        return jax.device_put(jax.tree.map(_narrowed, _analysis(matrix, order)))
 
 
 def _narrowed(x: np.ndarray) -> np.ndarray:

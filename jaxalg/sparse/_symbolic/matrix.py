@@ -21,6 +21,7 @@ class Matrix(NamedTuple):
     rows: np.ndarray
     columns: np.ndarray
     view: View
+    upper: Any  # of a full view: the rows and columns again, for the values of the upper half
 
 
 def read_matrix(a: Any, view: View | None) -> Matrix:
@@ -36,7 +37,7 @@ def read_matrix(a: Any, view: View | None) -> Matrix:
     outside = below if view == "upper" else above
     if view == "full":
         own = None if values is None else values[~padding]
-        _require_symmetry(n, rows[~padding], columns[~padding], own)
+        require_symmetry(n, rows[~padding], columns[~padding], own)
     elif outside.any():
         k = outside.argmax()
         raise ValueError(
@@ -44,7 +45,8 @@ def read_matrix(a: Any, view: View | None) -> Matrix:
             "triangle: leave view out to have it inferred"
         )
     ignored = padding | outside
-    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), view)
+    upper = [np.where(above, x, n) for x in (rows, columns)] if view == "full" else None
+    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), view, upper)
 
 
 def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
@@ -52,7 +54,7 @@ def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | N
         values, indices, indptr = a if len(a) == 3 else (None, a[1], a[0])
         n, rows, columns = _expanded(indptr, indices)
         return n, rows, columns, None if values is None else _values(values, len(rows))
-    kind = _format(a)
+    kind = format_of(a)
     if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"a must be square, not of shape {a.shape}")
     if (n := a.shape[0]) > MAX_ROWS:
@@ -72,7 +74,7 @@ def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | N
     return n, rows, columns, _values(a.data, len(rows))
 
 
-def _format(a: Any) -> str:
+def format_of(a: Any) -> str:
     if scipy.sparse.issparse(a):
         return a.format
     from jax.experimental import sparse as formats  # which takes half a second
@@ -98,7 +100,7 @@ def _values(values: Any, count: int) -> np.ndarray:
     return owned(np.asarray(values))
 
 
-def _require_symmetry(
+def require_symmetry(
     n: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray | None
 ) -> None:
     def summed(values: np.ndarray) -> Any:

@@ -1,7 +1,6 @@
 """Items grouped by a key, and sums over the groups that need no atomics."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +9,6 @@ import scipy  # which loads `scipy.sparse` only once it is used
 from jax import lax
 
 from jaxalg.sparse._maps.input import owners
-
-LEAST_PADDED = 2**14
-
-
-def padded(x: np.ndarray, fill: int = 0) -> Any:
-    """As int32, and so long that all small matrices share one compilation."""
-    return np.concatenate([x, np.full(max(LEAST_PADDED - len(x), 0), fill)], dtype=np.int32)
 
 
 def inverse_of(perm: np.ndarray) -> np.ndarray:

@@ -6,12 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit
-from jaxalg.sparse._maps.assembly import Layout, locate
+from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import LARGEST_INDEX
-from jaxalg.sparse._maps.sort import sort_by
 from jaxalg.sparse._symbolic.matrix import Matrix
-from jaxalg.sparse._symbolic.runs import Runs, grouped, inverse_of, owners_of, padded
+from jaxalg.sparse._symbolic.runs import Runs, grouped, inverse_of, owners_of
 
 
 class Stored(NamedTuple):
@@ -24,6 +22,7 @@ class Stored(NamedTuple):
     entries: Any  # the offsets, ascending and each once
     by_entry: Runs
     by_row: Runs  # of the values followed by their mirror images
+    mirrors: Any = None  # of a full view: for each value of the upper half, one that is read for it
 
     def with_real_diagonal(self, values: jax.Array) -> jax.Array:
         if not jnp.iscomplexobj(values):
@@ -48,23 +47,33 @@ class Stored(NamedTuple):
 
 
 def place_values(matrix: Matrix, layout: Layout) -> Stored:
-    """A host step, by the search and the sort of the maps. Their checks would only slow it."""
-    n, rows, columns, _ = matrix
+    n, rows, columns, _, upper = matrix
     place = np.append(inverse_of(layout.perm), np.int32(0))
     r, c, ignored = place[rows], place[columns], rows == n
-    supernodes = owners_of(np.diff(layout.column_ptr))
-    found = _sorted_offsets(padded(ignored, 1), *jax.tree.map(padded, (layout, supernodes, r, c)))
+    order, ascending = _sorted_offsets(layout, r, c, ignored)
+    offsets = np.full(len(rows), LARGEST_INDEX, np.int32)
+    offsets[order] = ascending
+    starts = np.flatnonzero(np.diff(ascending, prepend=-1))
+    entries, by_entry = ascending[starts], Runs.of(order, np.append(starts, [len(order)]))
     by_row = Runs.of(*grouped(np.append(rows, np.where(rows == columns, n, columns)), n))
-    count = len(rows) - np.count_nonzero(ignored)
-    offsets, ascending, order = (np.asarray(x)[: len(rows)] for x in found)
-    starts = np.flatnonzero(np.diff(ascending[:count], prepend=np.int32(-1)))
-    by_entry = Runs.of(order[:count], np.append(starts, [count]))
-    return Stored(rows, columns, offsets, r < c, ascending[starts], by_entry, by_row)
+    mirrors = None
+    if upper is not None:
+        r_upper, c_upper = place[upper[0]], place[upper[1]]
+        own, wanted = _sorted_offsets(layout, r_upper, c_upper, upper[0] == n)
+        mirrors = np.full(len(rows), len(rows), np.int32)
+        mirrors[own] = order[np.searchsorted(ascending, wanted)]
+    return Stored(rows, columns, offsets, r < c, entries, by_entry, by_row, mirrors)
 
 
-@jit()
-def _sorted_offsets(
-    ignored: Any, layout: Layout, supernodes: Any, r: Any, c: Any
-) -> tuple[jax.Array, ...]:
-    offsets = jnp.where(ignored, LARGEST_INDEX, locate(layout, supernodes, r, c)[0])
-    return offsets, *sort_by(offsets, jnp.arange(len(offsets), dtype=jnp.int32), 31)
+def _sorted_offsets(layout: Layout, r: Any, c: Any, ignored: Any) -> tuple[Any, Any]:
+    """The order of entries by their places in the panels, and those places."""
+    perm, column_ptr, row_ptr, rows, panel_ptr = layout
+    n, heights = len(perm), np.diff(row_ptr)
+    i, j = np.where(ignored, n, np.maximum(r, c)), np.minimum(r, c)
+    order, _ = grouped(i, n)
+    by_column, pointers = grouped(j[order], n)
+    order, sizes = order[by_column], np.diff(pointers)
+    fronts = owners_of(np.diff(column_ptr))
+    origins = (panel_ptr - row_ptr)[fronts] + (np.arange(n) - column_ptr[fronts]) * heights[fronts]
+    slots = np.searchsorted(owners_of(heights) * n + rows, np.repeat(fronts * n, sizes) + i[order])
+    return order, np.repeat(origins, sizes) + slots

@@ -5,14 +5,10 @@ A forest of n nodes is the parent of each, which comes after it, or n for a root
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
-from jax import lax
 
-from jaxalg._backend import SERIAL, Ref, jit, stride
-from jaxalg.sparse._symbolic.runs import grouped, inverse_of, padded, pointers_of
+from jaxalg.sparse._symbolic.runs import grouped, inverse_of, pointers_of
 
 
 def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
@@ -24,27 +20,29 @@ def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
 
 def elimination_tree(lower: Any) -> np.ndarray:
     """By Liu's algorithm, with path compression."""
-    if not (n := lower.shape[0]):
-        return np.zeros(0, np.int32)
-    parents = _parents(padded(lower.indptr, lower.nnz), padded(lower.indices))
-    return np.minimum(np.asarray(parents)[:n], n)
+    n, entries = lower.shape[0], _thinned(lower).tocoo()
+    parent, ancestor = [n] * n, [n] * n
+    for i, j in zip(entries.row.tolist(), entries.col.tolist(), strict=True):
+        while j < i:
+            higher, ancestor[j] = ancestor[j], i
+            if higher == n:
+                parent[j] = i
+            j = higher
+    return np.array(parent, np.int32)
 
 
-@jit()
-def _parents(indptr: jax.Array, indices: jax.Array) -> jax.Array:
-    def add_row(i: jax.Array, indptr: Ref, indices: Ref, parent: Ref, ancestor: Ref) -> None:
-        def climb(step: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            j, higher = step
-            ancestor[j], parent[j] = i, jnp.minimum(parent[j], i)
-            return higher, ancestor[jnp.minimum(higher, i)]
+def _thinned(lower: Any) -> Any:
+    """A pattern with the same tree, and few entries for Python to visit.
 
-        def add_entry(k: jax.Array, _: None) -> None:
-            lax.while_loop(lambda step: step[0] < i, climb, (indices[k], ancestor[indices[k]]))
-
-        stride(indptr[i], indptr[i + 1], 1, add_entry, None)
-
-    roots = jnp.full_like(indptr, len(indptr))
-    return SERIAL.for_each(len(indptr) - 1, add_row, [indptr, indices], [roots, roots])[0]
+    Elimination joins all the rows of a column, so it is enough to join each to the one before.
+    """
+    before = np.inf
+    while 3 * lower.shape[0] < lower.nnz < 0.8 * before:
+        before, columns = lower.nnz, lower.tocsc()
+        previous = np.roll(columns.indices, 1)
+        previous[columns.indptr[:-1]] = np.arange(lower.shape[0])  # each starts at its diagonal
+        lower = lower_pattern(lower.shape[0], columns.indices, previous)
+    return lower
 
 
 class Forest:

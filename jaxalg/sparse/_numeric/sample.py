@@ -1,0 +1,68 @@
+"""Draws from the Gaussian distribution whose precision matrix has been factored."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import jit
+from jaxalg.sparse._numeric.panels import (
+    Factored,
+    at_or_zero,
+    column_sums,
+    differentiable_panels,
+    pivots_of,
+    rows_and_columns,
+    unpermuted,
+)
+from jaxalg.sparse._numeric.rules import linear_map
+from jaxalg.sparse._numeric.solve import in_own_type, on_columns
+from jaxalg.sparse._numeric.substitute import substitute
+
+
+@jit()
+def sample(factor: Factored, z: jax.Array) -> jax.Array:
+    return in_own_type(_draw, factor, z)
+
+
+def _draw(factor: Factored, z: jax.Array) -> jax.Array:
+    """The solution of D^1/2 L* x = z."""
+    analysis, panels = factor.analysis, lax.stop_gradient(factor.panels)
+    if not z.size:
+        return z
+    pivots = unpermuted(analysis, pivots_of(lax.stop_gradient(factor)))
+    roots = jnp.where(factor.ok & (pivots.real > 0).all(), jnp.sqrt(pivots), jnp.nan)
+
+    def solve(z: jax.Array) -> jax.Array:
+        return substitute(analysis, panels, roots * z, lower=False)
+
+    def solve_transposed(b: jax.Array) -> jax.Array:
+        return substitute(analysis, panels, b.conj(), upper=False).conj() / roots
+
+    return lax.custom_linear_solve(
+        functools.partial(_times_root, factor),
+        jnp.zeros_like(z).at[analysis.perm].set(z, unique_indices=True),
+        lambda _, z: on_columns(solve, z),
+        lambda _, b: on_columns(solve_transposed, b),
+    )
+
+
+def _times_root(factor: Factored, x: jax.Array) -> jax.Array:
+    """D^1/2 L* x. It is never computed, only differentiated."""
+    analysis, panels = factor.analysis, differentiable_panels(factor)
+    rows, columns = rows_and_columns(analysis)
+    roots = jnp.sqrt(pivots_of(factor._replace(panels=panels)))
+
+    # One column at a time, with nothing kept for later: the terms are as large as the factor.
+    @functools.partial(jax.checkpoint, prevent_cse=False)
+    def one_column(x: jax.Array) -> jax.Array:
+        terms, add_up = (
+            panels.conj() * at_or_zero(x, rows),
+            functools.partial(column_sums, analysis),
+        )
+        sums = linear_map(add_up, lambda y: at_or_zero(y, columns), terms, x)
+        return unpermuted(analysis, roots * (x + sums))
+
+    x = x[analysis.layout.perm]
+    return one_column(x) if x.ndim == 1 else lax.map(one_column, x.T).T

@@ -1,0 +1,63 @@
+"""Calls outside `jit` on small patterns, which go to programs that padding lets them share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jaxalg._backend import eager
+from jaxalg.sparse._numeric.panels import Entries, Factored, factorize
+from jaxalg.sparse._symbolic.analysis import Analysis
+from jaxalg.sparse._symbolic.padding import padded, room_of
+
+MOST_ROOM = 2**19  # for 32 MB of storage, which travels through the host at each call
+
+
+def _fits(analysis: Analysis, *arrays: Any) -> bool:
+    return eager.is_plain(*jax.tree.leaves((analysis, arrays))) and room_of(analysis) <= MOST_ROOM
+
+
+def _is_rare(job: Any, analysis: Analysis) -> bool:
+    return eager.is_rare(job, analysis._summary)
+
+
+def shared_factorize(analysis: Analysis, values: Any, shift: Any, definite: bool) -> Any:
+    if not (_fits(analysis, values, shift) and _is_rare(factorize, analysis)):
+        return factorize(analysis, values, shift, definite)
+    larger, sources = padded(analysis), [analysis.perm, values, shift]
+    entries = _resized(larger, Entries(values, shift), sources)
+    outcome, (values, shift, panels) = factorize(larger, *entries, definite)
+    panels = eager.resized(panels, analysis._schedule.storage)
+    return outcome, (*_resized(analysis, Entries(values, shift), [panels]), panels)
+
+
+def shared_number(f: Callable[[Factored], jax.Array], factor: Factored) -> jax.Array:
+    """It never moves to a program of its own, which could add up in another order."""
+    return f(_padded_factor(factor) if _fits(factor.analysis, factor[1:]) else factor)
+
+
+def shared_solution(
+    f: Callable[..., jax.Array], factor: Factored, b: Any, *options: Any
+) -> jax.Array:
+    fits = b.size <= MOST_ROOM and _fits(factor.analysis, factor[1:], b)
+    if not (fits and _is_rare(f, factor.analysis)):
+        return f(factor, b, *options)
+    larger = _padded_factor(factor)
+    x = f(larger, eager.resized(b, larger.analysis.n, *b.shape[1:]), *options)
+    return eager.resized(x, *b.shape)
+
+
+def _padded_factor(factor: Factored) -> Factored:
+    larger = padded(factor.analysis)
+    panels = eager.resized(factor.panels, larger._schedule.storage)
+    return Factored(larger, _resized(larger, factor.entries, [panels]), panels, factor.ok)
+
+
+def _resized(analysis: Analysis, entries: Entries, sources: Any) -> Entries:
+    def resized(x: Any, size: int) -> Any:
+        if x is None or not x.ndim:
+            return x
+        return eager.placed(eager.resized_on_host(x, size), *sources)
+
+    values, shift = entries
+    return Entries(resized(values, len(analysis._stored.rows)), resized(shift, analysis.n))

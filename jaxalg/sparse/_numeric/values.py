@@ -1,0 +1,85 @@
+"""The values of a sparse matrix, put in the stored order of the one that was analysed."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy  # which loads `scipy.sparse` only once it is used
+
+from jaxalg._backend import jit
+from jaxalg._checks import is_concrete
+from jaxalg.sparse._maps.assembly import locate
+from jaxalg.sparse._maps.input import index_array, owners
+from jaxalg.sparse._maps.sort import sort_by
+from jaxalg.sparse._numeric.numbers import checked_values
+from jaxalg.sparse._symbolic.analysis import Analysis
+from jaxalg.sparse._symbolic.matrix import format_of, require_symmetry
+from jaxalg.sparse._symbolic.runs import Runs
+
+
+def values_for(analysis: Analysis, values: Any) -> Any:
+    """Checked, from an array in that order or from a matrix in any."""
+    if not hasattr(values, "todense"):
+        return checked_values(values, analysis._stored.rows.shape[-1])
+    a, n = values, analysis.n
+    if a.shape != (n, n) or getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
+        raise ValueError(f"values must be a sparse matrix of shape ({n}, {n}), not {a!r}")
+    rows, columns, data = _coordinates(a)
+    data = checked_values(data, len(rows))
+    on_host = isinstance(data, np.ndarray)
+    if on_host and analysis.view == "full":
+        require_symmetry(n, rows, columns, data)
+    reorder = _on_host if on_host and is_concrete(analysis.perm) else _on_device
+    values, is_stray = reorder(analysis, rows, columns, data)
+    if is_concrete(is_stray) and (strays := np.flatnonzero(is_stray)).size:
+        raise ValueError(
+            f"values has the entry ({rows[strays[0]]}, {columns[strays[0]]}), which is not in the "
+            f"{analysis.view} view of the pattern that was analysed: analyse this matrix"
+        )
+    return values
+
+
+def _coordinates(a: Any) -> tuple[Any, Any, Any]:
+    if scipy.sparse.issparse(a):
+        a = a.tocoo()
+        return a.row, a.col, a.data
+    if (kind := format_of(a)) in ("coo", "bcoo"):
+        pair = a.indices.T if kind == "bcoo" else (a.row, a.col)
+    else:
+        pair = owners(jnp.asarray(a.indptr), len(a.indices)), a.indices
+    rows, columns = (index_array("indices", x) for x in (pair[::-1] if kind == "csc" else pair))
+    return rows, columns, jnp.asarray(a.data)
+
+
+def _on_host(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
+    """The values, and which entries have no place among them."""
+    stored, n = jax.device_get(analysis._stored), analysis.n
+    firsts = stored.by_entry.order[stored.by_entry.pointers[:-1]]
+    shape, places = (n, n), (stored.rows[firsts], stored.columns[firsts])
+    numbers = scipy.sparse.csr_array((firsts + 1, places), shape=shape)
+    found = numbers[rows, columns] if len(rows) else np.zeros(0, int)
+    values = np.zeros(len(stored.rows) + 1, data.dtype)
+    np.add.at(values, found, data)
+    is_read = (rows >= columns) | (analysis.view != "full")
+    return values[1:], is_read & (found == 0) & (data != 0)
+
+
+@jit()
+def _on_device(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
+    """The same. With a stray entry all values are NaN, so that the factor is not ok."""
+    stored, layout, n = analysis._stored, analysis.layout, analysis.n
+    is_read = (rows < n) & (columns < n) & ((rows >= columns) | (analysis.view != "full"))
+    count, places = len(stored.rows), jnp.full(len(rows), len(stored.rows), jnp.int32)
+    if len(stored.entries):
+        place = jnp.zeros_like(layout.perm).at[layout.perm].set(jnp.arange(n, dtype=jnp.int32))
+        offsets, _ = locate(layout, owners(layout.column_ptr, n), place[rows], place[columns])
+        entries = jnp.searchsorted(stored.entries, offsets)
+        firsts = stored.by_entry.order[stored.by_entry.pointers[entries]]
+        is_there = (stored.rows[firsts] == rows) & (stored.columns[firsts] == columns)
+        places = jnp.where(is_read & is_there, firsts, count)
+    is_stray = is_read & (places == count) & (data != 0)
+    ascending, order = sort_by(places, jnp.arange(len(rows), dtype=jnp.int32), count.bit_length())
+    pointers = jnp.searchsorted(ascending, jnp.arange(count + 1, dtype=jnp.int32))
+    values = Runs(order, pointers, len(rows)).sum(data)
+    return jnp.where(is_stray.any(), jnp.nan, values), is_stray

@@ -1,0 +1,100 @@
+"""An analysis padded to one of a few sizes, so that patterns can share their programs.
+
+Padding adds fronts with no rows, values that nothing reads, and pivots that lie past the storage.
+The real panels stay where they were.
+"""
+
+import dataclasses
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._backend import eager
+from jaxalg._bits import ceil_div
+from jaxalg.sparse._maps.assembly import Layout
+from jaxalg.sparse._maps.input import LARGEST_INDEX
+from jaxalg.sparse._symbolic.analysis import Analysis
+from jaxalg.sparse._symbolic.runs import Runs
+from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
+from jaxalg.sparse._symbolic.stored import Stored
+
+LEAST_ROOM = 2**12
+LEAST_LEVELS = 64
+ROOM_PER_ROW, ROOM_PER_VALUE, STORAGE_PER_ROOM = 4, 2, 8
+
+
+def room_of(analysis: Analysis) -> int:
+    """The length of a padded table. It sets all other sizes too, so that few combinations occur."""
+    needs = (
+        1 + max(map(len, jax.tree.leaves(analysis))),
+        ROOM_PER_ROW * analysis.n,
+        ROOM_PER_VALUE * len(analysis._stored.rows),
+        ceil_div(analysis._schedule.storage, STORAGE_PER_ROOM),
+    )
+    return eager.room_for(max(needs), LEAST_ROOM)
+
+
+@functools.lru_cache(maxsize=4)
+def padded(analysis: Analysis) -> Analysis:
+    """With only what factoring and solving read."""
+    own, room = jax.device_get(analysis), room_of(analysis)
+    n, unread = room // ROOM_PER_ROW, np.zeros(0, np.int32)
+    perm, order = (_counting(x, n, own.n) for x in (own.perm, own.layout.perm))
+    columns, rows = _filled(own.layout.column_ptr, n + 1), _filled(own.layout.rows, room)
+    layout = Layout(order, columns, unread, rows, unread)
+    parts: Any = (
+        perm,
+        unread,
+        unread,
+        layout,
+        _stored(own._stored, room),
+        _schedule(own._schedule, room),
+    )
+    return Analysis(*jax.device_put(parts), n=n, factor_nnz=0, view="lower", _summary="")  # type: ignore[misc]
+
+
+def _filled(x: Any, size: int, fill: Any = 0) -> Any:
+    result = np.empty((size, *x.shape[1:]), x.dtype)
+    result[: len(x)], result[len(x) :] = x, fill
+    return result
+
+
+def _counting(x: Any, size: int, start: int) -> Any:
+    """Filled with distinct indices."""
+    return _filled(x, size, np.arange(start, start + size - len(x)).reshape(-1, *x.shape[1:]))
+
+
+def _runs(runs: Runs, items: int, groups: int) -> Runs:
+    pointers = _filled(runs.pointers, groups + 1, runs.pointers[-1])
+    return Runs(_filled(runs.order, items), pointers, items if runs.longest > 1 else 1)
+
+
+def _stored(stored: Stored, room: int) -> Stored:
+    count, before, order = room // ROOM_PER_VALUE, len(stored.rows), stored.by_row.order
+    moved = np.where(order < before, order, order + (count - before))  # mirror images follow all
+    return Stored(
+        _filled(stored.rows, count),
+        _filled(stored.columns, count),
+        _filled(stored.offsets, count, LARGEST_INDEX),
+        _filled(stored.conjugated, count),
+        _counting(stored.entries, count, room * STORAGE_PER_ROOM),
+        _runs(stored.by_entry, count, count),
+        _runs(dataclasses.replace(stored.by_row, order=moved), room, room // ROOM_PER_ROW),  # type: ignore[arg-type]
+    )
+
+
+def _schedule(schedule: Schedule, room: int) -> Schedule:
+    n, storage = room // ROOM_PER_ROW, room * STORAGE_PER_ROOM
+    levels = eager.room_for(len(schedule.fronts.level_ptr), LEAST_LEVELS)
+
+    def work(own: Work) -> Work:
+        end, is_pivots = len(own.items), own is schedule.pivots
+        items = _counting(own.items, n, storage) if is_pivots else _filled(own.items, room)
+        pointers = _filled(own.front_ptr, n + 1, end), _filled(own.level_ptr, levels, end)
+        return Work(items, *pointers, most=room)
+
+    tables = Tables(*(_filled(x, n if x.ndim == 2 else room) for x in schedule.tables))
+    works = {name: work(x) for name, x in vars(schedule).items() if isinstance(x, Work)}
+    return Schedule(tables, **works, storage=storage)
