@@ -219,10 +219,4 @@ class VectorFront(Front):
             body(jax.ds(origin + above[i], SLAB), jax.ds(own + i, SLAB))
             return i + SLAB
 
-        def runs_and_rest(i: jax.Array) -> jax.Array:
-            i = lax.while_loop(is_run, as_vector, i)
-            end = jnp.minimum(i + SLAB, stop)
-            Front._pair_entries(self, i, end, origin, own, body)
-            return end
-
-        lax.while_loop(lambda i: i < stop, runs_and_rest, start)
+        super()._pair_entries(lax.while_loop(is_run, as_vector, start), stop, origin, own, body)

@@ -1,8 +1,10 @@
 """Solving on a CPU, which takes one front at a time and so can work on the solution in place.
 
-An entry of x is a number, or a vector of them from many right sides.
+With one right side, a front copies its rows of x to a vector of its `own`, and back. With many,
+each row of x is a vector already.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,13 +15,13 @@ from jax.custom_batching import custom_vmap
 
 from jaxalg._backend import Ref, stride
 from jaxalg.sparse._maps.assembly import Layout
-from jaxalg.sparse._numeric.front import Front, Rows
+from jaxalg.sparse._numeric.front import UNROLL, Front
 from jaxalg.sparse._numeric.pairs import real
 from jaxalg.sparse._numeric.sweep import each_front
-from jaxalg.sparse._symbolic.schedule import SLAB, Tables
+from jaxalg.sparse._symbolic.schedule import Tables
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 
-GROUP = 4  # of terms that are added up at once
+GROUP = 8  # of rows that a turn of a loop takes. Most fronts are short
 LEAST_SIDES = 4  # fewer are faster one by one
 
 
@@ -27,13 +29,18 @@ def substitute_in_place(
     lower: bool, upper: bool, tables: Tables, layout: Layout, panels: jax.Array, b: jax.Array
 ) -> jax.Array:
     def solve(tables: Tables, layout: Layout, panels: jax.Array, b: jax.Array) -> jax.Array:
-        x, facts, inputs = b[layout.perm], [layout.column_ptr[:-1]], (layout.rows, panels)
+        state: Any = [b[layout.perm]]
+        halves, inputs = (_forward_many, _backward_many), (layout.rows, panels)
+        if b.ndim == 1:
+            tallest = min(len(b), WIDEST + math.isqrt(2 * len(panels)))  # as its update has room
+            state.append(jnp.zeros_like(b, shape=tallest + GROUP))
+            halves = _forward, _backward
         if lower:
-            x = each_front(tables, facts, _forward, inputs, x, from_root=False)
+            state = each_front(tables, halves[0], inputs, state, from_root=False)
         if upper:
-            x = each_front(tables, facts, _backward, inputs, x, from_root=True)
+            state = each_front(tables, halves[1], inputs, state, from_root=True)
         numbers = jnp.arange(len(b), dtype=jnp.int32)
-        return x[jnp.zeros_like(layout.perm).at[layout.perm].set(numbers, unique_indices=True)]
+        return state[0][jnp.zeros_like(numbers).at[layout.perm].set(numbers, unique_indices=True)]
 
     batchable = custom_vmap(solve)
 
@@ -55,75 +62,86 @@ def substitute_in_place(
     return batchable(tables, layout, panels, b)
 
 
-def _less_products(total: Any, start: Any, stop: Any, factors: Callable[[Any], Any]) -> Any:
+def _gather(front: Front, rows: Ref, x: Ref, own: Ref) -> None:
+    def copy(i: jax.Array) -> None:
+        own[i - front.first] = x[rows[i]]
+
+    front.parallel_for(front.first, front.end, copy)
+
+
+def _scatter(front: Front, stop: jax.Array, rows: Ref, x: Ref, own: Ref) -> None:
+    def copy(i: jax.Array) -> None:
+        x[rows[i]] = own[i - front.first]
+
+    front.parallel_for(front.first, stop, copy)
+
+
+def _forward(front: Front, inputs: Any, state: Any) -> None:
+    (rows, panels), (x, own) = inputs, state
+
+    def eliminate(j: jax.Array) -> None:
+        def subtract(i: jax.Array, _: None) -> None:
+            own[jax.ds(i - front.first, GROUP)] -= panels[jax.ds(origin + i, GROUP)] * known
+
+        origin, known = front.column(j), own[j - front.first]
+        stride(j + 1, front.end, GROUP, subtract, None)
+
+    _gather(front, rows, x, own)
+    front.forwards(eliminate)
+    _scatter(front, front.end, rows, x, own)
+
+
+def _backward(front: Front, inputs: Any, state: Any) -> None:
+    (rows, panels), (x, own) = inputs, state
+
+    def finish(j: jax.Array) -> None:
+        def subtract(i: jax.Array, total: jax.Array) -> jax.Array:
+            terms = panels[jax.ds(origin + i, GROUP)].conj() * own[jax.ds(i - front.first, GROUP)]
+            while len(terms) > 1:  # as a tree, since `sum` would wait for each addition
+                terms = jnp.add(*jnp.split(terms, 2))
+            return total - terms[0]
+
+        origin = front.column(j)
+        total = own[j - front.first] / real(panels[origin + j])
+        own[j - front.first] = stride(j + 1, front.end, GROUP, subtract, total)
+
+    # The last group of a column runs on into other entries of the factor, which meet these zeros.
+    own[jax.ds(front.end - front.first, GROUP)] = jnp.zeros(GROUP, own.dtype)
+    _gather(front, rows, x, own)
+    front.backwards(finish)
+    _scatter(front, front.border, rows, x, own)
+
+
+def _less_products(total: Any, start: Any, stop: Any, term: Callable[[Any], Any]) -> Any:
     """Short sums are many, so the last group is filled with zeros rather than left to a loop."""
 
     def subtract_group(first: jax.Array, total: Any) -> Any:
-        terms = [jnp.multiply(*factors(first + k)) for k in range(GROUP)]
-        own = [jnp.where(first + k < stop, x, 0) for k, x in enumerate(terms) if k]
-        return total - sum(own, terms[0])
+        later = (jnp.where(first + k < stop, term(first + k), 0) for k in range(1, UNROLL))
+        return total - sum(later, term(first))
 
-    return stride(start, stop, GROUP, subtract_group, total)
-
-
-def _slabs_start(front: Front, x: Ref) -> jax.Array:
-    """From here on, rows go in vectors. With many right sides, those are the vectors."""
-    return front.end if len(x.shape) > 1 else front.border + ((front.end - front.border) & SLAB - 1)
+    return stride(start, stop, UNROLL, subtract_group, total)
 
 
-def _forward(front: Front, facts: Sequence[jax.Array], inputs: Any, x: Ref) -> None:
-    (rows, panels), shift, top = inputs, facts[0] - front.first, _slabs_start(front, x)
+def _forward_many(front: Front, inputs: Any, state: Any) -> None:
+    (rows, panels), (x,) = inputs, state
 
-    def one_row(i: jax.Array, _: None) -> None:
-        def factors(j: jax.Array) -> Any:
-            return panels[front.column(j) + i], x[shift + j]
+    def finish(i: jax.Array) -> None:
+        def term(j: jax.Array) -> jax.Array:
+            return panels[front.column(j) + i] * x[rows[j]]
 
-        stop = jnp.minimum(i, front.border)
-        x[rows[i]] = _less_products(x[rows[i]], front.first, stop, factors)
+        x[rows[i]] = _less_products(x[rows[i]], front.first, jnp.minimum(i, front.border), term)
 
-    def one_slab(top: jax.Array, _: None) -> None:
-        def factors(j: jax.Array) -> Any:
-            return panels[jax.ds(front.column(j) + top, SLAB)], x[shift + j]
-
-        def add(k: jax.Array, _: None) -> None:
-            x[rows[top + k]] += changes[jnp.uint32(k)]
-
-        changes = _less_products(jnp.zeros(SLAB, x.dtype), front.first, front.border, factors)
-        stride(0, SLAB, 1, add, None)
-
-    stride(front.first + 1, top, 1, one_row, None)
-    if len(x.shape) == 1:
-        stride(top, front.end, SLAB, one_slab, None)
+    front.parallel_for(front.first + 1, front.end, finish)
 
 
-def _backward(front: Front, facts: Sequence[jax.Array], inputs: Any, x: Ref) -> None:
-    (rows, panels), shift, top = inputs, facts[0] - front.first, _slabs_start(front, x)
+def _backward_many(front: Front, inputs: Any, state: Any) -> None:
+    (rows, panels), (x,) = inputs, state
 
-    def one_slab(top: jax.Array, sums: jax.Array) -> jax.Array:
-        def add(j: jax.Array, sums: jax.Array) -> jax.Array:
-            k = jnp.uint32(j - front.first)
-            terms = panels[jax.ds(front.column(j) + top, SLAB)].conj() * known
-            return lax.dynamic_update_index_in_dim(sums, sums[k] + terms, k, 0)
+    def finish(j: jax.Array) -> None:
+        def term(i: jax.Array) -> jax.Array:
+            return panels[origin + i].conj() * x[rows[i]]
 
-        known = Rows(top, front.end).each(lambda i: x[rows[i]])
-        return stride(front.first, front.border, 1, add, sums)
+        origin = front.column(j)
+        x[rows[j]] = _less_products(x[rows[j]] / real(panels[origin + j]), j + 1, front.end, term)
 
-    def all_slabs(_: jax.Array, totals: jax.Array) -> jax.Array:
-        def add_up(k: jax.Array, totals: jax.Array) -> jax.Array:
-            return lax.dynamic_update_index_in_dim(totals, sums[k].sum(), k, 0)
-
-        sums = stride(top, front.end, SLAB, one_slab, jnp.zeros((WIDEST, SLAB), x.dtype))
-        return lax.fori_loop(jnp.uint32(0), jnp.uint32(front.border - front.first), add_up, totals)
-
-    def one_column(j: jax.Array) -> None:
-        def factors(i: jax.Array) -> Any:
-            return panels[own + i].conj(), x[rows[i]]
-
-        own = front.column(j)
-        total = x[shift + j] / real(panels[own + j]) - from_slabs[jnp.uint32(j - front.first)]
-        x[shift + j] = _less_products(total, j + 1, top, factors)
-
-    from_slabs = jnp.zeros(WIDEST, x.dtype)
-    if len(x.shape) == 1:
-        from_slabs = stride(top, jnp.minimum(top + 1, front.end), 1, all_slabs, from_slabs)
-    front.backwards(one_column)
+    front.backwards(finish)

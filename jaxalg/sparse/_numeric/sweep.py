@@ -24,6 +24,7 @@ from jaxalg.sparse._symbolic.supernodes import WIDEST
 
 Step = Callable[..., None]
 Steps = Sequence[tuple[Step, Work]]
+T = TypeVar("T")
 Numbers = TypeVar("Numbers", jax.Array, Dual)
 
 
@@ -62,13 +63,13 @@ def sweep(
 
 def each_front(
     tables: Tables,
-    facts: Sequence[jax.Array],
     body: Callable[..., None],
     inputs: Any,
-    state: Numbers,
+    state: T,
     from_root: bool,
-) -> Numbers:
-    """Call `body(front, its facts, input refs, state ref)` on each front in turn, on one core."""
+    facts: Sequence[jax.Array] = (),
+) -> T:
+    """Call `body(front, input refs, state refs, *its facts)` on each front in turn, on one core."""
     # All in one table: JAX 0.12 interprets a loop that has unrelated reads of large arrays.
     records = jnp.column_stack([tables.bounds, tables.origin[tables.bounds[:, 0]], *facts])
     count = (tables.bounds[:, 2] > 0).sum(keepdims=True, dtype=jnp.int32)  # less any padding
@@ -80,7 +81,7 @@ def each_front(
         def one_front(k: jax.Array, _: None) -> None:
             record = lax.optimization_barrier(records[count[0] - 1 - k if from_root else k])
             first, border, end, origin, *facts = record
-            body(VectorFront(Warp(), tables, (first, border, end), origin), facts, inputs, state)
+            body(VectorFront(Warp(), tables, (first, border, end), origin), inputs, state, *facts)
 
         loop(count[0], one_front, None)
 
@@ -104,7 +105,7 @@ def _in_one_loop(
 ) -> Numbers:
     """Each front goes through all the steps while it is in cache."""
 
-    def all_steps(front: Front, spans: Sequence[jax.Array], refs: Any, state: Ref) -> None:
+    def all_steps(front: Front, refs: Any, state: Ref, *spans: jax.Array) -> None:
         for step, own, start, stop in zip(
             steps, refs["items"], spans[::2], spans[1::2], strict=True
         ):
@@ -113,7 +114,7 @@ def _in_one_loop(
 
     spans = [ends for work in works for ends in (work.front_ptr[:-1], work.front_ptr[1:])]
     read = {"items": [work.items for work in works], "inputs": inputs}
-    return each_front(tables, spans, all_steps, read, state, from_root)
+    return each_front(tables, all_steps, read, state, from_root, spans)
 
 
 def _by_launches(

@@ -42,8 +42,7 @@ def padded(analysis: Analysis) -> Analysis:
     own, room = jax.device_get(analysis), room_of(analysis)
     n, unread = room // ROOM_PER_ROW, np.zeros(0, np.int32)
     perm, order = (_counting(x, n, own.n) for x in (own.perm, own.layout.perm))
-    columns, rows = _filled(own.layout.column_ptr, n + 1), _filled(own.layout.rows, room)
-    layout = Layout(order, columns, unread, rows, unread)
+    layout = Layout(order, unread, unread, _filled(own.layout.rows, room), unread)
     parts: Any = (
         perm,
         unread,
