@@ -57,7 +57,7 @@ def stride(start, stop, step, body, state):
     return state
 
 
-def sweep(schedule, steps, inputs, state, from_root=False, threads=None):
+def sweep(schedule, steps, inputs, state, from_root=False, **_):
     class Front(front.Front):
         def parallel_for(self, start, stop, body):
             assert watched.lanes is None, "lanes that have parted would wait for each other"

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref
+from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.front import Front, Row, fold
 from jaxalg.sparse._numeric.pairs import real, zero
 from jaxalg.sparse._numeric.sweep import Numbers, Steps, sweep
@@ -23,7 +24,7 @@ def eliminate(schedule: Schedule, storage: Numbers) -> Numbers:
         (factor_slab, schedule.slabs),
         (update_tile, schedule.tiles),
     ]
-    return sweep(schedule, steps, [], storage)
+    return sweep(schedule, steps, [], storage, short_apart=not isinstance(storage, Dual))
 
 
 def assemble_column(front: Front, j: jax.Array, storage: Ref) -> None:

@@ -69,15 +69,18 @@ class Row:
 class Rows(Row):
     """A vector of rows. Those from `stop` on are read, but left as they are."""
 
+    def __init__(self, slot: jax.Array, stop: jax.Array, size: int) -> None:
+        self.slot, self.stop, self.size = slot, stop, size
+
     def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
-        slots = self.slot + jnp.arange(SLAB, dtype=jnp.int32)
+        slots = self.slot + jnp.arange(self.size, dtype=jnp.int32)
         is_own = (first <= slots) & (slots < self.stop)
         x = select(is_own, x, self.read(ref, origin))
         # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
-        ref[jax.ds(origin + self.slot, SLAB)] = lax.optimization_barrier(x)
+        ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
 
     def read(self, ref: Ref, origin: Any) -> Any:
-        return ref[jax.ds(origin + self.slot, SLAB)]
+        return ref[jax.ds(origin + self.slot, self.size)]
 
     def write(self, ref: Ref, origin: Any, x: Any) -> None:
         self._write(ref, origin, x, 0)
@@ -89,11 +92,11 @@ class Rows(Row):
 
             return jax.tree.map(put, vector, f(i))
 
-        stop = jnp.minimum(self.slot + SLAB, self.stop)
-        return stride(self.slot + 1, stop, 1, fill, _full((SLAB,), f(self.slot)))
+        stop = jnp.minimum(self.slot + self.size, self.stop)
+        return stride(self.slot + 1, stop, 1, fill, _full((self.size,), f(self.slot)))
 
     def empty_tile(self, ref: Ref) -> Any:
-        return _full((TILE_WIDTH, SLAB), zero(ref))
+        return _full((TILE_WIDTH, self.size), zero(ref))
 
     def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
         return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
@@ -205,18 +208,32 @@ class LaneFront(Front):
 
 
 class VectorFront(Front):
+    size = SLAB  # of a vector
+
     def parallel_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
-        stride(start, stop, SLAB, lambda slot, _: body(Rows(slot, stop)), None)
+        stride(start, stop, self.size, lambda slot, _: body(Rows(slot, stop, self.size)), None)
 
     def _pair_entries(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> None:
         """Rows that are neighbours in the parent too, as all are in a separator, go in vectors."""
-        above = self.tables.above
+        above, size = self.tables.above, self.size
 
         def is_run(i: jax.Array) -> jax.Array:
-            return (i + SLAB <= stop) & (above[i + SLAB - 1] - above[i] == SLAB - 1)
+            return (i + size <= stop) & (above[i + size - 1] - above[i] == size - 1)
 
         def as_vector(i: jax.Array) -> jax.Array:
-            body(jax.ds(origin + above[i], SLAB), jax.ds(own + i, SLAB))
-            return i + SLAB
+            body(jax.ds(origin + above[i], size), jax.ds(own + i, size))
+            return i + size
 
         super()._pair_entries(lax.while_loop(is_run, as_vector, start), stop, origin, own, body)
+
+
+class ShortFront(VectorFront):
+    """One of at most `TALLEST` rows, on which long vectors would be mostly idle."""
+
+    TALLEST, size = 24, 8
+
+    _pair_entries = Front._pair_entries
+
+    @classmethod
+    def like(cls, front: Front) -> "ShortFront":
+        return cls(front.warp, front.tables, (front.first, front.border, front.end), front._origin)

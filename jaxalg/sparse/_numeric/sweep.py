@@ -14,10 +14,10 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import sequential_vmap
 
-from jaxalg._backend import SERIAL, Ref, Threads, Warp, choose, loop
+from jaxalg._backend import SERIAL, Ref, Threads, Warp, choose, loop, when
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._numeric.duals import Dual
-from jaxalg.sparse._numeric.front import Front, LaneFront, VectorFront
+from jaxalg.sparse._numeric.front import Front, LaneFront, ShortFront, VectorFront
 from jaxalg.sparse._numeric.pairs import Pairs, from_pairs, to_pairs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
 from jaxalg.sparse._symbolic.supernodes import WIDEST
@@ -48,8 +48,12 @@ def sweep(
     state: Numbers,
     from_root: bool = False,
     threads: Threads | None = None,
+    short_apart: bool = False,
 ) -> Numbers:
-    """The state after each level has been through the steps, on `threads` if they are chosen."""
+    """The state after each level has been through the steps, on `threads` if they are chosen.
+
+    With `short_apart`, a CPU compiles the steps a second time, for short fronts.
+    """
     steps = [(step, work) for step, work in steps if work.most]
     if not steps:
         return state
@@ -57,7 +61,7 @@ def sweep(
     args = schedule.tables, works, inputs, state
     if threads is not None:
         return _by_launches(bodies, from_root, threads, *args)
-    in_one_loop = sequential_vmap(functools.partial(_in_one_loop, bodies, from_root))
+    in_one_loop = sequential_vmap(functools.partial(_in_one_loop, bodies, from_root, short_apart))
     return choose(in_one_loop, functools.partial(_by_launches, bodies, from_root), *args)
 
 
@@ -98,6 +102,7 @@ def _run(step: Step, front_at: Callable[..., Front], items: Ref, refs: Any, k: j
 def _in_one_loop(
     steps: Sequence[Step],
     from_root: bool,
+    short_apart: bool,
     tables: Tables,
     works: Sequence[Work],
     inputs: Sequence[Numbers],
@@ -112,9 +117,16 @@ def _in_one_loop(
             run = functools.partial(_run, step, lambda _: front, own, (*refs["inputs"], state))
             front.warp.by_warps(start, stop, run)
 
+    def by_height(front: Front, *args: Any) -> None:
+        is_short = front.end - front.first <= ShortFront.TALLEST
+        when(is_short, lambda: all_steps(ShortFront.like(front), *args))
+        when(~is_short, lambda: all_steps(front, *args))
+
     spans = [ends for work in works for ends in (work.front_ptr[:-1], work.front_ptr[1:])]
     read = {"items": [work.items for work in works], "inputs": inputs}
-    return each_front(tables, all_steps, read, state, from_root, spans)
+    return each_front(
+        tables, by_height if short_apart else all_steps, read, state, from_root, spans
+    )
 
 
 def _by_launches(
