@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
+from jaxalg.sparse._numeric import shared
 from tests.sparse.matrices import backward_error, dense, grid, mixed, random, values_for
 
 pytestmark = pytest.mark.xdist_group("sparse")
@@ -61,6 +62,21 @@ def test_an_unsymmetric_matrix_is_refused():
     analysis = sparse.analyze(sp.csr_array(np.ones((2, 2))))
     with pytest.raises(ValueError, match="not symmetric"):
         sparse.cholesky(analysis, sp.csr_array([[3, 1], [2, 3]]))
+    advised = sparse.cholesky(analysis, sp.tril(sp.csr_array([[3, 1], [2, 3]])))
+    assert np.exp(advised.logdet()) == pytest.approx(5)
+
+
+def test_many_right_sides_of_a_tiny_system_are_not_padded(monkeypatch):
+    factor = sparse.cholesky(sparse.analyze(sp.eye_array(2)), [2.0, 4.0])
+    monkeypatch.delattr(shared, "_padded_factor")
+    assert (np.asarray(factor.solve(np.ones((2, 2**17)))) == [[0.5], [0.25]]).all()
+
+
+def test_an_equal_analysis_works_after_the_first_is_gone():
+    for _ in range(2):
+        analysis = sparse.analyze(sp.eye_array(3))
+        assert sparse.cholesky(analysis, np.ones(3)).ok
+        analysis.perm.delete()
 
 
 def whole_job(side):

@@ -7,17 +7,9 @@ from jaxalg._backend import jit, vary_like
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.invert import invert
 from jaxalg.sparse._numeric.pairs import real
-from jaxalg.sparse._numeric.panels import (
-    Entries,
-    Factored,
-    at_or_zero,
-    diagonal,
-    dual_panels,
-    gradient_of_trace,
-    held,
-    pivots_of,
-)
+from jaxalg.sparse._numeric.panels import Entries, Factored, diagonal, pivots_of
 from jaxalg.sparse._numeric.rules import linear_map, with_derivative
+from jaxalg.sparse._numeric.tangents import at_or_zero, dual_panels, gradient_of_trace, held
 
 
 @jit()

@@ -1,4 +1,4 @@
-"""From the values of a matrix to the panels of its factor, and the derivative of that map."""
+"""From the values of a matrix to the panels of its factor."""
 
 from typing import Any, NamedTuple
 
@@ -6,15 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, jit, vary_like
-from jaxalg.sparse._maps.input import owners
-from jaxalg.sparse._numeric.duals import Dual
+from jaxalg._backend import jit
 from jaxalg.sparse._numeric.eliminate import eliminate
-from jaxalg.sparse._numeric.front import Front
-from jaxalg.sparse._numeric.invert import invert
-from jaxalg.sparse._numeric.pairs import real, zero
-from jaxalg.sparse._numeric.rules import linear_map, with_derivative, without_derivative
-from jaxalg.sparse._numeric.sweep import sweep
+from jaxalg.sparse._numeric.pairs import real
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 
@@ -45,12 +39,6 @@ def pivots_of(factor: Factored) -> jax.Array:
     return real(factor.panels.at[diagonal(factor.analysis)].get(mode="fill", fill_value=1))
 
 
-def held(factor: Factored, limit: str) -> Factored:
-    """For a computation that has no further derivative."""
-    entries, panels = without_derivative(limit, (factor.entries, factor.panels))
-    return factor._replace(entries=entries, panels=panels)
-
-
 def unpermuted(analysis: Analysis, x: jax.Array) -> jax.Array:
     return jnp.zeros_like(x).at[analysis.layout.perm].set(x, unique_indices=True)
 
@@ -64,15 +52,8 @@ def _shifted(analysis: Analysis, storage: jax.Array, shift: Any) -> jax.Array:
 
 def assembled(analysis: Analysis, entries: Entries) -> jax.Array:
     values = analysis._stored.with_real_diagonal(entries.values)
-    return _shifted(
-        analysis, analysis._stored.scatter(values, analysis._schedule.storage), entries.shift
-    )
-
-
-def gradient_of_trace(analysis: Analysis, z: jax.Array) -> Entries:
-    """That of trace(Z A) in the entries of A, for a Hermitian Z that lies in panels."""
-    values = analysis._stored.with_real_diagonal(analysis._stored.gather(z).conj())
-    return Entries(values, unpermuted(analysis, z[diagonal(analysis)].real))
+    storage = analysis._stored.scatter(values, analysis._schedule.storage)
+    return _shifted(analysis, storage, entries.shift)
 
 
 @jit("definite")
@@ -94,58 +75,3 @@ def factorize(analysis: Analysis, values: jax.Array, shift: Any, definite: bool)
     failed = jnp.append(analysis.layout.perm, jnp.int32(-1))[first]
     inertia = jnp.stack([pivots > 0, pivots < 0]).sum(1, dtype=jnp.int32)
     return (failed < 0, failed, inertia), (values, shift, panels)
-
-
-def dual_panels(analysis: Analysis, entries: Entries, change: Entries) -> Dual:
-    pair = Dual(assembled(analysis, entries), assembled(analysis, change))
-    return eliminate(analysis._schedule, vary_like(pair, pair))
-
-
-def differentiable_panels(factor: Factored) -> jax.Array:
-    return with_derivative(lambda factor: factor.panels, _panels_tangent, factor)
-
-
-def _panels_tangent(factor: Factored, change: Factored) -> jax.Array:
-    factor = held(factor, "sample has no second derivative in the values")
-    analysis, entries, panels, _ = factor
-
-    def forward(change: Entries) -> jax.Array:
-        return dual_panels(analysis, entries, change).tangent
-
-    def reverse(cotangent: jax.Array) -> Entries:
-        places, (_, columns) = diagonal(analysis), rows_and_columns(analysis)
-        seeds = cotangent.conj() * at_or_zero(0.5 / pivots_of(factor), columns)
-        own = real(cotangent[places]) - column_sums(analysis, seeds * panels.conj())
-        z = invert(analysis._schedule, panels, seeds.at[places].set(own, unique_indices=True))
-        values, shift = gradient_of_trace(analysis, z)
-        return Entries(values, None if entries.shift is None else shift)
-
-    return linear_map(forward, reverse, change.entries, panels)
-
-
-def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
-    """Of each entry of the storage, in the factor's order. Unless it is under the diagonal, n."""
-    schedule, places = analysis._schedule, diagonal(analysis)
-    tables, pivots = schedule.tables, schedule.pivots.items[:, 0]
-    columns = owners(places, schedule.storage)
-    slots = jnp.arange(schedule.storage, dtype=jnp.int32) - tables.origin[pivots][columns]
-    ends = tables.bounds[tables.front[pivots], 2]
-    is_under = (pivots[columns] < slots) & (slots < ends[columns])
-    rows = analysis.layout.rows.at[slots].get(mode="clip")
-    return jnp.where(is_under, rows, analysis.n), jnp.where(is_under, columns, analysis.n)
-
-
-def at_or_zero(x: jax.Array, places: jax.Array) -> jax.Array:
-    return x.at[places].get(mode="fill", fill_value=0)
-
-
-def column_sums(analysis: Analysis, terms: jax.Array) -> jax.Array:
-    """Of what lies under the diagonal of the panels, added in a fixed order."""
-    schedule = analysis._schedule
-    return sweep(schedule, [(sum_column, schedule.pivots)], [], terms)[diagonal(analysis)]
-
-
-def sum_column(front: Front, j: jax.Array, terms: Ref) -> None:
-    own = front.column(j)
-    total = front.sum(j + 1, front.end, lambda i: terms[own + i], zero(terms))
-    front.parallel_for(j, j + 1, lambda j: terms.__setitem__(own + j, total))

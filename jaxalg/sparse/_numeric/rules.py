@@ -49,9 +49,8 @@ def with_derivative(f: Callable[[Any], T], tangent: Callable[[Any, Any], T], x: 
     def rule(*lists: Sequence[Any]) -> list[Any]:
         return jax.tree.leaves(tangent(*(jax.tree.unflatten(cause_structure, x) for x in lists)))
 
-    return jax.tree.unflatten(
-        structure, _caused.bind(*results, *causes, count=len(results), rule=rule)
-    )
+    results = _caused.bind(*results, *causes, count=len(results), rule=rule)
+    return jax.tree.unflatten(structure, results)
 
 
 def _results(*args: Any, count: int, rule: Any) -> list[Any]:

@@ -7,18 +7,16 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
-from jaxalg.sparse._numeric.panels import (
-    Factored,
-    at_or_zero,
-    column_sums,
-    differentiable_panels,
-    pivots_of,
-    rows_and_columns,
-    unpermuted,
-)
+from jaxalg.sparse._numeric.panels import Factored, pivots_of, unpermuted
 from jaxalg.sparse._numeric.rules import linear_map
 from jaxalg.sparse._numeric.solve import in_own_type, on_columns
 from jaxalg.sparse._numeric.substitute import substitute
+from jaxalg.sparse._numeric.tangents import (
+    at_or_zero,
+    column_sums,
+    differentiable_panels,
+    rows_and_columns,
+)
 
 
 @jit()
@@ -52,15 +50,13 @@ def _times_root(factor: Factored, x: jax.Array) -> jax.Array:
     """D^1/2 L* x. It is never computed, only differentiated."""
     analysis, panels = factor.analysis, differentiable_panels(factor)
     rows, columns = rows_and_columns(analysis)
+    add_up = functools.partial(column_sums, analysis)
     roots = jnp.sqrt(pivots_of(factor._replace(panels=panels)))
 
     # One column at a time, with nothing kept for later: the terms are as large as the factor.
     @functools.partial(jax.checkpoint, prevent_cse=False)
     def one_column(x: jax.Array) -> jax.Array:
-        terms, add_up = (
-            panels.conj() * at_or_zero(x, rows),
-            functools.partial(column_sums, analysis),
-        )
+        terms = panels.conj() * at_or_zero(x, rows)
         sums = linear_map(add_up, lambda y: at_or_zero(y, columns), terms, x)
         return unpermuted(analysis, roots * (x + sums))
 

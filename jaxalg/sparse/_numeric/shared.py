@@ -1,5 +1,6 @@
 """Calls outside `jit` on small patterns, which go to programs that padding lets them share."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -39,7 +40,10 @@ def shared_number(f: Callable[[Factored], jax.Array], factor: Factored) -> jax.A
 def shared_solution(
     f: Callable[..., jax.Array], factor: Factored, b: Any, *options: Any
 ) -> jax.Array:
-    fits = b.size <= MOST_ROOM and _fits(factor.analysis, factor[1:], b)
+    sides = math.prod(b.shape[1:])
+    fits = (
+        _fits(factor.analysis, factor[1:], b) and sides * room_of(factor.analysis) <= 8 * MOST_ROOM
+    )
     if not (fits and _is_rare(f, factor.analysis)):
         return f(factor, b, *options)
     larger = _padded_factor(factor)

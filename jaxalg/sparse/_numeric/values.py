@@ -28,7 +28,7 @@ def values_for(analysis: Analysis, values: Any) -> Any:
     rows, columns, data = _coordinates(a)
     data = checked_values(data, len(rows))
     on_host = isinstance(data, np.ndarray)
-    if on_host and analysis.view == "full":
+    if on_host and analysis.view == "full" and data[rows < columns].any():
         require_symmetry(n, rows, columns, data)
     reorder = _on_host if on_host and is_concrete(analysis.perm) else _on_device
     values, is_stray = reorder(analysis, rows, columns, data)

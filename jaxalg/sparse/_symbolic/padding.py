@@ -36,9 +36,13 @@ def room_of(analysis: Analysis) -> int:
     return eager.room_for(max(needs), LEAST_ROOM)
 
 
-@functools.lru_cache(maxsize=4)
 def padded(analysis: Analysis) -> Analysis:
     """With only what factoring and solving read."""
+    return _padded(id(analysis), analysis)  # so that no arrays are compared, which may be donated
+
+
+@functools.lru_cache(maxsize=4)
+def _padded(_: int, analysis: Analysis) -> Analysis:
     own, room = jax.device_get(analysis), room_of(analysis)
     n, unread = room // ROOM_PER_ROW, np.zeros(0, np.int32)
     perm, order = (_counting(x, n, own.n) for x in (own.perm, own.layout.perm))
