@@ -76,7 +76,7 @@ for _unknown in (
 class Solver(lineax.AbstractLinearSolver):
     """Solves with an `Operator`. If its factor is not `ok`, lineax reports it as singular.
 
-    Args:
+    Attributes:
         definite: whether to factor by `sparse.cholesky`, or else by `sparse.ldl`.
     """
 
