@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxalg import gf2, steenrod
+from jaxalg import gf2, stark, steenrod
 from jaxalg._backend import eager, programs
 from jaxalg.stark import Ext3, Goldilocks, P
 from jaxalg.steenrod import Sq
@@ -146,3 +146,9 @@ held = [mmap.mmap(-1, 4096) for _ in range(room - 200)]
 assert [rank(n) for n in range(2, 10)] == list(range(2, 10))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_an_entry_of_a_large_field_array_on_the_host_can_be_observed():
+    table = jax.device_get(stark.Goldilocks(np.arange(2**17)))
+    empty = stark.Challenger(stark.Plonky3())
+    assert empty.observe(table[5]) == empty.observe(stark.Goldilocks(5))

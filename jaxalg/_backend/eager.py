@@ -39,7 +39,7 @@ def is_plain(*arrays: Any) -> bool:
 
 
 def _is_on_mesh(x: Any) -> bool:
-    if isinstance(x, np.ndarray):
+    if isinstance(x, np.ndarray | np.generic):
         return False
     return isinstance(x.sharding, NamedSharding) or len(x.sharding.device_set) > 1
 

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
+from jaxalg._backend import choice
 from jaxalg.sparse._numeric import shared
 from tests.sparse.matrices import backward_error, dense, grid, mixed, random, values_for
 
@@ -106,5 +107,6 @@ class TestOnEachBackend:
             factor = sparse.ldl(analysis, values, regularization=1e-6, refine=1)
             return factor, factor.solve(b), factor.sample(b)
 
-        results = job(analysis, values, b), jax.jit(job)(analysis, values, b)
+        with choice.mode("auto" if backend == "gpu" else choice.mode.value):  # "pallas" never pads
+            results = job(analysis, values, b), jax.jit(job)(analysis, values, b)
         jax.tree.map(np.testing.assert_array_equal, *results)
