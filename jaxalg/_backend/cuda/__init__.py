@@ -5,7 +5,7 @@ Importing this loads Pallas, which is slow, so it happens only when a kernel is 
 
 from jax.experimental.pallas import when
 
-from jaxalg._backend.cuda import bit_mma, ptx, warp_mma
+from jaxalg._backend.cuda import bit_mma, float_mma, ptx, warp_mma
 from jaxalg._backend.cuda.launch import CUDA, for_each_block
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP, block_min
 
@@ -15,6 +15,7 @@ __all__ = [
     "WARPGROUP",
     "bit_mma",
     "block_min",
+    "float_mma",
     "for_each_block",
     "ptx",
     "warp_mma",

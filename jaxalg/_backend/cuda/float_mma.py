@@ -19,7 +19,7 @@ from jaxalg._backend.launch.scalars import Int, Ref, divide
 from jaxalg._backend.launch.threads import Threads
 from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles
 
-ROWS = 32
+ROWS, TERMS = 32, 8
 
 # $0 to $3 are the results, $4 to $7 the totals, $8 to $11 the left factor, $12 and $13 the right.
 _HOPPER = """mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64
@@ -33,6 +33,35 @@ _AMPERE = """{
     mov.f64 $0, a;
     mov.f64 $1, b;
 }"""
+
+
+def _in_float64(text: str) -> str:
+    """For float32 operands. JAX could not widen them unless its 64-bit mode were on."""
+    widen = "".join(f"cvt.f64.f32 wide{k}, ${k};" for k in range(4, 14))
+    narrow = "".join(f"cvt.rn.f32.f64 ${k}, wide{k};" for k in range(4))
+    return f"{{ .reg .f64 wide<14>; {widen} {text.replace('$', 'wide')} {narrow} }}"
+
+
+def _add_product(total: Tile, a: Sequence[jax.Array], b: Sequence[jax.Array]) -> Tile:
+    text = _HOPPER if target().capability >= (9, 0) else _AMPERE
+    if total[0].dtype == jnp.float32:
+        text = _in_float64(text)
+    halves = ((*total[k : k + 4], *a[k : k + 4], *b) for k in (0, 4))
+    return [x for half in halves for x in ptx.asm(text, [half[0].dtype] * 4, *half, pure=False)]
+
+
+def layout(lane: Any) -> tuple[list[Any], list[Any], list[tuple[Any, Any]]]:
+    """A lane's rows and columns of the factors of `times_transpose`, and its places in the result."""
+    group, pair = divide(lane, 4)
+    rows = [group + k for k in range(0, ROWS, 8)]
+    columns = [[first + 2 * pair + k for k in (0, 1)] for first in range(0, ROWS, 8)]
+    return rows, [pair, pair + 4], [(i, j) for own in columns for i in rows for j in own]
+
+
+def times_transpose(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> Tile:
+    """For two matrices of `ROWS` by `TERMS`, of which each lane gives its entries row by row."""
+    zeros = [jnp.zeros_like(a[0])] * len(a)
+    return [x for k in range(0, len(b), 2) for x in _add_product(zeros, a, b[k : k + 2])]
 
 
 class WarpTiles(Tiles):
@@ -80,10 +109,7 @@ class WarpTiles(Tiles):
             pl.when(run[0] < ref.shape[1])(functools.partial(write, *run))
 
     def add_product(self, total: Tile, a: Tile, factors: Ref, square: Sequence[Any]) -> Tile:
-        text = _HOPPER if target().capability >= (9, 0) else _AMPERE
-        b = self.threads.load(factors, (*square, 2 * self.lane), 2)
-        halves = ((*total[k : k + 4], *a[k : k + 4], *b) for k in (0, 4))
-        return [x for half in halves for x in ptx.asm(text, [jnp.float64] * 4, *half, pure=False)]
+        return _add_product(total, a, self.threads.load(factors, (*square, 2 * self.lane), 2))
 
     def _exchange(self, values: Tile, sources: list[Any], destinations: list[Any]) -> Tile:
         """Move pairs through shared memory, where they are shuffled to meet every bank."""

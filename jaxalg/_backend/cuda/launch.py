@@ -290,17 +290,8 @@ class CudaThreads(Threads):
             place = index if is_shared else block * warps + index
             own, warp = [x.at[place] for x in refs[-len(scratch) :]], CudaWarp(jnp.int32(0), 1, 1)
 
-            def next_item() -> jax.Array:
-                warp.sync()
-                drawn = ptx.count_up(counter.at[0], jnp.equal(warp.lane, 0))
-                return ptx.warp_reduce("or.b32", drawn)
-
-            def visit(item: jax.Array) -> jax.Array:
-                body(item, *arrays, *own, warp)
-                return next_item()
-
             def work() -> None:
-                lax.while_loop(lambda item: jnp.uint32(item) < count, visit, next_item())
+                warp.draw_until(counter, count, lambda item: body(item, *arrays, *own, warp))
 
             pl.when(index < warps)(work)
 
@@ -323,6 +314,30 @@ class CudaThreads(Threads):
 
         run = functools.partial(_by_threads, warpgroups=pl.cdiv(per_block * WARP, WARPGROUP))
         return launch(run, count * WARP, in_warps, inputs, outputs)
+
+    def on_pool(
+        self,
+        most: int,
+        per_core: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+    ) -> Sequence[jax.Array]:
+        """A block fills its core, which sets the registers of each thread."""
+
+        @functools.wraps(body)
+        def as_warp(_: jax.Array, *refs: Ref) -> None:
+            body(CudaWarp(jnp.int32(0), 1, 1), *refs)
+
+        def run(members: int, member: Body, *arrays: Any) -> Sequence[jax.Array]:
+            @functools.wraps(body)
+            def join(thread: jax.Array, *refs: Ref) -> None:
+                member(divide(divide(thread, WARP)[0], members)[1], *refs)
+
+            warps = max(members, min(members * most, per_core * target().sm_count))
+            return _by_threads(warps * WARP, join, *arrays, warpgroups=per_core * WARP // WARPGROUP)
+
+        return launch(run, 1, as_warp, inputs, outputs)
 
     def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
         return ptx.load(ref.at[index], count, _alignment(ref, count))

@@ -228,3 +228,27 @@ def count_up(counter: Ref, wanted: jax.Array) -> jax.Array:
         @wanted atom.global.add.s32 $0, [$1], 1;
     }"""
     return asm(text, [jnp.int32], _address(counter), wanted.astype(jnp.int32), pure=False)[0]
+
+
+def fence() -> None:
+    """Whoever sees a later write of this thread also sees all that the thread has seen."""
+    asm("fence.acq_rel.gpu;", [], pure=False)
+
+
+def add_one(counter: Ref) -> None:
+    asm("red.relaxed.gpu.global.add.s32 [$0], 1;", [], _address(counter), pure=False)
+
+
+def wait_for(counter: Ref, count: jax.Array) -> None:
+    """Until an int32 in global memory reaches a count. Only the last read empties the cache."""
+    text = """{
+        .reg .s32 seen;
+        .reg .pred early;
+    again:
+        ld.relaxed.gpu.global.s32 seen, [$0];
+        setp.lt.s32 early, seen, $1;
+        @early nanosleep.u32 NAP;
+        @early bra again;
+        ld.acquire.gpu.global.s32 seen, [$0];
+    }""".replace("NAP", __import__("os").environ.get("NAP", "40"))
+    asm(text, [], _address(counter), count, pure=False)

@@ -1,7 +1,7 @@
 """Threads that work together: the lanes of a warp, and the warps of a block."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -128,6 +128,27 @@ class CudaWarp(Warp):
         def _() -> None:
             votes, start, first, common = queue.own
             work(first + _place_of_one(votes, self.lane - start), common)
+
+    def draw_until(self, counters: Ref, stop: Int, body: Callable[[jax.Array], None]) -> None:
+        def draw() -> jax.Array:
+            self.sync()
+            return ptx.warp_reduce("or.b32", ptx.count_up(counters.at[0], jnp.equal(self.lane, 0)))
+
+        def visit(turn: jax.Array) -> jax.Array:
+            body(turn)
+            return draw()
+
+        lax.while_loop(lambda turn: jnp.uint32(turn) < jnp.uint32(stop), visit, draw())
+
+    def report(self, counters: Ref, wanted: Sequence[tuple[jax.Array, jax.Array]]) -> None:
+        self.sync()
+        ptx.fence()
+        for index, condition in wanted:
+            pl.when(condition & (self.lane == 0))(functools.partial(ptx.add_one, counters.at[index]))
+
+    def wait_for(self, counters: Ref, index: jax.Array, count: jax.Array) -> None:
+        ptx.wait_for(counters.at[index], count)
+        self.sync()
 
     def sync(self) -> None:
         ptx.warp_barrier()

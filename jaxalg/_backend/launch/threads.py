@@ -139,6 +139,20 @@ class Threads:
 
         return self.for_each(1, alone, inputs, outputs)
 
+    def on_pool(
+        self,
+        most: int,
+        per_core: int,
+        body: Body,
+        inputs: Sequence[jax.Array],
+        outputs: Sequence[Output],
+    ) -> Sequence[jax.Array]:
+        """`on_warps` for warps that draw their work, so that any number up to `most` will do.
+
+        Each core runs `per_core`, a multiple of 4. The members of a batch divide them.
+        """
+        return self.on_warps(1, body, inputs, outputs)
+
     def _run(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:

@@ -111,6 +111,19 @@ class Warp:
     def drain(self, queue: Any, work: Work) -> None:
         """Do what still waits."""
 
+    def draw_until(self, counters: Ref, stop: jax.Array, body: Callable[[jax.Array], None]) -> None:
+        """All warps share a loop, by drawing its turns in order from the first of the counters."""
+        stride(counters[0], stop, 1, lambda i, _: body(i), None)
+
+    def report(self, counters: Ref, wanted: Sequence[tuple[jax.Array, jax.Array]]) -> None:
+        """Add one to the counter at each index whose condition holds."""
+
+    def wait_for(self, counters: Ref, index: jax.Array, count: jax.Array) -> None:
+        """Wait until a counter reaches a count, and see what those wrote who reported to it.
+
+        They must be in earlier turns of `draw_until`, which a lone warp has finished.
+        """
+
     def sync(self) -> None:
         """Wait for this warp's lanes, and see what they wrote."""
 

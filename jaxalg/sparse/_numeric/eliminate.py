@@ -8,81 +8,59 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref
+from jaxalg._backend import Ref, loop
 from jaxalg.sparse._numeric.duals import Dual
-from jaxalg.sparse._numeric.front import Front, Row, fold
-from jaxalg.sparse._numeric.pairs import real, zero
-from jaxalg.sparse._numeric.sweep import Numbers, Steps, sweep
-from jaxalg.sparse._symbolic.schedule import SLAB, TILE_HEIGHT, Schedule
+from jaxalg.sparse._numeric.front import (
+    Block,
+    Front,
+    Row,
+    Step,
+    Tile,
+    shared_with_children,
+    slabs,
+    square,
+)
+from jaxalg.sparse._numeric.pairs import Numbers, real, zero
+from jaxalg.sparse._numeric.sweep import sweep
+from jaxalg.sparse._symbolic.schedule import Facts, Schedule
 
 
 def eliminate(schedule: Schedule, storage: Numbers) -> Numbers:
     """Turn the panels of the matrix into those of the factor. Spent updates follow them."""
-    steps: Steps = [
-        (assemble_column, schedule.columns),
-        (factor_square, schedule.fronts),
-        (factor_slab, schedule.slabs),
-        (update_tile, schedule.tiles),
+    steps = [
+        Step(_assemble, shared_with_children),
+        Step(lambda front, _, storage: front.factor_square(storage), square),
+        Step(lambda front, rows, storage: front.factor_rows(rows.top, rows.bottom, storage), slabs),
+        Step(_update, _within_reach),
     ]
-    return sweep(schedule, steps, [], storage, short_apart=not isinstance(storage, Dual))
+    short_apart = not isinstance(storage, Dual)
+    return sweep("eliminate", schedule, steps, [], storage, short_apart=short_apart)
 
 
-def assemble_column(front: Front, j: jax.Array, storage: Ref) -> None:
-    def add(place: Any, source: Any) -> None:
-        storage[place] += storage[source]
-
-    origin = front.tables.origin[j]
-    stale = jnp.where(j < front.border, front.end, j)  # an update lies where an earlier one did
-    front.parallel_rows(stale, front.end, lambda row: row.write(storage, origin, zero(storage)))
-    front.children_entries(j, add)
+def _assemble(front: Front, block: Block, storage: Ref) -> None:
+    stale = block._replace(left=jnp.maximum(block.left, front.facts.fresh))  # an earlier update
+    front.fill(stale, storage, zero(storage))
+    front.with_children(block, storage, lambda own, childs: (own, storage[own] + storage[childs]))
 
 
-def factor_square(front: Front, _: jax.Array, storage: Ref) -> None:
-    def factor_column(j: jax.Array) -> None:
-        own = front.column(j)
-
-        def reduce(row: Row) -> None:
-            row.write(storage, own, _reduced(front, row, j, storage))
-
-        def divide(row: Row) -> None:
-            row.write(storage, own, row.read(storage, own) / pivot)
-
-        front.parallel_rows(j, front.border, reduce)
-        pivot = real(storage[own + j])
-        front.parallel_rows(j + 1, front.border, divide)
-
-    front.forwards(factor_column)
+def _within_reach(front: Facts) -> Block:
+    return Block(front.border, front.end, front.border, front.reach)
 
 
-def factor_slab(front: Front, top: jax.Array, storage: Ref) -> None:
-    def factor_row(row: Row) -> None:
-        def divide(j: jax.Array) -> None:
-            own = front.column(j)
-            row.write(storage, own, _reduced(front, row, j, storage) / real(storage[own + j]))
+def _update(front: Front, block: Block, storage: Ref) -> None:
+    def update_tile(tile: Tile) -> None:
+        def subtract_panel(_: jax.Array, state: Any) -> Any:
+            def entry(row: Row, k: jax.Array) -> Any:
+                return row.read(storage, link.column(k) + (link.end - front.end))
 
-        front.forwards(divide)
+            def scaled(row: Row, k: jax.Array) -> Any:
+                return entry(row, k).conj() * real(storage[link.column(k) + k])
 
-    front.parallel_rows(top, jnp.minimum(top + SLAB, front.end), factor_row)
+            link = Front(front.warp, front.tables, state[0])
+            totals = tile.less_products(state[1], link.first, link.border, entry, scaled)
+            return link.previous().facts, totals
 
+        _, totals = loop(front.facts.delayed + 1, subtract_panel, (front.facts, tile.start(storage)))
+        tile.finish(storage, totals)
 
-def update_tile(front: Front, top: jax.Array, left: jax.Array, storage: Ref) -> None:
-    def update_row(row: Row) -> None:
-        def add_column(k: jax.Array, tile: Any) -> Any:
-            own = front.column(k)
-            scaled = row.read(storage, own) * real(storage[own + k])
-            return row.add_outer(tile, scaled, storage, own + left)
-
-        tile = fold(front.first, front.border, add_column, row.empty_tile(storage))
-        row.subtract_tile(storage, front.tables.origin, left, front.end, tile)
-
-    front.parallel_rows(top, jnp.minimum(top + TILE_HEIGHT, front.end), update_row)
-
-
-def _reduced(front: Front, row: Row, j: jax.Array, storage: Ref) -> Any:
-    """An entry of the panel, less what the earlier columns account for."""
-
-    def subtract(k: jax.Array, x: Any) -> Any:
-        own = front.column(k)
-        return x - row.read(storage, own) * (storage[own + j].conj() * real(storage[own + k]))
-
-    return fold(front.first, j, subtract, row.read(storage, front.column(j)))
+    front.parallel_tiles(block, update_tile)

@@ -1,39 +1,63 @@
-"""A front, as a sweep's steps see it: a GPU's lanes take a row each, and a CPU takes vectors."""
+"""A front, as the steps of a sweep see it. Each lane of a warp takes a row.
 
-import functools
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+Subclasses do the same faster: with a CPU's vectors, or with a GPU's registers and tensor cores.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Warp, loop, stride, when
-from jaxalg.sparse._numeric.pairs import select, zero
-from jaxalg.sparse._symbolic.schedule import SLAB, TILE_WIDTH, Tables
+from jaxalg._backend import Ref, Warp, loop, stride
+from jaxalg.sparse._numeric.pairs import real, select
+from jaxalg.sparse._symbolic.schedule import Facts, Tables
 
 T = TypeVar("T")
+Operand = Callable[["Row", jax.Array], Any]
+Move = Callable[[Any, Any], tuple[Any, Any]]
 
-UNROLL = 4
+UNROLL = 16  # of reads that wait for memory together
+MOVES = 8  # the same, for entries of a child
 
 
-def fold(start: jax.Array, stop: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
-    """A loop that only reads. Turns go in groups, so that their reads overlap and share a sum."""
+class Block(NamedTuple):
+    """What these rows and columns hold of a lower triangle."""
 
-    def several(first: jax.Array, state: T) -> T:
-        for k in range(UNROLL):
-            state = body(first + k, state)
-        return state
+    top: Any
+    bottom: Any
+    left: Any
+    right: Any
 
-    rest = stop - ((stop - start) & (UNROLL - 1))  # less the turns that fill no group
-    return stride(rest, stop, 1, body, stride(start, rest, UNROLL, several, state))
+
+def square(front: Facts) -> Block:
+    return Block(front.first, front.border, front.first, front.border)
+
+
+def slabs(front: Facts) -> Block:
+    """The rest of the panel."""
+    return Block(front.border, front.end, front.first, front.border)
+
+
+def shared_with_children(front: Facts) -> Block:
+    """All of it, unless it lies in place after another link."""
+    end = jnp.where(front.previous < 0, front.end, front.first)
+    return Block(front.first, end, front.first, end)
+
+
+class Step(NamedTuple):
+    """`run(front, block, *refs)`, on a region of each front. Its blocks are independent."""
+
+    run: Callable[..., None]
+    region: Callable[[Facts], Block]
 
 
 class Row:
     """The row that a lane works on. Columns are given by their origins."""
 
-    def __init__(self, slot: jax.Array, stop: jax.Array) -> None:
-        self.slot, self.stop = slot, stop
+    def __init__(self, slot: jax.Array) -> None:
+        self.slot = slot
 
     def read(self, ref: Ref, origin: Any) -> Any:
         return ref[origin + self.slot]
@@ -45,78 +69,23 @@ class Row:
         """`f(slot)`, for entries that lie in no one column."""
         return f(self.slot)
 
-    def empty_tile(self, ref: Ref) -> Any:
-        return [zero(ref)] * TILE_WIDTH
 
-    def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
-        """Add x times the conjugates of the entries from `start` on."""
-        return self.add_products(tile, x, [ref[start + k].conj() for k in range(TILE_WIDTH)])
+class Tile:
+    """Entries that stay in registers, as `totals`, while products are taken from them."""
 
-    def add_products(self, tile: Any, x: Any, factors: Sequence[Any]) -> Any:
-        return [total + x * y for total, y in zip(tile, factors, strict=True)]
+    def __init__(self, front: "Front", block: Block) -> None:
+        self.front, self.block = front, block
 
-    def subtract_tile(self, ref: Ref, origins: Ref, left: Any, right: Any, tile: Any) -> None:
-        """From the columns from `left` to `right`, in the lower triangle."""
+    def start(self, ref: Ref) -> Any:
+        return ref[self.front.tables.origin[self.block.left] + self.block.top]
 
-        def subtract(j: jax.Array, x: Any) -> None:
-            ref[origins[j] + self.slot] -= x
+    def less_products(self, totals: T, start: Any, stop: Any, left: Operand, right: Operand) -> T:
+        """Entry (i, j) loses `left(row i, k) * right(row j, k)`, for each k of the range."""
+        i, j = Row(self.block.top), Row(self.block.left)
+        return stride(start, stop, 1, lambda k, x: x - left(i, k) * right(j, k), totals)
 
-        for k, x in enumerate(tile):
-            is_inside = (left + k < right) & (left + k <= self.slot)
-            when(is_inside, functools.partial(subtract, left + k, x))
-
-
-class Rows(Row):
-    """A vector of rows. Those from `stop` on are read, but left as they are."""
-
-    def __init__(self, slot: jax.Array, stop: jax.Array, size: int) -> None:
-        self.slot, self.stop, self.size = slot, stop, size
-
-    def _write(self, ref: Ref, origin: Any, x: Any, first: Any) -> None:
-        slots = self.slot + jnp.arange(self.size, dtype=jnp.int32)
-        is_own = (first <= slots) & (slots < self.stop)
-        x = select(is_own, x, self.read(ref, origin))
-        # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
-        ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
-
-    def read(self, ref: Ref, origin: Any) -> Any:
-        return ref[jax.ds(origin + self.slot, self.size)]
-
-    def write(self, ref: Ref, origin: Any, x: Any) -> None:
-        self._write(ref, origin, x, 0)
-
-    def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        def fill(i: jax.Array, vector: Any) -> Any:
-            def put(vector: jax.Array, x: jax.Array) -> jax.Array:
-                return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - self.slot), 0)
-
-            return jax.tree.map(put, vector, f(i))
-
-        stop = jnp.minimum(self.slot + self.size, self.stop)
-        return stride(self.slot + 1, stop, 1, fill, _full((self.size,), f(self.slot)))
-
-    def empty_tile(self, ref: Ref) -> Any:
-        return _full((TILE_WIDTH, self.size), zero(ref))
-
-    def add_outer(self, tile: Any, x: Any, ref: Ref, start: jax.Array) -> Any:
-        return tile + ref[jax.ds(start, TILE_WIDTH)].conj()[:, None] * x[None]
-
-    def add_products(self, tile: Any, x: Any, factors: Sequence[Any]) -> Any:
-        y = jax.tree.map(lambda *y: jnp.stack(y), *factors)
-        x, y = lax.optimization_barrier((x, y))  # or each product reads them anew
-        return tile + y[:, None] * x[None]
-
-    def subtract_tile(self, ref: Ref, origins: Ref, left: Any, right: Any, tile: Any) -> None:
-        def subtract(j: jax.Array, _: None) -> None:
-            x = tile[jnp.uint32(j - left)]
-            self._write(ref, origins[j], self.read(ref, origins[j]) - x, j)
-
-        stop = jnp.minimum(left + TILE_WIDTH, jnp.minimum(right, self.stop))
-        stride(left, stop, 1, subtract, None)
-
-
-def _full(shape: tuple[int, ...], x: Any) -> Any:
-    return jax.tree.map(functools.partial(jnp.full, shape), x)
+    def finish(self, ref: Ref, totals: Any) -> None:
+        ref[self.front.tables.origin[self.block.left] + self.block.top] = totals
 
 
 class Front:
@@ -126,52 +95,29 @@ class Front:
     whose parallel loops have independent turns does on a warp what it does on one lane.
     """
 
-    def __init__(self, warp: Warp, tables: Tables, bounds: Sequence[Any], origin: Any) -> None:
-        self.warp, self.tables, self._origin = warp, tables, origin
-        self.first, self.border, self.end = bounds
-
-    @classmethod
-    def at(cls, warp: Warp, tables: Tables, slot: jax.Array) -> "Front":
-        bounds = [tables.bounds[tables.front[slot], k] for k in range(3)]
-        return cls(warp, tables, bounds, tables.origin[bounds[0]])
+    def __init__(self, warp: Warp, tables: Tables, facts: Facts) -> None:
+        self.warp, self.tables, self.facts = warp, tables, facts
+        self.first, self.border, self.end = facts.first, facts.border, facts.end
 
     def column(self, slot: jax.Array) -> jax.Array:
         """The origin of a column of the panel."""
-        return self._origin + (slot - self.first) * (self.end - self.first)
+        return self.facts.origin + (slot - self.first) * (self.end - self.first)
 
-    def parallel_for(
-        self, start: jax.Array, stop: jax.Array, body: Callable[[jax.Array], None]
-    ) -> None:
-        self.warp.sync()
-        stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, _: body(i), None)
-        self.warp.sync()
+    def previous(self) -> "Front":
+        """The link before this one. What the first gives is not to be used."""
+        facts = self.tables.facts_of(jnp.maximum(self.facts.previous, 0))
+        return type(self)(self.warp, self.tables, facts)
 
-    def parallel_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
-        self.parallel_for(start, stop, lambda slot: body(Row(slot, stop)))
+    def fold(self, start: Any, stop: Any, body: Callable[[jax.Array, T], T], state: T) -> T:
+        """A loop that only reads. Turns go in groups, so that their reads overlap."""
 
-    def sum(self, start: jax.Array, stop: jax.Array, term: Callable[..., T], zero: Any) -> T:
-        own = stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, x: x + term(i), zero)
-        return jax.tree.map(self.warp.sum, own)
+        def several(first: jax.Array, state: T) -> T:
+            for k in range(UNROLL):
+                after = body(jnp.minimum(first + k, stop - 1), state)
+                state = select(first + k < stop, after, state)
+            return state
 
-    def sources(self, slot: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
-        """Loop over the children's slots for the same row."""
-        pointers, sources = self.tables.source_ptr, self.tables.sources
-        return stride(
-            pointers[slot], pointers[slot + 1], 1, lambda k, x: body(sources[k], x), state
-        )
-
-    def children_entries(self, j: jax.Array, body: Callable[[Any, Any], None]) -> None:
-        """Call `body(place, child's place)` on what each child in turn has of a column."""
-        tables, origin = self.tables, self.tables.origin[j]
-
-        def one_child(source: jax.Array, _: None) -> None:
-            own, end = tables.origin[source], tables.bounds[tables.front[source], 2]
-            self._pair_entries(source, end, origin, own, body)
-
-        self.sources(j, one_child, None)
-
-    def _pair_entries(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> None:
-        self.parallel_for(start, stop, lambda i: body(origin + self.tables.above[i], own + i))
+        return stride(start, stop, UNROLL, several, state)
 
     def forwards(self, body: Callable[[jax.Array], None]) -> None:
         """Loop over the columns of the panel."""
@@ -180,8 +126,104 @@ class Front:
     def backwards(self, body: Callable[[jax.Array], None]) -> None:
         loop(self.border - self.first, lambda k, _: body(self.border - 1 - k), None)
 
-    def substitute(self, x: Ref, entry: Callable[..., Any], upper: bool) -> None:
-        """Solve in place with a triangle over the top square, whose diagonal is all ones."""
+    def sources(self, slot: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
+        """Loop over the children's slots for the same row."""
+        pointers, sources = self.tables.source_ptr, self.tables.sources
+        return stride(
+            pointers[slot], pointers[slot + 1], 1, lambda k, x: body(sources[k], x), state
+        )
+
+    def parallel_for(self, start: Any, stop: Any, body: Callable[[jax.Array], None]) -> None:
+        self.warp.sync()
+        stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, _: body(i), None)
+        self.warp.sync()
+
+    def parallel_rows(self, start: Any, stop: Any, body: Callable[[Row], None]) -> None:
+        self.parallel_for(start, stop, lambda slot: body(Row(slot)))
+
+    def parallel_tiles(self, block: Block, body: Callable[[Tile], None]) -> None:
+        def one_row(i: jax.Array) -> None:
+            def one_entry(j: jax.Array, _: None) -> None:
+                body(Tile(self, Block(i, i + 1, j, j + 1)))
+
+            stride(block.left, jnp.minimum(block.right, i + 1), 1, one_entry, None)
+
+        self.parallel_for(block.top, block.bottom, one_row)
+
+    def fill(self, block: Block, ref: Ref, x: Any) -> None:
+        def one_row(i: jax.Array) -> None:
+            def write(j: jax.Array, _: None) -> None:
+                ref[self.tables.origin[j] + i] = x
+
+            stride(block.left, jnp.minimum(block.right, i + 1), 1, write, None)
+
+        self.parallel_for(block.top, block.bottom, one_row)
+
+    def with_children(self, block: Block, ref: Ref, move: Move) -> None:
+        """For what each child in turn has of a block, `move(place, child's place)` gives a write."""
+        tables = self.tables
+
+        def one_child(i: jax.Array, source: jax.Array, _: None) -> None:
+            def is_inside(t: jax.Array) -> jax.Array:
+                return (t <= source) & (tables.above[jnp.minimum(t, source)] < block.right)
+
+            def move_several(first: jax.Array) -> jax.Array:
+                # Past the end, a turn repeats the first, which is harmless since all read first.
+                turns = (select(is_inside(first + k), first + k, first) for k in range(MOVES))
+                places = ((tables.origin[tables.above[t]], tables.origin[t]) for t in turns)
+                for place, x in [move(own + i, childs + source) for own, childs in places]:
+                    ref[place] = x
+                return first + MOVES
+
+            border = tables.facts_of(tables.front[source]).border
+            latest = jnp.minimum(source, border + (block.left - self.first))
+            lax.while_loop(is_inside, move_several, _bisect(tables.above, block.left, border, latest))
+
+        def one_row(i: jax.Array) -> None:
+            self.sources(i, lambda source, _: one_child(i, source, None), None)
+
+        self.parallel_for(block.top, block.bottom, one_row)
+
+    def factor_square(self, storage: Ref) -> None:
+        def factor_column(j: jax.Array) -> None:
+            def reduce(row: Row) -> None:
+                row.write(storage, own, self._reduced(row, j, storage))
+
+            def divide(row: Row) -> None:
+                row.write(storage, own, row.read(storage, own) / pivot)
+
+            own = self.column(j)
+            self.parallel_rows(j, self.border, reduce)
+            pivot = real(storage[own + j])
+            self.parallel_rows(j + 1, self.border, divide)
+
+        self.forwards(factor_column)
+
+    def factor_rows(self, top: jax.Array, bottom: jax.Array, storage: Ref) -> None:
+        """Those of the panel, under its factored square."""
+
+        def factor_row(row: Row) -> None:
+            def divide(j: jax.Array) -> None:
+                own = self.column(j)
+                row.write(storage, own, self._reduced(row, j, storage) / real(storage[own + j]))
+
+            self.forwards(divide)
+
+        self.parallel_rows(top, bottom, factor_row)
+
+    def _reduced(self, row: Row, j: jax.Array, storage: Ref) -> Any:
+        """An entry of the panel, less what the earlier columns account for."""
+
+        def subtract(k: jax.Array, x: Any) -> Any:
+            own = self.column(k)
+            return x - row.read(storage, own) * (storage[own + j].conj() * real(storage[own + k]))
+
+        return self.fold(self.first, j, subtract, row.read(storage, self.column(j)))
+
+    def substitute(
+        self, x: Ref, side: Callable[..., Any], entry: Callable[..., Any], upper: bool
+    ) -> None:
+        """Solve with a triangle over the square, whose diagonal is all ones, for `side(i)`."""
 
         def eliminate(j: jax.Array) -> None:
             def subtract(i: jax.Array) -> None:
@@ -190,50 +232,16 @@ class Front:
             known = x[j]
             self.parallel_for(self.first if upper else j + 1, j if upper else self.border, subtract)
 
+        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, side(i)))
         (self.backwards if upper else self.forwards)(eliminate)
 
 
-class LaneFront(Front):
-    """For a warp with a lane for each row of the top square, which can then stay in registers."""
+def _bisect(ascending: Ref, bound: jax.Array, low: jax.Array, high: jax.Array) -> jax.Array:
+    """The first place from `low` on that is not below the bound. That at `high` is not."""
 
-    def substitute(self, x: Ref, entry: Callable[..., Any], upper: bool) -> None:
-        def eliminate(turn: jax.Array, own: Any) -> Any:
-            j = self.first + (self.border - 1 - turn) if upper else turn
-            known = self.warp.from_lane(own, j - self.first)
-            return select(i < j if upper else i > j, own - entry(i, j) * known, own)
+    def halve(ends: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        low, high = ends
+        middle = low + ((high - low) >> 1)
+        return select(ascending[middle] < bound, (middle + 1, high), (low, middle))
 
-        i = jnp.minimum(self.first + self.warp.lane, self.border - 1)
-        solved = fold(self.first, self.border, eliminate, x[i])
-        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, solved))
-
-
-class VectorFront(Front):
-    size = SLAB  # of a vector
-
-    def parallel_rows(self, start: jax.Array, stop: jax.Array, body: Callable[[Row], None]) -> None:
-        stride(start, stop, self.size, lambda slot, _: body(Rows(slot, stop, self.size)), None)
-
-    def _pair_entries(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> None:
-        """Rows that are neighbours in the parent too, as all are in a separator, go in vectors."""
-        above, size = self.tables.above, self.size
-
-        def is_run(i: jax.Array) -> jax.Array:
-            return (i + size <= stop) & (above[i + size - 1] - above[i] == size - 1)
-
-        def as_vector(i: jax.Array) -> jax.Array:
-            body(jax.ds(origin + above[i], size), jax.ds(own + i, size))
-            return i + size
-
-        super()._pair_entries(lax.while_loop(is_run, as_vector, start), stop, origin, own, body)
-
-
-class ShortFront(VectorFront):
-    """One of at most `TALLEST` rows, on which long vectors would be mostly idle."""
-
-    TALLEST, size = 24, 8
-
-    _pair_entries = Front._pair_entries
-
-    @classmethod
-    def like(cls, front: Front) -> "ShortFront":
-        return cls(front.warp, front.tables, (front.first, front.border, front.end), front._origin)
+    return lax.while_loop(lambda ends: ends[0] < ends[1], halve, (low, high))[0]

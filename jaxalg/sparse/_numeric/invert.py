@@ -17,85 +17,78 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref
-from jaxalg.sparse._numeric.front import Front, Row, fold
-from jaxalg.sparse._numeric.pairs import select
-from jaxalg.sparse._numeric.sweep import Numbers, Steps, sweep
-from jaxalg.sparse._symbolic.schedule import SLAB, TILE_WIDTH, Schedule
+from jaxalg.sparse._numeric.front import (
+    Block,
+    Front,
+    Row,
+    Step,
+    Tile,
+    shared_with_children,
+    slabs,
+    square,
+)
+from jaxalg.sparse._numeric.pairs import Numbers, select
+from jaxalg.sparse._numeric.sweep import sweep
+from jaxalg.sparse._symbolic.schedule import Schedule
 
 
 def invert(schedule: Schedule, panels: Numbers, seeds: Numbers) -> Numbers:
     """Like the seeds, Z has the layout of the panels."""
-    steps: Steps = [
-        (invert_tile, schedule.slab_tiles),
-        (invert_slab, schedule.slabs),
-        (invert_column, schedule.pivots),
-        (invert_square, schedule.fronts),
-        (hand_down_column, schedule.columns),
+    steps = [
+        Step(_invert_slabs, slabs),
+        Step(_invert_square, square),
+        Step(_hand_down, shared_with_children),
     ]
-    return sweep(schedule, steps, [panels], seeds, from_root=True)
+    return sweep("invert", schedule, steps, [panels], seeds, from_root=True)
 
 
-def invert_tile(front: Front, top: jax.Array, left: jax.Array, panels: Ref, z: Ref) -> None:
-    """The terms of a slab that come from the update."""
-
-    def invert_row(row: Row) -> None:
-        def add(k: jax.Array, tile: Any) -> Any:
-            x = row.each(lambda i: _entry(front, z, i, k))
-            return row.add_products(tile, x, [panels[own + k] for own in origins])
-
-        origins = [front.column(jnp.minimum(left + j, front.border - 1)) for j in range(TILE_WIDTH)]
-        tile = fold(front.border, front.end, add, row.empty_tile(z))
-        row.subtract_tile(z, front.tables.origin, left, front.border, tile)
-
-    front.parallel_rows(top, jnp.minimum(top + SLAB, front.end), invert_row)
-
-
-def invert_slab(front: Front, top: jax.Array, panels: Ref, z: Ref) -> None:
+def _invert_slabs(front: Front, block: Block, panels: Ref, z: Ref) -> None:
     def invert_row(row: Row) -> None:
         def finish_entry(j: jax.Array) -> None:
             def subtract(k: jax.Array, total: Any) -> Any:
                 return total - row.read(z, front.column(k)) * panels[own + k]
 
             own = front.column(j)
-            row.write(z, own, fold(j + 1, front.border, subtract, row.read(z, own)))
+            row.write(z, own, front.fold(j + 1, front.border, subtract, row.read(z, own)))
 
         front.backwards(finish_entry)
 
-    front.parallel_rows(top, jnp.minimum(top + SLAB, front.end), invert_row)
+    front.parallel_tiles(block, functools.partial(_subtract_far_terms, front, panels, z))
+    front.parallel_rows(block.top, block.bottom, invert_row)
 
 
-def invert_column(front: Front, j: jax.Array, panels: Ref, z: Ref) -> None:
-    """The terms of the top square that come from the slabs."""
-    subtract = functools.partial(_subtract_terms, front, panels, z, j, front.border, front.end)
-    front.parallel_for(j, front.border, subtract)
-
-
-def invert_square(front: Front, _: jax.Array, panels: Ref, z: Ref) -> None:
+def _invert_square(front: Front, block: Block, panels: Ref, z: Ref) -> None:
     def finish_column(j: jax.Array) -> None:
-        subtract = functools.partial(_subtract_terms, front, panels, z, j, j + 1, front.border)
-        front.parallel_for(j + 1, front.border, subtract)
-        front.parallel_for(j, j + 1, subtract)
+        def finish_entry(i: jax.Array) -> None:
+            def subtract(k: jax.Array, total: Any) -> Any:
+                return total - _entry(front, z, i, k) * panels[own + k]
 
+            z[own + i] = front.fold(j + 1, front.border, subtract, z[own + i])
+
+        own = front.column(j)
+        front.parallel_for(j + 1, front.border, finish_entry)
+        front.parallel_for(j, j + 1, finish_entry)
+
+    front.parallel_tiles(block, functools.partial(_subtract_far_terms, front, panels, z))
     front.backwards(finish_column)
 
 
-def hand_down_column(front: Front, j: jax.Array, _: Ref, z: Ref) -> None:
-    def copy(place: Any, below: Any) -> None:
-        z[below] = z[place]
+def _subtract_far_terms(front: Front, panels: Ref, z: Ref, tile: Tile) -> None:
+    """Those whose k is under the square."""
 
-    front.children_entries(j, copy)
+    def of_inverse(row: Row, k: jax.Array) -> Any:
+        return row.each(lambda i: _entry(front, z, i, k))
+
+    def of_factor(row: Row, k: jax.Array) -> Any:
+        return row.each(lambda j: panels[front.column(j) + k])
+
+    tile.finish(z, tile.less_products(tile.start(z), front.border, front.end, of_inverse, of_factor))
+
+
+def _hand_down(front: Front, block: Block, _: Ref, z: Ref) -> None:
+    front.with_children(block, z, lambda own, childs: (childs, z[own]))
 
 
 def _entry(front: Front, z: Ref, i: jax.Array, k: jax.Array) -> Any:
     x = z[front.tables.origin[jnp.minimum(i, k)] + jnp.maximum(i, k)]
     return select(i < k, x.conj(), x)
-
-
-def _subtract_terms(
-    front: Front, panels: Ref, z: Ref, j: jax.Array, start: jax.Array, stop: jax.Array, i: jax.Array
-) -> None:
-    def subtract(k: jax.Array, total: Any) -> Any:
-        return total - _entry(front, z, i, k) * panels[own + k]
-
-    own = front.column(j)
-    z[own + i] = fold(start, stop, subtract, z[own + i])

@@ -1,7 +1,7 @@
 """Complex numbers for kernels, which know only real ones."""
 
 import dataclasses
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,8 @@ from jax import lax
 
 from jaxalg._backend import Ref
 from jaxalg.sparse._numeric.duals import Dual
+
+Numbers = TypeVar("Numbers", jax.Array, Dual)
 
 
 @jax.tree_util.register_dataclass

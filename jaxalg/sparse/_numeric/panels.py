@@ -30,7 +30,7 @@ class Factored(NamedTuple):
 
 def diagonal(analysis: Analysis) -> jax.Array:
     """Where it lies in the panels, in the factor's order."""
-    slots = analysis._schedule.pivots.items[:, 0]
+    slots = analysis._schedule.pivots
     return analysis._schedule.tables.origin.at[slots].get(mode="clip") + slots
 
 

@@ -6,14 +6,16 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, Threads, choose
+from jaxalg._backend import Ref, Threads, choose, divide
 from jaxalg.sparse._maps.assembly import Layout
-from jaxalg.sparse._numeric.front import Front, Row, fold
-from jaxalg.sparse._numeric.pairs import real, zero
+from jaxalg.sparse._numeric.front import Block, Front, Step, slabs, square
+from jaxalg.sparse._numeric.pairs import real, select, zero
 from jaxalg.sparse._numeric.substitute_cpu import substitute_in_place
-from jaxalg.sparse._numeric.sweep import Steps, sweep
+from jaxalg.sparse._numeric.tasks import by_tasks
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.schedule import SLAB, Schedule
+
+WARPS_PER_CORE = 32
 
 
 def substitute(
@@ -29,11 +31,11 @@ def substitute(
     def on_cpu(schedule: Schedule, *args: Any) -> jax.Array:
         return substitute_in_place(lower, upper, schedule.tables, *args)
 
-    kernels = functools.partial(by_levels, lower, upper)
+    kernels = functools.partial(by_sweeps, lower, upper)
     return choose(on_cpu, kernels, analysis._schedule, analysis.layout, panels, b)
 
 
-def by_levels(
+def by_sweeps(
     lower: bool,
     upper: bool,
     threads: Threads,
@@ -42,50 +44,59 @@ def by_levels(
     panels: jax.Array,
     b: jax.Array,
 ) -> jax.Array:
-    slots = schedule.pivots.items[:, 0]
-    x = jnp.zeros_like(b, shape=len(schedule.tables.front) + SLAB)
+    def sweep(name: str, steps: list[Step], from_root: bool, x: jax.Array) -> jax.Array:
+        return by_tasks(steps, from_root, name, WARPS_PER_CORE, threads, schedule, [panels], x)
+
+    slots, x = schedule.pivots, jnp.zeros_like(b, shape=len(schedule.tables.front))
     x = x.at[slots].set(b[layout.perm], unique_indices=True, indices_are_sorted=True)
     if lower:
-        steps: Steps = [(forward_square, schedule.fronts), (forward_slab, schedule.slabs)]
-        x = sweep(schedule, steps, [panels], x, threads=threads)
+        x = sweep("forward", [Step(_forward_square, square), Step(_forward_slab, slabs)], False, x)
     if upper:
-        steps = [(backward_column, schedule.pivots), (backward_square, schedule.fronts)]
-        x = sweep(schedule, steps, [panels], x, from_root=True, threads=threads)
+        steps = [Step(_backward_slab, slabs), Step(_backward_square, square)]
+        x = sweep("backward", steps, True, x)
     return jnp.zeros_like(b).at[layout.perm].set(x[slots], unique_indices=True)
 
 
-def forward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
-    front.parallel_for(front.first, front.border, functools.partial(_add_children, front, x))
-    front.substitute(x, lambda i, j: panels[front.column(j) + i], upper=False)
+def _with_children(front: Front, x: Ref, i: jax.Array) -> Any:
+    return front.sources(i, lambda source, total: total + x[source], x[i])
 
 
-def forward_slab(front: Front, top: jax.Array, panels: Ref, x: Ref) -> None:
-    def eliminate(row: Row) -> None:
+def _forward_square(front: Front, _: Block, panels: Ref, x: Ref) -> None:
+    side = functools.partial(_with_children, front, x)
+    front.substitute(x, side, lambda i, j: panels[front.column(j) + i], upper=False)
+
+
+def _forward_slab(front: Front, block: Block, panels: Ref, x: Ref) -> None:
+    def eliminate(i: jax.Array) -> None:
         def subtract(j: jax.Array, total: Any) -> Any:
-            return total - row.read(panels, front.column(j)) * x[j]
+            return total - panels[front.column(j) + i] * x[j]
 
-        row.write(x, 0, fold(front.first, front.border, subtract, row.read(x, 0)))
+        x[i] = front.fold(front.first, front.border, subtract, _with_children(front, x, i))
 
-    stop = jnp.minimum(top + SLAB, front.end)
-    front.parallel_for(top, stop, functools.partial(_add_children, front, x))
-    front.parallel_rows(top, stop, eliminate)
+    front.parallel_for(block.top, block.bottom, eliminate)
 
 
-def _add_children(front: Front, x: Ref, i: jax.Array) -> None:
-    x[i] = front.sources(i, lambda source, total: total + x[source], x[i])
+def _backward_slab(front: Front, block: Block, panels: Ref, x: Ref) -> None:
+    """It leaves its terms of column j as far after slot j as it lies under the square.
+
+    The first slab's thus join the right side, and the others' take slots that are free by now.
+    """
+
+    def one_column(j: jax.Array) -> None:
+        def subtract(i: jax.Array, total: Any) -> Any:
+            return total - panels[own + i].conj() * x[front.tables.home[i]]
+
+        own, place = front.column(j), j + (block.top - front.border)
+        side = select(place == j, x[place] / real(panels[own + j]), zero(x))
+        x[place] = front.fold(block.top, block.bottom, subtract, side)
+
+    front.parallel_for(front.first, front.border, one_column)
 
 
-def backward_column(front: Front, j: jax.Array, panels: Ref, x: Ref) -> None:
-    def term(i: jax.Array) -> Any:
-        return panels[own + i].conj() * x[front.tables.home[i]]
+def _backward_square(front: Front, _: Block, panels: Ref, x: Ref) -> None:
+    def side(j: jax.Array) -> Any:
+        count, _ = divide(front.end - front.border + (SLAB - 1), SLAB)
+        own = select(count > 0, x[j], x[j] / real(panels[front.column(j) + j]))
+        return front.fold(1, count, lambda k, total: total + x[j + SLAB * k], own)
 
-    def finish(j: jax.Array) -> None:
-        x[j] = x[j] / real(panels[own + j]) - known
-
-    own = front.column(j)
-    known = front.sum(front.border, front.end, term, zero(x))
-    front.parallel_for(j, j + 1, finish)
-
-
-def backward_square(front: Front, _: jax.Array, panels: Ref, x: Ref) -> None:
-    front.substitute(x, lambda i, j: panels[front.column(i) + j].conj(), upper=True)
+    front.substitute(x, side, lambda i, j: panels[front.column(i) + j].conj(), upper=True)

@@ -15,7 +15,8 @@ from jax.custom_batching import custom_vmap
 
 from jaxalg._backend import Ref, stride
 from jaxalg.sparse._maps.assembly import Layout
-from jaxalg.sparse._numeric.front import UNROLL, Front
+from jaxalg.sparse._numeric.front import Front
+from jaxalg.sparse._numeric.front_cpu import UNROLL
 from jaxalg.sparse._numeric.pairs import real
 from jaxalg.sparse._numeric.sweep import each_front
 from jaxalg.sparse._symbolic.schedule import Tables

@@ -7,7 +7,7 @@ from jaxalg._backend import Ref, vary_like
 from jaxalg.sparse._maps.input import owners
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.eliminate import eliminate
-from jaxalg.sparse._numeric.front import Front
+from jaxalg.sparse._numeric.front import Block, Front, Step, square
 from jaxalg.sparse._numeric.invert import invert
 from jaxalg.sparse._numeric.pairs import real, zero
 from jaxalg.sparse._numeric.panels import (
@@ -69,10 +69,10 @@ def _panels_tangent(factor: Factored, change: Factored) -> jax.Array:
 def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
     """Of each entry of the storage, in the factor's order. Unless it is under the diagonal, n."""
     schedule, places = analysis._schedule, diagonal(analysis)
-    tables, pivots = schedule.tables, schedule.pivots.items[:, 0]
+    tables, pivots = schedule.tables, schedule.pivots
     columns = owners(places, schedule.storage)
     slots = jnp.arange(schedule.storage, dtype=jnp.int32) - tables.origin[pivots][columns]
-    ends = tables.bounds[tables.front[pivots], 2]
+    ends = tables.facts_of(tables.front[pivots]).end
     is_under = (pivots[columns] < slots) & (slots < ends[columns])
     rows = analysis.layout.rows.at[slots].get(mode="clip")
     return jnp.where(is_under, rows, analysis.n), jnp.where(is_under, columns, analysis.n)
@@ -80,11 +80,13 @@ def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
 
 def column_sums(analysis: Analysis, terms: jax.Array) -> jax.Array:
     """Of what lies under the diagonal of the panels, added in a fixed order."""
-    schedule = analysis._schedule
-    return sweep(schedule, [(sum_column, schedule.pivots)], [], terms)[diagonal(analysis)]
+    steps = [Step(_sum_columns, square)]
+    return sweep("sum_columns", analysis._schedule, steps, [], terms)[diagonal(analysis)]
 
 
-def sum_column(front: Front, j: jax.Array, terms: Ref) -> None:
-    own = front.column(j)
-    total = front.sum(j + 1, front.end, lambda i: terms[own + i], zero(terms))
-    front.parallel_for(j, j + 1, lambda j: terms.__setitem__(own + j, total))
+def _sum_columns(front: Front, _: Block, terms: Ref) -> None:
+    def sum_column(j: jax.Array) -> None:
+        own = front.column(j)
+        terms[own + j] = front.fold(j + 1, front.end, lambda i, x: x + terms[own + i], zero(terms))
+
+    front.parallel_for(front.first, front.border, sum_column)

@@ -13,7 +13,7 @@ from jaxalg.sparse._maps.input import View, permutation
 from jaxalg.sparse._symbolic.matrix import Matrix, read_matrix
 from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
-from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, require_room, update_starts
+from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_updates, require_room
 from jaxalg.sparse._symbolic.stored import Stored, place_values
 from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
 from jaxalg.sparse._symbolic.tree import column_counts, elimination_tree, lower_pattern
@@ -106,13 +106,13 @@ def _analysis(matrix: Matrix, perm: Any) -> Analysis:
     parent = elimination_tree(lower)
     counts: Any = column_counts(lower, parent)
     require_room(nnz := int(counts.sum()))
-    order, widths, heights, _, level_ptr = supernodes = amalgamate(parent, counts)
-    require_room(update_starts(supernodes)[1])
+    order, widths, heights, _, level_ptr, *_ = supernodes = amalgamate(parent, counts)
+    updates = place_updates(supernodes)
     place, entries = inverse_of(order), lower.tocoo()
     rows, above = supernode_rows(supernodes, place[entries.row], place[entries.col])
     column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
     layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)
-    schedule = make_schedule(supernodes, rows, above)
+    schedule = make_schedule(supernodes, rows, above, *updates)
     summary = (
         f"n={n:,}, {len(matrix.rows):,} values in the {matrix.view} view, factor_nnz={nnz:,}, "
         f"{len(widths):,} fronts of up to {heights.max(initial=0):,} rows "

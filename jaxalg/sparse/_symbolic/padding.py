@@ -17,7 +17,7 @@ from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.runs import Runs
-from jaxalg.sparse._symbolic.schedule import Schedule, Tables, Work
+from jaxalg.sparse._symbolic.schedule import Schedule, Tables
 from jaxalg.sparse._symbolic.stored import Stored
 
 LEAST_ROOM = 2**12
@@ -66,7 +66,7 @@ def _filled(x: Any, size: int, fill: Any = 0) -> Any:
 
 def _counting(x: Any, size: int, start: int) -> Any:
     """Filled with distinct indices."""
-    return _filled(x, size, np.arange(start, start + size - len(x)).reshape(-1, *x.shape[1:]))
+    return _filled(x, size, np.arange(start, start + size - len(x)))
 
 
 def _runs(runs: Runs, items: int, groups: int) -> Runs:
@@ -90,14 +90,7 @@ def _stored(stored: Stored, room: int) -> Stored:
 
 def _schedule(schedule: Schedule, room: int) -> Schedule:
     n, storage = room // ROOM_PER_ROW, room * STORAGE_PER_ROOM
-    levels = eager.room_for(len(schedule.fronts.level_ptr), LEAST_LEVELS)
-
-    def work(own: Work) -> Work:
-        end, is_pivots = len(own.items), own is schedule.pivots
-        items = _counting(own.items, n, storage) if is_pivots else _filled(own.items, room)
-        pointers = _filled(own.front_ptr, n + 1, end), _filled(own.level_ptr, levels, end)
-        return Work(items, *pointers, most=room)
-
+    levels = eager.room_for(len(schedule.level_ptr), LEAST_LEVELS)
     tables = Tables(*(_filled(x, n if x.ndim == 2 else room) for x in schedule.tables))
-    works = {name: work(x) for name, x in vars(schedule).items() if isinstance(x, Work)}
-    return Schedule(tables, **works, storage=storage)
+    level_ptr = _filled(schedule.level_ptr, levels, schedule.level_ptr[-1])
+    return Schedule(tables, _counting(schedule.pivots, n, storage), level_ptr, storage)

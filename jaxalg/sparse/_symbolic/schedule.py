@@ -3,6 +3,8 @@
 A supernode's front is the dense lower triangle over its rows. A slot is a place in the layout's
 `rows`, and so names one row, or one column, of one front. The front's own columns are its panel,
 and the rest is the update that its parent takes in.
+
+Within a chain nothing is handed on: the update of a link lies where the next link's front does.
 """
 
 import dataclasses
@@ -11,101 +13,129 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxalg._values import restore
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.runs import grouped, owners_of, places_in, pointers_of
-from jaxalg.sparse._symbolic.supernodes import Supernodes
+from jaxalg.sparse._symbolic.supernodes import WIDEST, Supernodes
+from jaxalg.sparse._symbolic.workspace import update_starts
 
 SLAB = 32  # rows, for the lanes of a warp or a CPU's vector. So many spare entries follow arrays
-TILE_WIDTH, TILE_HEIGHT = 8, 64
+GROUP = 8  # of links, whose panels all go into one pass over the columns after theirs
+
+
+class Facts(NamedTuple):
+    """Of a front. The first five are slots."""
+
+    first: Any
+    border: Any  # the first that is not a column of its own
+    end: Any
+    fresh: Any  # the first that is not a column of its chain
+    reach: Any  # the first column whose update it leaves to the last link of its group
+    delayed: Any  # how many links have left that to this one
+    previous: Any  # the link before it, or else -1
+    origin: Any  # that of its first column
+    level: Any
 
 
 class Tables(NamedTuple):
     """For each slot, unless said otherwise."""
 
     front: Any
-    bounds: Any  # [fronts, 3]: the first slot, the first that is not a column of its own, the end
+    facts: Any  # a row of `Facts` for each front
     origin: Any  # the entry in row slot i and column slot j lies at origin[j] + i
     above: Any  # the parent's slot for the same row
     home: Any  # the slot at which the same row is eliminated
     source_ptr: Any
     sources: Any  # the children's slots, grouped by the slot above them
 
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False)
-class Work:
-    """Items that do not depend on others of their level. Each is one slot or two."""
-
-    items: Any
-    front_ptr: Any
-    level_ptr: Any
-    most: int = dataclasses.field(metadata={"static": True})  # in one level
+    def facts_of(self, front: Any) -> Facts:
+        return Facts(*(self.facts[front, k] for k in range(len(Facts._fields))))
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class Schedule:
     tables: Tables
-    fronts: Work
-    columns: Work  # of the fronts
-    pivots: Work  # the columns of the panels
-    slabs: Work  # the first rows of the slabs of the panels, under their top squares
-    slab_tiles: Work  # the first rows and columns of the tiles of the slabs
-    tiles: Work  # the same for the updates
+    pivots: Any  # the slots of the panels' columns
+    level_ptr: Any
     storage: int = dataclasses.field(metadata={"static": True})  # for panels, and then updates
+
+    def __setstate__(self, state: Any) -> None:
+        restore(self, state if "level_ptr" in state else _without_lists(**state))
+
+
+class Work:
+    """A list of the items of one step, as only older pickles have them."""
+
+
+def _without_lists(tables: Tables, fronts: Any, pivots: Any, storage: int, **_: Any) -> Any:
+    """Such a schedule has no chains, and only three facts. It may have axes of a batch."""
+    own, level_ptr = jax.device_get((tables, fronts.level_ptr))
+    first, border, end = np.moveaxis(own.facts, -1, 0)
+    origin, zeros = np.take_along_axis(own.origin, first, -1), np.zeros_like(first)
+    level = np.reshape(owners_of(np.diff(level_ptr).ravel()), first.shape)
+    level %= max(level_ptr.shape[-1] - 1, 1)
+    facts = Facts(first, border, end, border, end, zeros, zeros - 1, origin, level)
+    tables = tables._replace(facts=jax.device_put(np.stack(facts, -1, dtype=np.int32)))
+    parts = {"tables": tables, "pivots": pivots.items[..., 0], "level_ptr": fronts.level_ptr}
+    return parts | {"storage": storage}
 
 
 def require_room(entries: int) -> None:
-    if entries > LARGEST_INDEX - TILE_HEIGHT:
+    if entries > LARGEST_INDEX - 2 * SLAB:
         raise ValueError(
             f"the factor needs {entries:,} entries, and under 2**31 can be indexed: "
             "if you gave perm, leave it out, or find one with less fill"
         )
 
 
-def update_starts(supernodes: Supernodes) -> tuple[np.ndarray, int]:
-    """Where each update starts, and the size of all storage. Levels take two buffers in turn."""
-    _, widths, heights, _, level_ptr = supernodes
-    sides, panels = heights - widths, int(widths @ heights) + SLAB
-    ends = pointers_of(sides * (sides + 1) // 2)
-    level, needs = owners_of(np.diff(level_ptr)), np.diff(ends[level_ptr])
-    even, odd = (int(needs[k::2].max(initial=0)) for k in (0, 1))
-    starts = panels + level % 2 * even + ends[:-1] - ends[level_ptr[level]]
-    return starts, panels + even + odd + SLAB
+def place_updates(supernodes: Supernodes) -> tuple[np.ndarray, int]:
+    """Where each chain's update starts, and the size of all storage."""
+    panels = int(supernodes.widths @ supernodes.heights) + SLAB
+    starts, room = update_starts(supernodes)
+    require_room(storage := panels + room + SLAB)
+    return panels + starts, storage
 
 
-def make_schedule(supernodes: Supernodes, rows: np.ndarray, above: np.ndarray) -> Schedule:
-    _, widths, heights, _, level_ptr = supernodes
-    row_ptr, panel_ptr = pointers_of(heights), pointers_of(widths * heights)
-    first, border, end = row_ptr[:-1], row_ptr[:-1] + widths, row_ptr[1:]
-    front, slots = owners_of(heights), np.arange(len(rows))
-    pivots = np.flatnonzero(slots < border[front])
-    starts, storage = update_starts(supernodes)
-    # Updates are packed: each column starts at its diagonal.
-    packed = pointers_of(end[front] - slots)
-    origin = (starts - packed[border])[front] + packed[:-1] - slots
-    within_panel = places_in(widths) * np.repeat(heights, widths)
-    origin[pivots] = (panel_ptr[:-1] - first)[front[pivots]] + within_panel
+def make_schedule(
+    supernodes: Supernodes, rows: np.ndarray, above: np.ndarray, starts: np.ndarray, storage: int
+) -> Schedule:
+    facts, front = _facts(supernodes), owners_of(supernodes.heights)
+    pivots = np.repeat(facts.first, supernodes.widths) + places_in(supernodes.widths)
+    origin = _origins(supernodes, facts, starts)
     sources, source_ptr = grouped(above, len(rows))
     sources = np.append(sources, [0])  # never read, but no loop can be traced over an empty array
-    bounds = np.stack([first, border, end], 1)
-    tables = Tables(front, bounds, origin, above, pivots[rows], source_ptr, sources)
-
-    def work(*slots: np.ndarray) -> Work:
-        by_front = pointers_of(np.bincount(front[slots[0]], minlength=len(widths)))
-        most = np.diff(by_level := by_front[level_ptr]).max(initial=0)
-        return Work(np.stack(slots, 1), by_front, by_level, int(most))
-
-    strips, _ = _every(TILE_WIDTH, border, end)
-    tile_rows, strip = _every(TILE_HEIGHT, strips, end[front[strips]])
-    tops, owner = _every(SLAB, border, end)
-    lefts, slab = _every(TILE_WIDTH, first[owner], border[owner])
-    blocks = work(tops), work(tops[slab], lefts), work(tile_rows, strips[strip])
-    return Schedule(tables, work(first), work(slots), work(pivots), *blocks, storage)
+    tables = Tables(front, np.stack(facts, 1), origin, above, pivots[rows], source_ptr, sources)
+    return Schedule(tables, pivots, supernodes.level_ptr, storage)
 
 
-def _every(step: int, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All `range(start, stop, step)`, and the range that each number is from."""
-    sizes = -((starts - stops) // step)
-    owner = owners_of(sizes)
-    return starts[owner] + step * places_in(sizes), owner
+def _facts(supernodes: Supernodes) -> Facts:
+    _, widths, heights, _, level_ptr, links, chain_ptr = supernodes
+    row_ptr, lengths = pointers_of(heights), np.diff(chain_ptr)
+    first, end = row_ptr[:-1], row_ptr[1:]
+    rank, last, previous = np.empty((3, len(links)), int)
+    rank[links], last[links] = places_in(lengths), np.repeat(links[chain_ptr[1:] - 1], lengths)
+    previous[links] = np.roll(links, 1)
+    fresh, in_group = end - (heights - widths)[last], rank % GROUP
+    ends_group = (in_group == GROUP - 1) | (first + widths == fresh)
+    reach = np.where(ends_group, end, np.minimum(first + WIDEST * (GROUP - in_group), fresh))
+    chain = fresh, reach, np.where(ends_group, in_group, 0), np.where(rank, previous, -1)
+    origin = pointers_of(widths * heights)[:-1] - first
+    return Facts(first, first + widths, end, *chain, origin, owners_of(np.diff(level_ptr)))
+
+
+def _origins(supernodes: Supernodes, facts: Facts, starts: np.ndarray) -> np.ndarray:
+    _, widths, heights, _, _, links, chain_ptr = supernodes
+    chain, lasts = np.empty(len(links), int), links[chain_ptr[1:] - 1]
+    chain[links] = owners_of(np.diff(chain_ptr))
+    # Where each column of a chain stops, which all its links share. The panels' columns come first.
+    own, tall = widths[links], heights[links]
+    stops = np.repeat((facts.origin + facts.end)[links], own) + places_in(own) * np.repeat(tall, own)
+    # An update is packed: each column starts at its diagonal.
+    sides = (heights - widths)[lasts]
+    side, done = np.repeat(sides, sides), places_in(sides) + 1
+    packed = np.repeat(starts, sides) + done * side - done * (done - 1) // 2
+    stops = np.insert(packed, np.repeat(pointers_of(sides)[chain[links]], own), stops)
+    chain_ends = np.cumsum(heights[links[chain_ptr[:-1]]])
+    places = np.repeat(chain_ends[chain] - facts.end, heights) + np.arange(heights.sum())
+    return stops[places] - np.repeat(facts.end, heights)

@@ -5,19 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxalg.sparse._symbolic.runs import grouped, owners_of, pointers_of
+from jaxalg.sparse._symbolic.runs import grouped, inverse_of, owners_of, places_in, pointers_of
 from jaxalg.sparse._symbolic.tree import Forest
 
-WIDEST = 32  # a wider separator becomes a chain of supernodes, which is blocked elimination
+WIDEST = 32  # a wider run of columns becomes a chain of supernodes, which is blocked elimination
 NARROW = 8  # up to this width, a short supernode costs less than the start of another
 SHORT = 32
 ZEROS = 0.25  # the fraction of its panel that any other may waste
+ZEROS_PER_ROW = 16  # of an update, that a chain may waste to spare handing that update on
 
 
 class Supernodes(NamedTuple):
     """Sorted by their depth in the tree, the deepest first. Those of one depth are a level.
 
-    So each hands its update to the very next level, and two buffers hold all updates.
+    So each hands its update to the very next level. Each is a link of a chain, mostly the only one.
+    The first link has all the chain's children, and each later one all the rows that are left.
     """
 
     order: np.ndarray  # the columns, supernode by supernode
@@ -25,23 +27,34 @@ class Supernodes(NamedTuple):
     heights: np.ndarray
     parent: np.ndarray
     level_ptr: np.ndarray
+    links: np.ndarray  # the supernodes, chain by chain
+    chain_ptr: np.ndarray
 
 
 def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     n = len(parent)
     top, widths, heights = _merged(parent, counts)
     tops = np.flatnonzero(top == np.arange(n))
-    depths = Forest(np.append(top, [n])[parent]).path_sums(np.ones(n, int))[tops]
+    chain_of = np.full(n + 1, len(tops))
+    chain_of[tops] = np.arange(len(tops))
+    chain_of[:n] = chain_of[top]
+    lengths, above = -(-widths[tops] // WIDEST), chain_of[parent[tops]]
+    chain_ptr, chain, rank = pointers_of(lengths), owners_of(lengths), places_in(lengths)
+    depths = Forest(above).path_sums(lengths)[chain] - rank
     order, level_ptr = grouped(depths.max(initial=0) - depths, depths.max(initial=0))
-    tops, number = tops[order], np.full(n + 1, len(tops))
-    number[tops] = np.arange(len(tops))
-    number[:n] = number[top]
-    columns, _ = grouped(number[:n], len(tops))
-    return Supernodes(columns, widths[tops], heights[tops], number[parent[tops]], level_ptr)
+    links = np.append(inverse_of(order), [len(order)])
+    parents = np.arange(1, len(order) + 1)
+    parents[chain_ptr[1:] - 1] = chain_ptr[above]
+    widths, heights = (x[tops][chain] - WIDEST * rank for x in (widths, heights))
+    widths = np.minimum(widths, WIDEST)
+    by_chain, _ = grouped(chain_of[:n], len(tops))
+    columns = by_chain[grouped(np.repeat(links[:-1], widths), len(order))[0]]
+    facts = widths[order], heights[order], links[parents[order]]
+    return Supernodes(columns, *facts, level_ptr, links[:-1], chain_ptr)
 
 
 def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The column that stands for each column's supernode, and at those its width and height.
+    """The column that stands for each column's chain, and at those its width and height.
 
     A child joins its parent, or else a sibling that has all the parent's rows. So many columns
     that share a dense border need few updates.
@@ -52,10 +65,13 @@ def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
     children = children[np.lexsort((-counts[children], parent[children]))]
     top, widths, heights, entries = list(range(n)), [1] * n, counts.tolist(), counts.tolist()
 
-    def joins(child: int, host: int) -> bool:
-        width, height = widths[host] + widths[child], heights[host] + widths[child]
-        if pays := width <= WIDEST and (
-            height == heights[child]
+    def joins(child: int, host: int, may_chain: bool) -> bool:
+        own = widths[child]
+        width, height = widths[host] + own, heights[host] + own
+        zeros = own * (height - heights[child])
+        fits = width <= WIDEST or (may_chain and zeros <= ZEROS_PER_ROW * (heights[child] - own))
+        if pays := fits and (
+            not zeros
             or (width <= NARROW and height <= SHORT)
             or entries[host] + entries[child] >= (1 - ZEROS) * width * (height - (width - 1) / 2)
         ):
@@ -64,9 +80,14 @@ def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
         return pays
 
     siblings: dict[int, int] = {}
-    facts = children, parent[children], counts[children] > counts[parent[children]]
-    for child, own, has_all_rows in zip(*(x.tolist() for x in facts), strict=True):
-        joined = joins(child, own) or (own in siblings and joins(child, siblings[own]))
+    hosts = parent[children]
+    # A chain waits for all its children at once, so it stops where two tall branches meet.
+    tall_children = np.bincount(hosts[2 * counts[children] > counts[hosts]], minlength=n)
+    facts = children, hosts, counts[children] > counts[hosts], tall_children[hosts] < 2
+    for child, own, has_all_rows, may_chain in zip(*(x.tolist() for x in facts), strict=True):
+        joined = joins(child, own, may_chain) or (
+            own in siblings and joins(child, siblings[own], False)
+        )
         if has_all_rows and not joined:
             siblings[own] = child
     tops = np.array(top, int)
@@ -82,16 +103,18 @@ def supernode_rows(
 
     With each comes its place among the parent's, or past the end if it is eliminated.
     """
-    _, widths, heights, parent, level_ptr = supernodes
-    n, owner, column_ptr = widths.sum(), owners_of(widths), pointers_of(widths)
-    order, entry_ptr = grouped(columns, n)
-    keys = (owner[columns] * n + rows)[order]
+    _, widths, heights, parent, level_ptr, links, chain_ptr = supernodes
+    n, column_ptr, first_link = widths.sum(), pointers_of(widths), np.empty(len(widths), int)
+    first_link[links] = np.repeat(links[chain_ptr[:-1]], np.diff(chain_ptr))
+    owner = np.repeat(first_link, widths)[columns]
+    order, entry_ptr = grouped(owner, len(widths))
+    keys = (owner * n + rows)[order]
     row_ptr = pointers_of(heights)
     found, above = np.empty(row_ptr[-1], np.int32), np.full(row_ptr[-1], row_ptr[-1], np.int32)
     handed_on: Any = np.zeros(0, int)
     places = handed_on
     for first, last in itertools.pairwise(level_ptr):
-        own = keys[entry_ptr[column_ptr[first]] : entry_ptr[column_ptr[last]]]
+        own = keys[entry_ptr[first] : entry_ptr[last]]
         both = np.sort(np.concatenate([own, handed_on]))
         level, start = both[np.diff(both, prepend=-1) > 0], row_ptr[first]
         above[places] = start + np.searchsorted(level, handed_on)

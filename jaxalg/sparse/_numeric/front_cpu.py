@@ -1,0 +1,147 @@
+"""A front on a CPU, which takes its rows in vectors, and each region as one block."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, stride
+from jaxalg.sparse._numeric.front import Block, Front, Move, Operand, Row, Tile
+from jaxalg.sparse._numeric.pairs import select, zero
+from jaxalg.sparse._symbolic.schedule import SLAB
+
+T = TypeVar("T")
+
+UNROLL = 4
+TILE_WIDTH = 8
+
+
+class Rows(Row):
+    """A vector of rows. Those from `stop` on are read, but left as they are."""
+
+    def __init__(self, slot: jax.Array, stop: jax.Array, size: int) -> None:
+        self.slot, self.stop, self.size = slot, stop, size
+
+    def read(self, ref: Ref, origin: Any) -> Any:
+        return ref[jax.ds(origin + self.slot, self.size)]
+
+    def write(self, ref: Ref, origin: Any, x: Any, first: Any = 0) -> None:
+        slots = self.slot + jnp.arange(self.size, dtype=jnp.int32)
+        is_own = (first <= slots) & (slots < self.stop)
+        x = select(is_own, x, self.read(ref, origin))
+        # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
+        ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
+
+    def each(self, f: Callable[[jax.Array], Any]) -> Any:
+        def fill(i: jax.Array, vector: Any) -> Any:
+            def put(vector: jax.Array, x: jax.Array) -> jax.Array:
+                return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - self.slot), 0)
+
+            return jax.tree.map(put, vector, f(i))
+
+        stop = jnp.minimum(self.slot + self.size, self.stop)
+        return stride(self.slot + 1, stop, 1, fill, _full((self.size,), f(self.slot)))
+
+
+def _full(shape: tuple[int, ...], x: Any) -> Any:
+    return jax.tree.map(functools.partial(jnp.full, shape), x)
+
+
+class VectorTile(Tile):
+    """Its totals start at zero, and are added to the entries in the end."""
+
+    def __init__(self, front: Front, rows: Rows, columns: Rows) -> None:
+        self.front, self.rows, self.columns = front, rows, columns
+
+    def start(self, ref: Ref) -> Any:
+        return _full((self.columns.size, self.rows.size), zero(ref))
+
+    def less_products(self, totals: T, start: Any, stop: Any, left: Operand, right: Operand) -> T:
+        def subtract(k: jax.Array, totals: Any) -> Any:
+            return totals - right(self.columns, k)[:, None] * left(self.rows, k)[None]
+
+        return self.front.fold(start, stop, subtract, totals)
+
+    def finish(self, ref: Ref, totals: Any) -> None:
+        def add(j: jax.Array, _: None) -> None:
+            origin, x = self.front.tables.origin[j], totals[jnp.uint32(j - left)]
+            self.rows.write(ref, origin, self.rows.read(ref, origin) + x, j)
+
+        left = self.columns.slot
+        stride(left, jnp.minimum(left + TILE_WIDTH, self.columns.stop), 1, add, None)
+
+
+class VectorFront(Front):
+    size = SLAB  # of a vector
+
+    def fold(self, start: Any, stop: Any, body: Callable[[jax.Array, T], T], state: T) -> T:
+        def several(first: jax.Array, state: T) -> T:
+            for k in range(UNROLL):
+                state = body(first + k, state)
+            return state
+
+        rest = stop - ((stop - start) & (UNROLL - 1))  # less the turns that fill no group
+        return stride(rest, stop, 1, body, stride(start, rest, UNROLL, several, state))
+
+    def parallel_rows(self, start: Any, stop: Any, body: Callable[[Any], None]) -> None:
+        stride(start, stop, self.size, lambda slot, _: body(Rows(slot, stop, self.size)), None)
+
+    def parallel_tiles(self, block: Block, body: Callable[[Tile], None]) -> None:
+        def one_slab(rows: Rows) -> None:
+            def one_tile(left: jax.Array, _: None) -> None:
+                body(VectorTile(self, rows, Rows(left, block.right, TILE_WIDTH)))
+
+            right = jnp.minimum(block.right, rows.slot + self.size)
+            stride(block.left, right, TILE_WIDTH, one_tile, None)
+
+        self.parallel_rows(block.top, block.bottom, one_slab)
+
+    def fill(self, block: Block, ref: Ref, x: Any) -> None:
+        def one_column(j: jax.Array, _: None) -> None:
+            origin = self.tables.origin[j]
+            self.parallel_rows(j, block.bottom, lambda row: row.write(ref, origin, x))
+
+        stride(block.left, block.right, 1, one_column, None)
+
+    def with_children(self, block: Block, ref: Ref, move: Move) -> None:
+        tables = self.tables
+
+        def write(place: Any, childs_place: Any) -> None:
+            place, x = move(place, childs_place)
+            ref[place] = x
+
+        def one_column(j: jax.Array, _: None) -> None:
+            def one_child(source: jax.Array, _: None) -> None:
+                own, end = tables.origin[source], tables.facts_of(tables.front[source]).end
+                rest = self._pair_runs(source, end, origin, own, write)
+                self.parallel_for(rest, end, lambda i: write(origin + tables.above[i], own + i))
+
+            origin = tables.origin[j]
+            self.sources(j, one_child, None)
+
+        stride(block.left, block.right, 1, one_column, None)
+
+    def _pair_runs(self, start: Any, stop: Any, origin: Any, own: Any, body: Any) -> jax.Array:
+        """Rows that are neighbours in the parent too go in vectors. This gives the first left."""
+        above, size = self.tables.above, self.size
+
+        def is_run(i: jax.Array) -> jax.Array:
+            return (i + size <= stop) & (above[i + size - 1] - above[i] == size - 1)
+
+        def as_vector(i: jax.Array) -> jax.Array:
+            body(jax.ds(origin + above[i], size), jax.ds(own + i, size))
+            return i + size
+
+        return lax.while_loop(is_run, as_vector, start)
+
+
+class ShortFront(VectorFront):
+    """One of at most `TALLEST` rows, on which long vectors would be mostly idle."""
+
+    TALLEST, size = 24, 8
+
+    def _pair_runs(self, start: Any, *_: Any) -> jax.Array:
+        return start

@@ -1,0 +1,129 @@
+"""A front on a GPU. A warp holds a block of 32 by 32 entries in its registers."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from jaxalg._backend import Ref, stride
+from jaxalg._backend.cuda import WARP, float_mma, when
+from jaxalg.sparse._numeric.front import Block, Front, Operand, Row, Tile
+from jaxalg.sparse._numeric.pairs import real, select, zero
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(frozen=True)
+class Fragment:
+    """A lane's entries of a real matrix. As the parts of other numbers, they multiply those too."""
+
+    entries: Sequence[jax.Array]
+
+    def __add__(self, other: "Fragment") -> "Fragment":
+        return Fragment([x + y for x, y in zip(self.entries, other.entries, strict=True)])
+
+    def __sub__(self, other: "Fragment") -> "Fragment":
+        return Fragment([x - y for x, y in zip(self.entries, other.entries, strict=True)])
+
+    def __mul__(self, other: "Fragment") -> "Fragment":
+        return Fragment(float_mma.times_transpose(self.entries, other.entries))
+
+
+def _fragment(numbers: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *parts: Fragment(parts), *numbers)
+
+
+def _numbers(fragment: Any) -> list[Any]:
+    parts, structure = jax.tree.flatten(fragment)
+    return [structure.unflatten(own) for own in zip(*(x.entries for x in parts), strict=True)]
+
+
+class WarpTile(Tile):
+    """A whole block, for the tensor cores. Rows and columns past its ends repeat the last."""
+
+    def __init__(self, front: Front, block: Block) -> None:
+        super().__init__(front, block)
+        self.rows, self.terms, self.places = float_mma.layout(front.warp.lane)
+
+    def start(self, ref: Ref) -> Any:
+        def read(i: jax.Array, j: jax.Array) -> Any:
+            i, j = jnp.minimum(top + i, bottom - 1), jnp.minimum(left + j, right - 1)
+            return ref[self.front.tables.origin[j] + jnp.maximum(i, j)]
+
+        top, bottom, left, right = self.block
+        return [read(*place) for place in self.places]
+
+    def less_products(self, totals: T, start: Any, stop: Any, left: Operand, right: Operand) -> T:
+        def subtract(first: jax.Array, totals: Any) -> Any:
+            terms = [(first + k < stop, jnp.minimum(first + k, stop - 1)) for k in self.terms]
+            lefts = [left(row, k) for row in rows for _, k in terms]
+            rights = [select(is_own, right(row, k), nothing) for row in columns for is_own, k in terms]
+            return _numbers(_fragment(totals) - _fragment(lefts) * _fragment(rights))
+
+        block, nothing = self.block, jax.tree.map(jnp.zeros_like, totals[0])  # type: ignore[index]
+        rows = [Row(jnp.minimum(block.top + i, block.bottom - 1)) for i in self.rows]
+        columns = [Row(jnp.minimum(block.left + j, block.right - 1)) for j in self.rows]
+        return stride(start, stop, float_mma.TERMS, subtract, totals)
+
+    def finish(self, ref: Ref, totals: Any) -> None:
+        top, bottom, left, right = self.block
+        origins = [self.front.tables.origin[jnp.minimum(left + j, right - 1)] for _, j in self.places]
+        for (i, j), origin, x in zip(self.places, origins, totals, strict=True):
+            is_inside = (left + j < right) & (left + j <= top + i) & (top + i < bottom)
+            when(is_inside)(functools.partial(ref.__setitem__, origin + top + i, x))
+
+
+class LaneFront(Front):
+    def parallel_tiles(self, block: Block, body: Callable[[Tile], None]) -> None:
+        self.warp.sync()
+        body(WarpTile(self, block))
+        self.warp.sync()
+
+    def factor_square(self, storage: Ref) -> None:
+        self._factor(self.first, self.border, storage, is_square=True)
+
+    def factor_rows(self, top: jax.Array, bottom: jax.Array, storage: Ref) -> None:
+        self._factor(top, bottom, storage, is_square=False)
+
+    def _factor(self, top: jax.Array, bottom: jax.Array, storage: Ref, is_square: bool) -> None:
+        """Each lane holds what is left of its row, which moves up by a register at each column."""
+        warp, last = self.warp, self.border - 1
+        i = top + warp.lane
+
+        def read(i: jax.Array, j: jax.Array) -> Any:
+            return storage[self.column(jnp.minimum(j, last)) + i]
+
+        def in_square(j: jax.Array) -> Any:
+            return None if is_square else read(jnp.minimum(self.first + warp.lane, last), j)
+
+        def eliminate(j: jax.Array, state: Any) -> Any:
+            (x, *rest), known = state
+            ahead, lane = in_square(j + 1), j - self.first
+            pivot = real(warp.from_lane(x if is_square else known, lane))
+            quotient = x / pivot
+            entry = select(i == j, x, quotient)
+            when((j <= i) & (i < bottom))(lambda: storage.__setitem__(self.column(j) + i, entry))
+            own, column = (quotient, x) if is_square else (x, known)
+            others = (warp.from_lane(column, lane + k).conj() for k in range(1, WARP))
+            return [*(y - own * z for y, z in zip(rest, others, strict=True)), zero(storage)], ahead
+
+        warp.sync()
+        row = [read(jnp.minimum(i, bottom - 1), self.first + k) for k in range(WARP)]
+        stride(self.first, self.border, 1, eliminate, (row, in_square(self.first)))
+        warp.sync()
+
+    def substitute(
+        self, x: Ref, side: Callable[..., Any], entry: Callable[..., Any], upper: bool
+    ) -> None:
+        def eliminate(turn: jax.Array, own: Any) -> Any:
+            j = self.first + (self.border - 1 - turn) if upper else turn
+            known = self.warp.from_lane(own, j - self.first)
+            return select(i < j if upper else i > j, own - entry(i, j) * known, own)
+
+        self.warp.sync()
+        i = jnp.minimum(self.first + self.warp.lane, self.border - 1)
+        solved = self.fold(self.first, self.border, eliminate, side(i))
+        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, solved))
