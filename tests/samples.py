@@ -396,9 +396,7 @@ SAMPLES = {
         "sparse.Analysis sparse.cholesky sparse.ldl sparse.Factor",
         _sparse_solver,
         _sparse_system,
-        "assemble_column factor_square factor_slab update_tile "
-        "forward_square forward_slab backward_column backward_square "
-        "invert_tile invert_slab invert_column invert_square hand_down_column",
+        "eliminate forward backward invert",
         rounds=True,
     ),
 }

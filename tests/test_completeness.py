@@ -54,7 +54,7 @@ def test_every_kernel_is_listed():
             jax.eval_shape(
                 lambda: SAMPLES["matmul"].f(*SAMPLES["matmul"].draw(np.random.default_rng(0)))
             )
-    elsewhere = "gf2_matmul_by_warps sum_column"  # on other cards, and in derivatives of draws
+    elsewhere = "gf2_matmul_by_warps sum_columns"  # on other cards, and in derivatives of draws
     listed = [HOST_KERNELS, elsewhere, *(sample.kernels for sample in SAMPLES.values())]
     assert seen.kernels == set(" ".join(listed).split())
     assert not launches.sites_in(Path(jaxalg.__file__).parent) - seen.lines, "no job reaches these"

@@ -14,6 +14,17 @@ def grid(side):
 
 
 @functools.cache
+def chained():
+    """Two cliques under a third, one of more links than a group has, and a star of many spokes."""
+    pattern, top = np.eye(740, dtype=bool), np.arange(360, 435)
+    for clique in top, np.r_[:290, top[::2]], np.r_[290:360, top[10:]]:
+        pattern[np.ix_(clique, clique)] = True
+    pattern[-1, 435:] = True
+    a = sp.coo_array(np.tril(pattern).astype(float))
+    return a, sparse.analyze(a, np.arange(740))
+
+
+@functools.cache
 def mixed():
     """A pattern with fronts of every kind, stored unsorted and with repeats, and its analysis.
 

@@ -78,6 +78,24 @@ def test_dissection_cuts_the_fill():
     assert summary in repr(analysis)
 
 
+def test_slacks_are_eliminated_before_the_dissection():
+    edges = sp.tril(sp.coo_array(grid(12)), -1)
+    ends = np.tile(np.arange(edges.nnz), 2), np.append(edges.row, edges.col)
+    slacks = sp.coo_array((np.ones(2 * edges.nnz), ends))
+    analysis = sparse.analyze(
+        sp.block_array([[sp.eye_array(144), None], [slacks, sp.eye_array(264)]])
+    )
+    assert sorted(analysis.perm.tolist()) == list(range(408))
+    assert set(range(144, 408)) < set(analysis.perm[:268].tolist())  # with the four corners
+
+
+def test_no_front_of_a_star_has_many_children():
+    n = 20_000
+    a = sp.coo_array((np.ones(n), (np.full(n, n - 1), np.arange(n))))
+    tables = sparse.analyze(a, np.arange(n))._schedule.tables
+    assert np.diff(tables.source_ptr).max() <= 16
+
+
 @pytest.mark.exhaustive
 def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
     n = 65536

@@ -69,7 +69,7 @@ def test_derivatives_are_those_of_dense_jax(dtype, rng, backend):
 @pytest.mark.compiler
 def test_dual_numbers_compile(rng):
     program = compiler.program(lambda *job: both_modes(ours, *job), *derivatives_job(rng, complex))
-    assert {"update_tile", "invert_tile", "sum_column"} <= set(kernels_in(program))
+    assert {"eliminate", "invert", "sum_columns"} <= set(kernels_in(program))
 
 
 class TestOnEachDevice:

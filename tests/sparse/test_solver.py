@@ -1,5 +1,7 @@
+import pickle
 import re
 import runpy
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +13,7 @@ import scipy.sparse as sp
 from jaxalg import sparse
 from jaxalg._backend import kernels_in
 from tests import compiler
-from tests.sparse.matrices import backward_error, dense, mixed, random, values_for
+from tests.sparse.matrices import backward_error, chained, dense, mixed, random, values_for
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
@@ -41,6 +43,16 @@ def test_cholesky(dtype, rng, backend):
     assert backward_error(matrix, x, b) < 4 * eps
     assert logdet == pytest.approx(np.linalg.slogdet(matrix.astype(complex))[1], rel=8 * float(eps))
     np.testing.assert_array_equal(sparse.cholesky(analysis, values).solve(b), x)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+def test_long_chains_and_many_children(dtype, rng, backend):
+    a, analysis = chained()
+    values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
+    factor, matrix, eps = sparse.cholesky(analysis, values), dense(a, values), np.finfo(dtype).eps
+    assert backward_error(matrix, factor.solve(b), b) < 8 * eps
+    inverse = np.linalg.inv(matrix.astype(complex))[a.row, a.col]
+    np.testing.assert_allclose(factor.selected_inverse(), inverse, rtol=64 * eps, atol=eps / 100)
 
 
 def test_batches_of_values_and_right_sides(rng, backend):
@@ -278,4 +290,17 @@ def test_wide_numbers_compile(dtype, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
     program = compiler.program(derivatives, analysis, values, b)
-    assert len(kernels_in(program)) == 13
+    assert len(kernels_in(program)) == 4
+
+
+def test_a_released_schedule_of_several_levels_goes_on(backend):
+    """The pickle has a 9 by 9 grid, its analysis, the factors of it and its double, and no rows."""
+    stored = Path(__file__).parents[1] / "releases/d60a4e1_grid.pickle"
+    arrays, analysis, factors, empty = pickle.loads(stored.read_bytes())
+    a, b = sp.csr_array(arrays).tocoo(), np.arange(81.0)
+    inverse = np.linalg.inv(dense(a, a.data))
+    solutions = jax.vmap(sparse.Factor.solve, (0, None))(factors, b)
+    np.testing.assert_allclose(solutions, [inverse @ b, inverse @ b / 2], rtol=1e-13)
+    variances = sparse.cholesky(analysis, a.data).inverse_diagonal()
+    np.testing.assert_allclose(variances, inverse.diagonal(), rtol=1e-13)
+    assert sparse.cholesky(empty, np.zeros(0)).logdet() == 0

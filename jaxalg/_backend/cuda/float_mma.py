@@ -51,7 +51,7 @@ def _add_product(total: Tile, a: Sequence[jax.Array], b: Sequence[jax.Array]) ->
 
 
 def layout(lane: Any) -> tuple[list[Any], list[Any], list[tuple[Any, Any]]]:
-    """A lane's rows and columns of the factors of `times_transpose`, and its places in the result."""
+    """A lane's rows and columns in the factors of `times_transpose`, and places in its result."""
     group, pair = divide(lane, 4)
     rows = [group + k for k in range(0, ROWS, 8)]
     columns = [[first + 2 * pair + k for k in (0, 1)] for first in range(0, ROWS, 8)]

@@ -247,8 +247,8 @@ def wait_for(counter: Ref, count: jax.Array) -> None:
     again:
         ld.relaxed.gpu.global.s32 seen, [$0];
         setp.lt.s32 early, seen, $1;
-        @early nanosleep.u32 NAP;
+        @early nanosleep.u32 40;
         @early bra again;
         ld.acquire.gpu.global.s32 seen, [$0];
-    }""".replace("NAP", __import__("os").environ.get("NAP", "40"))
+    }"""
     asm(text, [], _address(counter), count, pure=False)

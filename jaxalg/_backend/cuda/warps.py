@@ -144,7 +144,9 @@ class CudaWarp(Warp):
         self.sync()
         ptx.fence()
         for index, condition in wanted:
-            pl.when(condition & (self.lane == 0))(functools.partial(ptx.add_one, counters.at[index]))
+            pl.when(condition & (self.lane == 0))(
+                functools.partial(ptx.add_one, counters.at[index])
+            )
 
     def wait_for(self, counters: Ref, index: jax.Array, count: jax.Array) -> None:
         ptx.wait_for(counters.at[index], count)

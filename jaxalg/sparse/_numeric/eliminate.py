@@ -60,7 +60,9 @@ def _update(front: Front, block: Block, storage: Ref) -> None:
             totals = tile.less_products(state[1], link.first, link.border, entry, scaled)
             return link.previous().facts, totals
 
-        _, totals = loop(front.facts.delayed + 1, subtract_panel, (front.facts, tile.start(storage)))
+        _, totals = loop(
+            front.facts.delayed + 1, subtract_panel, (front.facts, tile.start(storage))
+        )
         tile.finish(storage, totals)
 
     front.parallel_tiles(block, update_tile)

@@ -3,7 +3,7 @@
 Subclasses do the same faster: with a CPU's vectors, or with a GPU's registers and tensor cores.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -11,11 +11,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride
-from jaxalg.sparse._numeric.pairs import real, select
+from jaxalg.sparse._numeric.pairs import product, real, select
 from jaxalg.sparse._symbolic.schedule import Facts, Tables
 
 T = TypeVar("T")
+Vector = Callable[[jax.Array], Any]
+Matrix = Callable[[jax.Array, jax.Array], Any]
 Operand = Callable[["Row", jax.Array], Any]
+Factors = Callable[[jax.Array], Sequence[Any]]
 Move = Callable[[Any, Any], tuple[Any, Any]]
 
 UNROLL = 16  # of reads that wait for memory together
@@ -108,16 +111,16 @@ class Front:
         facts = self.tables.facts_of(jnp.maximum(self.facts.previous, 0))
         return type(self)(self.warp, self.tables, facts)
 
-    def fold(self, start: Any, stop: Any, body: Callable[[jax.Array, T], T], state: T) -> T:
-        """A loop that only reads. Turns go in groups, so that their reads overlap."""
+    def less(self, total: T, start: Any, stop: Any, factors: Factors) -> T:
+        """The total, less the product of `factors(k)` for each k of a range."""
 
-        def several(first: jax.Array, state: T) -> T:
-            for k in range(UNROLL):
-                after = body(jnp.minimum(first + k, stop - 1), state)
-                state = select(first + k < stop, after, state)
-            return state
+        def several(first: jax.Array, total: Any) -> Any:
+            terms = [factors(jnp.minimum(first + k, stop - 1)) for k in range(UNROLL)]
+            for k, term in enumerate(terms):
+                total = select(first + k < stop, total - product(term), total)
+            return total
 
-        return stride(start, stop, UNROLL, several, state)
+        return stride(start, stop, UNROLL, several, total)
 
     def forwards(self, body: Callable[[jax.Array], None]) -> None:
         """Loop over the columns of the panel."""
@@ -160,7 +163,7 @@ class Front:
         self.parallel_for(block.top, block.bottom, one_row)
 
     def with_children(self, block: Block, ref: Ref, move: Move) -> None:
-        """For what each child in turn has of a block, `move(place, child's place)` gives a write."""
+        """For each child's entries in turn, `move(place, child's place)` says what to write."""
         tables = self.tables
 
         def one_child(i: jax.Array, source: jax.Array, _: None) -> None:
@@ -170,14 +173,16 @@ class Front:
             def move_several(first: jax.Array) -> jax.Array:
                 # Past the end, a turn repeats the first, which is harmless since all read first.
                 turns = (select(is_inside(first + k), first + k, first) for k in range(MOVES))
-                places = ((tables.origin[tables.above[t]], tables.origin[t]) for t in turns)
+                places = [(tables.origin[tables.above[t]], tables.origin[t]) for t in turns]
                 for place, x in [move(own + i, childs + source) for own, childs in places]:
                     ref[place] = x
                 return first + MOVES
 
             border = tables.facts_of(tables.front[source]).border
             latest = jnp.minimum(source, border + (block.left - self.first))
-            lax.while_loop(is_inside, move_several, _bisect(tables.above, block.left, border, latest))
+            lax.while_loop(
+                is_inside, move_several, _bisect(tables.above, block.left, border, latest)
+            )
 
         def one_row(i: jax.Array) -> None:
             self.sources(i, lambda source, _: one_child(i, source, None), None)
@@ -214,15 +219,21 @@ class Front:
     def _reduced(self, row: Row, j: jax.Array, storage: Ref) -> Any:
         """An entry of the panel, less what the earlier columns account for."""
 
-        def subtract(k: jax.Array, x: Any) -> Any:
+        def factors(k: jax.Array) -> Any:
             own = self.column(k)
-            return x - row.read(storage, own) * (storage[own + j].conj() * real(storage[own + k]))
+            return storage[own + j].conj(), real(storage[own + k]), row.read(storage, own)
 
-        return self.fold(self.first, j, subtract, row.read(storage, self.column(j)))
+        return self.less(row.read(storage, self.column(j)), self.first, j, factors)
 
-    def substitute(
-        self, x: Ref, side: Callable[..., Any], entry: Callable[..., Any], upper: bool
-    ) -> None:
+    def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
+        """Set `x[i]` to `side(i)`, less the sum of `entry(i, j) * known(j)`, over a whole block."""
+
+        def one_row(i: jax.Array) -> None:
+            x[i] = self.less(side(i), block.left, block.right, lambda j: (entry(i, j), known(j)))
+
+        self.parallel_for(block.top, block.bottom, one_row)
+
+    def substitute(self, x: Ref, side: Vector, entry: Matrix, upper: bool) -> None:
         """Solve with a triangle over the square, whose diagonal is all ones, for `side(i)`."""
 
         def eliminate(j: jax.Array) -> None:

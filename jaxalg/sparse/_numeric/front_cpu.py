@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, stride
-from jaxalg.sparse._numeric.front import Block, Front, Move, Operand, Row, Tile
-from jaxalg.sparse._numeric.pairs import select, zero
+from jaxalg.sparse._numeric.front import Block, Factors, Front, Move, Operand, Row, Tile
+from jaxalg.sparse._numeric.pairs import product, select, zero
 from jaxalg.sparse._symbolic.schedule import SLAB
 
 T = TypeVar("T")
@@ -60,10 +60,10 @@ class VectorTile(Tile):
         return _full((self.columns.size, self.rows.size), zero(ref))
 
     def less_products(self, totals: T, start: Any, stop: Any, left: Operand, right: Operand) -> T:
-        def subtract(k: jax.Array, totals: Any) -> Any:
-            return totals - right(self.columns, k)[:, None] * left(self.rows, k)[None]
+        def factors(k: jax.Array) -> Any:
+            return right(self.columns, k)[:, None], left(self.rows, k)[None]
 
-        return self.front.fold(start, stop, subtract, totals)
+        return self.front.less(totals, start, stop, factors)
 
     def finish(self, ref: Ref, totals: Any) -> None:
         def add(j: jax.Array, _: None) -> None:
@@ -77,14 +77,15 @@ class VectorTile(Tile):
 class VectorFront(Front):
     size = SLAB  # of a vector
 
-    def fold(self, start: Any, stop: Any, body: Callable[[jax.Array, T], T], state: T) -> T:
-        def several(first: jax.Array, state: T) -> T:
-            for k in range(UNROLL):
-                state = body(first + k, state)
-            return state
+    def less(self, total: T, start: Any, stop: Any, factors: Factors) -> T:
+        def subtract(count: int, first: jax.Array, total: Any) -> Any:
+            for k in range(count):
+                total -= product(factors(first + k))
+            return total
 
         rest = stop - ((stop - start) & (UNROLL - 1))  # less the turns that fill no group
-        return stride(rest, stop, 1, body, stride(start, rest, UNROLL, several, state))
+        total = stride(start, rest, UNROLL, functools.partial(subtract, UNROLL), total)
+        return stride(rest, stop, 1, functools.partial(subtract, 1), total)
 
     def parallel_rows(self, start: Any, stop: Any, body: Callable[[Any], None]) -> None:
         stride(start, stop, self.size, lambda slot, _: body(Rows(slot, stop, self.size)), None)

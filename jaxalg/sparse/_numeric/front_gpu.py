@@ -2,18 +2,22 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, stride
+from jaxalg._backend import Ref, divide, stride
 from jaxalg._backend.cuda import WARP, float_mma, when
-from jaxalg.sparse._numeric.front import Block, Front, Operand, Row, Tile
-from jaxalg.sparse._numeric.pairs import real, select, zero
+from jaxalg.sparse._numeric.front import Block, Front, Matrix, Operand, Row, Tile, Vector
+from jaxalg.sparse._numeric.pairs import real, reciprocal, select, zero
 
 T = TypeVar("T")
+
+QUAD = 4
+SHUFFLES = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,7 +42,15 @@ def _fragment(numbers: Sequence[Any]) -> Any:
 
 def _numbers(fragment: Any) -> list[Any]:
     parts, structure = jax.tree.flatten(fragment)
-    return [structure.unflatten(own) for own in zip(*(x.entries for x in parts), strict=True)]
+    entries = zip(*(x.entries for x in parts), strict=True)
+    return [jax.tree.unflatten(structure, own) for own in entries]
+
+
+def _divided(x: Any, pivot: Any) -> Any:
+    """By a reciprocal and one correction. A plain division is slow wherever a lane has a zero."""
+    inverse = reciprocal(pivot)
+    guess = x * inverse
+    return guess + (x - guess * pivot) * inverse
 
 
 class WarpTile(Tile):
@@ -60,7 +72,9 @@ class WarpTile(Tile):
         def subtract(first: jax.Array, totals: Any) -> Any:
             terms = [(first + k < stop, jnp.minimum(first + k, stop - 1)) for k in self.terms]
             lefts = [left(row, k) for row in rows for _, k in terms]
-            rights = [select(is_own, right(row, k), nothing) for row in columns for is_own, k in terms]
+            rights = [
+                select(is_own, right(row, k), nothing) for row in columns for is_own, k in terms
+            ]
             return _numbers(_fragment(totals) - _fragment(lefts) * _fragment(rights))
 
         block, nothing = self.block, jax.tree.map(jnp.zeros_like, totals[0])  # type: ignore[index]
@@ -70,7 +84,9 @@ class WarpTile(Tile):
 
     def finish(self, ref: Ref, totals: Any) -> None:
         top, bottom, left, right = self.block
-        origins = [self.front.tables.origin[jnp.minimum(left + j, right - 1)] for _, j in self.places]
+        origins = [
+            self.front.tables.origin[jnp.minimum(left + j, right - 1)] for _, j in self.places
+        ]
         for (i, j), origin, x in zip(self.places, origins, totals, strict=True):
             is_inside = (left + j < right) & (left + j <= top + i) & (top + i < bottom)
             when(is_inside)(functools.partial(ref.__setitem__, origin + top + i, x))
@@ -103,27 +119,55 @@ class LaneFront(Front):
             (x, *rest), known = state
             ahead, lane = in_square(j + 1), j - self.first
             pivot = real(warp.from_lane(x if is_square else known, lane))
-            quotient = x / pivot
+            quotient = _divided(x, pivot)
             entry = select(i == j, x, quotient)
             when((j <= i) & (i < bottom))(lambda: storage.__setitem__(self.column(j) + i, entry))
             own, column = (quotient, x) if is_square else (x, known)
-            others = (warp.from_lane(column, lane + k).conj() for k in range(1, WARP))
-            return [*(y - own * z for y, z in zip(rest, others, strict=True)), zero(storage)], ahead
+            for group in (range(k, min(k + SHUFFLES, WARP - 1)) for k in range(0, WARP, SHUFFLES)):
+                others = [warp.from_lane(column, lane + 1 + k) for k in group]
+                warp.sync()
+                for k, other in zip(group, others, strict=True):
+                    rest[k] -= own * other.conj()
+            return [*rest, zero(storage)], ahead
 
         warp.sync()
         row = [read(jnp.minimum(i, bottom - 1), self.first + k) for k in range(WARP)]
         stride(self.first, self.border, 1, eliminate, (row, in_square(self.first)))
         warp.sync()
 
-    def substitute(
-        self, x: Ref, side: Callable[..., Any], entry: Callable[..., Any], upper: bool
-    ) -> None:
-        def eliminate(turn: jax.Array, own: Any) -> Any:
-            j = self.first + (self.border - 1 - turn) if upper else turn
-            known = self.warp.from_lane(own, j - self.first)
-            return select(i < j if upper else i > j, own - entry(i, j) * known, own)
+    def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
+        """A quad of lanes shares four rows, so that reads coalesce along rows and columns alike."""
+        warp, (top, bottom, left, right) = self.warp, block
+        quad, place = divide(lane := jnp.int32(warp.lane), QUAD)
+        rows = [jnp.minimum(top + quad + k, bottom - 1) for k in range(0, WARP, WARP // QUAD)]
+        columns = [jnp.minimum(left + place + k, right - 1) for k in range(0, WARP, QUAD)]
+        i = top + quad + WARP // QUAD * place
+        warp.sync()
+        entries = [[entry(row, j) for j in columns] for row in rows]
+        factors = [known(j) for j in columns]
+        warp.sync()  # so that these reads all wait for memory together
+        own = side(jnp.minimum(i, bottom - 1))
+        factors = [
+            select(left + place + QUAD * k < right, y, zero(x)) for k, y in enumerate(factors)
+        ]
+        sums = [functools.reduce(operator.add, map(operator.mul, row, factors)) for row in entries]
+        # Each lane trades half of its sums for a partner's, until it has the whole of one.
+        for bit in 1, 2:
+            pairs = zip(sums[::2], sums[1::2], strict=True)
+            halves = (select(place & bit == 0, (a, b), (b, a)) for a, b in pairs)
+            sums = [kept + warp.from_lane(given, lane ^ bit) for kept, given in halves]
+        when(i < bottom)(lambda: x.__setitem__(i, own - sums[0]))
+        warp.sync()
 
-        self.warp.sync()
-        i = jnp.minimum(self.first + self.warp.lane, self.border - 1)
-        solved = self.fold(self.first, self.border, eliminate, side(i))
-        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, solved))
+    def substitute(self, x: Ref, side: Vector, entry: Matrix, upper: bool) -> None:
+        warp, last = self.warp, self.border - 1
+        i = jnp.minimum(self.first + warp.lane, last)
+        warp.sync()
+        entries = [entry(i, jnp.minimum(self.first + k, last)) for k in range(WARP)]
+        warp.sync()  # so that these reads all wait for memory together
+        own = side(i)
+        for k in reversed(range(1, WARP)) if upper else range(WARP - 1):
+            j = self.first + k
+            is_wanted = (i < j) & (j <= last) if upper else i > j
+            own = select(is_wanted, own - entries[k] * warp.from_lane(own, jnp.int32(k)), own)
+        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, own))

@@ -45,11 +45,11 @@ def invert(schedule: Schedule, panels: Numbers, seeds: Numbers) -> Numbers:
 def _invert_slabs(front: Front, block: Block, panels: Ref, z: Ref) -> None:
     def invert_row(row: Row) -> None:
         def finish_entry(j: jax.Array) -> None:
-            def subtract(k: jax.Array, total: Any) -> Any:
-                return total - row.read(z, front.column(k)) * panels[own + k]
+            def factors(k: jax.Array) -> Any:
+                return row.read(z, front.column(k)), panels[own + k]
 
             own = front.column(j)
-            row.write(z, own, front.fold(j + 1, front.border, subtract, row.read(z, own)))
+            row.write(z, own, front.less(row.read(z, own), j + 1, front.border, factors))
 
         front.backwards(finish_entry)
 
@@ -60,10 +60,10 @@ def _invert_slabs(front: Front, block: Block, panels: Ref, z: Ref) -> None:
 def _invert_square(front: Front, block: Block, panels: Ref, z: Ref) -> None:
     def finish_column(j: jax.Array) -> None:
         def finish_entry(i: jax.Array) -> None:
-            def subtract(k: jax.Array, total: Any) -> Any:
-                return total - _entry(front, z, i, k) * panels[own + k]
+            def factors(k: jax.Array) -> Any:
+                return _entry(front, z, i, k), panels[own + k]
 
-            z[own + i] = front.fold(j + 1, front.border, subtract, z[own + i])
+            z[own + i] = front.less(z[own + i], j + 1, front.border, factors)
 
         own = front.column(j)
         front.parallel_for(j + 1, front.border, finish_entry)
@@ -82,7 +82,9 @@ def _subtract_far_terms(front: Front, panels: Ref, z: Ref, tile: Tile) -> None:
     def of_factor(row: Row, k: jax.Array) -> Any:
         return row.each(lambda j: panels[front.column(j) + k])
 
-    tile.finish(z, tile.less_products(tile.start(z), front.border, front.end, of_inverse, of_factor))
+    tile.finish(
+        z, tile.less_products(tile.start(z), front.border, front.end, of_inverse, of_factor)
+    )
 
 
 def _hand_down(front: Front, block: Block, _: Ref, z: Ref) -> None:

@@ -1,6 +1,9 @@
 """Complex numbers for kernels, which know only real ones."""
 
 import dataclasses
+import functools
+import operator
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import jax
@@ -79,3 +82,15 @@ def real(x: Any) -> Any:
 
 def select(condition: jax.Array, x: Any, y: Any) -> Any:
     return jax.tree.map(lambda x, y: jnp.where(condition, x, y), x, y)
+
+
+def product(factors: Sequence[Any]) -> Any:
+    return functools.reduce(operator.mul, factors)
+
+
+def reciprocal(x: Any) -> Any:
+    """Of what `real` gave."""
+    if isinstance(x, Dual):
+        inverse = reciprocal(x.value)
+        return Dual(inverse, -x.tangent * inverse * inverse)
+    return 1 / x

@@ -15,7 +15,7 @@ from jaxalg.sparse._numeric.tasks import by_tasks
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.schedule import SLAB, Schedule
 
-WARPS_PER_CORE = 32
+WARPS_PER_CORE = 16
 
 
 def substitute(
@@ -67,13 +67,8 @@ def _forward_square(front: Front, _: Block, panels: Ref, x: Ref) -> None:
 
 
 def _forward_slab(front: Front, block: Block, panels: Ref, x: Ref) -> None:
-    def eliminate(i: jax.Array) -> None:
-        def subtract(j: jax.Array, total: Any) -> Any:
-            return total - panels[front.column(j) + i] * x[j]
-
-        x[i] = front.fold(front.first, front.border, subtract, _with_children(front, x, i))
-
-    front.parallel_for(block.top, block.bottom, eliminate)
+    side = functools.partial(_with_children, front, x)
+    front.multiply(block, x, side, lambda i, j: panels[front.column(j) + i], lambda j: x[j])
 
 
 def _backward_slab(front: Front, block: Block, panels: Ref, x: Ref) -> None:
@@ -82,21 +77,25 @@ def _backward_slab(front: Front, block: Block, panels: Ref, x: Ref) -> None:
     The first slab's thus join the right side, and the others' take slots that are free by now.
     """
 
-    def one_column(j: jax.Array) -> None:
-        def subtract(i: jax.Array, total: Any) -> Any:
-            return total - panels[own + i].conj() * x[front.tables.home[i]]
+    def side(place: jax.Array) -> Any:
+        j = place - shift
+        return select(shift == 0, x[place] / real(panels[front.column(j) + j]), zero(x))
 
-        own, place = front.column(j), j + (block.top - front.border)
-        side = select(place == j, x[place] / real(panels[own + j]), zero(x))
-        x[place] = front.fold(block.top, block.bottom, subtract, side)
+    def entry(place: jax.Array, i: jax.Array) -> Any:
+        return panels[front.column(place - shift) + i].conj()
 
-    front.parallel_for(front.first, front.border, one_column)
+    shift = block.top - front.border
+    places = Block(front.first + shift, front.border + shift, block.top, block.bottom)
+    front.multiply(places, x, side, entry, lambda i: x[front.tables.home[i]])
 
 
 def _backward_square(front: Front, _: Block, panels: Ref, x: Ref) -> None:
-    def side(j: jax.Array) -> Any:
-        count, _ = divide(front.end - front.border + (SLAB - 1), SLAB)
-        own = select(count > 0, x[j], x[j] / real(panels[front.column(j) + j]))
-        return front.fold(1, count, lambda k, total: total + x[j + SLAB * k], own)
+    def add_slabs(j: jax.Array) -> None:
+        x[j] = x[j] - front.less(zero(x), 1, count, lambda k: [x[j + SLAB * k]])
 
+    def side(j: jax.Array) -> Any:
+        return select(count > 0, x[j], x[j] / real(panels[front.column(j) + j]))
+
+    count = divide(front.end - front.border + (SLAB - 1), SLAB)[0]
+    front.parallel_for(front.first, jnp.where(count > 1, front.border, front.first), add_slabs)
     front.substitute(x, side, lambda i, j: panels[front.column(i) + j].conj(), upper=True)

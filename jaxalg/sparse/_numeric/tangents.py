@@ -81,12 +81,14 @@ def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
 def column_sums(analysis: Analysis, terms: jax.Array) -> jax.Array:
     """Of what lies under the diagonal of the panels, added in a fixed order."""
     steps = [Step(_sum_columns, square)]
-    return sweep("sum_columns", analysis._schedule, steps, [], terms)[diagonal(analysis)]
+    return -sweep("sum_columns", analysis._schedule, steps, [], terms)[diagonal(analysis)]
 
 
 def _sum_columns(front: Front, _: Block, terms: Ref) -> None:
+    """It leaves minus each sum on the diagonal."""
+
     def sum_column(j: jax.Array) -> None:
         own = front.column(j)
-        terms[own + j] = front.fold(j + 1, front.end, lambda i, x: x + terms[own + i], zero(terms))
+        terms[own + j] = front.less(zero(terms), j + 1, front.end, lambda i: [terms[own + i]])
 
     front.parallel_for(front.first, front.border, sum_column)

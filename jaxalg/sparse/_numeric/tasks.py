@@ -16,12 +16,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, Warp, divide, stride
+from jaxalg._backend import Ref, Threads, Warp, divide
 from jaxalg.sparse._numeric.front import Block, Front, Step
 from jaxalg.sparse._numeric.pairs import Numbers, Pairs, from_pairs, select, to_pairs
 from jaxalg.sparse._symbolic.schedule import SLAB, Facts, Schedule
 
-TALLEST_ALONE = 32
 SPACING = 32  # between counters that many warps watch, so that each has a line of the cache
 SLOTS_PER_COUNTER = 8
 
@@ -45,8 +44,8 @@ def by_tasks(
     arrays, structure = jax.tree.flatten((schedule, task_ptr, inputs, outputs))
 
     def work(warp: Warp, *refs: Ref) -> None:
-        schedule, task_ptr, inputs, (counters, state) = jax.tree.unflatten(structure, refs)
-        numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, (*inputs, state))
+        schedule, task_ptr, read, (counters, written) = jax.tree.unflatten(structure, refs)
+        numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, (*read, written))
         run = functools.partial(run_task, steps, from_root, warp, schedule, task_ptr, counters)
         warp.draw_until(counters, task_ptr[task_ptr.shape[0] - 1], lambda task: run(numbers, task))
 
@@ -85,17 +84,19 @@ def run_task(
     starts = list(itertools.accumulate(map(_block_count, regions), initial=jnp.int32(0)))
     earlier = functools.reduce(jnp.maximum, (select(x <= own, x, 0 * x) for x in starts[:-1]))
     of_level = SPACING * (facts.level + 2)
-    of_front = SPACING * (schedule.level_ptr.shape[0] + 2) + divide(facts.first, SLOTS_PER_COUNTER)[0]
+    of_front = (
+        SPACING * (schedule.level_ptr.shape[0] + 2) + divide(facts.first, SLOTS_PER_COUNTER)[0]
+    )
     of_level_before = of_level + (SPACING if from_root else -SPACING)
+
+    def run(step: Step, region: Block, k: jax.Array) -> None:
+        step.run(front, _block(region, k), *numbers)
 
     warp.wait_for(counters, select(earlier > 0, of_front, of_level_before), earlier)
     for step, region, (start, stop) in zip(steps, regions, itertools.pairwise(starts), strict=True):
-
-        def run(k: jax.Array, _: None, step: Step = step, region: Block = region) -> None:
-            step.run(front, _block(region, k), *numbers)
-
-        stop = select(is_alone, stop, jnp.minimum(own + 1, stop))
-        stride(jnp.maximum(own - start, 0), stop - start, 1, run, None)
+        k = jnp.maximum(own - start, 0)
+        is_due = (is_alone | (start <= own)) & (k < stop - start)
+        lax.cond(is_due, functools.partial(run, step, region, k), lambda: None)
     warp.report(counters, [(of_level, jnp.bool_(True)), (of_front, ~is_alone)])
 
 
@@ -108,7 +109,7 @@ def _kind_of_front(warp: Warp) -> type[Front]:
 
 
 def _is_alone(front: Facts) -> jax.Array:
-    return front.end - front.first <= TALLEST_ALONE
+    return front.end - front.first <= SLAB
 
 
 def _owner(warp: Warp, pointers: Ref, item: jax.Array) -> jax.Array:

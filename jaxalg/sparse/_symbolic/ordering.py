@@ -6,20 +6,62 @@ from typing import Any
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
+from jaxalg.sparse._symbolic.runs import owners_of
+
+LARGEST_ISLAND = 32
+LEAST_SAVING = 0.25  # of the vertices, for which another graph is worth building
+
 
 def fill_reducing_order(lower: Any) -> np.ndarray:
     """For a pattern, given by its lower triangle. Not every system has a wheel of pymetis."""
-    edges = scipy.sparse.tril(lower, -1)
-    if not edges.nnz:  # METIS would end the process at n = 0
-        return np.arange(lower.shape[0])
-    graph = (edges + edges.T).tocsr()
-    return _dissection(graph) if importlib.util.find_spec("pymetis") else _minimum_degree(graph)
+    graph = _without_loops(lower + lower.T)
+    if not importlib.util.find_spec("pymetis"):
+        return _minimum_degree(graph) if graph.nnz else np.arange(graph.shape[0])
+    first, rest, graph = _condensed(graph)
+    # METIS would end the process on a graph with no vertices.
+    return np.append(first, rest[_dissection(graph)] if graph.nnz else rest)
+
+
+def _without_loops(graph: Any) -> Any:
+    graph.data[graph.indices == owners_of(np.diff(graph.indptr))] = False
+    graph.eliminate_zeros()
+    return graph
+
+
+def _condensed(graph: Any) -> tuple[np.ndarray, np.ndarray, Any]:
+    """The vertices to eliminate at once, the others, and the graph that is left of those.
+
+    Dissection would spend most of its time on small islands of vertices of low degree, such as
+    slacks and flows. One goes first if joining up its shore adds fewer edges than it takes away.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    n, degrees = graph.shape[0], np.diff(graph.indptr)
+    is_low = degrees < graph.nnz / max(n, 1)
+    low, high = np.flatnonzero(is_low), np.flatnonzero(~is_low)
+    if len(low) > LEAST_SAVING * n:
+        neighbours = graph[low]
+        _, island = connected_components(neighbours[:, low], directed=False)
+        members = scipy.sparse.csr_array((is_low[low], (island, np.arange(len(low)))))
+        shores = members @ neighbours[:, high]
+        sizes, lengths = np.diff(members.indptr), np.diff(shores.indptr).astype(int)
+        pays = lengths * (lengths - 1) // 2 <= np.bincount(island, degrees[low])
+        pays &= sizes <= LARGEST_ISLAND
+        if len(first := low[pays[island]]) > LEAST_SAVING * n:
+            rest, shores = np.append(high, low[~pays[island]]), shores[pays]
+            shores.resize(shores.shape[0], len(rest))
+            left = _without_loops(graph[rest][:, rest] + shores.T.tocsr() @ shores)
+            return first[np.argsort(degrees[first], stable=True)], rest, left
+    return np.zeros(0, int), np.arange(n), graph
 
 
 def _dissection(graph: Any) -> np.ndarray:
     import pymetis
 
-    perm, _ = pymetis.nested_dissection(pymetis.CSRAdjacency(graph.indptr, graph.indices))
+    # One pass of refinement saves a fifth of the time, and less even halves win back its fill.
+    options = pymetis.Options(niter=1, ufactor=300)
+    adjacency = pymetis.CSRAdjacency(graph.indptr, graph.indices)
+    perm, _ = pymetis.nested_dissection(adjacency, options=options)
     return np.asarray(perm)
 
 

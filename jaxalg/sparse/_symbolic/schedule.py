@@ -81,10 +81,10 @@ def _without_lists(tables: Tables, fronts: Any, pivots: Any, storage: int, **_: 
     return parts | {"storage": storage}
 
 
-def require_room(entries: int) -> None:
-    if entries > LARGEST_INDEX - 2 * SLAB:
+def require_room(count: int, what: str = "entries") -> None:
+    if count > LARGEST_INDEX - 2 * SLAB:
         raise ValueError(
-            f"the factor needs {entries:,} entries, and under 2**31 can be indexed: "
+            f"the factor needs {count:,} {what}, and under 2**31 can be indexed: "
             "if you gave perm, leave it out, or find one with less fill"
         )
 
@@ -100,11 +100,18 @@ def place_updates(supernodes: Supernodes) -> tuple[np.ndarray, int]:
 def make_schedule(
     supernodes: Supernodes, rows: np.ndarray, above: np.ndarray, starts: np.ndarray, storage: int
 ) -> Schedule:
-    facts, front = _facts(supernodes), owners_of(supernodes.heights)
+    facts = Facts(*np.array(_facts(supernodes), np.int32))
+    slabs = supernodes.heights // SLAB + 2
+    is_whole = (facts.previous < 0) | (facts.reach == facts.end)
+    require_room(int(slabs @ np.where(is_whole, slabs, GROUP + 2)), "tasks")
+    front = np.repeat(np.arange(len(facts.first), dtype=np.int32), supernodes.heights)
     pivots = np.repeat(facts.first, supernodes.widths) + places_in(supernodes.widths)
+    pivots = pivots.astype(np.int32)
     origin = _origins(supernodes, facts, starts)
     sources, source_ptr = grouped(above, len(rows))
-    sources = np.append(sources, [0])  # never read, but no loop can be traced over an empty array
+    sources = np.append(
+        sources, np.int32(0)
+    )  # never read, but no loop can be traced over an empty array
     tables = Tables(front, np.stack(facts, 1), origin, above, pivots[rows], source_ptr, sources)
     return Schedule(tables, pivots, supernodes.level_ptr, storage)
 
@@ -130,12 +137,15 @@ def _origins(supernodes: Supernodes, facts: Facts, starts: np.ndarray) -> np.nda
     chain[links] = owners_of(np.diff(chain_ptr))
     # Where each column of a chain stops, which all its links share. The panels' columns come first.
     own, tall = widths[links], heights[links]
-    stops = np.repeat((facts.origin + facts.end)[links], own) + places_in(own) * np.repeat(tall, own)
+    stops = np.repeat((facts.origin + facts.end)[links], own) + places_in(own) * np.repeat(
+        tall, own
+    )
     # An update is packed: each column starts at its diagonal.
     sides = (heights - widths)[lasts]
     side, done = np.repeat(sides, sides), places_in(sides) + 1
     packed = np.repeat(starts, sides) + done * side - done * (done - 1) // 2
     stops = np.insert(packed, np.repeat(pointers_of(sides)[chain[links]], own), stops)
     chain_ends = np.cumsum(heights[links[chain_ptr[:-1]]])
-    places = np.repeat(chain_ends[chain] - facts.end, heights) + np.arange(heights.sum())
-    return stops[places] - np.repeat(facts.end, heights)
+    places = np.repeat(np.int32(chain_ends[chain] - facts.end), heights)
+    places += np.arange(len(places), dtype=np.int32)
+    return stops.astype(np.int32)[places] - np.repeat(facts.end, heights)

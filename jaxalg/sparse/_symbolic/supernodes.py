@@ -12,6 +12,7 @@ WIDEST = 32  # a wider run of columns becomes a chain of supernodes, which is bl
 NARROW = 8  # up to this width, a short supernode costs less than the start of another
 SHORT = 32
 ZEROS = 0.25  # the fraction of its panel that any other may waste
+MOST_ALIKE = 16  # children of a front that all have the same rows
 ZEROS_PER_ROW = 16  # of an update, that a chain may waste to spare handing that update on
 
 
@@ -39,6 +40,8 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     chain_of[tops] = np.arange(len(tops))
     chain_of[:n] = chain_of[top]
     lengths, above = -(-widths[tops] // WIDEST), chain_of[parent[tops]]
+    alike = np.flatnonzero(counts[tops] > np.append(counts, [n])[parent[tops]])
+    _adopt(above, alike, parent[tops[alike]])
     chain_ptr, chain, rank = pointers_of(lengths), owners_of(lengths), places_in(lengths)
     depths = Forest(above).path_sums(lengths)[chain] - rank
     order, level_ptr = grouped(depths.max(initial=0) - depths, depths.max(initial=0))
@@ -51,6 +54,17 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     columns = by_chain[grouped(np.repeat(links[:-1], widths), len(order))[0]]
     facts = widths[order], heights[order], links[parents[order]]
     return Supernodes(columns, *facts, level_ptr, links[:-1], chain_ptr)
+
+
+def _adopt(above: np.ndarray, siblings: np.ndarray, parents: np.ndarray) -> None:
+    """Siblings that have all the rows of one column form a heap, which adds up their updates.
+
+    Or else the hub of a star would take in its spokes one after another.
+    """
+    order = np.argsort(parents, stable=True)
+    siblings, starts = siblings[order], np.searchsorted(parents[order], parents[order])
+    adopter = (np.arange(len(siblings)) - starts) // MOST_ALIKE - 1
+    above[siblings[adopter >= 0]] = siblings[(starts + adopter)[adopter >= 0]]
 
 
 def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
