@@ -52,3 +52,16 @@ def bordered(side: int = 200, dense: int = 10) -> tuple[Any, float]:
 def star(n: int = 200_000) -> tuple[Any, float]:
     spokes, hub = sp.csr_array(np.ones((1, n - 1))), sp.csr_array([[float(n)]])
     return _lower(sp.block_array([[sp.eye_array(n - 1), None], [spokes, hub]])), 0.0
+
+
+def convection(side: int, axes: int, wind: float = 10) -> tuple[Any, float]:
+    """The whole of convection and diffusion, by upwind differences."""
+    line = sp.diags_array([-1 - wind, 2 + wind, -1.0], offsets=[-1, 0, 1], shape=(side, side))
+    own = 2 + wind - 2 * np.sqrt(1 + wind) * np.cos(np.pi * np.arange(1, side + 1) / (side + 1))
+    a = functools.reduce(sp.kronsum, [line] * axes).tocsr()
+    return a, np.log(functools.reduce(np.add.outer, [own] * axes)).sum()
+
+
+def saddle_point(jacobian: Any, delta: float = 1e-8) -> Any:
+    m, n = jacobian.shape
+    return _lower(sp.block_array([[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]]))

@@ -1,4 +1,4 @@
-"""Sparse symmetric and Hermitian systems: analyse a pattern once, then factor and solve under jit.
+"""Sparse linear systems: analyse a pattern once, then factor and solve under jit.
 
 >>> import scipy.sparse
 >>> from jaxalg import sparse
@@ -11,7 +11,9 @@ The index maps that an analysis uses are jittable functions too.
 
 from jaxalg.sparse._maps.assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
 from jaxalg.sparse._maps.pattern import Pattern, symmetric_pattern
-from jaxalg.sparse._numeric.factor import Factor, cholesky, ldl
+from jaxalg.sparse._numeric.factor import Factor
+from jaxalg.sparse._numeric.factorizations import cholesky, ldl, lu
+from jaxalg.sparse._numeric.symmetry import is_symmetric
 from jaxalg.sparse._symbolic.analysis import Analysis, analyze
 
 __all__ = [
@@ -25,6 +27,8 @@ __all__ = [
     "assembly_map",
     "cholesky",
     "group_assembly_map",
+    "is_symmetric",
     "ldl",
+    "lu",
     "symmetric_pattern",
 ]

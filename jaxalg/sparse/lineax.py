@@ -10,7 +10,6 @@
 [2.0, -1.0]
 """
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -18,8 +17,10 @@ import jax.numpy as jnp
 import lineax
 
 from jaxalg._checks import require_type
-from jaxalg.sparse._numeric.factor import Factor, cholesky, ldl
-from jaxalg.sparse._numeric.values import values_for
+from jaxalg.sparse._numeric.factor import Factor
+from jaxalg.sparse._numeric.factorizations import cholesky, ldl
+from jaxalg.sparse._numeric.products import times
+from jaxalg.sparse._numeric.symmetry import symmetric_values
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 __all__ = ["Operator", "Solver"]
@@ -37,12 +38,10 @@ class Operator(lineax.AbstractLinearOperator):
     values: jax.Array
 
     def __init__(self, analysis: Analysis, values: Any) -> None:
-        require_type("analysis", analysis, Analysis, "make one with sparse.analyze")
-        self.analysis, self.values = analysis, jnp.asarray(values_for(analysis, values))
+        self.analysis, self.values = analysis, jnp.asarray(symmetric_values(analysis, values, True))
 
     def mv(self, vector: jax.Array) -> jax.Array:
-        stored = self.analysis._stored
-        return stored.times(stored.with_real_diagonal(self.values), vector)
+        return times(self.analysis, self.analysis._stored.with_real_diagonal(self.values), vector)
 
     def as_matrix(self) -> jax.Array:
         return jax.vmap(self.mv, 1, 1)(jnp.eye(self.analysis.n, dtype=self.values.dtype))
@@ -91,8 +90,7 @@ class Solver(lineax.AbstractLinearSolver):
         return state.solve(vector), result, {}
 
     def conj(self, state: Factor, options: dict[str, Any]) -> tuple[Factor, dict[str, Any]]:
-        values, panels = state._values.conj(), state._panels.conj()
-        return dataclasses.replace(state, _values=values, _panels=panels), options
+        return jax.tree.map(lambda x: x.conj() if jnp.iscomplexobj(x) else x, state), options
 
     def transpose(self, state: Factor, options: dict[str, Any]) -> tuple[Factor, dict[str, Any]]:
         return self.conj(state, options)

@@ -1,30 +1,67 @@
 """The log determinant, and the selected inverse, which is its gradient."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxalg._backend import jit, vary_like
+from jaxalg.sparse._numeric.arithmetic import real, reciprocal
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.invert import invert
-from jaxalg.sparse._numeric.pairs import real
-from jaxalg.sparse._numeric.panels import Entries, Factored, diagonal, pivots_of
+from jaxalg.sparse._numeric.panels import (
+    Entries,
+    Factored,
+    at_or_zero,
+    diagonal,
+    gradient_of_trace,
+    pivots_of,
+)
 from jaxalg.sparse._numeric.rules import linear_map, with_derivative
-from jaxalg.sparse._numeric.tangents import at_or_zero, dual_panels, gradient_of_trace, held
+from jaxalg.sparse._numeric.tangents import dual_panels, held
 
 
 @jit()
 def logdet(factor: Factored) -> jax.Array:
-    factor = vary_like(factor, factor)
+    def from_pivots(factor: Factored) -> jax.Array:
+        logs = jnp.log(abs(pivots_of(factor)))
+        if factor.pivoting is not None:
+            logs -= (jnp.log(factor.pivoting.row_scales) + jnp.log(factor.pivoting.column_scales))[
+                factor.analysis.layout.perm
+            ]
+        return jnp.where(factor.ok, logs.sum(), jnp.nan)
+
+    return with_derivative(
+        from_pivots, lambda *args: _change(*args).real, vary_like(factor, factor)
+    )
+
+
+@jit()
+def determinant_sign(factor: Factored) -> jax.Array:
+    """Or its phase. Scales are positive, and rotations have a determinant of 1."""
 
     def from_pivots(factor: Factored) -> jax.Array:
-        return jnp.where(factor.ok, jnp.log(abs(pivots_of(factor).real)).sum(), jnp.nan)
+        sign, matching = jnp.sign(jnp.sign(pivots_of(factor)).prod()), factor.analysis._matching
+        if matching is not None and matching.sign is not None:
+            sign *= matching.sign[0].astype(sign.dtype)
+        return jnp.where(factor.ok, sign, jnp.nan)
 
     def tangent(factor: Factored, change: Factored) -> jax.Array:
-        gradient, (values, shift) = _gradient(factor), change.entries
-        total = (gradient.values * values).real.sum()
-        return total if shift is None else total + (gradient.shift * shift).sum()
+        own = _change(factor, change)
+        return (own - real(own)) * determinant_sign(factor)
 
-    return with_derivative(from_pivots, tangent, factor)
+    factor = vary_like(factor, factor)
+    if factor.analysis.view == "general" and jnp.iscomplexobj(factor.entries.values):
+        return with_derivative(from_pivots, tangent, factor)
+    return from_pivots(lax.stop_gradient(factor))
+
+
+def _change(factor: Factored, change: Factored) -> jax.Array:
+    """That of log det A. Its imaginary part counts only for a general matrix."""
+    gradient, (values, shift) = _gradient(factor), change.entries
+    total = (gradient.values * values).sum()
+    return total if shift is None else total + (gradient.shift * shift).sum().astype(total.dtype)
 
 
 @jit()
@@ -43,30 +80,31 @@ def _gradient(factor: Factored) -> Entries:
     """The change of log det A is the trace of A^-1 dA."""
 
     def from_inverse(factor: Factored) -> Entries:
-        pivots = pivots_of(factor)
-        z = invert(factor.analysis._schedule, factor.panels, _on_diagonal(factor, 1 / pivots))
-        return gradient_of_trace(factor.analysis, jnp.where(factor.ok, z, jnp.nan))
+        return _through_inverse(factor, factor.panels, factor.rotations)
 
     return with_derivative(from_inverse, _hessian_times, factor)
 
 
 def _hessian_times(factor: Factored, change: Factored) -> Entries:
-    limit = "logdet has no third derivative, and the inverse's entries no second"
-    analysis, entries, _, ok = factor = held(factor, limit)
+    factor = held(factor, "logdet has no third derivative, and the inverse's entries no second")
 
     def times(change: Entries) -> Entries:
-        panels = dual_panels(analysis, entries, change)
-        pivots = real(panels[diagonal(analysis)])
-        seeds = Dual(1 / pivots.value, -pivots.tangent / pivots.value / pivots.value)
-        seeds = jax.tree.map(lambda x: _on_diagonal(factor, x), seeds)
-        z = invert(analysis._schedule, panels, seeds).tangent
-        return gradient_of_trace(analysis, jnp.where(ok, z, jnp.nan))
+        return _through_inverse(factor, *dual_panels(factor, change))
 
-    values, shift = change.entries
-    if shift is None:
-        shift = jnp.zeros_like(values.real, shape=analysis.n)
-    return linear_map(times, times, Entries(values, shift), Entries(values, shift))
+    own = change.entries
+    if own.shift is None and factor.analysis.view != "general":
+        own = own._replace(shift=jnp.zeros_like(own.values.real, shape=factor.analysis.n))
+    return linear_map(times, times, own, own)
 
 
-def _on_diagonal(factor: Factored, x: jax.Array) -> jax.Array:
-    return jnp.zeros_like(factor.panels).at[diagonal(factor.analysis)].set(x, unique_indices=True)
+def _through_inverse(factor: Factored, panels: Any, rotations: Any) -> Entries:
+    """The gradient, or from dual panels its tangent."""
+
+    def on_diagonal(like: jax.Array, x: jax.Array) -> jax.Array:
+        return jnp.zeros_like(like).at[places].set(x, unique_indices=True)
+
+    places = diagonal(factor.analysis)
+    seeds = jax.tree.map(on_diagonal, panels, reciprocal(real(panels[places])))
+    z = invert(factor.analysis._schedule, panels, rotations, seeds)
+    z = z.tangent if isinstance(z, Dual) else z
+    return gradient_of_trace(factor, jax.tree.map(lambda x: jnp.where(factor.ok, x, jnp.nan), z))

@@ -1,14 +1,16 @@
-"""The multifrontal factorization A = L D L*, without pivoting.
+"""The multifrontal factorization A = L D L*.
 
 The panels end up holding L under the diagonal, and D on it.
 """
 
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref, loop
+from jaxalg.sparse._numeric.arithmetic import Numbers, real, zero
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.front import (
     Block,
@@ -20,34 +22,55 @@ from jaxalg.sparse._numeric.front import (
     slabs,
     square,
 )
-from jaxalg.sparse._numeric.pairs import Numbers, real, zero
+from jaxalg.sparse._numeric.rotations import (
+    Rotations,
+    each_rotation,
+    factor_with_rotations,
+    no_rotations,
+    rotate_slabs,
+)
 from jaxalg.sparse._numeric.sweep import sweep
 from jaxalg.sparse._symbolic.schedule import Facts, Schedule
 
 
-def eliminate(schedule: Schedule, storage: Numbers) -> Numbers:
-    """Turn the panels of the matrix into those of the factor. Spent updates follow them."""
+def eliminate(schedule: Schedule, storage: Numbers, pivots: bool) -> tuple[Numbers, Any]:
+    """Turn the panels of the matrix into those of the factor. Spent updates follow them.
+
+    If it `pivots`, its rotations come with them.
+    """
     steps = [
         Step(_assemble, shared_with_children),
-        Step(lambda front, _, storage: front.factor_square(storage), square),
-        Step(lambda front, rows, storage: front.factor_rows(rows.top, rows.bottom, storage), slabs),
+        Step(_factor_square, square),
+        Step(_factor_slabs, slabs),
         Step(_update, _within_reach),
     ]
-    short_apart = not isinstance(storage, Dual)
-    return sweep("eliminate", schedule, steps, [], storage, short_apart=short_apart)
+    state = storage, no_rotations(storage, len(schedule.pivots)) if pivots else None
+    return sweep("eliminate", schedule, steps, (), state, short_apart=not isinstance(storage, Dual))
 
 
-def _assemble(front: Front, block: Block, storage: Ref) -> None:
+def _assemble(front: Front, block: Block, storage: Ref, _: Any) -> None:
     stale = block._replace(left=jnp.maximum(block.left, front.facts.fresh))  # an earlier update
     front.fill(stale, storage, zero(storage))
     front.with_children(block, storage, lambda own, childs: (own, storage[own] + storage[childs]))
+
+
+def _factor_square(front: Front, _: Block, storage: Ref, rotations: Rotations | None) -> None:
+    if rotations is None:
+        front.factor_square(storage, front.first, None)
+    else:
+        factor_with_rotations(front, storage, rotations)
+
+
+def _factor_slabs(front: Front, block: Block, storage: Ref, rotations: Rotations | None) -> None:
+    each_rotation(front, rotations, functools.partial(rotate_slabs, front, block, storage))
+    front.factor_rows(block.top, block.bottom, storage)
 
 
 def _within_reach(front: Facts) -> Block:
     return Block(front.border, front.end, front.border, front.reach)
 
 
-def _update(front: Front, block: Block, storage: Ref) -> None:
+def _update(front: Front, block: Block, storage: Ref, _: Any) -> None:
     def update_tile(tile: Tile) -> None:
         def subtract_panel(_: jax.Array, state: Any) -> Any:
             def entry(row: Row, k: jax.Array) -> Any:

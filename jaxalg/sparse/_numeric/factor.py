@@ -1,33 +1,38 @@
-"""Cholesky and LDL factors, and what they give, with derivatives."""
+"""A factor, and what they give, with derivatives."""
 
 import dataclasses
 from typing import Any
 
 import jax
 
-from jaxalg._checks import is_concrete, require_type, static_int
+from jaxalg._checks import is_concrete
 from jaxalg._values import Record
-from jaxalg.sparse._numeric.determinant import inverse_diagonal, logdet, selected_inverse
-from jaxalg.sparse._numeric.numbers import checked_regularization, checked_sides
-from jaxalg.sparse._numeric.panels import Entries, Factored
+from jaxalg.sparse._numeric.accuracy import backward_error, rcond
+from jaxalg.sparse._numeric.determinant import (
+    determinant_sign,
+    inverse_diagonal,
+    logdet,
+    selected_inverse,
+)
+from jaxalg.sparse._numeric.numbers import checked_sides
+from jaxalg.sparse._numeric.panels import Entries, Factored, Pivoting
 from jaxalg.sparse._numeric.sample import sample
-from jaxalg.sparse._numeric.shared import shared_factorize, shared_number, shared_solution
-from jaxalg.sparse._numeric.solve import solve
-from jaxalg.sparse._numeric.values import values_for
+from jaxalg.sparse._numeric.shared import shared_number, shared_solution
+from jaxalg.sparse._numeric.solve import solve, target
+from jaxalg.sparse._numeric.symmetry import require_upper_half
 from jaxalg.sparse._symbolic.analysis import Analysis
-
-MAX_REFINEMENTS = 1000
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class Factor(Record):
-    """The result of `cholesky` or `ldl`. If it is not `ok`, all that its methods give is NaN.
+    """The result of `cholesky`, `ldl` or `lu`. If it is not `ok`, all that it gives of A is NaN.
 
     Attributes:
-        ok: whether every pivot was usable.
-        failed_column: int32, the column of the matrix whose pivot was not, or else -1.
+        ok: whether every pivot was usable, and after `ldl` and `lu` whether they can be trusted.
+        failed_column: int32, the column of the matrix that is most to blame, or else -1.
         inertia: int32[2], the positive and the negative eigenvalues of a factor that is `ok`.
+            After `lu` it is None.
 
     Examples:
         >>> from jaxalg import sparse
@@ -42,14 +47,18 @@ class Factor(Record):
     _analysis: Analysis
     _values: jax.Array
     _shift: jax.Array | None  # of the diagonal
-    _panels: jax.Array
+    _panels: Any
     _refine: int = dataclasses.field(metadata={"static": True})
+    _pivoting: Pivoting | None = None
 
-    def solve(self, b: Any) -> jax.Array:
+    def solve(self, b: Any, *, transpose: bool = False) -> jax.Array:
         """Solve A x = b. It can be differentiated in b and in the values of A.
+
+        Unless A is definite, it is refined for as long as that helps.
 
         Args:
             b: shape (n,) or (n, k).
+            transpose: whether to solve with the transpose of A, which is not conjugated.
 
         Returns:
             x, of the same shape, in the factor's precision.
@@ -64,7 +73,61 @@ class Factor(Record):
             [1.0, 1.0]
         """
         factor, b = self._single(), checked_sides("b", b, self._analysis.n)
-        return shared_solution(solve, factor, b, self._refine)
+        return shared_solution(solve, factor, b, self._refine, bool(transpose))
+
+    def backward_error(self, x: Any, b: Any, *, transpose: bool = False) -> jax.Array:
+        """max |A x - b| / (|A| |x| + |b|): the least relative change in A and b that x solves.
+
+        Args:
+            x: any solution, of shape (n,) or (n, k).
+            b: of the same shape.
+            transpose: as for `solve`, whose matrix this takes too.
+
+        Returns:
+            A number for each column. It is infinite for one that is not finite.
+
+        Raises:
+            ValueError: for other shapes, or if this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> factor = sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1])), [2.0, 1.0, 2.0])
+            >>> float(factor.backward_error([1.0, 1.0], [3.0, 5.0]))
+            0.25
+
+        References:
+            W. Oettli and W. Prager, Compatibility of approximate solution of linear equations with
+            given error bounds for coefficients and right-hand sides, Numer. Math. 6 (1964).
+        """
+        factor, n = self._single(), self._analysis.n
+        x, b = checked_sides("x", x, n), checked_sides("b", b, n)
+        if x.shape != b.shape:
+            raise ValueError(f"x must have the shape of b, {b.shape}, not {x.shape}")
+        return backward_error(factor.analysis, target(factor, self._refine), x, b, bool(transpose))
+
+    def rcond(self) -> jax.Array:
+        """An estimate of 1 / (|A| |A^-1|) in the 1-norm, at the cost of a dozen solves.
+
+        It is seldom three times too large. Under the precision's epsilon, A is as good as singular,
+        unless it is only badly scaled.
+
+        Returns:
+            A real scalar, which is zero if the factor is not `ok`.
+
+        Raises:
+            ValueError: if this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> factor = sparse.cholesky(sparse.analyze(([0, 1, 2], [0, 1])), [8.0, 2.0])
+            >>> float(factor.rcond())
+            0.25
+
+        References:
+            N. J. Higham, FORTRAN codes for estimating the one-norm of a real or complex matrix, ACM
+            Transactions on Mathematical Software 14 (1988).
+        """
+        return rcond(self._single())
 
     def sample(self, z: Any) -> jax.Array:
         """Turn white noise into a draw with the precision matrix A, so with the covariance A^-1.
@@ -91,13 +154,15 @@ class Factor(Record):
             H. Rue, Fast sampling of Gaussian Markov random fields, Journal of the Royal
             Statistical Society B 63 (2001).
         """
-        return shared_solution(sample, self._single(), checked_sides("z", z, self._analysis.n))
+        return shared_solution(
+            sample, self._symmetric("sample"), checked_sides("z", z, self._analysis.n)
+        )
 
     def logdet(self) -> jax.Array:
         """log |det A|. It has first and second derivatives, which come from the selected inverse.
 
         Returns:
-            A real scalar. After `ldl`, the determinant's sign is `(-1) ** inertia[1]`.
+            A real scalar. `slogdet` gives the sign or the phase too.
 
         Raises:
             ValueError: if this is a batch of factors outside `vmap`.
@@ -109,6 +174,23 @@ class Factor(Record):
             3.0
         """
         return shared_number(logdet, self._single())
+
+    def slogdet(self) -> tuple[jax.Array, jax.Array]:
+        """The sign of det A, or its phase, and `logdet`, as in NumPy. Both have derivatives.
+
+        Returns:
+            A number of modulus 1 in the factor's type, and a real one.
+
+        Raises:
+            ValueError: if this is a batch of factors outside `vmap`.
+
+        Examples:
+            >>> from jaxalg import sparse
+            >>> analysis = sparse.analyze(([0, 1, 2], [1, 0]), view="general")
+            >>> [float(x) for x in sparse.lu(analysis, [2.0, 0.5]).slogdet()]
+            [-1.0, 0.0]
+        """
+        return shared_number(determinant_sign, self._single()), self.logdet()
 
     def inverse_diagonal(self) -> jax.Array:
         """The diagonal of A^-1, which for a precision matrix holds the marginal variances.
@@ -131,7 +213,7 @@ class Factor(Record):
             A. M. Erisman and W. F. Tinney, On computing certain elements of the inverse of a sparse
             matrix, Communications of the ACM 18 (1975).
         """
-        return inverse_diagonal(self._single())
+        return inverse_diagonal(self._symmetric("inverse_diagonal"))
 
     def selected_inverse(self) -> jax.Array:
         """The entries of A^-1 on the stored pattern, at the cost of `inverse_diagonal`.
@@ -149,12 +231,8 @@ class Factor(Record):
             >>> factor.selected_inverse().tolist()
             [0.5, -0.5, 1.0]
         """
-        if self._analysis.view == "full" and self._analysis._stored.mirrors is None:
-            raise ValueError(
-                "this analysis was pickled by a release that did not keep the upper half of a "
-                "pattern: analyse the matrix again"
-            )
-        return selected_inverse(self._single())
+        require_upper_half(self._analysis)
+        return selected_inverse(self._symmetric("selected_inverse"))
 
     def _single(self) -> Factored:
         if self.ok.ndim:
@@ -162,7 +240,13 @@ class Factor(Record):
                 f"this is a batch of factors, of shape {self.ok.shape}: call its methods under "
                 "jax.vmap, as in jax.vmap(sparse.Factor.solve)(factors, b)"
             )
-        return Factored(self._analysis, Entries(self._values, self._shift), self._panels, self.ok)
+        entries = Entries(self._values, self._shift)
+        return Factored(self._analysis, entries, self._panels, self._pivoting, self.ok)
+
+    def _symmetric(self, method: str) -> Factored:
+        if self._analysis.view == "general":
+            raise ValueError(f"{method} needs a symmetric matrix: factor it with cholesky or ldl")
+        return self._single()
 
     def __repr__(self) -> str:
         if not is_concrete(self.ok):
@@ -170,75 +254,7 @@ class Factor(Record):
         if self.ok.ndim:
             outcome = f"{self.ok.sum()} of {self.ok.size} ok"
         elif self.ok:
-            outcome = f"inertia={tuple(self.inertia.tolist())}"
+            outcome = "LU" if self.inertia is None else f"inertia={tuple(self.inertia.tolist())}"
         else:
             outcome = f"failed at column {self.failed_column}"
-        return f"Factor(n={self._analysis.n:,}, {self._panels.dtype}, {outcome})"
-
-
-def cholesky(analysis: Analysis, values: Any) -> Factor:
-    """Factor a positive definite matrix, real symmetric or complex Hermitian.
-
-    Args:
-        analysis: of its pattern.
-        values: in the stored order of the matrix that was analysed, or else a sparse matrix of
-            SciPy or JAX within that pattern, stored in any order. The dtype sets the precision.
-
-    Returns:
-        The factor. It is not `ok` if the matrix is not positive definite.
-
-    Raises:
-        ValueError: if there is another number of values, one on the host is not finite, or a
-            matrix has an entry outside the pattern.
-        TypeError: for values of half precision.
-
-    Examples:
-        >>> from jaxalg import sparse
-        >>> analysis = sparse.analyze(([0, 1, 3], [0, 0, 1]))
-        >>> sparse.cholesky(analysis, [2.0, 1.0, 2.0]).solve([3.0, 0.0]).tolist()
-        [2.0, -1.0]
-        >>> sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1]), perm=[0, 1]), [2.0, 1.0, 0.0])
-        Factor(n=2, float64, failed at column 1)
-
-    References:
-        I. S. Duff and J. K. Reid, The multifrontal solution of indefinite sparse symmetric linear
-        equations, ACM Transactions on Mathematical Software 9 (1983).
-    """
-    return _factor(analysis, values, None, 0, definite=True)
-
-
-def ldl(analysis: Analysis, values: Any, *, regularization: Any = None, refine: int = 0) -> Factor:
-    """Factor a quasi-definite matrix as L D L*, with a diagonal D and no pivoting.
-
-    Args:
-        analysis: of its pattern.
-        values: as for `cholesky`.
-        regularization: of the diagonal. A number is added to positive entries and taken from the
-            others. An array of shape (n,) is added as it is.
-        refine: steps of iterative refinement in each solve, toward the unregularized solution.
-
-    Returns:
-        The factor. It is not `ok` if a pivot is zero or not finite.
-
-    Raises:
-        ValueError: as `cholesky` does, or for a negative or misshapen regularization.
-
-    Examples:
-        >>> from jaxalg import sparse
-        >>> analysis = sparse.analyze(([0, 1, 2], [0, 0]), perm=[1, 0])  # whose first pivot is zero
-        >>> factor = sparse.ldl(analysis, [2.0, 1.0], regularization=1e-8, refine=2)
-        >>> factor.inertia.tolist(), factor.solve([4.0, 1.0]).round(12).tolist()
-        ([1, 1], [1.0, 2.0])
-
-    References:
-        R. J. Vanderbei, Symmetric quasidefinite matrices, SIAM Journal on Optimization 5 (1995).
-    """
-    refine = static_int("refine", refine, 0, MAX_REFINEMENTS)
-    return _factor(analysis, values, regularization, refine, definite=False)
-
-
-def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, definite: bool) -> Factor:
-    require_type("analysis", analysis, Analysis, "make one with sparse.analyze")
-    values, shift = values_for(analysis, values), checked_regularization(shift, analysis.n)
-    outcome, held = shared_factorize(analysis, values, shift, definite)
-    return Factor(*outcome, analysis, *held, refine)  # type: ignore[call-arg]
+        return f"Factor(n={self._analysis.n:,}, {self._values.dtype}, {outcome})"

@@ -11,8 +11,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride
-from jaxalg.sparse._numeric.pairs import product, real, select
+from jaxalg.sparse._numeric.arithmetic import product, real, select
 from jaxalg.sparse._symbolic.schedule import Facts, Tables
+from jaxalg.sparse._symbolic.supernodes import WIDEST
 
 T = TypeVar("T")
 Vector = Callable[[jax.Array], Any]
@@ -54,6 +55,13 @@ class Step(NamedTuple):
 
     run: Callable[..., None]
     region: Callable[[Facts], Block]
+
+
+class Guard(NamedTuple):
+    """What the factorization of a square asks at each column, if it is to pivot."""
+
+    is_unstable: Callable[[Any, Any], jax.Array]  # for the diagonal entry and one under it
+    pivot: Callable[[Any], Any]  # for the diagonal entry
 
 
 class Row:
@@ -141,6 +149,16 @@ class Front:
         stride(start + self.warp.lane, stop, self.warp.lanes, lambda i, _: body(i), None)
         self.warp.sync()
 
+    def largest(self, start: Any, stop: Any, size: Vector) -> jax.Array:
+        """The slot of about the largest size, among some of the square."""
+
+        def compare(i: jax.Array, most: jax.Array) -> jax.Array:
+            bits = lax.bitcast_convert_type(size(i).astype(jnp.float32), jnp.int32)
+            return jnp.maximum(most, bits & -WIDEST | i - start)
+
+        own = stride(start + self.warp.lane, stop, self.warp.lanes, compare, jnp.int32(0))
+        return start + (self.warp.max(own) & WIDEST - 1)
+
     def parallel_rows(self, start: Any, stop: Any, body: Callable[[Row], None]) -> None:
         self.parallel_for(start, stop, lambda slot: body(Row(slot)))
 
@@ -189,20 +207,46 @@ class Front:
 
         self.parallel_for(block.top, block.bottom, one_row)
 
-    def factor_square(self, storage: Ref) -> None:
-        def factor_column(j: jax.Array) -> None:
-            def reduce(row: Row) -> None:
-                row.write(storage, own, self._reduced(row, j, storage))
+    def factor_square(self, storage: Ref, start: jax.Array, guard: Guard | None) -> jax.Array:
+        """From a column on, up to the unstable one that it gives. The rest is left up to date."""
 
-            def divide(row: Row) -> None:
+        def reduce(j: jax.Array, stop: jax.Array) -> None:
+            def one_row(row: Row) -> None:
+                row.write(storage, self.column(j), self._reduced(row, j, start, stop, storage))
+
+            self.parallel_rows(j, self.border, one_row)
+
+        def divide(j: jax.Array, stop: jax.Array) -> None:
+            def one_row(row: Row) -> None:
                 row.write(storage, own, row.read(storage, own) / pivot)
 
             own = self.column(j)
-            self.parallel_rows(j, self.border, reduce)
             pivot = real(storage[own + j])
-            self.parallel_rows(j + 1, self.border, divide)
+            self.parallel_rows(j + 1, stop, one_row)
 
-        self.forwards(factor_column)
+        if guard is None:
+            stride(start, self.border, 1, lambda j, _: reduce(j, j) or divide(j, self.border), None)
+            return self.border
+
+        def try_column(state: Any) -> Any:
+            def is_stable(k: jax.Array) -> jax.Array:
+                return ~guard.is_unstable(storage[own + j], storage[own + j + 1 + k])
+
+            def settle(j: jax.Array) -> None:
+                self.warp.put((storage, own + j, guard.pivot(storage[own + j])))
+
+            j, own = state[0], self.column(state[0])
+            reduce(j, j)
+            goes_on = self.warp.all(self.border - j - 1, is_stable)
+            self.parallel_for(j, after := jnp.where(goes_on, j + 1, j), settle)
+            divide(j, jnp.where(goes_on, self.border, j))
+            return after, jnp.where(goes_on, self.border, j)
+
+        stop, _ = lax.while_loop(
+            lambda state: state[0] < state[1], try_column, (start, self.border)
+        )
+        stride(stop + 1, self.border, 1, lambda j, _: reduce(j, stop), None)
+        return stop
 
     def factor_rows(self, top: jax.Array, bottom: jax.Array, storage: Ref) -> None:
         """Those of the panel, under its factored square."""
@@ -210,20 +254,24 @@ class Front:
         def factor_row(row: Row) -> None:
             def divide(j: jax.Array) -> None:
                 own = self.column(j)
-                row.write(storage, own, self._reduced(row, j, storage) / real(storage[own + j]))
+                row.write(
+                    storage,
+                    own,
+                    self._reduced(row, j, self.first, j, storage) / real(storage[own + j]),
+                )
 
             self.forwards(divide)
 
         self.parallel_rows(top, bottom, factor_row)
 
-    def _reduced(self, row: Row, j: jax.Array, storage: Ref) -> Any:
-        """An entry of the panel, less what the earlier columns account for."""
+    def _reduced(self, row: Row, j: jax.Array, start: Any, stop: Any, storage: Ref) -> Any:
+        """An entry of the panel, less what a range of earlier columns account for."""
 
         def factors(k: jax.Array) -> Any:
             own = self.column(k)
             return storage[own + j].conj(), real(storage[own + k]), row.read(storage, own)
 
-        return self.less(row.read(storage, self.column(j)), self.first, j, factors)
+        return self.less(row.read(storage, self.column(j)), start, stop, factors)
 
     def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
         """Set `x[i]` to `side(i)`, less the sum of `entry(i, j) * known(j)`, over a whole block."""

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, stride
+from jaxalg.sparse._numeric.arithmetic import product, select, zero
 from jaxalg.sparse._numeric.front import Block, Factors, Front, Move, Operand, Row, Tile
-from jaxalg.sparse._numeric.pairs import product, select, zero
 from jaxalg.sparse._symbolic.schedule import SLAB
 
 T = TypeVar("T")

@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 
 from jaxalg._backend import Ref, divide, stride
 from jaxalg._backend.cuda import WARP, float_mma, when
-from jaxalg.sparse._numeric.front import Block, Front, Matrix, Operand, Row, Tile, Vector
-from jaxalg.sparse._numeric.pairs import real, reciprocal, select, zero
+from jaxalg.sparse._numeric.arithmetic import real, reciprocal, select, zero
+from jaxalg.sparse._numeric.front import Block, Front, Guard, Matrix, Operand, Row, Tile, Vector
 
 T = TypeVar("T")
 
@@ -98,42 +99,72 @@ class LaneFront(Front):
         body(WarpTile(self, block))
         self.warp.sync()
 
-    def factor_square(self, storage: Ref) -> None:
-        self._factor(self.first, self.border, storage, is_square=True)
+    def factor_square(self, storage: Ref, start: jax.Array, guard: Guard | None) -> jax.Array:
+        def is_stable(j: jax.Array, row: Any) -> jax.Array:
+            if guard is None:
+                return j < self.border
+            is_unstable = guard.is_unstable(warp.from_lane(row[0], j - self.first), row[0])
+            votes = (is_unstable & (j < i) & (i < self.border)).astype(jnp.int32)
+            return (warp.max(votes) == 0) & (j < self.border)
+
+        def eliminate(state: Any) -> Any:
+            j, row, _ = state
+            pivot = warp.from_lane(row[0], j - self.first)
+            pivot = pivot if guard is None else guard.pivot(pivot)
+            quotient = _divided(row[0], real(pivot))
+            self._write(storage, i, self.border, j, select(i == j, pivot, quotient))
+            row = self._moved_up(row, j, quotient, row[0])
+            return j + 1, row, is_stable(j + 1, row)
+
+        def write_back() -> None:
+            for k, x in enumerate(row):
+                self._write(storage, i, self.border, stop + k, x)
+
+        warp, i = self.warp, self.first + self.warp.lane
+        warp.sync()
+        row = [self._read(storage, i, self.border, start + k) for k in range(WARP)]
+        stop, row, _ = lax.while_loop(
+            lambda state: state[2], eliminate, (start, row, is_stable(start, row))
+        )
+        if guard is not None:
+            when(stop < self.border)(write_back)
+        warp.sync()
+        return stop
 
     def factor_rows(self, top: jax.Array, bottom: jax.Array, storage: Ref) -> None:
-        self._factor(top, bottom, storage, is_square=False)
-
-    def _factor(self, top: jax.Array, bottom: jax.Array, storage: Ref, is_square: bool) -> None:
-        """Each lane holds what is left of its row, which moves up by a register at each column."""
-        warp, last = self.warp, self.border - 1
-        i = top + warp.lane
-
-        def read(i: jax.Array, j: jax.Array) -> Any:
-            return storage[self.column(jnp.minimum(j, last)) + i]
-
         def in_square(j: jax.Array) -> Any:
-            return None if is_square else read(jnp.minimum(self.first + warp.lane, last), j)
+            return self._read(storage, self.first + warp.lane, self.border, j)
 
         def eliminate(j: jax.Array, state: Any) -> Any:
-            (x, *rest), known = state
-            ahead, lane = in_square(j + 1), j - self.first
-            pivot = real(warp.from_lane(x if is_square else known, lane))
-            quotient = _divided(x, pivot)
-            entry = select(i == j, x, quotient)
-            when((j <= i) & (i < bottom))(lambda: storage.__setitem__(self.column(j) + i, entry))
-            own, column = (quotient, x) if is_square else (x, known)
-            for group in (range(k, min(k + SHUFFLES, WARP - 1)) for k in range(0, WARP, SHUFFLES)):
-                others = [warp.from_lane(column, lane + 1 + k) for k in group]
-                warp.sync()
-                for k, other in zip(group, others, strict=True):
-                    rest[k] -= own * other.conj()
-            return [*rest, zero(storage)], ahead
+            (row, column), ahead = state, in_square(j + 1)
+            pivot = real(warp.from_lane(column, j - self.first))
+            self._write(storage, i, bottom, j, _divided(row[0], pivot))
+            return self._moved_up(row, j, row[0], column), ahead
 
+        warp, i = self.warp, top + self.warp.lane
         warp.sync()
-        row = [read(jnp.minimum(i, bottom - 1), self.first + k) for k in range(WARP)]
+        row = [self._read(storage, i, bottom, self.first + k) for k in range(WARP)]
         stride(self.first, self.border, 1, eliminate, (row, in_square(self.first)))
         warp.sync()
+
+    def _read(self, storage: Ref, i: Any, bottom: Any, j: Any) -> Any:
+        return storage[self.column(jnp.minimum(j, self.border - 1)) + jnp.minimum(i, bottom - 1)]
+
+    def _write(self, storage: Ref, i: Any, bottom: Any, j: Any, x: Any) -> None:
+        when((j <= i) & (i < bottom))(lambda: storage.__setitem__(self.column(j) + i, x))
+
+    def _moved_up(self, row: list[Any], j: jax.Array, own: Any, column: Any) -> list[Any]:
+        """A lane's row after column j, less `own` times the lanes' entries of that column.
+
+        The next column is then in the first register, so that the loop needs no unrolling.
+        """
+        rest = row[1:]
+        for group in (range(k, min(k + SHUFFLES, WARP - 1)) for k in range(0, WARP, SHUFFLES)):
+            others = [self.warp.from_lane(column, j - self.first + 1 + k) for k in group]
+            self.warp.sync()  # or each shuffle would wait for the sum before it
+            for k, other in zip(group, others, strict=True):
+                rest[k] -= own * other.conj()
+        return [*rest, jax.tree.map(jnp.zeros_like, own)]
 
     def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
         """A quad of lanes shares four rows, so that reads coalesce along rows and columns alike."""

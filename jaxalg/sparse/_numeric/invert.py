@@ -11,12 +11,14 @@ That is the factorization differentiated in reverse, so other seeds give other g
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref
+from jaxalg.sparse._numeric.arithmetic import Numbers, select
 from jaxalg.sparse._numeric.front import (
     Block,
     Front,
@@ -27,22 +29,23 @@ from jaxalg.sparse._numeric.front import (
     slabs,
     square,
 )
-from jaxalg.sparse._numeric.pairs import Numbers, select
+from jaxalg.sparse._numeric.rotations import Rotation, each_rotation, rotate_slabs, rotate_square
 from jaxalg.sparse._numeric.sweep import sweep
 from jaxalg.sparse._symbolic.schedule import Schedule
 
 
-def invert(schedule: Schedule, panels: Numbers, seeds: Numbers) -> Numbers:
+def invert(schedule: Schedule, panels: Numbers, rotations: Any, seeds: Numbers) -> Numbers:
     """Like the seeds, Z has the layout of the panels."""
     steps = [
         Step(_invert_slabs, slabs),
         Step(_invert_square, square),
+        *([] if rotations is None else [Step(_rotate_slabs_back, slabs)]),
         Step(_hand_down, shared_with_children),
     ]
-    return sweep("invert", schedule, steps, [panels], seeds, from_root=True)
+    return sweep("invert", schedule, steps, (panels, rotations), (seeds,), from_root=True)[0]
 
 
-def _invert_slabs(front: Front, block: Block, panels: Ref, z: Ref) -> None:
+def _invert_slabs(front: Front, block: Block, panels: Ref, _: Any, z: Ref) -> None:
     def invert_row(row: Row) -> None:
         def finish_entry(j: jax.Array) -> None:
             def factors(k: jax.Array) -> Any:
@@ -57,7 +60,7 @@ def _invert_slabs(front: Front, block: Block, panels: Ref, z: Ref) -> None:
     front.parallel_rows(block.top, block.bottom, invert_row)
 
 
-def _invert_square(front: Front, block: Block, panels: Ref, z: Ref) -> None:
+def _invert_square(front: Front, block: Block, panels: Ref, rotations: Any, z: Ref) -> None:
     def finish_column(j: jax.Array) -> None:
         def finish_entry(i: jax.Array) -> None:
             def factors(k: jax.Array) -> Any:
@@ -71,6 +74,15 @@ def _invert_square(front: Front, block: Block, panels: Ref, z: Ref) -> None:
 
     front.parallel_tiles(block, functools.partial(_subtract_far_terms, front, panels, z))
     front.backwards(finish_column)
+    _undo(front, rotations, functools.partial(rotate_square, front, z))
+
+
+def _rotate_slabs_back(front: Front, block: Block, _: Ref, rotations: Any, z: Ref) -> None:
+    _undo(front, rotations, functools.partial(rotate_slabs, front, block, z))
+
+
+def _undo(front: Front, rotations: Any, rotate: Callable[[Rotation], None]) -> None:
+    each_rotation(front, rotations, lambda own: rotate(own.conj().transposed()), last_first=True)
 
 
 def _subtract_far_terms(front: Front, panels: Ref, z: Ref, tile: Tile) -> None:
@@ -87,7 +99,8 @@ def _subtract_far_terms(front: Front, panels: Ref, z: Ref, tile: Tile) -> None:
     )
 
 
-def _hand_down(front: Front, block: Block, _: Ref, z: Ref) -> None:
+def _hand_down(front: Front, block: Block, *refs: Any) -> None:
+    z = refs[-1]
     front.with_children(block, z, lambda own, childs: (childs, z[own]))
 
 

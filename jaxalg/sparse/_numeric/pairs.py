@@ -1,25 +1,19 @@
 """Complex numbers for kernels, which know only real ones."""
 
 import dataclasses
-import functools
-import operator
-from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref
-from jaxalg.sparse._numeric.duals import Dual
-
-Numbers = TypeVar("Numbers", jax.Array, Dual)
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pair:
-    """The other side of a product may be real too, and that of a quotient must be."""
+    """The other side of a product or a quotient may be real too."""
 
     real: Any
     imag: Any
@@ -37,6 +31,8 @@ class Pair:
         return Pair(a * c - b * d, a * d + b * c)
 
     def __truediv__(self, other: Any) -> "Pair":
+        if isinstance(other, Pair):
+            return self * other.conj() / (other.real * other.real + other.imag * other.imag)
         return Pair(self.real / other, self.imag / other)
 
     def conj(self) -> "Pair":
@@ -62,35 +58,3 @@ def to_pairs(x: jax.Array) -> jax.Array:
 
 def from_pairs(x: jax.Array) -> jax.Array:
     return lax.complex(x[:, 0], x[:, 1]) if x.ndim == 2 else x
-
-
-def zero(ref: Ref) -> Any:
-    """As an entry of `ref`."""
-    if isinstance(ref, Dual):
-        return Dual(zero(ref.value), zero(ref.tangent))
-    if isinstance(ref, Pairs):
-        return Pair(zero(ref.ref), zero(ref.ref))
-    return jnp.zeros((), ref.dtype)
-
-
-def real(x: Any) -> Any:
-    """The real part, as a factor for numbers like x."""
-    if isinstance(x, Dual):
-        return Dual(real(x.value), real(x.tangent))
-    return x.real if isinstance(x, Pair) else x.real.astype(x.dtype)
-
-
-def select(condition: jax.Array, x: Any, y: Any) -> Any:
-    return jax.tree.map(lambda x, y: jnp.where(condition, x, y), x, y)
-
-
-def product(factors: Sequence[Any]) -> Any:
-    return functools.reduce(operator.mul, factors)
-
-
-def reciprocal(x: Any) -> Any:
-    """Of what `real` gave."""
-    if isinstance(x, Dual):
-        inverse = reciprocal(x.value)
-        return Dual(inverse, -x.tangent * inverse * inverse)
-    return 1 / x

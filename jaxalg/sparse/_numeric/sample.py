@@ -7,16 +7,17 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
-from jaxalg.sparse._numeric.panels import Factored, pivots_of, unpermuted
+from jaxalg.sparse._numeric.halves import halves
+from jaxalg.sparse._numeric.panels import Factored, at_or_zero, pivots_of, unpermuted
 from jaxalg.sparse._numeric.rules import linear_map
 from jaxalg.sparse._numeric.solve import in_own_type, on_columns
 from jaxalg.sparse._numeric.substitute import substitute
 from jaxalg.sparse._numeric.tangents import (
-    at_or_zero,
     column_sums,
     differentiable_panels,
     rows_and_columns,
 )
+from jaxalg.sparse._symbolic.runs import scattered
 
 
 @jit()
@@ -26,24 +27,27 @@ def sample(factor: Factored, z: jax.Array) -> jax.Array:
 
 def _draw(factor: Factored, z: jax.Array) -> jax.Array:
     """The solution of D^1/2 L* x = z."""
-    analysis, panels = factor.analysis, lax.stop_gradient(factor.panels)
+    analysis, (lower, upper) = factor.analysis, halves(lax.stop_gradient(factor.panels), None)
     if not z.size:
         return z
     pivots = unpermuted(analysis, pivots_of(lax.stop_gradient(factor)))
     roots = jnp.where(factor.ok & (pivots.real > 0).all(), jnp.sqrt(pivots), jnp.nan)
 
     def solve(z: jax.Array) -> jax.Array:
-        return substitute(analysis, panels, roots * z, lower=False)
+        return substitute(analysis, None, upper, roots * z)
 
     def solve_transposed(b: jax.Array) -> jax.Array:
-        return substitute(analysis, panels, b.conj(), upper=False).conj() / roots
+        return substitute(analysis, lower, None, b.conj()).conj() / roots
 
-    return lax.custom_linear_solve(
+    x = lax.custom_linear_solve(
         functools.partial(_times_root, factor),
-        jnp.zeros_like(z).at[analysis.perm].set(z, unique_indices=True),
+        scattered(z, analysis.perm),
         lambda _, z: on_columns(solve, z),
         lambda _, b: on_columns(solve_transposed, b),
     )
+    if factor.pivoting is None:
+        return x
+    return on_columns(lambda x: x * factor.pivoting.column_scales.astype(x.dtype), x)  # type: ignore[union-attr]
 
 
 def _times_root(factor: Factored, x: jax.Array) -> jax.Array:

@@ -7,7 +7,8 @@ from typing import Any
 import jax
 
 from jaxalg._backend import eager
-from jaxalg.sparse._numeric.panels import Entries, Factored, factorize
+from jaxalg.sparse._numeric.factorize import factorize
+from jaxalg.sparse._numeric.panels import Entries, Factored, Pivoting
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.padding import padded, room_of
 
@@ -26,10 +27,9 @@ def shared_factorize(analysis: Analysis, values: Any, shift: Any, definite: bool
     if not (_fits(analysis, values, shift) and _is_rare(factorize, analysis)):
         return factorize(analysis, values, shift, definite)
     larger, sources = padded(analysis), [analysis.perm, values, shift]
-    entries = _resized(larger, Entries(values, shift), sources)
-    outcome, (values, shift, panels) = factorize(larger, *entries, definite)
-    panels = eager.resized(panels, analysis._schedule.storage)
-    return outcome, (*_resized(analysis, Entries(values, shift), [panels]), panels)
+    entries, *_ = _resized(larger, Entries(values, shift), None, None, sources)
+    outcome, parts = factorize(larger, *entries, definite)
+    return outcome, _resized(analysis, *parts, [outcome[0]])
 
 
 def shared_number(f: Callable[[Factored], jax.Array], factor: Factored) -> jax.Array:
@@ -53,15 +53,21 @@ def shared_solution(
 
 def _padded_factor(factor: Factored) -> Factored:
     larger = padded(factor.analysis)
-    panels = eager.resized(factor.panels, larger._schedule.storage)
-    return Factored(larger, _resized(larger, factor.entries, [panels]), panels, factor.ok)
+    return Factored(larger, *_resized(larger, *factor[1:-1], [factor.ok]), factor.ok)
 
 
-def _resized(analysis: Analysis, entries: Entries, sources: Any) -> Entries:
-    def resized(x: Any, size: int) -> Any:
-        if x is None or not x.ndim:
-            return x
-        return eager.placed(eager.resized_on_host(x, size), *sources)
+def _resized(
+    analysis: Analysis, entries: Entries, panels: Any, pivoting: Any, sources: Any
+) -> tuple[Entries, Any, Any]:
+    def resized(tree: Any, size: int, fill: int = 0) -> Any:
+        def one_array(x: Any) -> Any:
+            own = eager.resized_on_host(x, size)
+            own[len(x) :] = fill
+            return eager.placed(own, *sources)
 
-    values, shift = entries
-    return Entries(resized(values, len(analysis._stored.rows)), resized(shift, analysis.n))
+        return jax.tree.map(lambda x: one_array(x) if x.ndim else x, tree)
+
+    n, (values, shift) = analysis.n, entries
+    entries = Entries(resized(values, len(analysis._stored.rows)), resized(shift, n))
+    pivoting = pivoting and Pivoting(*resized(pivoting[:2], n, 1), resized(pivoting.rotations, n))
+    return entries, resized(panels, analysis._schedule.storage), pivoting

@@ -2,66 +2,129 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit, loop, vary_like
-from jaxalg.sparse._numeric.panels import Factored
-from jaxalg.sparse._numeric.substitute import substitute
+from jaxalg._backend import jit, vary_like
+from jaxalg.sparse._numeric.accuracy import residual_and_sizes
+from jaxalg.sparse._numeric.panels import (
+    Entries,
+    Factored,
+    is_padding,
+    pivots_of,
+    product,
+    solve_once,
+)
+from jaxalg.sparse._numeric.products import times
+from jaxalg.sparse._numeric.rotations import replacement
+
+MOST_STEPS = 12  # of refinement that nobody has asked for
+SETTLED = 4  # roundings of backward error
+STALLED = 256  # the same, which will do once a step no longer halves it
 
 
 def in_own_type(
     f: Callable[[Factored, jax.Array], jax.Array], factor: Factored, b: jax.Array
 ) -> jax.Array:
     """For an f that is linear in a vector or in columns, of the factor's type."""
-    if jnp.iscomplexobj(b) and not jnp.iscomplexobj(factor.panels):
+    if jnp.iscomplexobj(b) and not jnp.iscomplexobj(factor.entries.values):
         parts = jnp.stack([b.real, b.imag], -1)
         x = in_own_type(f, factor, lax.collapse(parts, 1)).reshape(parts.shape)
         return lax.complex(x[..., 0], x[..., 1])
-    return f(*vary_like((factor, b.astype(factor.panels.dtype)), (factor, b)))
+    return f(*vary_like((factor, b.astype(factor.entries.values.dtype)), (factor, b)))
 
 
 def on_columns(f: Callable[[jax.Array], jax.Array], b: jax.Array) -> jax.Array:
     return f(b) if b.ndim == 1 else jax.vmap(f, 1, 1)(b)
 
 
-@jit("refine")
-def solve(factor: Factored, b: jax.Array, refine: int) -> jax.Array:
-    return in_own_type(
-        lambda own, b: on_columns(functools.partial(_solve, refine, own), b), factor, b
-    )
+@jit("refine", "transpose")
+def solve(factor: Factored, b: jax.Array, refine: int, transpose: bool = False) -> jax.Array:
+    def columns(own: Factored, b: jax.Array) -> jax.Array:
+        return on_columns(functools.partial(_solve, refine, transpose, own), b)
+
+    return in_own_type(columns, factor, b)
 
 
-def _solve(refine: int, factor: Factored, b: jax.Array) -> jax.Array:
-    held = lax.stop_gradient(factor)
-
-    def solve(_: Any, b: jax.Array) -> jax.Array:
-        return _refined(refine, held, b)
-
-    def solve_transposed(_: Any, b: jax.Array) -> jax.Array:
-        return _refined(refine, held, b.conj()).conj()
-
-    times = functools.partial(_times, refine, factor)
-    if jnp.iscomplexobj(b):
-        return lax.custom_linear_solve(times, b, solve, solve_transposed)
-    return lax.custom_linear_solve(times, b, solve, symmetric=True)
+def target(factor: Factored, refine: int) -> Entries:
+    """The matrix that `solve` inverts. Steps that are asked for lead to the unregularized one."""
+    return factor.entries._replace(shift=None) if refine else factor.entries
 
 
-def _times(refine: int, factor: Factored, x: jax.Array) -> jax.Array:
-    """By the matrix that `solve` inverts, which refinement makes the unregularized one."""
-    values, shift = factor.entries
-    product = factor.analysis._stored.times(values, x)
-    return product if shift is None or refine else product + shift.astype(x.dtype) * x
+def _solve(refine: int, transpose: bool, factor: Factored, b: jax.Array) -> jax.Array:
+    held, is_general = lax.stop_gradient(factor), factor.analysis.view == "general"
+
+    def multiply(x: jax.Array) -> jax.Array:
+        own = functools.partial(product, factor.analysis, target(factor, refine), times=times)
+        return own(x.conj(), True).conj() if transpose else own(x)
+
+    def solve(transposed: bool, _: Any, b: jax.Array) -> jax.Array:
+        x = _refined(refine, held, b.conj() if transposed else b, transposed and is_general)
+        return jnp.where(held.ok, x.conj() if transposed else x, jnp.nan)
+
+    own, other = (functools.partial(solve, x) for x in (transpose, not transpose))
+    if is_general or jnp.iscomplexobj(b):
+        return lax.custom_linear_solve(multiply, b, own, other)
+    return lax.custom_linear_solve(multiply, b, own, symmetric=True)
 
 
-def _refined(refine: int, factor: Factored, b: jax.Array) -> jax.Array:
-    def once(b: jax.Array) -> jax.Array:
-        return jnp.where(factor.ok, substitute(factor.analysis, factor.panels, b), jnp.nan)
+class _Iterate(NamedTuple):
+    x: jax.Array
+    residual: jax.Array
+    sizes: jax.Array  # by which to judge each entry of a residual
 
-    def improve(_: jax.Array, x: jax.Array) -> jax.Array:
-        return x + once(b - _times(refine, factor, x))
+    def error(self, residual: jax.Array) -> jax.Array:
+        return (abs(residual) / self.sizes).max(initial=0)
 
-    return loop(refine + 1, improve, jnp.zeros_like(b)) if refine else once(b)
+
+def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.Array:
+    """The best iterate, by its componentwise backward error."""
+    if not b.size or (factor.pivoting is None and not refine):
+        return solve_once(factor, b, adjoint)
+    analysis, entries, eps = factor.analysis, target(factor, refine), float(jnp.finfo(b.dtype).eps)
+    ones = jnp.ones_like(b.real)
+    rows, columns = (ones, ones) if factor.pivoting is None else factor.pivoting[:2]
+    rows, columns = (columns, rows) if adjoint else (rows, columns)
+
+    def judged(x: jax.Array) -> _Iterate:
+        residual, sizes = residual_and_sizes(analysis, entries, x, b, adjoint)
+        least = eps * (abs(x) / columns).max() / rows  # where only the noise in x makes a residual
+        return _Iterate(x, residual, sizes + least + jnp.finfo(b.dtype).tiny)
+
+    def step(state: Any) -> Any:
+        steps, _, last, best = state
+        # Mere rounding in some rows would call for a change of x that spoils the others.
+        is_noise = (steps > 0) & (abs(last.residual) <= SETTLED / 2 * eps * last.sizes)
+        x = last.x + solve_once(factor, jnp.where(is_noise, 0, last.residual), adjoint)
+        own = lax.cond(is_wanted, judged, lambda x: last._replace(x=x), x)
+        error, least = own.error(own.residual), best.error(best.residual)
+        # A diverging x can lower its backward error by growing, so its residual must fall too.
+        is_best = (steps == 0) | ((error < least) & (best.error(own.residual) < least))
+        is_gaining = (steps == 0) | (2 * last.error(own.residual) < last.error(last.residual))
+        goes_on = is_wanted & (
+            error > jnp.where(is_gaining | (refine > 0), SETTLED * eps, STALLED * eps)
+        )
+        goes_on &= steps < (refine or MOST_STEPS)
+        return (
+            steps + 1,
+            goes_on,
+            own,
+            jax.tree.map(functools.partial(jnp.where, is_best), own, best),
+        )
+
+    is_wanted = factor.ok & (refine > 0 or ~_is_definite(factor))
+    start = _Iterate(jnp.zeros_like(b), b, ones)
+    state = vary_like((jnp.int32(0), jnp.bool_(True), start, start), (factor, b))
+    return lax.while_loop(lambda state: state[1], step, state)[-1].x
+
+
+def _is_definite(factor: Factored) -> jax.Array:
+    """Then nothing grows in the factor, and refinement has little to mend."""
+    if factor.analysis.view == "general":
+        return jnp.bool_(False)
+    pivots = pivots_of(factor).real
+    is_alike = is_padding(factor.analysis) | (pivots * jnp.sign(pivots[0]) > 0)
+    return is_alike.all() & (abs(pivots) > 2 * replacement(pivots.dtype)).all()

@@ -17,8 +17,9 @@ from jaxalg._backend import Ref, stride
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._numeric.front import Front
 from jaxalg.sparse._numeric.front_cpu import UNROLL
-from jaxalg.sparse._numeric.pairs import real
+from jaxalg.sparse._numeric.halves import Half
 from jaxalg.sparse._numeric.sweep import each_front
+from jaxalg.sparse._symbolic.runs import scattered
 from jaxalg.sparse._symbolic.schedule import Tables
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 
@@ -27,21 +28,20 @@ LEAST_SIDES = 4  # fewer are faster one by one
 
 
 def substitute_in_place(
-    lower: bool, upper: bool, tables: Tables, layout: Layout, panels: jax.Array, b: jax.Array
+    tables: Tables, layout: Layout, lower: Half | None, upper: Half | None, b: jax.Array
 ) -> jax.Array:
-    def solve(tables: Tables, layout: Layout, panels: jax.Array, b: jax.Array) -> jax.Array:
+    def solve(tables: Tables, layout: Layout, lower: Any, upper: Any, b: jax.Array) -> jax.Array:
         state: Any = [b[layout.perm]]
-        halves, inputs = (_forward_many, _backward_many), (layout.rows, panels)
+        steps = _forward_many, _backward_many
         if b.ndim == 1:
-            tallest = min(len(b), WIDEST + math.isqrt(2 * len(panels)))  # as its update has room
+            room = len((lower or upper).panels)
+            tallest = min(len(b), WIDEST + math.isqrt(2 * room))  # as its update has room
             state.append(jnp.zeros_like(b, shape=tallest + GROUP))
-            halves = _forward, _backward
-        if lower:
-            state = each_front(tables, halves[0], inputs, state, from_root=False)
-        if upper:
-            state = each_front(tables, halves[1], inputs, state, from_root=True)
-        numbers = jnp.arange(len(b), dtype=jnp.int32)
-        return state[0][jnp.zeros_like(numbers).at[layout.perm].set(numbers, unique_indices=True)]
+            steps = _forward, _backward
+        for step, half in zip(steps, (lower, upper), strict=True):
+            if half is not None:
+                state = each_front(tables, step, (layout.rows, half), state, half.is_upper)
+        return state[0][scattered(jnp.arange(len(b), dtype=jnp.int32), layout.perm)]
 
     batchable = custom_vmap(solve)
 
@@ -60,7 +60,7 @@ def substitute_in_place(
 
         return lax.map(member, jnp.arange(size)), True
 
-    return batchable(tables, layout, panels, b)
+    return batchable(tables, layout, lower, upper, b)
 
 
 def _gather(front: Front, rows: Ref, x: Ref, own: Ref) -> None:
@@ -78,38 +78,42 @@ def _scatter(front: Front, stop: jax.Array, rows: Ref, x: Ref, own: Ref) -> None
 
 
 def _forward(front: Front, inputs: Any, state: Any) -> None:
-    (rows, panels), (x, own) = inputs, state
+    (rows, half), (x, own) = inputs, state
 
     def eliminate(j: jax.Array) -> None:
         def subtract(i: jax.Array, _: None) -> None:
-            own[jax.ds(i - front.first, GROUP)] -= panels[jax.ds(origin + i, GROUP)] * known
+            own[jax.ds(i - front.first, GROUP)] -= half.panels[jax.ds(origin + i, GROUP)] * known
 
         origin, known = front.column(j), own[j - front.first]
         stride(j + 1, front.end, GROUP, subtract, None)
 
     _gather(front, rows, x, own)
+    half.rotate(front, own, lambda slot: slot - front.first)
     front.forwards(eliminate)
     _scatter(front, front.end, rows, x, own)
 
 
 def _backward(front: Front, inputs: Any, state: Any) -> None:
-    (rows, panels), (x, own) = inputs, state
+    (rows, half), (x, own) = inputs, state
 
     def finish(j: jax.Array) -> None:
         def subtract(i: jax.Array, total: jax.Array) -> jax.Array:
-            terms = panels[jax.ds(origin + i, GROUP)].conj() * own[jax.ds(i - front.first, GROUP)]
+            terms = (
+                half.panels[jax.ds(origin + i, GROUP)].conj() * own[jax.ds(i - front.first, GROUP)]
+            )
             while len(terms) > 1:  # as a tree, since `sum` would wait for each addition
                 terms = jnp.add(*jnp.split(terms, 2))
             return total - terms[0]
 
         origin = front.column(j)
-        total = own[j - front.first] / real(panels[origin + j])
+        total = own[j - front.first] / half.pivot(origin + j)
         own[j - front.first] = stride(j + 1, front.end, GROUP, subtract, total)
 
     # The last group of a column runs on into other entries of the factor, which meet these zeros.
     own[jax.ds(front.end - front.first, GROUP)] = jnp.zeros(GROUP, own.dtype)
     _gather(front, rows, x, own)
     front.backwards(finish)
+    half.rotate(front, own, lambda slot: slot - front.first)
     _scatter(front, front.border, rows, x, own)
 
 
@@ -124,25 +128,27 @@ def _less_products(total: Any, start: Any, stop: Any, term: Callable[[Any], Any]
 
 
 def _forward_many(front: Front, inputs: Any, state: Any) -> None:
-    (rows, panels), (x,) = inputs, state
+    (rows, half), (x,) = inputs, state
 
     def finish(i: jax.Array) -> None:
         def term(j: jax.Array) -> jax.Array:
-            return panels[front.column(j) + i] * x[rows[j]]
+            return half.panels[front.column(j) + i] * x[rows[j]]
 
         x[rows[i]] = _less_products(x[rows[i]], front.first, jnp.minimum(i, front.border), term)
 
+    half.rotate(front, x, rows.__getitem__)
     front.parallel_for(front.first + 1, front.end, finish)
 
 
 def _backward_many(front: Front, inputs: Any, state: Any) -> None:
-    (rows, panels), (x,) = inputs, state
+    (rows, half), (x,) = inputs, state
 
     def finish(j: jax.Array) -> None:
         def term(i: jax.Array) -> jax.Array:
-            return panels[origin + i].conj() * x[rows[i]]
+            return half.panels[origin + i].conj() * x[rows[i]]
 
         origin = front.column(j)
-        x[rows[j]] = _less_products(x[rows[j]] / real(panels[origin + j]), j + 1, front.end, term)
+        x[rows[j]] = _less_products(x[rows[j]] / half.pivot(origin + j), j + 1, front.end, term)
 
     front.backwards(finish)
+    half.rotate(front, x, rows.__getitem__)

@@ -13,13 +13,10 @@ from jaxalg._backend import SERIAL, Ref, Warp, choose, loop, when
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._numeric.front import Front, Step
 from jaxalg.sparse._numeric.front_cpu import ShortFront, VectorFront
-from jaxalg.sparse._numeric.pairs import Numbers
 from jaxalg.sparse._numeric.tasks import by_tasks
 from jaxalg.sparse._symbolic.schedule import Facts, Schedule, Tables
 
 T = TypeVar("T")
-
-WARPS_PER_CORE = 16  # which leaves each lane the registers for a row, or for its part of a tile
 
 
 class Unsigned:
@@ -39,19 +36,21 @@ def sweep(
     name: str,
     schedule: Schedule,
     steps: Sequence[Step],
-    inputs: Sequence[Numbers],
-    state: Numbers,
+    inputs: Sequence[Any],
+    state: Any,
     from_root: bool = False,
     short_apart: bool = False,
-) -> Numbers:
+) -> Any:
     """The state after each front has been through the steps. The name is that of the kernel.
+
+    Steps get refs for the inputs, and then for the parts of the state.
 
     With `short_apart`, a CPU compiles the steps a second time, for short fronts.
     """
     if not len(schedule.pivots):
         return state
     on_cpu = sequential_vmap(functools.partial(_in_one_loop, steps, from_root, short_apart))
-    kernel = functools.partial(by_tasks, steps, from_root, name, WARPS_PER_CORE)
+    kernel = functools.partial(by_tasks, steps, from_root, name)
     return choose(on_cpu, kernel, schedule, inputs, state)
 
 
@@ -82,12 +81,12 @@ def _in_one_loop(
     from_root: bool,
     short_apart: bool,
     schedule: Schedule,
-    inputs: Sequence[Numbers],
-    state: Numbers,
-) -> Numbers:
-    def all_steps(front: Front, inputs: Any, state: Ref) -> None:
+    inputs: Sequence[Any],
+    state: Any,
+) -> Any:
+    def all_steps(front: Front, inputs: Any, state: Any) -> None:
         for step in steps:
-            step.run(front, step.region(front.facts), *inputs, state)
+            step.run(front, step.region(front.facts), *inputs, *state)
 
     def by_height(front: Front, *refs: Any) -> None:
         is_short = front.end - front.first <= ShortFront.TALLEST

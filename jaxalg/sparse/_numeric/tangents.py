@@ -1,22 +1,25 @@
 """How the panels change with the matrix: forwards on dual numbers, and back by the inverse."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref, vary_like
 from jaxalg.sparse._maps.input import owners
+from jaxalg.sparse._numeric.arithmetic import real, zero
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.eliminate import eliminate
 from jaxalg.sparse._numeric.front import Block, Front, Step, square
 from jaxalg.sparse._numeric.invert import invert
-from jaxalg.sparse._numeric.pairs import real, zero
 from jaxalg.sparse._numeric.panels import (
     Entries,
     Factored,
     assembled,
+    at_or_zero,
     diagonal,
+    gradient_of_trace,
     pivots_of,
-    unpermuted,
 )
 from jaxalg.sparse._numeric.rules import linear_map, with_derivative, without_derivative
 from jaxalg.sparse._numeric.sweep import sweep
@@ -29,38 +32,31 @@ def held(factor: Factored, limit: str) -> Factored:
     return factor._replace(entries=entries, panels=panels)
 
 
-def at_or_zero(x: jax.Array, places: jax.Array) -> jax.Array:
-    return x.at[places].get(mode="fill", fill_value=0)
-
-
-def gradient_of_trace(analysis: Analysis, z: jax.Array) -> Entries:
-    """That of trace(Z A) in the entries of A, for a Hermitian Z that lies in panels."""
-    values = analysis._stored.with_real_diagonal(analysis._stored.gather(z).conj())
-    return Entries(values, unpermuted(analysis, z[diagonal(analysis)].real))
-
-
-def dual_panels(analysis: Analysis, entries: Entries, change: Entries) -> Dual:
-    pair = Dual(assembled(analysis, entries), assembled(analysis, change))
-    return eliminate(analysis._schedule, vary_like(pair, pair))
+def dual_panels(factor: Factored, change: Entries) -> tuple[Dual, Any]:
+    """With their rotations."""
+    analysis, pivoting = factor.analysis, factor.pivoting
+    pair = Dual(*(assembled(analysis, pivoting, x) for x in (factor.entries, change)))
+    return eliminate(analysis._schedule, vary_like(pair, pair), pivots=pivoting is not None)
 
 
 def differentiable_panels(factor: Factored) -> jax.Array:
+    """Of a definite matrix, which has no rotations."""
     return with_derivative(lambda factor: factor.panels, _panels_tangent, factor)
 
 
 def _panels_tangent(factor: Factored, change: Factored) -> jax.Array:
     factor = held(factor, "sample has no second derivative in the values")
-    analysis, entries, panels, _ = factor
+    analysis, entries, panels, *_ = factor
 
     def forward(change: Entries) -> jax.Array:
-        return dual_panels(analysis, entries, change).tangent
+        return dual_panels(factor, change)[0].tangent
 
     def reverse(cotangent: jax.Array) -> Entries:
         places, (_, columns) = diagonal(analysis), rows_and_columns(analysis)
         seeds = cotangent.conj() * at_or_zero(0.5 / pivots_of(factor), columns)
         own = real(cotangent[places]) - column_sums(analysis, seeds * panels.conj())
-        z = invert(analysis._schedule, panels, seeds.at[places].set(own, unique_indices=True))
-        values, shift = gradient_of_trace(analysis, z)
+        seeds = seeds.at[places].set(own, unique_indices=True)
+        values, shift = gradient_of_trace(factor, invert(analysis._schedule, panels, None, seeds))
         return Entries(values, None if entries.shift is None else shift)
 
     return linear_map(forward, reverse, change.entries, panels)
@@ -81,7 +77,7 @@ def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
 def column_sums(analysis: Analysis, terms: jax.Array) -> jax.Array:
     """Of what lies under the diagonal of the panels, added in a fixed order."""
     steps = [Step(_sum_columns, square)]
-    return -sweep("sum_columns", analysis._schedule, steps, [], terms)[diagonal(analysis)]
+    return -sweep("sum_columns", analysis._schedule, steps, (), (terms,))[0][diagonal(analysis)]
 
 
 def _sum_columns(front: Front, _: Block, terms: Ref) -> None:

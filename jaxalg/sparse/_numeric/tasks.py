@@ -17,10 +17,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, divide
+from jaxalg.sparse._numeric.arithmetic import select
 from jaxalg.sparse._numeric.front import Block, Front, Step
-from jaxalg.sparse._numeric.pairs import Numbers, Pairs, from_pairs, select, to_pairs
+from jaxalg.sparse._numeric.pairs import Pairs, from_pairs, to_pairs
 from jaxalg.sparse._symbolic.schedule import SLAB, Facts, Schedule
 
+WARPS_PER_CORE = 16
 SPACING = 32  # between counters that many warps watch, so that each has a line of the cache
 SLOTS_PER_COUNTER = 8
 
@@ -29,12 +31,11 @@ def by_tasks(
     steps: Sequence[Step],
     from_root: bool,
     name: str,
-    warps_per_core: int,
     threads: Threads,
     schedule: Schedule,
-    inputs: Sequence[Numbers],
-    state: Numbers,
-) -> Numbers:
+    inputs: Sequence[Any],
+    state: Any,
+) -> Any:
     facts = Facts(*schedule.tables.facts.T)
     counts = sum(_block_count(step.region(facts)) for step in steps)
     counts = jnp.where(_is_alone(facts), jnp.minimum(counts, 1), counts)
@@ -44,14 +45,17 @@ def by_tasks(
     arrays, structure = jax.tree.flatten((schedule, task_ptr, inputs, outputs))
 
     def work(warp: Warp, *refs: Ref) -> None:
-        schedule, task_ptr, read, (counters, written) = jax.tree.unflatten(structure, refs)
-        numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, (*read, written))
+        own: Any = jax.tree.unflatten(structure, refs)
+        schedule, task_ptr, read, (counters, written) = own
+        numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, (*read, *written))
         run = functools.partial(run_task, steps, from_root, warp, schedule, task_ptr, counters)
         warp.draw_until(counters, task_ptr[task_ptr.shape[0] - 1], lambda task: run(numbers, task))
 
     work.__name__, held = name, len(jax.tree.leaves(outputs))
-    most = len(schedule.tables.front)
-    _, *results = threads.on_pool(most, warps_per_core, work, arrays[:-held], arrays[-held:])
+    # Each lane holds 32 numbers, so wider ones need the registers of twice as many threads.
+    is_wide = sum(x.ndim for x in jax.tree.leaves(state[0])) > 1
+    most, per_core = len(schedule.tables.front), WARPS_PER_CORE >> is_wide
+    _, *results = threads.on_pool(most, per_core, work, arrays[:-held], arrays[-held:])
     return jax.tree.map(from_pairs, jax.tree.unflatten(jax.tree.structure(state), results))
 
 

@@ -8,36 +8,55 @@ import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg._backend import jit
-from jaxalg._checks import is_concrete
+from jaxalg._checks import is_concrete, require_type
 from jaxalg.sparse._maps.assembly import locate
 from jaxalg.sparse._maps.input import index_array, owners
 from jaxalg.sparse._maps.sort import sort_by
 from jaxalg.sparse._numeric.numbers import checked_values
 from jaxalg.sparse._symbolic.analysis import Analysis
-from jaxalg.sparse._symbolic.matrix import format_of, require_symmetry
-from jaxalg.sparse._symbolic.runs import Runs
+from jaxalg.sparse._symbolic.matrix import format_of
+from jaxalg.sparse._symbolic.runs import Runs, scattered
+
+
+def require_analysis(analysis: Analysis, general: bool) -> None:
+    require_type("analysis", analysis, Analysis, "make one with sparse.analyze")
+    if general and analysis.view != "general":
+        raise ValueError(
+            "lu needs sparse.analyze(a, view='general') of the whole matrix, and this "
+            f"analysis has the {analysis.view} view"
+        )
+    if not general and analysis.view == "general":
+        raise ValueError(
+            "an analysis in the general view is for sparse.lu: for this call, leave view out"
+        )
 
 
 def values_for(analysis: Analysis, values: Any) -> Any:
     """Checked, from an array in that order or from a matrix in any."""
     if not hasattr(values, "todense"):
         return checked_values(values, analysis._stored.rows.shape[-1])
-    a, n = values, analysis.n
-    if a.shape != (n, n) or getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
-        raise ValueError(f"values must be a sparse matrix of shape ({n}, {n}), not {a!r}")
-    rows, columns, data = _coordinates(a)
-    data = checked_values(data, len(rows))
-    on_host = isinstance(data, np.ndarray)
-    if on_host and analysis.view == "full" and data[rows < columns].any():
-        require_symmetry(n, rows, columns, data)
-    reorder = _on_host if on_host and is_concrete(analysis.perm) else _on_device
-    values, is_stray = reorder(analysis, rows, columns, data)
+    rows, columns, data = coordinates(analysis, values)
+    values, is_stray = stored_order(analysis, rows, columns, data)
     if is_concrete(is_stray) and (strays := np.flatnonzero(is_stray)).size:
         raise ValueError(
             f"values has the entry ({rows[strays[0]]}, {columns[strays[0]]}), which is not in the "
             f"{analysis.view} view of the pattern that was analysed: analyse this matrix"
         )
     return values
+
+
+def coordinates(analysis: Analysis, a: Any) -> tuple[Any, Any, Any]:
+    n = analysis.n
+    if a.shape != (n, n) or getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
+        raise ValueError(f"values must be a sparse matrix of shape ({n}, {n}), not {a!r}")
+    rows, columns, data = _coordinates(a)
+    return rows, columns, checked_values(data, len(rows))
+
+
+def stored_order(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
+    """The values, and which entries have no place among them."""
+    on_host = isinstance(data, np.ndarray) and is_concrete(analysis.perm)
+    return (_on_host if on_host else _on_device)(analysis, rows, columns, data)
 
 
 def _coordinates(a: Any) -> tuple[Any, Any, Any]:
@@ -53,7 +72,6 @@ def _coordinates(a: Any) -> tuple[Any, Any, Any]:
 
 
 def _on_host(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
-    """The values, and which entries have no place among them."""
     stored, n = jax.device_get(analysis._stored), analysis.n
     firsts = stored.by_entry.order[stored.by_entry.pointers[:-1]]
     shape, places = (n, n), (stored.rows[firsts], stored.columns[firsts])
@@ -67,17 +85,22 @@ def _on_host(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[An
 
 @jit()
 def _on_device(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
-    """The same. With a stray entry all values are NaN, so that the factor is not ok."""
+    """With a stray entry all values are NaN, so that the factor is not ok."""
     stored, layout, n = analysis._stored, analysis.layout, analysis.n
     is_read = (rows < n) & (columns < n) & ((rows >= columns) | (analysis.view != "full"))
     count, places = len(stored.rows), jnp.full(len(rows), len(stored.rows), jnp.int32)
     if len(stored.entries):
-        place = jnp.zeros_like(layout.perm).at[layout.perm].set(jnp.arange(n, dtype=jnp.int32))
-        offsets, _ = locate(layout, owners(layout.column_ptr, n), place[rows], place[columns])
+        numbers, equations = (
+            jnp.arange(n, dtype=jnp.int32),
+            analysis._matching and analysis._matching.equations,
+        )
+        row_order = layout.perm if equations is None else equations[layout.perm]
+        i, j = scattered(numbers, row_order)[rows], scattered(numbers, layout.perm)[columns]
+        offsets, _ = locate(layout, owners(layout.column_ptr, n), i, j)
         entries = jnp.searchsorted(stored.entries, offsets)
-        firsts = stored.by_entry.order[stored.by_entry.pointers[entries]]
-        is_there = (stored.rows[firsts] == rows) & (stored.columns[firsts] == columns)
-        places = jnp.where(is_read & is_there, firsts, count)
+        for firsts in stored.firsts()[entries], stored.firsts()[entries + 1]:  # or the other half
+            is_there = (stored.rows[firsts] == rows) & (stored.columns[firsts] == columns)
+            places = jnp.where(is_read & is_there, firsts, places)
     is_stray = is_read & (places == count) & (data != 0)
     ascending, order = sort_by(places, jnp.arange(len(rows), dtype=jnp.int32), count.bit_length())
     pointers = jnp.searchsorted(ascending, jnp.arange(count + 1, dtype=jnp.int32))

@@ -9,8 +9,9 @@ import numpy as np
 from jaxalg._backend import outside_tracing
 from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
-from jaxalg.sparse._maps.input import View, permutation
-from jaxalg.sparse._symbolic.matrix import Matrix, read_matrix
+from jaxalg.sparse._maps.input import permutation
+from jaxalg.sparse._symbolic.matching import Matching, match_pairs, match_rows
+from jaxalg.sparse._symbolic.matrix import AnyView, Matrix, read_matrix
 from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
 from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_updates, require_room
@@ -31,7 +32,7 @@ class Analysis(Record):
         layout: of the factor as it is stored, in an order that has the same tree and pivots.
         n: the number of rows.
         factor_nnz: the sum of the counts.
-        view: the triangle that is stored.
+        view: the part that is stored, or "general".
 
     Examples:
         >>> analyze(([0, 1, 3, 5], [0, 0, 1, 0, 2]), perm=[0, 1, 2]).column_counts.tolist()
@@ -46,29 +47,33 @@ class Analysis(Record):
     _schedule: Schedule
     n: int = dataclasses.field(metadata={"static": True})
     factor_nnz: int = dataclasses.field(metadata={"static": True})
-    view: View = dataclasses.field(metadata={"static": True})
+    view: AnyView = dataclasses.field(metadata={"static": True})
     _summary: str = dataclasses.field(metadata={"static": True})
+    _matching: Matching | None = None
 
     def __repr__(self) -> str:
         return f"Analysis({self._summary})"
 
 
-def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
-    """Order a symmetric or Hermitian pattern and plan its factorization. This is a host step.
+def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
+    """Order a pattern and plan its factorization. This is a host step.
+
+    The values guide the pivots of an indefinite or a general matrix, so give typical ones.
 
     Args:
         a: a sparse matrix of SciPy or JAX, or compressed rows as `(indptr, indices)` or
             `(data, indices, indptr)`. Entries may be unsorted, repeated or zero.
         perm: the columns in the order of their elimination. By default, METIS's nested dissection,
             or minimum degree where pymetis is not installed.
-        view: "lower", "upper" or "full", the part that is stored. By default it is inferred.
+        view: "lower", "upper" or "full", the part of a symmetric or Hermitian matrix that is stored.
+            By default it is inferred. Any other matrix needs "general".
 
     Returns:
-        What `cholesky` and `ldl` take, for every matrix of this pattern.
+        What `cholesky` and `ldl` take, or in the general view `lu`, for all of this pattern.
 
     Raises:
-        ValueError: if `a` is not square or not symmetric, `perm` is no permutation, or the factor
-            would have 2**31 entries or more.
+        ValueError: if `a` is not square, or not symmetric in a full view, `perm` is no
+            permutation, or the factor would have 2**31 entries or more.
         TypeError: for a dense matrix, or under `jit`.
 
     Examples:
@@ -83,41 +88,50 @@ def analyze(a: Any, perm: Any = None, view: View | None = None) -> Analysis:
     matrix = read_matrix(a, view)
     if isinstance(perm, jax.core.Tracer):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
-    order = default_order(matrix) if perm is None else permutation(jax.device_get(perm), matrix.n)
+    perm = None if perm is None else permutation(jax.device_get(perm), matrix.n)
     with outside_tracing():
-        return jax.device_put(jax.tree.map(_narrowed, _analysis(matrix, order)))
+        return jax.device_put(jax.tree.map(_narrowed, _analysis(matrix, perm)))
 
 
 def _narrowed(x: np.ndarray) -> np.ndarray:
     return x if x.dtype == bool else x.astype(np.int32, copy=False)
 
 
-def _read_pattern(matrix: Matrix, perm: np.ndarray) -> Any:
-    read, inverse = matrix.rows < matrix.n, inverse_of(perm)
-    return lower_pattern(matrix.n, inverse[matrix.rows[read]], inverse[matrix.columns[read]])
-
-
-def default_order(matrix: Matrix) -> np.ndarray:
-    return fill_reducing_order(_read_pattern(matrix, np.arange(matrix.n)))
+def _read_pattern(matrix: Matrix, equations: Any, perm: np.ndarray) -> Any:
+    read, place = matrix.rows < matrix.n, inverse_of(perm)
+    row_place = place if equations is None else inverse_of(equations[perm])
+    return lower_pattern(matrix.n, row_place[matrix.rows[read]], place[matrix.columns[read]])
 
 
 def _analysis(matrix: Matrix, perm: Any) -> Analysis:
-    n, lower = matrix.n, _read_pattern(matrix, perm)
+    n, pairs = matrix.n, np.zeros((0, 2), int)
+    matching = match_rows(matrix) if matrix.view == "general" else None
+    equations = matching and matching.equations
+    if perm is None:
+        if matrix.view != "general":
+            matching, pairs = match_pairs(matrix)
+        perm = fill_reducing_order(_read_pattern(matrix, equations, np.arange(n)), pairs)
+    lower = _read_pattern(matrix, equations, perm)
     parent = elimination_tree(lower)
     counts: Any = column_counts(lower, parent)
     require_room(nnz := int(counts.sum()))
-    order, widths, heights, _, level_ptr, *_ = supernodes = amalgamate(parent, counts)
+    order, widths, heights, _, level_ptr, *_ = supernodes = amalgamate(
+        parent, counts, np.isin(perm, pairs[:, 0])
+    )
     updates = place_updates(supernodes)
     place, entries = inverse_of(order), lower.tocoo()
     rows, above = supernode_rows(supernodes, place[entries.row], place[entries.col])
     column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
     layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)
     schedule = make_schedule(supernodes, rows, above, *updates)
+    megabytes = (16 if matrix.view == "general" else 8) * schedule.storage / 1e6
     summary = (
         f"n={n:,}, {len(matrix.rows):,} values in the {matrix.view} view, factor_nnz={nnz:,}, "
         f"{len(widths):,} fronts of up to {heights.max(initial=0):,} rows "
-        f"in {len(level_ptr) - 1:,} levels, {8e-6 * schedule.storage:,.1f} MB to factor in float64"
+        f"in {len(level_ptr) - 1:,} levels, {megabytes:,.1f} MB to factor in float64"
     )
     tree: Any = np.where(parent < n, parent, -1)
-    stored = place_values(matrix, layout)
-    return Analysis(perm, tree, counts, layout, stored, schedule, n, nnz, matrix.view, summary)
+    stored = place_values(matrix, layout, equations)
+    return Analysis(
+        perm, tree, counts, layout, stored, schedule, n, nnz, matrix.view, summary, matching
+    )

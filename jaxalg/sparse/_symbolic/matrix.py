@@ -1,17 +1,20 @@
-"""A symmetric matrix in any of the formats that `analyze` takes, read on the host."""
+"""A matrix in any of the formats that `analyze` takes, read on the host."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg._checks import owned
-from jaxalg.sparse._maps.input import View, checked_rows, index_array, require_view
+from jaxalg.sparse._maps.input import View, checked_rows, index_array
 from jaxalg.sparse._symbolic.runs import owners_of
+
+AnyView = Literal[View, "general"]
 
 MAX_ROWS = 2**28  # an analysis takes hundreds of bytes for each, even with no entries
 ROUNDINGS = 100  # by which mirrored entries may differ, as those of a product B'DB do
+USE_LU = "such a matrix needs sparse.analyze(a, view='general') and sparse.lu"
 
 
 class Matrix(NamedTuple):
@@ -20,24 +23,30 @@ class Matrix(NamedTuple):
     n: int
     rows: np.ndarray
     columns: np.ndarray
-    view: View
+    values: Any
+    view: AnyView
     upper: Any  # of a full view: the rows and columns again, for the values of the upper half
 
 
-def read_matrix(a: Any, view: View | None) -> Matrix:
-    if view is not None:
-        require_view(view)
+def read_matrix(a: Any, view: AnyView | None) -> Matrix:
+    if view is not None and view not in get_args(AnyView):
+        raise ValueError(f"view must be 'lower', 'upper', 'full' or 'general', not {view!r}")
     if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(a)):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
     n, rows, columns, values = _stored_entries(a)
     padding = (rows == n) | (columns == n)
+    if view == "general":
+        return Matrix(
+            n, np.where(padding, n, rows), np.where(padding, n, columns), values, view, None
+        )
     below, above = (rows > columns) & ~padding, (rows < columns) & ~padding
     if view is None:
         view = "lower" if not above.any() else "full" if below.any() else "upper"
     outside = below if view == "upper" else above
     if view == "full":
-        own = None if values is None else values[~padding]
-        require_symmetry(n, rows[~padding], columns[~padding], own)
+        _require_mirrored(n, rows[~padding], columns[~padding])
+        if values is not None:
+            require_symmetry(n, rows[~padding], columns[~padding], values[~padding])
     elif outside.any():
         k = outside.argmax()
         raise ValueError(
@@ -46,7 +55,7 @@ def read_matrix(a: Any, view: View | None) -> Matrix:
         )
     ignored = padding | outside
     upper = [np.where(above, x, n) for x in (rows, columns)] if view == "full" else None
-    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), view, upper)
+    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), values, view, upper)
 
 
 def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
@@ -100,19 +109,17 @@ def _values(values: Any, count: int) -> np.ndarray:
     return owned(np.asarray(values))
 
 
-def require_symmetry(
-    n: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray | None
-) -> None:
+def _require_mirrored(n: int, rows: np.ndarray, columns: np.ndarray) -> None:
+    pattern = scipy.sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=(n, n))
+    if (lone := (pattern > pattern.T).tocoo()).nnz:
+        i, j = lone.row[0], lone.col[0]
+        raise ValueError(f"a is not symmetric: it stores ({i}, {j}) but not ({j}, {i}); {USE_LU}")
+
+
+def require_symmetry(n: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
     def summed(values: np.ndarray) -> Any:
         return scipy.sparse.csr_array((values, (rows, columns)), shape=(n, n))
 
-    advice = "pass one triangle, such as scipy.sparse.tril(a), if that is what you mean"
-    pattern = summed(np.ones(len(rows), bool))
-    if (lone := (pattern > pattern.T).tocoo()).nnz:
-        i, j = lone.row[0], lone.col[0]
-        raise ValueError(f"a is not symmetric: it stores ({i}, {j}) but not ({j}, {i}); {advice}")
-    if values is None:
-        return
     values = values if values.dtype.kind in "fc" else values.astype(float)
     a, sizes = summed(values), summed(abs(values))
     gaps, scales = (a - a.conj().T).tocoo(), np.sqrt(sizes.diagonal())
@@ -122,6 +129,5 @@ def require_symmetry(
     if (wide := abs(gaps.data) > ROUNDINGS * np.finfo(values.dtype).eps * sizes).any():
         i, j = gaps.row[wide][0], gaps.col[wide][0]
         kind = "Hermitian" if values.dtype.kind == "c" else "symmetric"
-        raise ValueError(
-            f"a is not {kind}: a[{i}, {j}] is {a[i, j]}, but a[{j}, {i}] is {a[j, i]}; {advice}"
-        )
+        other = "which is not real" if i == j else f"but a[{j}, {i}] is {a[j, i]}"
+        raise ValueError(f"a is not {kind}: a[{i}, {j}] is {a[i, j]}, {other}; {USE_LU}")

@@ -7,13 +7,29 @@ import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg.sparse._symbolic.runs import owners_of
+from jaxalg.sparse._symbolic.tree import lower_pattern
 
 LARGEST_ISLAND = 32
 LEAST_SAVING = 0.25  # of the vertices, for which another graph is worth building
 
 
-def fill_reducing_order(lower: Any) -> np.ndarray:
-    """For a pattern, given by its lower triangle. Not every system has a wheel of pymetis."""
+def fill_reducing_order(lower: Any, pairs: np.ndarray) -> np.ndarray:
+    """For a pattern, given by its lower triangle. The columns of each pair come in a row."""
+    if not len(pairs):
+        return _order(lower)
+    n, entries = lower.shape[0], lower.tocoo()
+    second = np.full(n, -1)
+    second[pairs[:, 0]] = pairs[:, 1]
+    firsts, vertex = np.delete(np.arange(n), pairs[:, 1]), np.empty(n, np.int32)
+    vertex[firsts] = np.arange(len(firsts))
+    vertex[pairs[:, 1]] = vertex[pairs[:, 0]]
+    firsts = firsts[_order(lower_pattern(len(firsts), vertex[entries.row], vertex[entries.col]))]
+    both = np.stack([firsts, second[firsts]], 1)
+    return both[both >= 0]
+
+
+def _order(lower: Any) -> np.ndarray:
+    """Not every system has a wheel of pymetis."""
     graph = _without_loops(lower + lower.T)
     if not importlib.util.find_spec("pymetis"):
         return _minimum_degree(graph) if graph.nnz else np.arange(graph.shape[0])

@@ -16,6 +16,7 @@ from jaxalg._bits import ceil_div
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.analysis import Analysis
+from jaxalg.sparse._symbolic.matching import Matching
 from jaxalg.sparse._symbolic.runs import Runs
 from jaxalg.sparse._symbolic.schedule import Schedule, Tables
 from jaxalg.sparse._symbolic.stored import Stored
@@ -55,7 +56,15 @@ def _padded(_: int, analysis: Analysis) -> Analysis:
         _stored(own._stored, room),
         _schedule(own._schedule, room),
     )
-    return Analysis(*jax.device_put(parts), n=n, factor_nnz=0, view="lower", _summary="")  # type: ignore[misc]
+    view: Any = "general" if own.view == "general" else "lower"
+    matching = own._matching and jax.device_put(_matching(own._matching, n))
+    return Analysis(*jax.device_put(parts), n, 0, view, "", matching)  # type: ignore[call-arg]
+
+
+def _matching(matching: Matching, n: int) -> Matching:
+    rows, columns, equations, sign = matching
+    equations = None if equations is None else _counting(equations, n, len(equations))
+    return Matching(_filled(rows, n), _filled(columns, n), equations, sign)
 
 
 def _filled(x: Any, size: int, fill: Any = 0) -> Any:

@@ -17,6 +17,11 @@ def inverse_of(perm: np.ndarray) -> np.ndarray:
     return inverse
 
 
+def scattered(x: jax.Array, perm: jax.Array) -> jax.Array:
+    """The y with `y[perm] == x`."""
+    return jnp.zeros_like(x).at[perm].set(x, unique_indices=True)
+
+
 def pointers_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 

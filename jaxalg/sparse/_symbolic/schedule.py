@@ -16,7 +16,7 @@ import numpy as np
 from jaxalg._values import restore
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.runs import grouped, owners_of, places_in, pointers_of
-from jaxalg.sparse._symbolic.supernodes import WIDEST, Supernodes
+from jaxalg.sparse._symbolic.supernodes import Supernodes
 from jaxalg.sparse._symbolic.workspace import update_starts
 
 SLAB = 32  # rows, for the lanes of a warp or a CPU's vector. So many spare entries follow arrays
@@ -35,6 +35,7 @@ class Facts(NamedTuple):
     previous: Any  # the link before it, or else -1
     origin: Any  # that of its first column
     level: Any
+    column: Any  # the number of its first, in the factor's order
 
 
 class Tables(NamedTuple):
@@ -74,8 +75,9 @@ def _without_lists(tables: Tables, fronts: Any, pivots: Any, storage: int, **_: 
     first, border, end = np.moveaxis(own.facts, -1, 0)
     origin, zeros = np.take_along_axis(own.origin, first, -1), np.zeros_like(first)
     level = np.reshape(owners_of(np.diff(level_ptr).ravel()), first.shape)
+    column = np.cumsum(border - first, -1) - (border - first)
     level %= max(level_ptr.shape[-1] - 1, 1)
-    facts = Facts(first, border, end, border, end, zeros, zeros - 1, origin, level)
+    facts = Facts(first, border, end, border, end, zeros, zeros - 1, origin, level, column)
     tables = tables._replace(facts=jax.device_put(np.stack(facts, -1, dtype=np.int32)))
     parts = {"tables": tables, "pivots": pivots.items[..., 0], "level_ptr": fronts.level_ptr}
     return parts | {"storage": storage}
@@ -125,10 +127,14 @@ def _facts(supernodes: Supernodes) -> Facts:
     previous[links] = np.roll(links, 1)
     fresh, in_group = end - (heights - widths)[last], rank % GROUP
     ends_group = (in_group == GROUP - 1) | (first + widths == fresh)
-    reach = np.where(ends_group, end, np.minimum(first + WIDEST * (GROUP - in_group), fresh))
+    sides, groups_last = heights - widths, np.empty_like(last)
+    ahead = np.arange(len(links)) + (GROUP - 1 - in_group[links])
+    groups_last[links] = links[np.minimum(ahead, np.repeat(chain_ptr[1:] - 1, lengths))]
+    reach = np.where(ends_group, end, end - sides[groups_last])
     chain = fresh, reach, np.where(ends_group, in_group, 0), np.where(rank, previous, -1)
     origin = pointers_of(widths * heights)[:-1] - first
-    return Facts(first, first + widths, end, *chain, origin, owners_of(np.diff(level_ptr)))
+    level, column = owners_of(np.diff(level_ptr)), pointers_of(widths)[:-1]
+    return Facts(first, first + widths, end, *chain, origin, level, column)
 
 
 def _origins(supernodes: Supernodes, facts: Facts, starts: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The matrix as its stored values: into the panels, out of them, and times a vector."""
+"""The matrix as its stored values: into the panels."""
 
 from typing import Any, NamedTuple
 
@@ -19,10 +19,24 @@ class Stored(NamedTuple):
     columns: Any
     offsets: Any
     conjugated: Any
-    entries: Any  # the offsets, ascending and each once
+    entries: (
+        Any  # the offsets, ascending. Each comes once, or once for each half of a general matrix
+    )
     by_entry: Runs
     by_row: Runs  # of the values followed by their mirror images
     mirrors: Any = None  # of a full view: for each value of the upper half, one that is read for it
+
+    def firsts(self) -> jax.Array:
+        """The first value of each entry."""
+        order, pointers = self.by_entry.order, self.by_entry.pointers
+        starts = jnp.where(pointers[:-1] < pointers[1:], pointers[:-1], len(order))  # or padding
+        return jnp.append(order, jnp.int32(len(self.rows)))[starts]
+
+    def summed(self, values: jax.Array) -> jax.Array:
+        """The same matrix, with all of a repeated entry in its first value."""
+        if self.by_entry.longest <= 1:
+            return values
+        return jnp.zeros_like(values).at[self.firsts()].set(self.by_entry.sum(values))
 
     def with_real_diagonal(self, values: jax.Array) -> jax.Array:
         if not jnp.iscomplexobj(values):
@@ -30,47 +44,43 @@ class Stored(NamedTuple):
         return jnp.where(self.rows == self.columns, values.real.astype(values.dtype), values)
 
     def scatter(self, values: jax.Array, size: int) -> jax.Array:
-        """Storage of this size, with the matrix in its panels."""
+        """Storage of this size, with a symmetric matrix in its panels."""
         sums = self.by_entry.sum(jnp.where(self.conjugated, values.conj(), values))
         storage = jnp.zeros_like(values, shape=size)
         return storage.at[self.entries].set(sums, unique_indices=True, indices_are_sorted=True)
 
-    def gather(self, panels: jax.Array) -> jax.Array:
-        """What the panels hold at the place of each value, and at its mirror image."""
-        values = panels.at[self.offsets].get(mode="fill", fill_value=0)
-        values = jnp.where(self.conjugated, values.conj(), values)
-        return jnp.where(self.rows == self.columns, values, 2 * values)
 
-    def times(self, values: jax.Array, x: jax.Array) -> jax.Array:
-        at_columns, at_rows = (x.at[k].get(mode="clip") for k in (self.columns, self.rows))
-        return self.by_row.sum(jnp.hstack([values * at_columns, values.conj() * at_rows]))
-
-
-def place_values(matrix: Matrix, layout: Layout) -> Stored:
-    n, rows, columns, _, upper = matrix
+def place_values(matrix: Matrix, layout: Layout, equations: Any) -> Stored:
+    """A general matrix has its rows in the order of its `equations`."""
+    n, rows, columns, _, _, upper = matrix
     place = np.append(inverse_of(layout.perm), np.int32(0))
-    r, c, ignored = place[rows], place[columns], rows == n
-    order, ascending = _sorted_offsets(layout, r, c, ignored)
+    is_general = equations is not None
+    row_place = np.append(inverse_of(equations[layout.perm]), np.int32(0)) if is_general else place
+    r, c, ignored = row_place[rows], place[columns], rows == n
+    order, ascending = _sorted_offsets(layout, r, c, ignored, is_general)
     offsets = np.full(len(rows), LARGEST_INDEX, np.int32)
     offsets[order] = ascending
-    starts = np.flatnonzero(np.diff(ascending, prepend=-1))
+    starts = np.flatnonzero(np.diff(2 * ascending + (r < c)[order], prepend=-1))
     entries, by_entry = ascending[starts], Runs.of(order, np.append(starts, [len(order)]))
-    by_row = Runs.of(*grouped(np.append(rows, np.where(rows == columns, n, columns)), n))
+    mirrored = columns if is_general else np.where(rows == columns, n, columns)
+    by_row = Runs.of(*grouped(np.append(rows, mirrored), n))
     mirrors = None
     if upper is not None:
         r_upper, c_upper = place[upper[0]], place[upper[1]]
-        own, wanted = _sorted_offsets(layout, r_upper, c_upper, upper[0] == n)
+        own, wanted = _sorted_offsets(layout, r_upper, c_upper, upper[0] == n, False)
         mirrors = np.full(len(rows), len(rows), np.int32)
         mirrors[own] = order[np.searchsorted(ascending, wanted)]
     return Stored(rows, columns, offsets, r < c, entries, by_entry, by_row, mirrors)
 
 
-def _sorted_offsets(layout: Layout, r: Any, c: Any, ignored: Any) -> tuple[Any, Any]:
+def _sorted_offsets(
+    layout: Layout, r: Any, c: Any, ignored: Any, both_halves: bool
+) -> tuple[Any, Any]:
     """The order of entries by their places in the panels, and those places."""
     perm, column_ptr, row_ptr, rows, panel_ptr = layout
     n, heights = len(perm), np.diff(row_ptr)
     i, j = np.where(ignored, n, np.maximum(r, c)), np.minimum(r, c)
-    order, _ = grouped(i, n)
+    order, _ = grouped(2 * i + (r < c), 2 * n) if both_halves else grouped(i, n)
     by_column, pointers = grouped(j[order], n)
     order, sizes = order[by_column], np.diff(pointers)
     fronts = owners_of(np.diff(column_ptr))

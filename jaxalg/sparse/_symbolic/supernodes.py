@@ -32,14 +32,18 @@ class Supernodes(NamedTuple):
     chain_ptr: np.ndarray
 
 
-def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
+def amalgamate(parent: np.ndarray, counts: np.ndarray, is_paired: np.ndarray) -> Supernodes:
+    """A column that `is_paired` shares a supernode with the next."""
     n = len(parent)
-    top, widths, heights = _merged(parent, counts)
+    top, widths, heights = _merged(parent, counts, is_paired)
     tops = np.flatnonzero(top == np.arange(n))
     chain_of = np.full(n + 1, len(tops))
     chain_of[tops] = np.arange(len(tops))
     chain_of[:n] = chain_of[top]
-    lengths, above = -(-widths[tops] // WIDEST), chain_of[parent[tops]]
+    by_chain, column_ptr = grouped(chain_of[:n], len(tops))
+    step = WIDEST - is_paired.any()  # which leaves room to cut after a pair
+    lengths, above = -(-(widths[tops] - (WIDEST - step)) // step), chain_of[parent[tops]]
+    lengths = np.maximum(lengths, 1)
     alike = np.flatnonzero(counts[tops] > np.append(counts, [n])[parent[tops]])
     _adopt(above, alike, parent[tops[alike]])
     chain_ptr, chain, rank = pointers_of(lengths), owners_of(lengths), places_in(lengths)
@@ -48,9 +52,9 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray) -> Supernodes:
     links = np.append(inverse_of(order), [len(order)])
     parents = np.arange(1, len(order) + 1)
     parents[chain_ptr[1:] - 1] = chain_ptr[above]
-    widths, heights = (x[tops][chain] - WIDEST * rank for x in (widths, heights))
-    widths = np.minimum(widths, WIDEST)
-    by_chain, _ = grouped(chain_of[:n], len(tops))
+    cuts = column_ptr[chain] + step * rank
+    cuts += is_paired[by_chain[cuts - 1]]
+    widths, heights = np.diff(cuts, append=n), heights[tops][chain] - (cuts - column_ptr[chain])
     columns = by_chain[grouped(np.repeat(links[:-1], widths), len(order))[0]]
     facts = widths[order], heights[order], links[parents[order]]
     return Supernodes(columns, *facts, level_ptr, links[:-1], chain_ptr)
@@ -67,7 +71,9 @@ def _adopt(above: np.ndarray, siblings: np.ndarray, parents: np.ndarray) -> None
     above[siblings[adopter >= 0]] = siblings[(starts + adopter)[adopter >= 0]]
 
 
-def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _merged(
+    parent: np.ndarray, counts: np.ndarray, is_paired: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The column that stands for each column's chain, and at those its width and height.
 
     A child joins its parent, or else a sibling that has all the parent's rows. So many columns
@@ -76,19 +82,21 @@ def _merged(parent: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndar
     n = len(parent)
     children = np.flatnonzero(parent < n)
     # Each parent asks its tallest child first, which brings the fewest zeros.
-    children = children[np.lexsort((-counts[children], parent[children]))]
+    children = children[np.lexsort((-counts[children] - n * is_paired[children], parent[children]))]
     top, widths, heights, entries = list(range(n)), [1] * n, counts.tolist(), counts.tolist()
+    paired = is_paired.tolist()
 
     def joins(child: int, host: int, may_chain: bool) -> bool:
         own = widths[child]
         width, height = widths[host] + own, heights[host] + own
         zeros = own * (height - heights[child])
         fits = width <= WIDEST or (may_chain and zeros <= ZEROS_PER_ROW * (heights[child] - own))
-        if pays := fits and (
+        is_cheap = (
             not zeros
             or (width <= NARROW and height <= SHORT)
             or entries[host] + entries[child] >= (1 - ZEROS) * width * (height - (width - 1) / 2)
-        ):
+        )
+        if pays := paired[child] or (fits and is_cheap):
             top[child], widths[host], heights[host] = host, width, height
             entries[host] += entries[child]
         return pays

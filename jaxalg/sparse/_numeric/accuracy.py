@@ -1,0 +1,63 @@
+"""How good a solution is, and how good one can be."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import jit, vary_like
+from jaxalg.sparse._numeric.panels import Entries, Factored, product, solve_once
+from jaxalg.sparse._symbolic.analysis import Analysis
+
+ESTIMATES = 3
+
+
+def _sizes(analysis: Analysis, entries: Entries) -> Entries:
+    values, shift = entries
+    return Entries(abs(analysis._stored.summed(values)), None if shift is None else abs(shift))
+
+
+def residual_and_sizes(
+    analysis: Analysis, entries: Entries, x: jax.Array, b: jax.Array, adjoint: bool
+) -> tuple[jax.Array, jax.Array]:
+    """b - A x, and |A| |x| + |b|."""
+    sizes = product(analysis, _sizes(analysis, entries), abs(x), adjoint) + abs(b)
+    return b - product(analysis, entries, x, adjoint), sizes
+
+
+@jit("transpose")
+def backward_error(analysis: Analysis, entries: Entries, x: Any, b: Any, transpose: bool) -> Any:
+    def one_column(x: jax.Array, b: jax.Array) -> jax.Array:
+        x, b = (x.conj(), b.conj()) if transpose else (x, b)
+        residual, sizes = residual_and_sizes(analysis, entries, x, b, transpose)
+        errors = jnp.where(residual == 0, 0, abs(residual) / sizes)
+        return jnp.where(jnp.isfinite(errors), errors, jnp.inf).max(initial=0)
+
+    with jax.numpy_dtype_promotion("standard"):
+        dtype = jnp.result_type(entries.values, x, b)
+    entries, x, b = lax.stop_gradient((entries, x.astype(dtype), b.astype(dtype)))
+    shift = None if entries.shift is None else entries.shift.astype(x.real.dtype)
+    entries = Entries(entries.values.astype(dtype), shift)
+    return one_column(x, b) if x.ndim == 1 else jax.vmap(one_column, 1)(x, b)
+
+
+@jit()
+def rcond(factor: Factored) -> jax.Array:
+    """Hager's ascent over the corners of the unit ball, from the two starts that Higham takes."""
+    factor = lax.stop_gradient(vary_like(factor, factor))
+    analysis, n, values = factor.analysis, factor.analysis.n, factor.entries.values
+    if not n:
+        return jnp.ones_like(values.real, shape=())
+
+    def ascend(x: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        y = solve_once(factor, x)
+        slope = solve_once(factor, jnp.where(y == 0, 1, jnp.sign(y)), adjoint=True)
+        corner = jnp.zeros_like(x).at[abs(slope).argmax()].set(1)
+        return corner, jnp.maximum(abs(y).sum() / abs(x).sum(), abs(slope).max())
+
+    ones = jnp.ones_like(values, shape=n)
+    waves = (ones + jnp.linspace(0, 1, n, dtype=ones.dtype)).at[1::2].multiply(-1)
+    bounds = jax.vmap(lambda x: lax.scan(ascend, x, length=ESTIMATES)[1])(jnp.stack([ones, waves]))
+    norm = product(analysis, _sizes(analysis, factor.entries), ones.real, adjoint=True).max()
+    return jnp.where(factor.ok & jnp.isfinite(bounds).all(), 1 / bounds.max() / norm, 0)

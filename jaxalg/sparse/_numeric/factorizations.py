@@ -1,0 +1,126 @@
+"""Cholesky, LDL and LU: the calls that make a factor."""
+
+from typing import Any
+
+from jaxalg._checks import static_int
+from jaxalg.sparse._numeric.factor import Factor
+from jaxalg.sparse._numeric.numbers import checked_regularization
+from jaxalg.sparse._numeric.shared import shared_factorize
+from jaxalg.sparse._numeric.symmetry import symmetric_values
+from jaxalg.sparse._numeric.values import require_analysis, values_for
+from jaxalg.sparse._symbolic.analysis import Analysis
+
+MAX_REFINEMENTS = 1000
+
+
+def cholesky(analysis: Analysis, values: Any, *, check: bool = True) -> Factor:
+    """Factor a positive definite matrix, real symmetric or complex Hermitian.
+
+    Args:
+        analysis: of its pattern.
+        values: in the stored order of the matrix that was analysed, or else a sparse matrix of
+            SciPy or JAX within that pattern, stored in any order. The dtype sets the precision.
+        check: whether to refuse values on the host that are not symmetric or Hermitian. Of any
+            others, only the lower half of a full view is read, and the diagonal's real part.
+
+    Returns:
+        The factor. It is not `ok` if the matrix is not positive definite.
+
+    Raises:
+        ValueError: if there is another number of values, one on the host is not finite or fails
+            the check, or a matrix has an entry outside the pattern.
+        TypeError: for values of half precision.
+
+    Examples:
+        >>> from jaxalg import sparse
+        >>> analysis = sparse.analyze(([0, 1, 3], [0, 0, 1]))
+        >>> sparse.cholesky(analysis, [2.0, 1.0, 2.0]).solve([3.0, 0.0]).tolist()
+        [2.0, -1.0]
+        >>> sparse.cholesky(sparse.analyze(([0, 1, 3], [0, 0, 1]), perm=[0, 1]), [2.0, 1.0, 0.0])
+        Factor(n=2, float64, failed at column 1)
+
+    References:
+        I. S. Duff and J. K. Reid, The multifrontal solution of indefinite sparse symmetric linear
+        equations, ACM Transactions on Mathematical Software 9 (1983).
+    """
+    return _factor(analysis, symmetric_values(analysis, values, check), None, 0, definite=True)
+
+
+def ldl(
+    analysis: Analysis,
+    values: Any,
+    *,
+    regularization: Any = None,
+    refine: int = 0,
+    check: bool = True,
+) -> Factor:
+    """Factor a symmetric or Hermitian matrix that may be indefinite, as L D L*.
+
+    It scales the matrix, takes 2 by 2 pivots where single ones are too small, and tests the result.
+
+    Args:
+        analysis: of its pattern, and best of values like these.
+        values: as for `cholesky`.
+        regularization: of the diagonal. A number is added to positive entries and taken from the
+            others. An array of shape (n,) is added as it is.
+        refine: the most steps of refinement that lead each solve toward the unregularized solution.
+        check: as for `cholesky`.
+
+    Returns:
+        The factor. It is not `ok` if its inertia or its log determinant could be wrong: the matrix
+        is too near a singular one, or its values call for another analysis.
+
+    Raises:
+        ValueError: as `cholesky` does, or for a negative or misshapen regularization.
+
+    Examples:
+        >>> from jaxalg import sparse
+        >>> factor = sparse.ldl(sparse.analyze(([0, 0, 1], [0])), [2.0])  # with a diagonal of zeros
+        >>> factor.inertia.tolist(), factor.solve([4.0, 2.0]).round(12).tolist()
+        ([1, 1], [1.0, 2.0])
+
+    References:
+        O. Schenk and K. Gärtner, On fast factorization pivoting methods for sparse symmetric
+        indefinite systems, Electronic Transactions on Numerical Analysis 23 (2006).
+    """
+    refine = static_int("refine", refine, 0, MAX_REFINEMENTS)
+    values = symmetric_values(analysis, values, check)
+    return _factor(analysis, values, regularization, refine, definite=False)
+
+
+def lu(analysis: Analysis, values: Any) -> Factor:
+    """Factor any square matrix, such as an unsymmetric or a complex symmetric one.
+
+    It scales the matrix, swaps rows and columns where pivots are too small, and tests the result.
+
+    Args:
+        analysis: of its pattern in the general view, and best of values like these.
+        values: as for `cholesky`. All are read.
+
+    Returns:
+        The factor. It is not `ok` if the matrix is too near a singular one, or its values call for
+        another analysis.
+
+    Raises:
+        ValueError: for an analysis in another view, or values as `cholesky` refuses them.
+
+    Examples:
+        >>> import scipy.sparse
+        >>> from jaxalg import sparse
+        >>> a = scipy.sparse.csr_array([[0.0, 2.0], [1.0, 3.0]])
+        >>> factor = sparse.lu(sparse.analyze(a, view="general"), a.data)
+        >>> factor.solve([2.0, 4.0]).tolist(), factor.solve([1.0, 5.0], transpose=True).tolist()
+        ([1.0, 1.0], [1.0, 1.0])
+
+    References:
+        X. S. Li and J. W. Demmel, SuperLU_DIST: a scalable distributed-memory sparse direct solver
+        for unsymmetric linear systems, ACM Transactions on Mathematical Software 29 (2003).
+    """
+    require_analysis(analysis, general=True)
+    return _factor(analysis, values_for(analysis, values), None, 0, definite=False)
+
+
+def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, definite: bool) -> Factor:
+    shift = checked_regularization(shift, analysis.n)
+    outcome, (entries, panels, pivoting) = shared_factorize(analysis, values, shift, definite)
+    return Factor(*outcome, analysis, *entries, panels, refine, pivoting)  # type: ignore[call-arg]

@@ -1,0 +1,116 @@
+"""From the values of a matrix to its factor, and to whether that can be trusted."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import jit, vary_like
+from jaxalg.sparse._numeric.eliminate import eliminate
+from jaxalg.sparse._numeric.panels import (
+    Entries,
+    Factored,
+    Pivoting,
+    as_read,
+    assembled,
+    is_padding,
+    pivots_of,
+    product,
+    solve_once,
+    unpermuted,
+)
+from jaxalg.sparse._numeric.rotations import replacement
+from jaxalg.sparse._numeric.scaling import equilibrate
+from jaxalg.sparse._symbolic.analysis import Analysis
+
+MOST_PROBES = 8
+STABLE = 2**12  # roundings, in the residual of a factor that is as good as its matrix allows
+SAFE_RATE = 0.25
+
+
+@jit("definite")
+def factorize(analysis: Analysis, values: jax.Array, shift: Any, definite: bool) -> Any:
+    """Whether it is ok, the failed column and the inertia; and the entries, panels and pivoting."""
+    values = as_read(analysis, values)
+    entries = Entries(values, None if shift is None else _shift(analysis, values, shift))
+    held = lax.stop_gradient(entries)
+    pivoting = None if definite else Pivoting(*equilibrate(analysis, *held), None)
+    storage = assembled(analysis, pivoting, held)
+    panels, rotations = eliminate(analysis._schedule, storage, pivots=not definite)
+    pivoting = pivoting and pivoting._replace(rotations=rotations)
+    factor = Factored(analysis, held, panels, pivoting, jnp.bool_(True))
+    pivots = pivots_of(factor)
+    # A failure spoils only later pivots, so the first is a true one.
+    failed = _first(analysis, ~jnp.isfinite(pivots) | (definite & (pivots.real <= 0)))
+    if not definite and analysis.n:
+        is_faithful, worst = _probe(vary_like(factor, factor))
+        was_zero = abs(abs(pivots) / replacement(pivots.dtype) - 1) < 2**-5
+        suspect = jnp.where(was_zero.any(), _first(analysis, was_zero), worst)
+        failed = jnp.where((failed >= 0) | is_faithful, failed, suspect)
+    signs = jnp.where(is_padding(analysis), 0, pivots.real)
+    inertia = jnp.stack([signs > 0, signs < 0]).sum(1, dtype=jnp.int32)
+    outcome = failed < 0, failed, None if analysis.view == "general" else inertia
+    return outcome, (entries, panels, pivoting)
+
+
+def _shift(analysis: Analysis, values: jax.Array, shift: jax.Array) -> jax.Array:
+    """A number goes with the sign of each diagonal entry."""
+    shift, stored = shift.astype(values.real.dtype), analysis._stored
+    if shift.ndim:
+        return shift
+    own = jnp.where(stored.rows == stored.columns, stored.summed(lax.stop_gradient(values)).real, 0)
+    diagonal = jnp.zeros_like(own, shape=analysis.n).at[stored.rows].max(own)
+    return jnp.where(diagonal > 0, shift, -shift)
+
+
+def _first(analysis: Analysis, wanted: jax.Array) -> jax.Array:
+    """The matrix's column for the first such pivot, or else -1."""
+    return jnp.append(analysis.layout.perm, jnp.int32(-1))[jnp.append(wanted, True).argmax()]
+
+
+def _probe(factor: Factored) -> tuple[jax.Array, jax.Array]:
+    """Whether refinement makes a random error shrink fast, and the column that keeps most of it.
+
+    The factor is exact for some F near A, and refinement multiplies errors by G = 1 - F^-1 A. If
+    G's eigenvalues are under 1, nothing between F and A is singular, so they have one inertia.
+    Their log determinants differ by about the trace of G. So G must be tiny, unless F is within
+    rounding of A, which leaves nothing better to be had.
+    """
+    analysis, entries, pivoting = factor.analysis, factor.entries, factor.pivoting
+    assert pivoting is not None
+    eps, dtype = float(jnp.finfo(entries.values.dtype).eps), entries.values.dtype
+    margin = eps ** (1 / 3)  # for a start that has little of the worst direction
+
+    def is_faithful(state: Any) -> jax.Array:
+        steps, error, is_stable = state
+        rate = jnp.where(is_stable, SAFE_RATE, eps ** (1 / 5))
+        bound = margin * rate ** steps.astype(rate.dtype)
+        return (abs(error) <= pivoting.column_scales * bound.astype(error.real.dtype)).all()
+
+    def refine(state: Any) -> Any:
+        steps, error, is_stable = state
+        residual = product(analysis, entries, error)
+        is_small = (abs(residual) * pivoting.row_scales <= STABLE * eps).all()
+        error -= solve_once(factor, residual)
+        return steps + 1, error, jnp.where(steps == 1, is_small, is_stable)
+
+    noise = jnp.where(unpermuted(analysis, is_padding(analysis)), 0, _noise(analysis.n))
+    start = (
+        jnp.int32(0),
+        noise.astype(dtype) * pivoting.column_scales.astype(dtype),
+        jnp.bool_(False),
+    )
+    state = lax.while_loop(
+        lambda s: (s[0] < MOST_PROBES) & ~is_faithful(s), refine, vary_like(start, factor)
+    )
+    return is_faithful(state), (abs(state[1]) / pivoting.column_scales).argmax().astype(jnp.int32)
+
+
+def _noise(n: int) -> jax.Array:
+    """Numbers between -1 and 1, from a hash of their places."""
+    bits = jnp.arange(1, n + 1, dtype=jnp.uint32)
+    for _ in range(3):
+        bits *= jnp.uint32(0x9E3779B1)
+        bits ^= bits >> 15
+    return bits.astype(jnp.float32) / 2**31 - 1

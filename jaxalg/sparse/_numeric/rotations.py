@@ -1,0 +1,182 @@
+"""Pivoting within the square of a front, by rotations in the plane of two of its columns.
+
+Where a pivot is small beside an entry under it, Jacobi's rotation diagonalizes their 2 by 2 block,
+and the larger eigenvalue becomes the pivot. So D stays diagonal. In a general matrix, a quarter
+turn of the two rows, or else of the two columns, brings the entry itself to the diagonal.
+
+The front's rows stay as they were in its descendants' panels, so a solve rotates at each front.
+The matrix has been scaled to entries of about 1.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+
+from jaxalg._backend import Ref, divide, loop, when
+from jaxalg.sparse._numeric.arithmetic import constant, magnitude, plain, real, select
+from jaxalg.sparse._numeric.front import Block, Front, Guard
+from jaxalg.sparse._numeric.pairs import Pair
+from jaxalg.sparse._numeric.twins import Twin
+from jaxalg.sparse._symbolic.supernodes import WIDEST
+
+GROWTH = 8  # that a pivot may cause. A definite matrix, whose entries are under 8, never rotates
+NOISE = 64  # roundings, within which a pivot is taken for zero
+
+
+class Rotations(NamedTuple):
+    """A front lists its own in the places of its columns. A plane of zero ends the list."""
+
+    planes: Any  # WIDEST times one column of the square, plus the other
+    cosines: Any
+    sines: Any
+
+
+class Rotation(NamedTuple):
+    """It takes the columns x and y to c x + s y and c y - s̄ x."""
+
+    x: jax.Array
+    y: jax.Array
+    cosine: Any
+    sine: Any
+
+    def of(self, x: Any, y: Any) -> tuple[Any, Any]:
+        barred = jax.tree.map(lambda s: s.conj(), self.sine, is_leaf=lambda s: isinstance(s, Pair))
+        return self.cosine * x + self.sine * y, self.cosine * y - barred * x
+
+    def conj(self) -> "Rotation":
+        return Rotation(self.x, self.y, self.cosine.conj(), self.sine.conj())
+
+    def transposed(self) -> "Rotation":
+        return Rotation(self.y, self.x, self.cosine, self.sine)
+
+
+def no_rotations(storage: Any, n: int) -> Rotations:
+    numbers = jax.tree.map(lambda x: jnp.zeros_like(x, shape=n), storage)
+    return Rotations(jnp.zeros_like(jax.tree.leaves(storage)[0], jnp.int32, n), numbers, numbers)
+
+
+def replacement(dtype: Any) -> float:
+    """For a pivot that is zero. It spoils as many digits by its size as by the growth it causes."""
+    return 2.0 ** -(jnp.finfo(dtype).nmant // 2)
+
+
+def _count(front: Front, rotations: Rotations) -> jax.Array:
+    first = front.facts.column
+    return lax.while_loop(lambda k: rotations.planes[k] > 0, lambda k: k + 1, first) - first
+
+
+def each_rotation(
+    front: Front,
+    rotations: Rotations | None,
+    body: Callable[[Rotation], None],
+    last_first: bool = False,
+) -> None:
+    if rotations is None:
+        return
+
+    def one_rotation(turn: jax.Array, _: None) -> None:
+        k = front.facts.column + (count - 1 - turn if last_first else turn)
+        x, y = divide(rotations.planes[k], WIDEST)
+        body(Rotation(front.first + x, front.first + y, rotations.cosines[k], rotations.sines[k]))
+
+    count = _count(front, rotations)
+    loop(count, one_rotation, None)
+
+
+def rotate_entries(front: Front, rotation: Rotation, ref: Ref, x: Any, y: Any) -> None:
+    """Those in the places x and y."""
+    results = rotation.of(ref[x], ref[y])
+    front.warp.put((ref, x, results[0]), (ref, y, results[1]))
+
+
+def rotate_slabs(front: Front, block: Block, ref: Ref, rotation: Rotation) -> None:
+    def one_row(i: jax.Array) -> None:
+        x, y = (front.column(j) + i for j in rotation[:2])
+        rotate_entries(front, rotation, ref, x, y)
+
+    front.parallel_for(block.top, block.bottom, one_row)
+
+
+def rotate_square(front: Front, ref: Ref, rotation: Rotation) -> None:
+    """From both sides."""
+    x, y = rotation[:2]
+
+    def place(i: jax.Array, j: jax.Array) -> jax.Array:
+        return front.column(jnp.minimum(i, j)) + jnp.maximum(i, j)
+
+    def read(i: jax.Array, j: jax.Array) -> Any:
+        entry = ref[place(i, j)]
+        return select(i < j, entry.conj(), entry)
+
+    def write(i: jax.Array, j: jax.Array, entry: Any) -> tuple[Ref, jax.Array, Any]:
+        return ref, place(i, j), select(i < j, entry.conj(), entry)
+
+    def other_row(i: jax.Array) -> None:
+        at_x, at_y = rotation.of(read(i, x), read(i, y))
+        front.warp.put(write(i, x, at_x), write(i, y, at_y))
+
+    def own_rows(_: jax.Array) -> None:
+        (xx, xy), (yx, yy) = (rotation.of(read(i, x), read(i, y)) for i in (x, y))
+        (xx, xy), (_, yy) = rotation.of(xx.conj(), yx.conj()), rotation.of(xy.conj(), yy.conj())
+        front.warp.put(write(x, x, xx), write(x, y, xy), write(y, y, yy))
+
+    front.parallel_for(
+        front.first, front.border, lambda i: when((i != x) & (i != y), lambda: other_row(i))
+    )
+    front.parallel_for(x, x + 1, own_rows)
+
+
+def factor_with_rotations(front: Front, storage: Ref, rotations: Rotations) -> None:
+    """The square. Once its list is full, it takes the pivots as they come."""
+
+    def go_on(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+        def rotate() -> None:
+            def record(_: jax.Array) -> None:
+                k = front.facts.column + count
+                rotations.planes[k] = WIDEST * (j - front.first) + (rotation.y - front.first)
+                rotations.cosines[k], rotations.sines[k] = rotation.cosine, rotation.sine
+
+            rotation = _rotation(front, storage, j)
+            rotate_square(front, storage, rotation)
+            front.parallel_for(j, j + 1, record)
+
+        def is_unstable(pivot: Any, entry: Any) -> jax.Array:
+            size, has_room = magnitude(entry), count < front.border - front.first - 1
+            return has_room & (size * jnp.minimum(size, 1) > GROWTH * magnitude(pivot))
+
+        start, count = state
+        j = front.factor_square(storage, start, Guard(is_unstable, _usable))
+        when(j < front.border, rotate)
+        return j, count + 1
+
+    lax.while_loop(lambda state: state[0] < front.border, go_on, (front.first, jnp.int32(0)))
+
+
+def _usable(entry: Any) -> Any:
+    """The pivot for a diagonal entry. A zero is most often a constraint's, so it turns negative."""
+    pivot = constant(entry, 1) * real(entry)
+    size = magnitude(pivot)
+    is_zero = size < NOISE * float(jnp.finfo(size.dtype).eps)
+    return pivot - constant(entry, jnp.where(is_zero, replacement(size.dtype), 0 * size))
+
+
+def _rotation(front: Front, storage: Ref, j: jax.Array) -> Rotation:
+    own = front.column(j)
+    i = front.largest(j + 1, front.border, lambda i: magnitude(storage[own + i]))
+    entry = storage[own + i]
+    if isinstance(number := plain(entry), Twin):
+        of_rows = (magnitude(number.lower) >= magnitude(number.upper)).astype(jnp.int32)
+        return Rotation(
+            j, i, constant(entry, of_rows, 1 - of_rows), constant(entry, 1 - of_rows, of_rows)
+        )
+    first, second = plain(storage[own + j]).real, plain(storage[front.column(i) + i]).real
+    square, gap = (number * number.conj()).real, abs(first - second) / 2
+    # The eigenvector is (side, entry). Of its two formulas, this takes the one that cannot cancel.
+    side = jnp.sqrt(gap * gap + square) + gap
+    side = jnp.where(abs(first) >= abs(second), side, square / side)
+    side = jnp.where(first + second < 0, -side, side)
+    norm = jnp.sqrt(side * side + square)
+    return Rotation(j, i, constant(entry, side / norm), entry * constant(entry, 1 / norm))
