@@ -79,13 +79,11 @@ def _update(front: Front, block: Block, storage: Ref, _: Any) -> None:
             def scaled(row: Row, k: jax.Array) -> Any:
                 return entry(row, k).conj() * real(storage[link.column(k) + k])
 
-            link = Front(front.warp, front.tables, state[0])
+            link = front.other(state[0])
             totals = tile.less_products(state[1], link.first, link.border, entry, scaled)
-            return link.previous().facts, totals
+            return link.facts.previous, totals
 
-        _, totals = loop(
-            front.facts.delayed + 1, subtract_panel, (front.facts, tile.start(storage))
-        )
-        tile.finish(storage, totals)
+        start = front.facts.number, tile.start(storage)
+        tile.finish(storage, loop(front.facts.delayed + 1, subtract_panel, start)[1])
 
     front.parallel_tiles(block, update_tile)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride
-from jaxalg.sparse._numeric.arithmetic import product, real, select
+from jaxalg.sparse._numeric.arithmetic import product, real, select, zero
 from jaxalg.sparse._symbolic.schedule import Facts, Tables
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 
@@ -76,6 +76,9 @@ class Row:
     def write(self, ref: Ref, origin: Any, x: Any) -> None:
         ref[origin + self.slot] = x
 
+    def zeros(self, ref: Ref) -> Any:
+        return zero(ref)
+
     def each(self, f: Callable[[jax.Array], Any]) -> Any:
         """`f(slot)`, for entries that lie in no one column."""
         return f(self.slot)
@@ -114,10 +117,21 @@ class Front:
         """The origin of a column of the panel."""
         return self.facts.origin + (slot - self.first) * (self.end - self.first)
 
-    def previous(self) -> "Front":
-        """The link before this one. What the first gives is not to be used."""
-        facts = self.tables.facts_of(jnp.maximum(self.facts.previous, 0))
-        return type(self)(self.warp, self.tables, facts)
+    def other(self, number: jax.Array) -> "Front":
+        return Front(self.warp, self.tables, self.tables.facts_of(number))
+
+    def apart(self, body: Callable[[], None]) -> None:
+        """Run it as one operation of the loop around it."""
+        body()
+
+    def read_all(self, read: Vector, places: Sequence[Any]) -> list[Any]:
+        """The same, for `read` at each place."""
+        return [read(place) for place in places]
+
+    def change(self, ref: Ref, places: Sequence[Any], f: Callable[..., Sequence[Any]]) -> None:
+        """Replace the entries at some places with `f` of them all."""
+        for place, x in zip(places, f(*self.read_all(ref.__getitem__, places)), strict=True):
+            ref[place] = x
 
     def less(self, total: T, start: Any, stop: Any, factors: Factors) -> T:
         """The total, less the product of `factors(k)` for each k of a range."""
@@ -211,10 +225,9 @@ class Front:
         """From a column on, up to the unstable one that it gives. The rest is left up to date."""
 
         def reduce(j: jax.Array, stop: jax.Array) -> None:
-            def one_row(row: Row) -> None:
-                row.write(storage, self.column(j), self._reduced(row, j, start, stop, storage))
-
-            self.parallel_rows(j, self.border, one_row)
+            self.parallel_rows(
+                j, self.border, lambda row: self._reduce(row, j, start, stop, storage, False)
+            )
 
         def divide(j: jax.Array, stop: jax.Array) -> None:
             def one_row(row: Row) -> None:
@@ -233,7 +246,7 @@ class Front:
                 return ~guard.is_unstable(storage[own + j], storage[own + j + 1 + k])
 
             def settle(j: jax.Array) -> None:
-                self.warp.put((storage, own + j, guard.pivot(storage[own + j])))
+                self.change(storage, [own + j], lambda x: [guard.pivot(x)])
 
             j, own = state[0], self.column(state[0])
             reduce(j, j)
@@ -252,26 +265,26 @@ class Front:
         """Those of the panel, under its factored square."""
 
         def factor_row(row: Row) -> None:
-            def divide(j: jax.Array) -> None:
-                own = self.column(j)
-                row.write(
-                    storage,
-                    own,
-                    self._reduced(row, j, self.first, j, storage) / real(storage[own + j]),
-                )
-
-            self.forwards(divide)
+            self.forwards(lambda j: self._reduce(row, j, self.first, j, storage, True))
 
         self.parallel_rows(top, bottom, factor_row)
 
-    def _reduced(self, row: Row, j: jax.Array, start: Any, stop: Any, storage: Ref) -> Any:
-        """An entry of the panel, less what a range of earlier columns account for."""
+    def _reduce(self, row: Row, j: Any, start: Any, stop: Any, storage: Ref, divide: bool) -> None:
+        """Take from an entry of the panel what a range of earlier columns account for."""
 
         def factors(k: jax.Array) -> Any:
             own = self.column(k)
             return storage[own + j].conj(), real(storage[own + k]), row.read(storage, own)
 
-        return self.less(row.read(storage, self.column(j)), start, stop, factors)
+        def finish() -> None:
+            x = row.read(storage, origin) + total
+            row.write(storage, origin, x / real(storage[origin + j]) if divide else x)
+
+        origin, total = self.column(j), self.less(row.zeros(storage), start, stop, factors)
+        if len(jax.tree.leaves(total)) > 1:
+            self.apart(finish)
+        else:
+            finish()
 
     def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
         """Set `x[i]` to `side(i)`, less the sum of `entry(i, j) * known(j)`, over a whole block."""

@@ -1,17 +1,18 @@
 """A front on a CPU, which takes its rows in vectors, and each region as one block."""
 
 import functools
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, stride
+from jaxalg._backend import Ref, Warp, loop, stride, when
 from jaxalg.sparse._numeric.arithmetic import product, select, zero
-from jaxalg.sparse._numeric.front import Block, Factors, Front, Move, Operand, Row, Tile
-from jaxalg.sparse._symbolic.schedule import SLAB
+from jaxalg.sparse._numeric.front import Block, Factors, Front, Move, Operand, Row, Tile, Vector
+from jaxalg.sparse._symbolic.schedule import SLAB, Facts, Tables
 
 T = TypeVar("T")
 
@@ -35,15 +36,26 @@ class Rows(Row):
         # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
         ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
 
+    def zeros(self, ref: Ref) -> Any:
+        return _full((self.size,), zero(ref))
+
     def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        def fill(i: jax.Array, vector: Any) -> Any:
-            def put(vector: jax.Array, x: jax.Array) -> jax.Array:
-                return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - self.slot), 0)
-
-            return jax.tree.map(put, vector, f(i))
-
         stop = jnp.minimum(self.slot + self.size, self.stop)
-        return stride(self.slot + 1, stop, 1, fill, _full((self.size,), f(self.slot)))
+        return _vector(self.slot, stop, self.size, f)
+
+
+def _vector(start: Any, stop: Any, size: int, f: Callable[[jax.Array], Any]) -> Any:
+    """Of f on a range, and then zeros."""
+
+    def one_entry(i: jax.Array, vector: Any) -> Any:
+        def put(vector: jax.Array, x: jax.Array) -> jax.Array:
+            return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - start), 0)
+
+        return jax.tree.map(put, vector, f(i))
+
+    like = jax.eval_shape(lambda: f(jnp.int32(start)))
+    zeros = jax.tree.map(lambda x: jnp.zeros((size, *x.shape), x.dtype), like)
+    return stride(start, stop, 1, one_entry, zeros)
 
 
 def _full(shape: tuple[int, ...], x: Any) -> Any:
@@ -76,6 +88,36 @@ class VectorTile(Tile):
 
 class VectorFront(Front):
     size = SLAB  # of a vector
+
+    @classmethod
+    def at(cls, tables: Tables, number: jax.Array) -> "VectorFront":
+        # As one row: JAX 0.12 interprets a loop that has unrelated reads of large arrays.
+        return cls(Warp(), tables, Facts(*lax.optimization_barrier(tables.facts[number])))
+
+    def other(self, number: jax.Array) -> Front:
+        return self.at(self.tables, number)
+
+    def apart(self, body: Callable[[], None]) -> None:
+        """As a loop of one turn. JAX 0.12 interprets a long loop with unrelated large accesses."""
+        when(lax.optimization_barrier(jnp.bool_(True)), body)
+
+    def read_all(self, read: Vector, places: Sequence[Any]) -> list[Any]:
+        spare = jnp.stack([*places, places[0]])  # or XLA would take a lone read out of the loop
+        own, count = lax.optimization_barrier((spare, jnp.int32(len(places))))
+        vector = _vector(0, count, len(places), lambda k: read(own[jnp.uint32(k)]))
+        return [jax.tree.map(operator.itemgetter(k), vector) for k in range(len(places))]
+
+    def change(self, ref: Ref, places: Sequence[Any], f: Callable[..., Sequence[Any]]) -> None:
+        """One write in each turn of a loop, or XLA would copy the array."""
+
+        def write(k: jax.Array, _: None) -> None:
+            ref[own[jnp.uint32(k)]] = results[jnp.uint32(k)]
+
+        stacked = jax.tree.map(lambda *x: jnp.stack(x), *f(*self.read_all(ref.__getitem__, places)))
+        own, results, count = lax.optimization_barrier(
+            (jnp.stack(places), stacked, jnp.int32(len(places)))
+        )
+        loop(count, write, None)
 
     def less(self, total: T, start: Any, stop: Any, factors: Factors) -> T:
         def subtract(count: int, first: jax.Array, total: Any) -> Any:

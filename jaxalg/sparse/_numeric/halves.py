@@ -9,7 +9,7 @@ import jax
 from jaxalg._backend import Ref
 from jaxalg.sparse._numeric.arithmetic import real
 from jaxalg.sparse._numeric.front import Front
-from jaxalg.sparse._numeric.rotations import Rotation, each_rotation, rotate_entries
+from jaxalg.sparse._numeric.rotations import Rotation, each_rotation
 from jaxalg.sparse._numeric.twins import Twin, lower_half, upper_half
 
 
@@ -31,7 +31,7 @@ class Half:
 
         def rotate(own: Rotation) -> None:
             def rotate_once(_: jax.Array) -> None:
-                rotate_entries(front, turn, x, place(turn.x), place(turn.y))
+                front.change(x, [place(turn.x), place(turn.y)], turn.of)
 
             turn = own.transposed() if self.is_upper else own.conj()
             front.parallel_for(front.first, front.first + 1, rotate_once)

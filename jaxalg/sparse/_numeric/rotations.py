@@ -8,7 +8,8 @@ The front's rows stay as they were in its descendants' panels, so a solve rotate
 The matrix has been scaled to entries of about 1.
 """
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -77,25 +78,21 @@ def each_rotation(
     if rotations is None:
         return
 
-    def one_rotation(turn: jax.Array, _: None) -> None:
+    def one_rotation(count: jax.Array, turn: jax.Array, _: None) -> None:
         k = front.facts.column + (count - 1 - turn if last_first else turn)
-        x, y = divide(rotations.planes[k], WIDEST)
-        body(Rotation(front.first + x, front.first + y, rotations.cosines[k], rotations.sines[k]))
+        ((plane, *numbers),) = front.read_all(lambda k: [ref[k] for ref in rotations], [k])
+        body(Rotation(*(front.first + j for j in divide(plane, WIDEST)), *numbers))  # type: ignore[call-arg]
 
-    count = _count(front, rotations)
-    loop(count, one_rotation, None)
+    def all_rotations() -> None:
+        count = _count(front, rotations)
+        loop(count, functools.partial(one_rotation, count), None)
 
-
-def rotate_entries(front: Front, rotation: Rotation, ref: Ref, x: Any, y: Any) -> None:
-    """Those in the places x and y."""
-    results = rotation.of(ref[x], ref[y])
-    front.warp.put((ref, x, results[0]), (ref, y, results[1]))
+    front.apart(all_rotations)
 
 
 def rotate_slabs(front: Front, block: Block, ref: Ref, rotation: Rotation) -> None:
     def one_row(i: jax.Array) -> None:
-        x, y = (front.column(j) + i for j in rotation[:2])
-        rotate_entries(front, rotation, ref, x, y)
+        front.change(ref, [front.column(j) + i for j in rotation[:2]], rotation.of)
 
     front.parallel_for(block.top, block.bottom, one_row)
 
@@ -104,29 +101,24 @@ def rotate_square(front: Front, ref: Ref, rotation: Rotation) -> None:
     """From both sides."""
     x, y = rotation[:2]
 
-    def place(i: jax.Array, j: jax.Array) -> jax.Array:
-        return front.column(jnp.minimum(i, j)) + jnp.maximum(i, j)
+    def change(entries: Sequence[tuple[Any, Any]], f: Callable[..., Sequence[Any]]) -> None:
+        """Those above the diagonal are stored as their conjugates."""
 
-    def read(i: jax.Array, j: jax.Array) -> Any:
-        entry = ref[place(i, j)]
-        return select(i < j, entry.conj(), entry)
+        def mirrored(numbers: Sequence[Any]) -> list[Any]:
+            return [select(i < j, z.conj(), z) for (i, j), z in zip(entries, numbers, strict=True)]
 
-    def write(i: jax.Array, j: jax.Array, entry: Any) -> tuple[Ref, jax.Array, Any]:
-        return ref, place(i, j), select(i < j, entry.conj(), entry)
+        places = [front.column(jnp.minimum(i, j)) + jnp.maximum(i, j) for i, j in entries]
+        front.change(ref, places, lambda *stored: mirrored(f(*mirrored(stored))))
 
     def other_row(i: jax.Array) -> None:
-        at_x, at_y = rotation.of(read(i, x), read(i, y))
-        front.warp.put(write(i, x, at_x), write(i, y, at_y))
+        when((i != x) & (i != y), lambda: change([(i, x), (i, y)], rotation.of))
 
-    def own_rows(_: jax.Array) -> None:
-        (xx, xy), (yx, yy) = (rotation.of(read(i, x), read(i, y)) for i in (x, y))
-        (xx, xy), (_, yy) = rotation.of(xx.conj(), yx.conj()), rotation.of(xy.conj(), yy.conj())
-        front.warp.put(write(x, x, xx), write(x, y, xy), write(y, y, yy))
+    def own_block(xx: Any, xy: Any, yy: Any) -> Sequence[Any]:
+        (xx, xy), (yx, yy) = rotation.of(xx, xy), rotation.of(xy.conj(), yy)
+        return *rotation.of(xx.conj(), yx.conj()), rotation.of(xy.conj(), yy.conj())[1]
 
-    front.parallel_for(
-        front.first, front.border, lambda i: when((i != x) & (i != y), lambda: other_row(i))
-    )
-    front.parallel_for(x, x + 1, own_rows)
+    front.parallel_for(front.first, front.border, other_row)
+    front.parallel_for(x, x + 1, lambda _: change([(x, x), (x, y), (y, y)], own_block))
 
 
 def factor_with_rotations(front: Front, storage: Ref, rotations: Rotations) -> None:
@@ -139,9 +131,12 @@ def factor_with_rotations(front: Front, storage: Ref, rotations: Rotations) -> N
                 rotations.planes[k] = WIDEST * (j - front.first) + (rotation.y - front.first)
                 rotations.cosines[k], rotations.sines[k] = rotation.cosine, rotation.sine
 
+            def apply() -> None:
+                front.apart(lambda: rotate_square(front, storage, rotation))
+                front.parallel_for(j, j + 1, record)
+
             rotation = _rotation(front, storage, j)
-            rotate_square(front, storage, rotation)
-            front.parallel_for(j, j + 1, record)
+            front.apart(apply)
 
         def is_unstable(pivot: Any, entry: Any) -> jax.Array:
             size, has_room = magnitude(entry), count < front.border - front.first - 1
@@ -166,13 +161,14 @@ def _usable(entry: Any) -> Any:
 def _rotation(front: Front, storage: Ref, j: jax.Array) -> Rotation:
     own = front.column(j)
     i = front.largest(j + 1, front.border, lambda i: magnitude(storage[own + i]))
-    entry = storage[own + i]
+    places = own + i, own + j, front.column(i) + i
+    entry, *diagonal = front.read_all(storage.__getitem__, places)
     if isinstance(number := plain(entry), Twin):
         of_rows = (magnitude(number.lower) >= magnitude(number.upper)).astype(jnp.int32)
         return Rotation(
             j, i, constant(entry, of_rows, 1 - of_rows), constant(entry, 1 - of_rows, of_rows)
         )
-    first, second = plain(storage[own + j]).real, plain(storage[front.column(i) + i]).real
+    first, second = (plain(x).real for x in diagonal)
     square, gap = (number * number.conj()).real, abs(first - second) / 2
     # The eigenvector is (side, entry). Of its two formulas, this takes the one that cannot cancel.
     side = jnp.sqrt(gap * gap + square) + gap

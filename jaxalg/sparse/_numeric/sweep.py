@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.custom_batching import sequential_vmap
 
-from jaxalg._backend import SERIAL, Ref, Warp, choose, loop, when
+from jaxalg._backend import SERIAL, Ref, choose, loop, when
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._numeric.front import Front, Step
 from jaxalg.sparse._numeric.front_cpu import ShortFront, VectorFront
@@ -65,9 +64,7 @@ def each_front(
         count, tables, inputs, state = jax.tree.unflatten(structure, map(Unsigned, refs))
 
         def one_front(k: jax.Array, _: None) -> None:
-            # As one row: JAX 0.12 interprets a loop that has unrelated reads of large arrays.
-            facts = lax.optimization_barrier(tables.facts[count[0] - 1 - k if from_root else k])
-            body(VectorFront(Warp(), tables, Facts(*facts)), inputs, state)
+            body(VectorFront.at(tables, count[0] - 1 - k if from_root else k), inputs, state)
 
         loop(count[0], one_front, None)
 

@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     fresh: Any  # the first that is not a column of its chain
     reach: Any  # the first column whose update it leaves to the last link of its group
     delayed: Any  # how many links have left that to this one
+    number: Any
     previous: Any  # the link before it, or else -1
     origin: Any  # that of its first column
     level: Any
@@ -76,8 +77,9 @@ def _without_lists(tables: Tables, fronts: Any, pivots: Any, storage: int, **_: 
     origin, zeros = np.take_along_axis(own.origin, first, -1), np.zeros_like(first)
     level = np.reshape(owners_of(np.diff(level_ptr).ravel()), first.shape)
     column = np.cumsum(border - first, -1) - (border - first)
+    number = zeros + np.arange(first.shape[-1])
     level %= max(level_ptr.shape[-1] - 1, 1)
-    facts = Facts(first, border, end, border, end, zeros, zeros - 1, origin, level, column)
+    facts = Facts(first, border, end, border, end, zeros, number, zeros - 1, origin, level, column)
     tables = tables._replace(facts=jax.device_put(np.stack(facts, -1, dtype=np.int32)))
     parts = {"tables": tables, "pivots": pivots.items[..., 0], "level_ptr": fronts.level_ptr}
     return parts | {"storage": storage}
@@ -128,10 +130,11 @@ def _facts(supernodes: Supernodes) -> Facts:
     fresh, in_group = end - (heights - widths)[last], rank % GROUP
     ends_group = (in_group == GROUP - 1) | (first + widths == fresh)
     sides, groups_last = heights - widths, np.empty_like(last)
-    ahead = np.arange(len(links)) + (GROUP - 1 - in_group[links])
+    number = np.arange(len(links))
+    ahead = number + (GROUP - 1 - in_group[links])
     groups_last[links] = links[np.minimum(ahead, np.repeat(chain_ptr[1:] - 1, lengths))]
     reach = np.where(ends_group, end, end - sides[groups_last])
-    chain = fresh, reach, np.where(ends_group, in_group, 0), np.where(rank, previous, -1)
+    chain = fresh, reach, np.where(ends_group, in_group, 0), number, np.where(rank, previous, -1)
     origin = pointers_of(widths * heights)[:-1] - first
     level, column = owners_of(np.diff(level_ptr)), pointers_of(widths)[:-1]
     return Facts(first, first + widths, end, *chain, origin, level, column)
