@@ -67,6 +67,7 @@ nav:
       - notebooks/sparse_lwe.ipynb
       - notebooks/closest_vectors.ipynb
       - notebooks/markov_field.ipynb
+      - notebooks/interior_point.ipynb
   - Reference:
       - docs/reference/gf2.md
       - docs/reference/codes.md

@@ -1,4 +1,4 @@
-"""The maps and the solver: on a power flow system, grids, awkward patterns and a batch."""
+"""The maps and the solvers: on a power flow system, grids, awkward patterns and a batch."""
 
 import functools
 import importlib.util
@@ -12,25 +12,22 @@ from typing import Any
 import jax
 import numpy as np
 import scipy.sparse as sp
+from scipy.sparse.linalg import splu
 
 from benchmarks import sparse_matrices as matrices
 from benchmarks.data import DATA
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import sparse
-from jaxalg.sparse._symbolic.analysis import default_order
-from jaxalg.sparse._symbolic.matrix import read_matrix
 
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
 SIDES = 32
 
 
-def _analyzed(name: str, a: Any, natural: bool = False) -> sparse.Analysis:
+def _analyzed(name: str, a: Any, **options: Any) -> sparse.Analysis:
+    jax.devices()  # so that starting them is not counted
     start = time.perf_counter()
-    perm = np.arange(a.shape[0]) if natural else default_order(read_matrix(a, None))
-    ordered = time.perf_counter()
-    analysis = jax.block_until_ready(sparse.analyze(a, perm))
-    seconds = f"{ordered - start:.2f} s to order, and {time.perf_counter() - ordered:.2f} s more"
-    print(f"{name}: {seconds} for {analysis}")
+    analysis = jax.block_until_ready(sparse.analyze(a, **options))
+    print(f"{name}: {time.perf_counter() - start:.2f} s with the ordering, for {analysis}")
     return analysis
 
 
@@ -161,6 +158,59 @@ def _batch(members: int) -> Iterator[Case]:
     )
 
 
+def _pivoting(name: str, a: Any, logdet: float, view: str | None = None) -> Iterator[Case]:
+    analysis, factorize = _analyzed(name, a, view=view), sparse.lu if view else sparse.ldl
+    whole, b = a if view else a + sp.tril(a, -1).T, np.ones(a.shape[0])
+
+    def superlu(*_: Any) -> dict[str, float]:
+        columns = whole.tocsc()
+        orders = ("COLAMD", "MMD_AT_PLUS_A") if view and jax.default_backend() == "cpu" else ()
+        return {f"splu by {x}": median_seconds(functools.partial(splu, columns, x)) for x in orders}
+
+    def is_solution(x: np.ndarray) -> bool:
+        error = (abs(whole @ x - b) / (abs(whole) @ abs(x) + b)).max()
+        print(f"{name}: a componentwise backward error of {error:.1e}")
+        return error < 1e-14
+
+    yield Case(
+        f"{name}: {factorize.__name__} and logdet",
+        lambda analysis, values: factorize(analysis, values).logdet(),
+        (analysis, a.data),
+        lambda result: abs(result - logdet) <= 1e-9 * abs(logdet),
+        *_factor_work(analysis, 2 if view else 1),
+        peers=superlu,
+    )
+    floor = 16 * analysis.factor_nnz / BYTES_PER_SECOND
+    args = factorize(analysis, a.data), b
+    work = 4 * analysis.factor_nnz
+    yield Case("  refined solve", sparse.Factor.solve, args, is_solution, work, "flop", floor)
+
+
+def _saddle_point(jacobian: Any, delta: float = 1e-8) -> tuple[Any, float]:
+    """Its log determinant comes from a definite matrix, by another factorization."""
+    m, n = jacobian.shape
+    normal = sp.tril(jacobian.T @ jacobian + delta * sp.eye_array(n), format="csr")
+    logdet = sparse.cholesky(sparse.analyze(normal), normal.data).logdet()
+    a = sp.block_array([[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]], format="csr")
+    return a, float(logdet) + (m - n) * math.log(delta)
+
+
+def pivoting_cases(on_gpu: bool) -> Iterator[Case]:
+    for side, axes in [(40, 3)] if on_gpu else [(100, 2), (300, 2), (25, 3)]:
+        name = f"Convection on {side}^{axes}"
+        yield from _pivoting(name, *matrices.convection(side, axes), "general")
+    if not on_gpu:
+        yield from _pivoting("Convection along a line", *matrices.convection(200_000, 1), "general")
+    elif (script := DATA / "sparse" / "kkt.py").exists():
+        makers = runpy.run_path(str(script))
+        a = makers["lower_triangle"]()
+        yield from _pivoting("Power flow", a, POWER_FLOW_LOGDET)
+        yield from _pivoting(
+            "Power flow", (a + sp.tril(a, -1).T).tocsr(), POWER_FLOW_LOGDET, "general"
+        )
+        yield from _pivoting("Saddle point", *_saddle_point(makers["jacobian"]()))
+
+
 def cases(on_gpu: bool) -> Iterator[Case]:
     if (script := DATA / "sparse" / "kkt.py").exists():
         yield from _power_flow(script)
@@ -174,5 +224,7 @@ def cases(on_gpu: bool) -> Iterator[Case]:
     makers |= {"star": matrices.star, "band": matrices.band, "natural band": matrices.band}
     for name, make in makers.items():
         a, logdet = make()
-        yield from _solver(name, a, _analyzed(name, a, name == "natural band"), logdet)
+        perm = np.arange(a.shape[0]) if name == "natural band" else None
+        yield from _solver(name, a, _analyzed(name, a, perm=perm), logdet)
     yield from _batch(256)
+    yield from pivoting_cases(on_gpu)

@@ -60,8 +60,3 @@ def convection(side: int, axes: int, wind: float = 10) -> tuple[Any, float]:
     own = 2 + wind - 2 * np.sqrt(1 + wind) * np.cos(np.pi * np.arange(1, side + 1) / (side + 1))
     a = functools.reduce(sp.kronsum, [line] * axes).tocsr()
     return a, np.log(functools.reduce(np.add.outer, [own] * axes)).sum()
-
-
-def saddle_point(jacobian: Any, delta: float = 1e-8) -> Any:
-    m, n = jacobian.shape
-    return _lower(sp.block_array([[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]]))

@@ -115,8 +115,8 @@ def _sparse_arguments(rng):
 
 
 @functools.cache
-def _band():
-    return sparse.analyze(scipy.sparse.csr_array(np.tri(13) - np.tri(13, k=-3)), range(13))
+def _band(view=None):
+    return sparse.analyze(scipy.sparse.csr_array(np.tri(13) - np.tri(13, k=-3)), range(13), view)
 
 
 def _sparse_solver(analysis, system):
@@ -126,13 +126,23 @@ def _sparse_solver(analysis, system):
     values, b = system
     factor = sparse.ldl(analysis, values, regularization=0.25)
     derivative = jax.grad(logdet)(jax.lax.stop_gradient(values + 0))  # which has none of its own
-    return factor.ok, factor.inertia, factor.solve(b), factor.sample(b), derivative
+    is_ok = factor.ok & sparse.is_symmetric(analysis, values)
+    return is_ok, factor.inertia, factor.solve(b), factor.sample(b), derivative
 
 
 def _sparse_system(rng):
     values = rng.random(36, np.float32)
     values[0], values[2::3] = 5, 6  # the diagonal
     return _band(), (values, rng.random(13, np.float32))
+
+
+def _sparse_lu(analysis, system):
+    factor = sparse.lu(analysis, system[0])
+    return factor.solve(system[1]), *factor.slogdet()
+
+
+def _general_system(rng):
+    return _band("general"), _sparse_system(rng)[1]
 
 
 SAMPLES = {
@@ -393,11 +403,14 @@ SAMPLES = {
         _sparse_arguments,
     ),
     "sparse_solver": Sample(
-        "sparse.Analysis sparse.cholesky sparse.ldl sparse.Factor",
+        "sparse.Analysis sparse.cholesky sparse.ldl sparse.Factor sparse.is_symmetric",
         _sparse_solver,
         _sparse_system,
-        "eliminate forward backward invert",
+        "eliminate forward backward invert sum_rows",
         rounds=True,
+    ),
+    "sparse_lu": Sample(
+        "sparse.lu", _sparse_lu, _general_system, "eliminate forward backward sum_rows", rounds=True
     ),
 }
 

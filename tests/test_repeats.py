@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 from tests.lattice.checks import reduced_basis
 from tests.samples import base, element, matrix
-from tests.sparse.matrices import grid, values_for
+from tests.sparse.matrices import grid, unsymmetric, values_for
 
 pytestmark = pytest.mark.gpu
 REPEATS = 300
@@ -22,6 +22,11 @@ def solver(rng):
 
     a = sp.coo_array(np.tril(grid(70)))
     return f, sparse.analyze(a), values_for(rng, a, float)
+
+
+def pivoting_solver(rng):
+    a, analysis = unsymmetric()
+    return lambda *args: sparse.lu(*args).solve(jnp.ones(178)), analysis, rng.normal(size=a.nnz)
 
 
 JOBS = {
@@ -52,6 +57,7 @@ JOBS = {
         rng.normal(size=(1001, 35)) * 1e4,
     ),
     "sparse": solver,
+    "sparse_lu": pivoting_solver,
 }
 
 

@@ -44,6 +44,26 @@ def mixed():
     return a, sparse.analyze(a, label)
 
 
+@functools.cache
+def hollow(dtype):
+    """The pattern of `mixed`, with random values. Nearly all of the diagonal is zero."""
+    a, rng = mixed()[0], np.random.default_rng(0)
+    degrees = np.bincount(np.r_[a.row, a.col])
+    values = np.where(a.row == a.col, degrees[a.row] < 12, random(rng, a.nnz, dtype))
+    a = sp.coo_array((values, a.coords))
+    return a, sparse.analyze(a)
+
+
+@functools.cache
+def unsymmetric():
+    """Both halves of that pattern, less some of the upper one, with shuffled rows."""
+    a, rng = mixed()[0], np.random.default_rng(0)
+    kept = rng.random(a.nnz) < 0.7
+    rows, columns = rng.permutation(178)[np.r_[a.row, a.col[kept]]], np.r_[a.col, a.row[kept]]
+    a = sp.coo_array((rng.normal(size=len(rows)), (rows, columns)))
+    return a, sparse.analyze(a, view="general")
+
+
 def random(rng, shape, dtype):
     x = rng.normal(size=shape)
     return (x + 1j * rng.normal(size=shape) if np.dtype(dtype).kind == "c" else x).astype(dtype)
@@ -67,3 +87,8 @@ def dense(a, values):
 def backward_error(a, x, b):
     x = np.asarray(x).astype(np.result_type(x.dtype, float))
     return abs(a @ x - b).max() / (abs(a).sum(1).max() * abs(x).max() + abs(b).max())
+
+
+def componentwise_error(a, x, b):
+    x = np.asarray(x).astype(np.result_type(x.dtype, float))
+    return (abs(a @ x - b) / (abs(a) @ abs(x) + abs(b))).max()

@@ -32,7 +32,7 @@ def test_tree_counts_and_rows_are_those_of_elimination(n, density, seed):
     counts = tree.column_counts(lower, parent)
     assert counts.tolist() == factor.sum(0).tolist()
 
-    supernodes = amalgamate(parent, counts)
+    supernodes = amalgamate(parent, counts, np.zeros(len(parent), bool))
     place, entries = np.argsort(supernodes.order), lower.tocoo()
     rows, _ = supernode_rows(supernodes, place[entries.row], place[entries.col])
     factor = filled(pattern[np.ix_(supernodes.order, supernodes.order)])

@@ -9,10 +9,19 @@ import pytest
 
 from jaxalg import sparse
 from jaxalg._backend import Warp
-from jaxalg.sparse._numeric import eliminate, front, invert, substitute, tasks
+from jaxalg.sparse._numeric import (
+    arithmetic,
+    eliminate,
+    front,
+    invert,
+    rotations,
+    substitute,
+    tasks,
+)
+from jaxalg.sparse._numeric.halves import halves
 from jaxalg.sparse._numeric.panels import diagonal
 from jaxalg.sparse._symbolic import schedule
-from tests.sparse.matrices import dense, mixed, values_for
+from tests.sparse.matrices import dense, hollow, mixed, values_for
 
 
 class Turns:
@@ -45,13 +54,13 @@ class Watched(Bounded):
 
     def __getitem__(self, index):
         for turns in filter(None, (self.tasks, self.lanes)):
-            turns.note(index, False)
+            turns.note((id(self), index), False)
         return super().__getitem__(index)
 
     def __setitem__(self, index, x):
         assert index >= 0
         for turns in (self.tasks, self.lanes):  # outside `parallel_for`, all lanes would write
-            turns.note(index, True)
+            turns.note((id(self), index), True)
         self.array[index] = x
 
 
@@ -59,11 +68,11 @@ class Pool(Warp):
     """One warp, which in each task knows only of those tasks that it has waited for."""
 
     def on_pool(self, most, per_core, body, inputs, outputs):
-        counters, self.state = Bounded(outputs[0]), Watched(outputs[1])
-        self.turns = self.state.tasks = Turns()
-        self.reports, Front.state = collections.defaultdict(list), self.state
-        body(self, *map(Bounded, inputs), counters, self.state)
-        return counters.array, jax.numpy.asarray(self.state.array)
+        counters, *written = Bounded(outputs[0]), *map(Watched, outputs[1:])
+        self.turns, self.reports = Turns(), collections.defaultdict(list)
+        Watched.tasks, Watched.lanes = self.turns, None
+        body(self, *map(Bounded, inputs), counters, *written)
+        return counters.array, *(jax.numpy.asarray(x.array) for x in written)
 
     def draw_until(self, counters, stop, body):
         for self.turns.turn in range(stop):
@@ -79,15 +88,18 @@ class Pool(Warp):
         assert 0 <= needed <= len(reports), "it waits for a later task"
         self.turns.known.update(*reports[:needed])
 
+    def all(self, count, holds):
+        return all(holds(i) for i in range(count))
+
 
 class Front(front.Front):
     def parallel_for(self, start, stop, body):
-        assert self.state.lanes is None, "lanes that have parted would wait for each other"
-        lanes = self.state.lanes = Turns()
+        assert Watched.lanes is None, "lanes that have parted would wait for each other"
+        lanes = Watched.lanes = Turns()
         for lanes.turn in range(start, stop):
             lanes.known = {lanes.turn}
             body(lanes.turn)
-        self.state.lanes = None
+        Watched.lanes = None
 
 
 def stride(start, stop, step, body, state):
@@ -103,44 +115,51 @@ def while_loop(goes_on, body, state):
 
 
 def sweep(name, schedule, steps, inputs, state, from_root=False, **_):
-    return tasks.by_tasks(steps, from_root, name, 1, Pool(), schedule, inputs, state)
+    return tasks.by_tasks(steps, from_root, name, Pool(), schedule, inputs, state)
 
 
 @pytest.fixture
 def in_plain_python(monkeypatch):
+    lax = types.SimpleNamespace(
+        while_loop=while_loop,
+        cond=lambda condition, f, g: f() if condition else g(),
+        bitcast_convert_type=lambda x, dtype: x.view(dtype),
+    )
     stand_ins = {
+        "when": lambda condition, body: condition and body(),
         "sweep": sweep,
         "Front": Front,
         "jnp": np,
-        "lax": types.SimpleNamespace(while_loop=while_loop, cond=lambda x, f, g: f() if x else g()),
+        "lax": lax,
         "stride": stride,
         "loop": lambda stop, body, state: stride(0, stop, 1, body, state),
         "divide": divmod,
         "select": lambda condition, x, y: x if condition else y,
         "zero": lambda _: np.float64(0),
     }
-    for module in (eliminate, front, invert, substitute, tasks):
+    for module in (arithmetic, eliminate, front, invert, rotations, substitute, tasks):
         for name in stand_ins.keys() & vars(module):
             if (module, name) != (substitute, "jnp"):
                 monkeypatch.setattr(module, name, stand_ins[name])
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("group", [2, 8])
-def test_no_step_races_or_leaves_its_arrays(group, rng, in_plain_python, monkeypatch):
+@pytest.mark.parametrize(("group", "pivots"), [(2, False), (8, True)])
+def test_no_step_races_or_leaves_its_arrays(group, pivots, rng, in_plain_python, monkeypatch):
     monkeypatch.setattr(schedule, "GROUP", group)
-    a, analysis = mixed()
-    analysis = sparse.analyze(a, analysis.perm)
+    a = hollow(float)[0] if pivots else mixed()[0]
+    analysis = sparse.analyze(a, None if pivots else mixed()[1].perm)
     own, layout = jax.device_get((analysis._schedule, analysis.layout))
-    values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
+    values, b = a.data if pivots else values_for(rng, a, float), rng.normal(size=analysis.n)
     storage = analysis._stored.scatter(jax.numpy.asarray(values), own.storage)
-    panels, inverse = eliminate.eliminate(own, storage), np.linalg.inv(dense(a, values))
-    x = substitute.by_sweeps(True, True, Pool(), own, layout, panels, b)
-    np.testing.assert_allclose(x, inverse @ b, atol=1e-14)
+    panels, turns = eliminate.eliminate(own, storage, pivots)
+    inverse, tolerance = np.linalg.inv(dense(a, values)), 1e-8 if pivots else 1e-14
+    x = substitute.by_sweeps(Pool(), own, layout, *halves(panels, turns), b)
+    np.testing.assert_allclose(x, inverse @ b, atol=tolerance)
     places = diagonal(analysis)
     seeds = jax.numpy.zeros_like(panels).at[places].set(1 / panels[places])
-    selected = invert.invert(own, panels, seeds)[analysis._stored.offsets]
-    np.testing.assert_allclose(selected, inverse[a.row, a.col], atol=1e-14)
+    selected = invert.invert(own, panels, turns, seeds)[analysis._stored.offsets]
+    np.testing.assert_allclose(selected, inverse[a.row, a.col], atol=tolerance)
 
 
 def test_a_race_would_be_seen(in_plain_python):
@@ -149,4 +168,4 @@ def test_a_race_would_be_seen(in_plain_python):
 
     steps = [front.Step(write_first_entry, front.square)]
     with pytest.raises(AssertionError, match="a race"):
-        sweep("race", jax.device_get(mixed()[1]._schedule), steps, [], np.zeros(1))
+        sweep("race", jax.device_get(mixed()[1]._schedule), steps, (), (np.zeros(1),))

@@ -201,8 +201,7 @@ class TestReferences:
 
         with pytest.raises(ValueError, match="other triangle"):
             factor(cases.pop("upper_as_L"))
-        assert factor(cases.pop("needs_2x2")).failed_column == 0
-        assert len(cases) == 8
+        assert len(cases) == 9
         for case in cases.values():
             own = factor(case)
             np.testing.assert_allclose(own.solve(case["b"]), case["x"], rtol=1e-15)

@@ -113,4 +113,4 @@ def _noise(n: int) -> jax.Array:
     for _ in range(3):
         bits *= jnp.uint32(0x9E3779B1)
         bits ^= bits >> 15
-    return bits.astype(jnp.float32) / 2**31 - 1
+    return bits.astype(jnp.float32) / 2.0**31 - 1

@@ -237,8 +237,12 @@ class Front:
             pivot = real(storage[own + j])
             self.parallel_rows(j + 1, stop, one_row)
 
+        def factor_column(j: jax.Array, _: None) -> None:
+            reduce(j, j)
+            divide(j, self.border)
+
         if guard is None:
-            stride(start, self.border, 1, lambda j, _: reduce(j, j) or divide(j, self.border), None)
+            stride(start, self.border, 1, factor_column, None)
             return self.border
 
         def try_column(state: Any) -> Any:

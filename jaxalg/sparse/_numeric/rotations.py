@@ -56,7 +56,9 @@ class Rotation(NamedTuple):
 
 def no_rotations(storage: Any, n: int) -> Rotations:
     numbers = jax.tree.map(lambda x: jnp.zeros_like(x, shape=n), storage)
-    return Rotations(jnp.zeros_like(jax.tree.leaves(storage)[0], jnp.int32, n), numbers, numbers)
+    return Rotations(
+        jnp.zeros_like(jax.tree.leaves(storage)[0], jnp.int32, shape=n), numbers, numbers
+    )
 
 
 def replacement(dtype: Any) -> float:
@@ -81,7 +83,7 @@ def each_rotation(
     def one_rotation(count: jax.Array, turn: jax.Array, _: None) -> None:
         k = front.facts.column + (count - 1 - turn if last_first else turn)
         ((plane, *numbers),) = front.read_all(lambda k: [ref[k] for ref in rotations], [k])
-        body(Rotation(*(front.first + j for j in divide(plane, WIDEST)), *numbers))  # type: ignore[call-arg]
+        body(Rotation(*(front.first + j for j in divide(plane, WIDEST)), *numbers))
 
     def all_rotations() -> None:
         count = _count(front, rotations)

@@ -28,8 +28,8 @@ def shared_factorize(analysis: Analysis, values: Any, shift: Any, definite: bool
         return factorize(analysis, values, shift, definite)
     larger, sources = padded(analysis), [analysis.perm, values, shift]
     entries, *_ = _resized(larger, Entries(values, shift), None, None, sources)
-    outcome, parts = factorize(larger, *entries, definite)
-    return outcome, _resized(analysis, *parts, [outcome[0]])
+    outcome, (entries, panels, pivoting) = factorize(larger, *entries, definite)
+    return outcome, _resized(analysis, entries, panels, pivoting, [outcome[0]])
 
 
 def shared_number(f: Callable[[Factored], jax.Array], factor: Factored) -> jax.Array:
@@ -69,5 +69,7 @@ def _resized(
 
     n, (values, shift) = analysis.n, entries
     entries = Entries(resized(values, len(analysis._stored.rows)), resized(shift, n))
-    pivoting = pivoting and Pivoting(*resized(pivoting[:2], n, 1), resized(pivoting.rotations, n))
+    if pivoting is not None:
+        rows, columns = resized(pivoting[:2], n, 1)
+        pivoting = Pivoting(rows, columns, resized(pivoting.rotations, n))
     return entries, resized(panels, analysis._schedule.storage), pivoting

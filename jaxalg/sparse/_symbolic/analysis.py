@@ -69,7 +69,7 @@ def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
             By default it is inferred. Any other matrix needs "general".
 
     Returns:
-        What `cholesky` and `ldl` take, or in the general view `lu`, for all of this pattern.
+        What `cholesky` and `ldl` take, or in the general view `lu`, for any values.
 
     Raises:
         ValueError: if `a` is not square, or not symmetric in a full view, `perm` is no

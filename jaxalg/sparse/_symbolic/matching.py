@@ -32,10 +32,10 @@ def match_rows(matrix: Matrix) -> Matching:
     """For a general matrix."""
     from scipy.sparse.csgraph import connected_components
 
-    n, (partners, *exponents) = matrix.n, _largest_product(_sizes(matrix))
+    n, (partners, rows, columns) = matrix.n, _largest_product(_sizes(matrix))
     arrows = scipy.sparse.csr_array((np.ones(n), partners, np.arange(n + 1)), shape=(n, n))
     cycles, _ = connected_components(arrows, directed=False)
-    return Matching(*exponents, inverse_of(partners), np.array([(-1) ** (n - cycles)]))
+    return Matching(rows, columns, inverse_of(partners), np.array([(-1) ** (n - cycles)]))
 
 
 def match_pairs(matrix: Matrix) -> tuple[Matching | None, np.ndarray]:
