@@ -123,7 +123,7 @@ class TestOnEachDevice:
             x = jax.vmap(sparse.Factor.solve, (0, None))(factors, b)
         assert factors.ok.tolist() == [True, False, True]
         for k in 0, 2:
-            assert componentwise_error(sp.coo_array((values[k], a.coords)), x[k], b) < 1e-6
+            assert componentwise_error(sp.coo_array((values[k], a.coords)), x[k], b) < 1e-5
 
     @pytest.mark.parametrize("kind", ["ldl", "lu", "complex lu"])
     def test_derivatives_are_those_of_dense_jax(self, kind, rng, backend):

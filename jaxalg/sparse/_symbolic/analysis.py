@@ -65,7 +65,7 @@ def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
             `(data, indices, indptr)`. Entries may be unsorted, repeated or zero.
         perm: the columns in the order of their elimination. By default, METIS's nested dissection,
             or minimum degree where pymetis is not installed.
-        view: "lower", "upper" or "full", the part of a symmetric or Hermitian matrix that is stored.
+        view: "lower", "upper" or "full", the stored part of a symmetric or Hermitian matrix.
             By default it is inferred. Any other matrix needs "general".
 
     Returns:

@@ -9,7 +9,7 @@ from jaxalg.sparse._symbolic.runs import grouped, inverse_of, owners_of, places_
 from jaxalg.sparse._symbolic.tree import Forest
 
 WIDEST = 32  # a wider run of columns becomes a chain of supernodes, which is blocked elimination
-NARROW = 8  # up to this width, a short supernode costs less than the start of another
+NARROW = 8  # up to so many pivots, single or paired, a short supernode costs less than the start of another
 SHORT = 32
 ZEROS = 0.25  # the fraction of its panel that any other may waste
 MOST_ALIKE = 16  # children of a front that all have the same rows
@@ -84,7 +84,7 @@ def _merged(
     # Each parent asks its tallest child first, which brings the fewest zeros.
     children = children[np.lexsort((-counts[children] - n * is_paired[children], parent[children]))]
     top, widths, heights, entries = list(range(n)), [1] * n, counts.tolist(), counts.tolist()
-    paired = is_paired.tolist()
+    paired, narrow = is_paired.tolist(), NARROW * (2 if is_paired.any() else 1)
 
     def joins(child: int, host: int, may_chain: bool) -> bool:
         own = widths[child]
@@ -93,7 +93,7 @@ def _merged(
         fits = width <= WIDEST or (may_chain and zeros <= ZEROS_PER_ROW * (heights[child] - own))
         is_cheap = (
             not zeros
-            or (width <= NARROW and height <= SHORT)
+            or (width <= narrow and height <= SHORT)
             or entries[host] + entries[child] >= (1 - ZEROS) * width * (height - (width - 1) / 2)
         )
         if pays := paired[child] or (fits and is_cheap):
@@ -138,10 +138,11 @@ def supernode_rows(
     for first, last in itertools.pairwise(level_ptr):
         own = keys[entry_ptr[first] : entry_ptr[last]]
         both = np.sort(np.concatenate([own, handed_on]))
-        level, start = both[np.diff(both, prepend=-1) > 0], row_ptr[first]
+        level, start = both[np.append(True, both[1:] != both[:-1])], row_ptr[first]
         above[places] = start + np.searchsorted(level, handed_on)
-        supernode, row = np.divmod(level, n)
-        found[start : row_ptr[last]] = row
-        left = np.flatnonzero(row >= column_ptr[supernode + 1])
-        handed_on, places = parent[supernode[left]] * n + row[left], start + left
+        sizes, offsets = heights[first:last], np.arange(first, last) * n
+        found[start : row_ptr[last]] = row = level - np.repeat(offsets, sizes)
+        left = np.flatnonzero(row >= np.repeat(column_ptr[first + 1 : last + 1], sizes))
+        handed_on = row[left] + np.repeat(parent[first:last] * np.int64(n), sizes - widths[first:last])
+        places = start + left
     return found, above
