@@ -143,7 +143,7 @@ def test_rounding_does_not_make_a_matrix_unsymmetric():
         ((sp.eye_array(2), [0, 0]), ValueError, "each of the 2 columns once"),
         ((sp.eye_array(2), [0]), ValueError, "each of the 2 columns once"),
         ((sp.eye_array(2), [1, 2]), ValueError, r"perm\[1\] is 2"),
-        ((sp.eye_array(2), None, "L"), ValueError, "'lower', 'upper' or 'full'"),
+        ((sp.eye_array(2), None, "L"), ValueError, "'full' or 'general'"),
         ((sp.csr_array([[1, 1], [0, 1]]), None, "lower"), ValueError, r"\(0, 1\) in the other"),
         ((sp.csc_array([[1, 0], [1, 1]]), None, "upper"), ValueError, r"\(1, 0\) in the other"),
         ((sp.csr_array([[1, 0], [1, 1]]), None, "full"), ValueError, r"but not \(0, 1\)"),
