@@ -191,7 +191,9 @@ def _saddle_point(jacobian: Any, delta: float = 1e-8) -> tuple[Any, float]:
     m, n = jacobian.shape
     normal = sp.tril(jacobian.T @ jacobian + delta * sp.eye_array(n), format="csr")
     logdet = sparse.cholesky(sparse.analyze(normal), normal.data).logdet()
-    a = sp.block_array([[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]], format="csr")
+    a = sp.block_array(
+        [[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]], format="csr"
+    )
     return a, float(logdet) + (m - n) * math.log(delta)
 
 

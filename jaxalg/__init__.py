@@ -7,7 +7,7 @@
 - `stark`: STARK proofs over Goldilocks, KoalaBear and BabyBear, and their steps
 - `combinatorics`: subsets, permutations, tuples and sparse vectors from their ranks
 - `lattice`: Babai's nearest plane, and a search for sparse guesses
-- `sparse`: Cholesky and LDL of sparse symmetric matrices, in floats that each device rounds
+- `sparse`: Cholesky, LDL and LU of sparse matrices, in floats that each device rounds
 
 `python -m jaxalg` takes a tour of them.
 """

@@ -20,6 +20,7 @@ from jaxalg.sparse._numeric import (
 )
 from jaxalg.sparse._numeric.halves import halves
 from jaxalg.sparse._numeric.panels import diagonal
+from jaxalg.sparse._numeric.steps import Step, square
 from jaxalg.sparse._symbolic import schedule
 from tests.sparse.matrices import dense, hollow, mixed, values_for
 
@@ -166,6 +167,6 @@ def test_a_race_would_be_seen(in_plain_python):
     def write_first_entry(front, block, x):
         front.parallel_for(block.top, block.top + 1, lambda _: x.__setitem__(0, 1))
 
-    steps = [front.Step(write_first_entry, front.square)]
+    steps = [Step(write_first_entry, square)]
     with pytest.raises(AssertionError, match="a race"):
         sweep("race", jax.device_get(mixed()[1]._schedule), steps, (), (np.zeros(1),))

@@ -11,17 +11,7 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref, loop
 from jaxalg.sparse._numeric.arithmetic import Numbers, real, zero
-from jaxalg.sparse._numeric.duals import Dual
-from jaxalg.sparse._numeric.front import (
-    Block,
-    Front,
-    Row,
-    Step,
-    Tile,
-    shared_with_children,
-    slabs,
-    square,
-)
+from jaxalg.sparse._numeric.front import Front, Row, Tile
 from jaxalg.sparse._numeric.rotations import (
     Rotations,
     each_rotation,
@@ -29,6 +19,7 @@ from jaxalg.sparse._numeric.rotations import (
     no_rotations,
     rotate_slabs,
 )
+from jaxalg.sparse._numeric.steps import Block, Step, shared_with_children, slabs, square
 from jaxalg.sparse._numeric.sweep import sweep
 from jaxalg.sparse._symbolic.schedule import Facts, Schedule
 
@@ -45,7 +36,7 @@ def eliminate(schedule: Schedule, storage: Numbers, pivots: bool) -> tuple[Numbe
         Step(_update, _within_reach),
     ]
     state = storage, no_rotations(storage, len(schedule.pivots)) if pivots else None
-    return sweep("eliminate", schedule, steps, (), state, short_apart=not isinstance(storage, Dual))
+    return sweep("eliminate", schedule, steps, (), state)
 
 
 def _assemble(front: Front, block: Block, storage: Ref, _: Any) -> None:

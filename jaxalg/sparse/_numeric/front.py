@@ -12,6 +12,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride
 from jaxalg.sparse._numeric.arithmetic import product, real, select, zero
+from jaxalg.sparse._numeric.steps import Block
 from jaxalg.sparse._symbolic.schedule import Facts, Tables
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 
@@ -24,37 +25,6 @@ Move = Callable[[Any, Any], tuple[Any, Any]]
 
 UNROLL = 16  # of reads that wait for memory together
 MOVES = 8  # the same, for entries of a child
-
-
-class Block(NamedTuple):
-    """What these rows and columns hold of a lower triangle."""
-
-    top: Any
-    bottom: Any
-    left: Any
-    right: Any
-
-
-def square(front: Facts) -> Block:
-    return Block(front.first, front.border, front.first, front.border)
-
-
-def slabs(front: Facts) -> Block:
-    """The rest of the panel."""
-    return Block(front.border, front.end, front.first, front.border)
-
-
-def shared_with_children(front: Facts) -> Block:
-    """All of it, unless it lies in place after another link."""
-    end = jnp.where(front.previous < 0, front.end, front.first)
-    return Block(front.first, end, front.first, end)
-
-
-class Step(NamedTuple):
-    """`run(front, block, *refs)`, on a region of each front. Its blocks are independent."""
-
-    run: Callable[..., None]
-    region: Callable[[Facts], Block]
 
 
 class Guard(NamedTuple):
@@ -79,10 +49,6 @@ class Row:
     def zeros(self, ref: Ref) -> Any:
         return zero(ref)
 
-    def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        """`f(slot)`, for entries that lie in no one column."""
-        return f(self.slot)
-
 
 class Tile:
     """Entries that stay in registers, as `totals`, while products are taken from them."""
@@ -97,6 +63,11 @@ class Tile:
         """Entry (i, j) loses `left(row i, k) * right(row j, k)`, for each k of the range."""
         i, j = Row(self.block.top), Row(self.block.left)
         return stride(start, stop, 1, lambda k, x: x - left(i, k) * right(j, k), totals)
+
+    def less_gathered(self, totals: T, start: Any, stop: Any, left: Matrix, right: Matrix) -> T:
+        """The same for factors that lie in no one column, and so take slots."""
+        operands = (lambda row, k, f=f: f(row.slot, k) for f in (left, right))
+        return self.less_products(totals, start, stop, *operands)
 
     def finish(self, ref: Ref, totals: Any) -> None:
         ref[self.front.tables.origin[self.block.left] + self.block.top] = totals
@@ -198,7 +169,7 @@ class Front:
         """For each child's entries in turn, `move(place, child's place)` says what to write."""
         tables = self.tables
 
-        def one_child(i: jax.Array, source: jax.Array, _: None) -> None:
+        def one_child(i: jax.Array, source: jax.Array) -> None:
             def is_inside(t: jax.Array) -> jax.Array:
                 return (t <= source) & (tables.above[jnp.minimum(t, source)] < block.right)
 
@@ -217,7 +188,7 @@ class Front:
             )
 
         def one_row(i: jax.Array) -> None:
-            self.sources(i, lambda source, _: one_child(i, source, None), None)
+            self.sources(i, lambda source, _: one_child(i, source), None)
 
         self.parallel_for(block.top, block.bottom, one_row)
 

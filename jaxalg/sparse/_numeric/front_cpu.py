@@ -11,7 +11,8 @@ from jax import lax
 
 from jaxalg._backend import Ref, Warp, loop, stride, when
 from jaxalg.sparse._numeric.arithmetic import product, select, zero
-from jaxalg.sparse._numeric.front import Block, Factors, Front, Move, Operand, Row, Tile, Vector
+from jaxalg.sparse._numeric.front import Factors, Front, Matrix, Move, Operand, Row, Tile, Vector
+from jaxalg.sparse._numeric.steps import Block
 from jaxalg.sparse._symbolic.schedule import SLAB, Facts, Tables
 
 T = TypeVar("T")
@@ -39,10 +40,6 @@ class Rows(Row):
     def zeros(self, ref: Ref) -> Any:
         return _full((self.size,), zero(ref))
 
-    def each(self, f: Callable[[jax.Array], Any]) -> Any:
-        stop = jnp.minimum(self.slot + self.size, self.stop)
-        return _vector(self.slot, stop, self.size, f)
-
 
 def _vector(start: Any, stop: Any, size: int, f: Callable[[jax.Array], Any]) -> Any:
     """Of f on a range, and then zeros."""
@@ -56,6 +53,10 @@ def _vector(start: Any, stop: Any, size: int, f: Callable[[jax.Array], Any]) -> 
     like = jax.eval_shape(lambda: f(jnp.int32(start)))
     zeros = jax.tree.map(lambda x: jnp.zeros((size, *x.shape), x.dtype), like)
     return stride(start, stop, 1, one_entry, zeros)
+
+
+def _stacked(numbers: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *parts: jnp.stack(parts), *numbers)
 
 
 def _full(shape: tuple[int, ...], x: Any) -> Any:
@@ -76,6 +77,17 @@ class VectorTile(Tile):
             return right(self.columns, k)[:, None], left(self.rows, k)[None]
 
         return self.front.less(totals, start, stop, factors)
+
+    def less_gathered(self, totals: T, start: Any, stop: Any, left: Matrix, right: Matrix) -> T:
+        def subtract(k: jax.Array, totals: Any) -> Any:
+            x = _vector(rows.slot, bottom, rows.size, lambda i: left(i, k))
+            y = _stacked([right(jnp.minimum(columns.slot + j, last), k) for j in range(TILE_WIDTH)])
+            x, y = lax.optimization_barrier((x, y))  # or each product reads them anew
+            return totals - y[:, None] * x[None]
+
+        rows, columns = self.rows, self.columns
+        bottom, last = jnp.minimum(rows.slot + rows.size, rows.stop), columns.stop - 1
+        return stride(start, stop, 1, subtract, totals)
 
     def finish(self, ref: Ref, totals: Any) -> None:
         def add(j: jax.Array, _: None) -> None:
@@ -113,7 +125,7 @@ class VectorFront(Front):
         def write(k: jax.Array, _: None) -> None:
             ref[own[jnp.uint32(k)]] = results[jnp.uint32(k)]
 
-        stacked = jax.tree.map(lambda *x: jnp.stack(x), *f(*self.read_all(ref.__getitem__, places)))
+        stacked = _stacked(f(*self.read_all(ref.__getitem__, places)))
         own, results, count = lax.optimization_barrier(
             (jnp.stack(places), stacked, jnp.int32(len(places)))
         )

@@ -13,7 +13,8 @@ from jax import lax
 from jaxalg._backend import Ref, divide, stride
 from jaxalg._backend.cuda import WARP, float_mma, when
 from jaxalg.sparse._numeric.arithmetic import real, reciprocal, select, zero
-from jaxalg.sparse._numeric.front import Block, Front, Guard, Matrix, Operand, Row, Tile, Vector
+from jaxalg.sparse._numeric.front import Front, Guard, Matrix, Operand, Row, Tile, Vector
+from jaxalg.sparse._numeric.steps import Block
 
 T = TypeVar("T")
 

@@ -19,17 +19,9 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref
 from jaxalg.sparse._numeric.arithmetic import Numbers, select
-from jaxalg.sparse._numeric.front import (
-    Block,
-    Front,
-    Row,
-    Step,
-    Tile,
-    shared_with_children,
-    slabs,
-    square,
-)
+from jaxalg.sparse._numeric.front import Front, Row, Tile
 from jaxalg.sparse._numeric.rotations import Rotation, each_rotation, rotate_slabs, rotate_square
+from jaxalg.sparse._numeric.steps import Block, Step, shared_with_children, slabs, square
 from jaxalg.sparse._numeric.sweep import sweep
 from jaxalg.sparse._symbolic.schedule import Schedule
 
@@ -88,15 +80,11 @@ def _undo(front: Front, rotations: Any, rotate: Callable[[Rotation], None]) -> N
 def _subtract_far_terms(front: Front, panels: Ref, z: Ref, tile: Tile) -> None:
     """Those whose k is under the square."""
 
-    def of_inverse(row: Row, k: jax.Array) -> Any:
-        return row.each(lambda i: _entry(front, z, i, k))
+    def of_factor(j: jax.Array, k: jax.Array) -> Any:
+        return panels[front.column(j) + k]
 
-    def of_factor(row: Row, k: jax.Array) -> Any:
-        return row.each(lambda j: panels[front.column(j) + k])
-
-    tile.finish(
-        z, tile.less_products(tile.start(z), front.border, front.end, of_inverse, of_factor)
-    )
+    operands = functools.partial(_entry, front, z), of_factor
+    tile.finish(z, tile.less_gathered(tile.start(z), front.border, front.end, *operands))
 
 
 def _hand_down(front: Front, block: Block, *refs: Any) -> None:

@@ -18,8 +18,9 @@ from jax import lax
 
 from jaxalg._backend import Ref, divide, loop, when
 from jaxalg.sparse._numeric.arithmetic import constant, magnitude, plain, real, select
-from jaxalg.sparse._numeric.front import Block, Front, Guard
+from jaxalg.sparse._numeric.front import Front, Guard
 from jaxalg.sparse._numeric.pairs import Pair
+from jaxalg.sparse._numeric.steps import Block
 from jaxalg.sparse._numeric.twins import Twin
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 

@@ -9,8 +9,9 @@ import jax.numpy as jnp
 from jaxalg._backend import Ref, Threads, choose, divide
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._numeric.arithmetic import select, zero
-from jaxalg.sparse._numeric.front import Block, Front, Step, slabs, square
+from jaxalg.sparse._numeric.front import Front
 from jaxalg.sparse._numeric.halves import Half
+from jaxalg.sparse._numeric.steps import Block, Step, slabs, square
 from jaxalg.sparse._numeric.substitute_cpu import substitute_in_place
 from jaxalg.sparse._numeric.tasks import by_tasks
 from jaxalg.sparse._symbolic.analysis import Analysis

@@ -10,8 +10,10 @@ from jax.custom_batching import sequential_vmap
 
 from jaxalg._backend import SERIAL, Ref, choose, loop, when
 from jaxalg.sparse._maps.input import LARGEST_INDEX
-from jaxalg.sparse._numeric.front import Front, Step
+from jaxalg.sparse._numeric.duals import Dual
+from jaxalg.sparse._numeric.front import Front
 from jaxalg.sparse._numeric.front_cpu import ShortFront, VectorFront
+from jaxalg.sparse._numeric.steps import Step
 from jaxalg.sparse._numeric.tasks import by_tasks
 from jaxalg.sparse._symbolic.schedule import Facts, Schedule, Tables
 
@@ -38,17 +40,14 @@ def sweep(
     inputs: Sequence[Any],
     state: Any,
     from_root: bool = False,
-    short_apart: bool = False,
 ) -> Any:
     """The state after each front has been through the steps. The name is that of the kernel.
 
     Steps get refs for the inputs, and then for the parts of the state.
-
-    With `short_apart`, a CPU compiles the steps a second time, for short fronts.
     """
     if not len(schedule.pivots):
         return state
-    on_cpu = sequential_vmap(functools.partial(_in_one_loop, steps, from_root, short_apart))
+    on_cpu = sequential_vmap(functools.partial(_in_one_loop, steps, from_root))
     kernel = functools.partial(by_tasks, steps, from_root, name)
     return choose(on_cpu, kernel, schedule, inputs, state)
 
@@ -76,7 +75,6 @@ def each_front(
 def _in_one_loop(
     steps: Sequence[Step],
     from_root: bool,
-    short_apart: bool,
     schedule: Schedule,
     inputs: Sequence[Any],
     state: Any,
@@ -90,5 +88,6 @@ def _in_one_loop(
         when(is_short, lambda: all_steps(ShortFront(front.warp, front.tables, front.facts), *refs))
         when(~is_short, lambda: all_steps(front, *refs))
 
-    body = by_height if short_apart else all_steps
+    # Short fronts get steps of their own, unless these take long to compile already.
+    body = all_steps if isinstance(state[0], Dual) else by_height
     return each_front(schedule.tables, body, inputs, state, from_root)

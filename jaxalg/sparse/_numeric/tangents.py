@@ -10,7 +10,7 @@ from jaxalg.sparse._maps.input import owners
 from jaxalg.sparse._numeric.arithmetic import real, zero
 from jaxalg.sparse._numeric.duals import Dual
 from jaxalg.sparse._numeric.eliminate import eliminate
-from jaxalg.sparse._numeric.front import Block, Front, Step, square
+from jaxalg.sparse._numeric.front import Front
 from jaxalg.sparse._numeric.invert import invert
 from jaxalg.sparse._numeric.panels import (
     Entries,
@@ -22,6 +22,7 @@ from jaxalg.sparse._numeric.panels import (
     pivots_of,
 )
 from jaxalg.sparse._numeric.rules import linear_map, with_derivative, without_derivative
+from jaxalg.sparse._numeric.steps import Block, Step, square
 from jaxalg.sparse._numeric.sweep import sweep
 from jaxalg.sparse._symbolic.analysis import Analysis
 

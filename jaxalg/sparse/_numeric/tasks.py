@@ -18,8 +18,9 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, divide
 from jaxalg.sparse._numeric.arithmetic import select
-from jaxalg.sparse._numeric.front import Block, Front, Step
+from jaxalg.sparse._numeric.front import Front
 from jaxalg.sparse._numeric.pairs import Pairs, from_pairs, to_pairs
+from jaxalg.sparse._numeric.steps import Block, Step
 from jaxalg.sparse._symbolic.schedule import SLAB, Facts, Schedule
 
 WARPS_PER_CORE = 16

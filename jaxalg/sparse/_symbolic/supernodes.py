@@ -143,6 +143,8 @@ def supernode_rows(
         sizes, offsets = heights[first:last], np.arange(first, last) * n
         found[start : row_ptr[last]] = row = level - np.repeat(offsets, sizes)
         left = np.flatnonzero(row >= np.repeat(column_ptr[first + 1 : last + 1], sizes))
-        handed_on = row[left] + np.repeat(parent[first:last] * np.int64(n), sizes - widths[first:last])
+        handed_on = row[left] + np.repeat(
+            parent[first:last] * np.int64(n), sizes - widths[first:last]
+        )
         places = start + left
     return found, above
