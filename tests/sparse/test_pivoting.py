@@ -114,6 +114,11 @@ class TestOnEachDevice:
         before, after = (abs(matrix @ factor.solve(b) - b).max() for factor in factors)
         assert after <= before * (1 + 1e-6)
 
+    def test_the_backward_error_shows_refinement_that_falls_short(self, backend):
+        analysis, b = sparse.analyze(sp.eye_array(2)), np.ones(2)
+        factor = sparse.ldl(analysis, [1.0, -1e-12], regularization=1e-8, refine=10)
+        assert factor.backward_error(factor.solve(b), b) > 0.9
+
     def test_batches_in_single_precision_with_64_bits_off(self, rng, backend):
         a, analysis = unsymmetric()
         values = np.stack([a.data, 0 * a.data, a.data * rng.uniform(1, 2, a.nnz)], dtype=np.float32)

@@ -64,6 +64,7 @@ def ldl(
         regularization: of the diagonal. A number is added to positive entries and taken from the
             others. An array of shape (n,) is added as it is.
         refine: the most steps of refinement that lead each solve toward the unregularized solution.
+            `Factor.backward_error` tells whether they got there, and `ok` does not.
         check: as for `cholesky`.
 
     Returns:

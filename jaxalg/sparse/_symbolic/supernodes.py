@@ -9,7 +9,7 @@ from jaxalg.sparse._symbolic.runs import grouped, inverse_of, owners_of, places_
 from jaxalg.sparse._symbolic.tree import Forest
 
 WIDEST = 32  # a wider run of columns becomes a chain of supernodes, which is blocked elimination
-NARROW = 8  # up to so many pivots, single or paired, a short supernode costs less than the start of another
+NARROW = 8  # pivots or pairs, up to which a short supernode costs less than the start of another
 SHORT = 32
 ZEROS = 0.25  # the fraction of its panel that any other may waste
 MOST_ALIKE = 16  # children of a front that all have the same rows
