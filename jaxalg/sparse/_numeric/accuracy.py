@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
-from jaxalg.sparse._numeric.panels import Entries, Factored, product, solve_once
+from jaxalg.sparse._numeric.panels import Entries, Factored, matvec, solve_once
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 ESTIMATES = 3
@@ -22,8 +22,8 @@ def residual_and_sizes(
     analysis: Analysis, entries: Entries, x: jax.Array, b: jax.Array, adjoint: bool
 ) -> tuple[jax.Array, jax.Array]:
     """b - A x, and |A| |x| + |b|."""
-    sizes = product(analysis, _sizes(analysis, entries), abs(x), adjoint) + abs(b)
-    return b - product(analysis, entries, x, adjoint), sizes
+    sizes = matvec(analysis, _sizes(analysis, entries), abs(x), adjoint) + abs(b)
+    return b - matvec(analysis, entries, x, adjoint), sizes
 
 
 @jit("transpose")
@@ -59,5 +59,5 @@ def rcond(factor: Factored) -> jax.Array:
     ones = jnp.ones_like(values, shape=n)
     waves = (ones + jnp.linspace(0, 1, n, dtype=ones.dtype)).at[1::2].multiply(-1)
     bounds = jax.vmap(lambda x: lax.scan(ascend, x, length=ESTIMATES)[1])(jnp.stack([ones, waves]))
-    norm = product(analysis, _sizes(analysis, factor.entries), ones.real, adjoint=True).max()
+    norm = matvec(analysis, _sizes(analysis, factor.entries), ones.real, adjoint=True).max()
     return jnp.where(factor.ok & jnp.isfinite(bounds).all(), 1 / bounds.max() / norm, 0)

@@ -15,8 +15,8 @@ from jaxalg.sparse._numeric.panels import (
     as_read,
     assembled,
     is_padding,
+    matvec,
     pivots_of,
-    product,
     solve_once,
     unpermuted,
 )
@@ -90,7 +90,7 @@ def _probe(factor: Factored) -> tuple[jax.Array, jax.Array]:
 
     def refine(state: Any) -> Any:
         steps, error, is_stable = state
-        residual = product(analysis, entries, error)
+        residual = matvec(analysis, entries, error)
         is_small = (abs(residual) * pivoting.row_scales <= STABLE * eps).all()
         error -= solve_once(factor, residual)
         return steps + 1, error, jnp.where(steps == 1, is_small, is_stable)

@@ -115,7 +115,7 @@ def gradient_of_trace(factor: Factored, z: Any) -> Entries:
     return scaled(analysis, factor.pivoting, Entries(values, shift))
 
 
-def product(
+def matvec(
     analysis: Analysis,
     entries: Entries,
     x: jax.Array,

@@ -14,8 +14,8 @@ from jaxalg.sparse._numeric.panels import (
     Entries,
     Factored,
     is_padding,
+    matvec,
     pivots_of,
-    product,
     solve_once,
 )
 from jaxalg.sparse._numeric.products import times
@@ -58,7 +58,7 @@ def _solve(refine: int, transpose: bool, factor: Factored, b: jax.Array) -> jax.
     held, is_general = lax.stop_gradient(factor), factor.analysis.view == "general"
 
     def multiply(x: jax.Array) -> jax.Array:
-        own = functools.partial(product, factor.analysis, target(factor, refine), times=times)
+        own = functools.partial(matvec, factor.analysis, target(factor, refine), times=times)
         return own(x.conj(), True).conj() if transpose else own(x)
 
     def solve(transposed: bool, _: Any, b: jax.Array) -> jax.Array:

@@ -49,7 +49,7 @@ def by_tasks(
         own: Any = jax.tree.unflatten(structure, refs)
         schedule, task_ptr, read, (counters, written) = own
         numbers = jax.tree.map(lambda x: Pairs(x) if x.ndim == 2 else x, (*read, *written))
-        run = functools.partial(run_task, steps, from_root, warp, schedule, task_ptr, counters)
+        run = functools.partial(_run_task, steps, from_root, warp, schedule, task_ptr, counters)
         warp.draw_until(counters, task_ptr[task_ptr.shape[0] - 1], lambda task: run(numbers, task))
 
     work.__name__, held = name, len(jax.tree.leaves(outputs))
@@ -69,7 +69,7 @@ def _counters(schedule: Schedule, task_ptr: jax.Array) -> jax.Array:
     return jnp.pad(levels.ravel(), (0, len(schedule.tables.front) // SLOTS_PER_COUNTER + 1))
 
 
-def run_task(
+def _run_task(
     steps: Sequence[Step],
     from_root: bool,
     warp: Warp,

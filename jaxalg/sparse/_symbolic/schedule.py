@@ -113,9 +113,8 @@ def make_schedule(
     pivots = pivots.astype(np.int32)
     origin = _origins(supernodes, facts, starts)
     sources, source_ptr = grouped(above, len(rows))
-    sources = np.append(
-        sources, np.int32(0)
-    )  # never read, but no loop can be traced over an empty array
+    # One more, which is never read: no loop can be traced over an empty array.
+    sources = np.append(sources, np.int32(0))
     tables = Tables(front, np.stack(facts, 1), origin, above, pivots[rows], source_ptr, sources)
     return Schedule(tables, pivots, supernodes.level_ptr, storage)
 
@@ -127,10 +126,10 @@ def _facts(supernodes: Supernodes) -> Facts:
     rank, last, previous = np.empty((3, len(links)), int)
     rank[links], last[links] = places_in(lengths), np.repeat(links[chain_ptr[1:] - 1], lengths)
     previous[links] = np.roll(links, 1)
-    fresh, in_group = end - (heights - widths)[last], rank % GROUP
+    sides = heights - widths
+    fresh, in_group = end - sides[last], rank % GROUP
     ends_group = (in_group == GROUP - 1) | (first + widths == fresh)
-    sides, groups_last = heights - widths, np.empty_like(last)
-    number = np.arange(len(links))
+    number, groups_last = np.arange(len(links)), np.empty_like(last)
     ahead = number + (GROUP - 1 - in_group[links])
     groups_last[links] = links[np.minimum(ahead, np.repeat(chain_ptr[1:] - 1, lengths))]
     reach = np.where(ends_group, end, end - sides[groups_last])

@@ -19,9 +19,7 @@ class Stored(NamedTuple):
     columns: Any
     offsets: Any
     conjugated: Any
-    entries: (
-        Any  # the offsets, ascending. Each comes once, or once for each half of a general matrix
-    )
+    entries: Any  # the offsets, ascending: each once, or once for each half of a general matrix
     by_entry: Runs
     by_row: Runs  # of the values followed by their mirror images
     mirrors: Any = None  # of a full view: for each value of the upper half, one that is read for it
