@@ -19,7 +19,7 @@ from jaxalg._pickles import guard_wide_values, register_former_modules
 register_former_modules()
 guard_wide_values()
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "codes",

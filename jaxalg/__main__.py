@@ -1,7 +1,6 @@
 """Take a tour: run each algorithm on JAX's default device, and check it against a known result."""
 
 import argparse
-import contextlib
 import signal
 import sys
 import time
@@ -9,10 +8,10 @@ import timeit
 from collections.abc import Iterable, Sequence
 
 import jax
-import platformdirs
 
 import jaxalg
 from jaxalg._backend import kernels_in
+from jaxalg._backend.cache import keeping_programs
 from jaxalg._tour import Stop, stops
 from jaxalg.ext._output import command
 
@@ -42,29 +41,20 @@ def tour(route: Iterable[Stop]) -> None:
     print("\nEvery result is right.")
 
 
-def _keep_programs() -> None:
-    """Use JAX's persistent cache, in the user's cache folder unless they have chosen one."""
-    if not jax.config.jax_compilation_cache_dir:
-        with contextlib.suppress(OSError):  # a home folder that is read-only
-            folder = platformdirs.user_cache_path("jaxalg", appauthor=False) / "programs"
-            folder.mkdir(parents=True, exist_ok=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m jaxalg", description=__doc__)
+    parser.add_argument("--version", action="version", version=f"jaxalg {jaxalg.__version__}")
     commands = parser.add_subparsers(dest="command", title="instead of the tour")
     summary = "resolve a module, and print the dimensions of its Ext"
     command.configure(commands.add_parser("ext", help=summary, description=summary))
     options = parser.parse_args(arguments)
-    _keep_programs()
     try:
-        if options.command == "ext":
-            command.run(options)
-        else:
-            jax.config.update("jax_enable_x64", True)
-            tour(stops())
+        with keeping_programs():
+            if options.command == "ext":
+                command.run(options)
+            else:
+                jax.config.update("jax_enable_x64", True)
+                tour(stops())
     except KeyboardInterrupt:
         is_saved = getattr(options, "checkpoint", None)
         print("\nInterrupted." + " Run it again to resume." * bool(is_saved), file=sys.stderr)

@@ -1,7 +1,9 @@
 """Writing files so that no failure loses what they held."""
 
 import contextlib
+import hashlib
 import os
+import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,9 +18,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             yield file
         return
     target = path.resolve()
-    partial = target.with_name(f"{target.name}.partial")
+    partial = _beside(target, secrets.token_hex(8))
     try:
-        with partial.open("wb") as file:
+        with partial.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -44,17 +46,25 @@ def locked(path: Path) -> Iterator[None]:
     target = path.resolve()
     if not target.parent.is_dir():  # which filelock would make
         raise FileNotFoundError(f"{path} is not in a folder that exists")
-    marker = target.with_name(f"{target.name}.lock")
+    marker = _beside(target, "lock")
     try:
         held = filelock.FileLock(marker).acquire(blocking=False)
     except filelock.Timeout:
         raise BlockingIOError(f"another run is using {path}: wait, or take another path") from None
     with held:
         try:
+            for leftover in target.parent.glob(_beside(target, "?" * 16).name):  # of killed runs
+                leftover.unlink(missing_ok=True)
             yield
         finally:
             with contextlib.suppress(OSError):  # on Windows, filelock removes it once it is closed
                 marker.unlink()
+
+
+def _beside(target: Path, ending: str) -> Path:
+    """A file of our own for this target. Its name is short, however long the target's is."""
+    digest = hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    return target.with_name(f".jaxalg-{digest}.{ending}")
 
 
 def _is_stream(path: Path) -> bool:

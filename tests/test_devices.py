@@ -44,6 +44,29 @@ def test_an_accelerator_without_kernels_warns_once(device, found, cause, monkeyp
     assert len(caught) == 1
 
 
+@pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
+def test_unlike_gpus_get_no_kernel_that_suits_only_one(monkeypatch):
+    monkeypatch.setattr(choice, "_local_gpus", lambda: [choice.H100, choice.Target((8, 6), 84)])
+    monkeypatch.setattr(choice, "default_device", lambda: Device(platform="gpu"))
+    choice._warn_once.cache_clear()
+    with pytest.warns(UserWarning, match="one compute capability.*CUDA_VISIBLE_DEVICES"):
+        assert choose(lambda: 1, None) == 1
+    with jaxalg.implementation("pallas"), pytest.raises(ValueError, match="one compute capability"):
+        choose(lambda: 1, None)
+
+
+@pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
+@pytest.mark.parametrize(
+    ("capability", "threads"),
+    [((8, 0), 2048), ((8, 6), 1536), ((8, 9), 1536), ((9, 0), 2048), ((12, 0), 1536)],
+)
+def test_threads_that_a_card_holds(capability, threads):
+    from jaxalg._backend.cuda import CUDA
+
+    with choice.assumed_target(choice.Target(capability, 10)):
+        assert CUDA.resident == 10 * threads
+
+
 def test_lattice_refuses_a_device_without_float64(monkeypatch):
     prepared = lattice.prepare([[2]])
     monkeypatch.setattr(choice, "default_device", lambda: TPU)
@@ -68,10 +91,11 @@ assert ext.resolve(ext.sphere(), 3, 1).dimension(3, 1) == 1
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_analysis_without_pymetis(monkeypatch):
+@pytest.mark.parametrize("pymetis", [None, SimpleNamespace(__spec__="before 2025.2")])
+def test_analysis_without_pymetis(pymetis, monkeypatch):
     path = sp.diags_array([4.0, -1, -1], offsets=[0, 1, -1], shape=(30, 30))
     grid = sp.kronsum(path, path).tocsr()
-    monkeypatch.setitem(sys.modules, "pymetis", None)
+    monkeypatch.setitem(sys.modules, "pymetis", pymetis)
     analysis = sparse.analyze(grid)
     assert np.array_equal(np.sort(analysis.perm), np.arange(900))
     assert analysis.factor_nnz < sparse.analyze(grid, range(900)).factor_nnz / 2

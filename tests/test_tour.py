@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 
+import jaxalg
 from jaxalg import __main__, _tour
 from jaxalg._backend import choice
 
@@ -22,6 +23,12 @@ def test_every_stop_notices_a_wrong_result():
     for stop in _tour.stops():
         shapes = jax.eval_shape(stop.f, *stop.args)
         assert not stop.holds(jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)), stop.name
+
+
+def test_the_version(capsys):
+    with pytest.raises(SystemExit) as done:
+        __main__.main(["--version"])
+    assert done.value.code == 0 and capsys.readouterr().out == f"jaxalg {jaxalg.__version__}\n"
 
 
 def test_a_mismatch_fails_the_tour(capsys):

@@ -64,12 +64,16 @@ def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextMan
 
 
 @functools.cache
+def _local_gpus() -> list[Target]:
+    found = []
+    for device in jax.local_devices(backend="cuda") if "cuda" in backends() else ():
+        major, minor = device.compute_capability.split(".")
+        found.append(Target((int(major), int(minor)), device.core_count))
+    return found
+
+
 def _local_gpu() -> Target | None:
-    if "cuda" not in backends():
-        return None
-    device = jax.local_devices(backend="cuda")[0]
-    major, minor = device.compute_capability.split(".")
-    return Target((int(major), int(minor)), device.core_count)
+    return next(iter(_local_gpus()), None)
 
 
 def target() -> Target:
@@ -88,6 +92,12 @@ def obstacle(one_bit: bool = False) -> str | None:
     capability = target().capability
     if not KERNELS_SUPPORTED:
         return f"kernels need JAX 0.11.2 or later, and so Python 3.12; this is {jax.__version__}"
+    if len(kinds := sorted({gpu.capability for gpu in _local_gpus()})) > 1:
+        # Tracing cannot see which of them will run a program, and Mosaic keeps to one a process.
+        return (
+            f"kernels need GPUs of one compute capability, and these have {kinds}: "
+            "choose among them with CUDA_VISIBLE_DEVICES"
+        )
     if capability < (8, 0) or (one_bit and capability > (9, 0)):
         needed = "8.0 to 9.0" if one_bit else "8.0 or later"
         return f"this kernel needs compute capability {needed}; the GPU has {capability}"

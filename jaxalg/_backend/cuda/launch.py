@@ -26,7 +26,8 @@ from jaxalg._backend.launch.threads import Threads
 from jaxalg._backend.launch.tiles import SIDE
 from jaxalg._bits import round_up
 
-THREADS_PER_SM = 2048
+THREADS_PER_SM = {(8, 0): 2048, (9, 0): 2048, (10, 0): 2048, (10, 3): 2048}
+LEAST_THREADS_PER_SM = 1536  # on the other cards
 MOST_WARPS = 32  # of a block
 SHARED_BYTES = {(8, 0): 163 * 2**10, (9, 0): 227 * 2**10, (10, 0): 227 * 2**10}  # of a block
 LEAST_SHARED_BYTES = 99 * 2**10  # on the other cards
@@ -157,7 +158,8 @@ class CudaThreads(Threads):
 
     @property
     def resident(self) -> int:
-        return THREADS_PER_SM * target().sm_count
+        capability, sm_count = target()
+        return THREADS_PER_SM.get(capability, LEAST_THREADS_PER_SM) * sm_count
 
     @property
     def resident_warps(self) -> int:
