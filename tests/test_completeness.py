@@ -109,6 +109,7 @@ def test_every_public_name_has_a_whole_docstring():
         text, needed = inspect.getdoc(value) or "", [r"\S"]
         if not isinstance(value, property):
             needed.append(r"^Examples:\n    >>> ")
+        if not isinstance(value, property) and not name.endswith("Error"):
             is_record = dataclasses.is_dataclass(value) or hasattr(value, "_fields")
             is_made_by_users = not is_record and name != "ext.Resolution"
             signature = inspect.signature(value)

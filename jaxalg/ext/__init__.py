@@ -19,6 +19,7 @@ from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import presented_module
 from jaxalg.ext._modules.projective import projective_space
 from jaxalg.ext._modules.saving import save_module
+from jaxalg.ext._output.saving import SaveError
 from jaxalg.ext._resolution import Resolution
 from jaxalg.ext._resolve import load, resolve
 
@@ -29,6 +30,7 @@ __all__ = [
     "Module",
     "ModuleMap",
     "Resolution",
+    "SaveError",
     "cell_module",
     "chain_map",
     "induced",

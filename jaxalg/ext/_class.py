@@ -90,8 +90,8 @@ class Class:
             >>> ext.resolve(ext.sphere(), 15, 3).h(4).d2().name
             'h0 h3^2'
         """
-        matrix = self.resolution.d2(self.stem, self.s)
-        return self._image(matrix, self.resolution, self.stem - 1, self.s + 2)
+        (image,) = self.resolution._d2_of(self._vector[None], self.stem, self.s)
+        return Class(self.resolution, self.stem - 1, self.s + 2, tuple(image))
 
     def sq0(self) -> "Class":
         """Its image under `Resolution.sq0`.

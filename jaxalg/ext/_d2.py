@@ -1,63 +1,146 @@
-"""Finding d2 through a range, and the choice of a homotopy on which it depends."""
+"""The d2 of a resolution: by the homotopy that the user chose, or else where all agree."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
+import numpy as np
+
+from jaxalg._bits import round_up
 from jaxalg._checks import static_int
-from jaxalg.ext._chains.chain import Obstructed, lift
-from jaxalg.ext._chains.secondary import Homotopy
+from jaxalg.ext._chains.chain import Chain, cover, lift
+from jaxalg.ext._chains.choices import Choices, combined
+from jaxalg.ext._chains.secondary import Homotopy, OfCocycle
 from jaxalg.ext._growth import AfterStep, grow
 from jaxalg.ext._modules.span import ones, to_integers
 from jaxalg.ext._modules.text import naming, read_element_in
-from jaxalg.ext._state import State
+from jaxalg.ext._state import MAX_STEMS, Bidegree, Choice, State
 
 Generator = tuple[int, int, int]  # a stem, a filtration, and a place in that bidegree
 
-
-def find(
-    state: State,
-    stem: int,
-    s: int,
-    progress: bool = True,
-    after_step: AfterStep = lambda: None,
-) -> Homotopy:
-    """Through a range, as far as the resolution knows the targets.
-
-    An obstruction lies in the module. It is looked for in all the stems that are resolved, so that
-    no answer comes from a homotopy that is known not to lift.
-    """
-    h, top = Homotopy.of(state), state.module.top
-    if len(state.d) <= 3:
-        grow(state, state.reach[-1], 3, progress=progress)
-    last = max(stem, state.reach[1] if top is None else min(top, state.reach[1]))
-    try:
-        if not h.covers(last, 1):
-            lift([(h, (last, 1))], progress, after_step)
-        if not h.covers(stem, s):
-            lift([(h, (stem, s))], progress, after_step)
-    except Obstructed:
-        raise ValueError(_advice(h, last)) from None
-    return h
+# Higher cells rule out homotopies, and a module may have no last one. So we look this many stems
+# beyond those that are resolved. To look less far could only refuse a d2, and never change one.
+AHEAD = 32
+MOST_LISTED = 8  # homotopies in a message, above which it gives a basis
 
 
-def _advice(h: Homotopy, stem: int) -> str:
-    state, name = h.source, h.source.module._plain_name
-    problem = f"the {'chosen' if state.choice else 'zero'} homotopy does not lift for {name}"
-    if (choice := h.choice_that_lifts(stem)) is None:
-        return f"{problem}, and nor does any other: it is the cohomology of no spectrum"
-    d, images = state.d[2], {}
-    for g, element in choice.items():
-        t, names = d.degrees[g], state.module.basis(d.degrees[g] - 1)
-        images[t - 2, 2, g - d.below(t)] = " + ".join(names[k] for k in ones(element))
-    return f"{problem}: give another, such as .choose_homotopy({images})"
+class Undecided(ValueError):
+    """Spectra with this cohomology differ in the answer."""
 
 
-def choose(state: State, images: Mapping[Generator, str]) -> None:
-    """What was found for another choice is dropped."""
-    Homotopy.of(state)
-    if not isinstance(images, Mapping):
-        raise TypeError('the images must map generators to elements, as in {(2, 2, 0): "x3"}')
-    choice = {}
-    for key, text in images.items():
+class D2:
+    """It keeps its work in the state, whose lock the caller holds."""
+
+    def __init__(self, state: State) -> None:
+        self._state, self._homotopy = state, Homotopy.of(state)
+        self._low = State(state.module, state.max_profile)  # looks ahead, unseen by the user
+        self._choices: Choices | None = None
+        self._changes: dict[tuple[tuple[int, int], ...], Chain] = {}
+
+    def find(
+        self, stem: int, s: int, progress: bool = True, after_step: AfterStep = lambda: None
+    ) -> None:
+        """Lift the homotopy through a range, as far as the resolution knows the targets."""
+        self._settle(progress)
+        if not self._homotopy.covers(stem, s):
+            lift([(self._homotopy, (stem, s))], progress, after_step)
+
+    def of(self, classes: np.ndarray, stem: int, s: int, progress: bool = True) -> np.ndarray:
+        """The images of some rows of coefficients."""
+        self.require_decided({(stem, s): classes}, progress)
+        cover([self._homotopy], stem, s, progress)
+        return classes @ self._homotopy.matrix(stem, s) & 1
+
+    def require_decided(self, classes: Mapping[Bidegree, np.ndarray], progress: bool) -> None:
+        """Refuse unless all homotopies agree on these rows. Their targets must be computed."""
+        self._settle(progress)
+        for (stem, s), rows in classes.items():
+            cover(changes := self._open_changes(stem - 1), stem, s, progress)
+            if any((rows @ change.matrix(stem, s) & 1).any() for change in changes):
+                raise self._undecided(f"d2 on ({stem}, {s})")
+
+    def require_one_homotopy(self, stem: int, purpose: str) -> None:
+        """Refuse unless there is one alone through a stem."""
+        self._settle(progress=True)
+        if self._open_changes(stem):
+            raise self._undecided(purpose)
+
+    def choose(self, images: Mapping[Generator, str]) -> None:
+        if not isinstance(images, Mapping):
+            raise TypeError('the images must map generators to elements, as in {(2, 2, 0): "x3"}')
+        choice = dict(self._read(key, text) for key, text in images.items())
+        self._state.use({g: element for g, element in choice.items() if element})
+        self._state.is_chosen = True
+
+    def _allowed(self, progress: bool) -> tuple[Choice, list[Choice]]:
+        """One homotopy that lifts, and a basis of the changes to it."""
+        choices, count = self._look_ahead(progress), len(self._state.finished(2))
+        if (least := choices.least(count)) is None:
+            name = self._state.module._plain_name
+            raise ValueError(f"no homotopy lifts for {name}: it is the cohomology of no spectrum")
+        return least, choices.changes(count)
+
+    def _images(self, choice: Choice) -> dict[Generator, str]:
+        """As `choose` takes them."""
+        d, module, images = self._state.d[2], self._state.module, {}
+        for g, element in choice.items():
+            t, names = d.degrees[g], module.basis(d.degrees[g] - 1)
+            images[t - 2, 2, g - d.below(t)] = " + ".join(names[k] for k in ones(element))
+        return images
+
+    def _look_ahead(self, progress: bool) -> Choices:
+        state, module = self._state, self._state.module
+        height = state.reach[:3][-1] - module.bottom
+        stem = module.bottom + min(round_up(height + AHEAD, AHEAD // 2), MAX_STEMS)
+        if module.top is not None:
+            stem = min(stem, module.top - 1)  # higher generators have nothing to go to
+        if self._choices is None or self._choices.stem < stem:
+            self._low.take_differentials(state, 3)
+            grow(self._low, stem, 3, progress=progress)
+            self._choices = Choices.through(stem, self._low)
+        return self._choices
+
+    def _settle(self, progress: bool) -> None:
+        """Give the state a first map that lifts, or refuse."""
+        state, (least, _) = self._state, self._allowed(progress)
+        if not state.is_chosen:
+            state.use(least)
+        elif not self._look_ahead(progress).allow(state.choice, len(state.finished(2))):
+            problem = f"the {'chosen' if state.choice else 'zero'} homotopy does not lift"
+            raise ValueError(f"{problem} for {state.module._plain_name}. {self._listing()}")
+
+    def _open_changes(self, stem: int) -> list[Chain]:
+        """Those that begin by a stem, and that the user has not ruled out."""
+        state = self._state
+        if state.is_chosen:
+            return []
+        chains = []
+        for change in self._allowed(progress=False)[1]:
+            if state.d[2].degrees[min(change)] <= stem + 2:
+                new = OfCocycle(state, state, s=2, shift=1, images=change)
+                chains.append(self._changes.setdefault(tuple(change.items()), new))
+        return chains
+
+    def _undecided(self, what: str) -> Undecided:
+        return Undecided(
+            f"the cohomology of {self._state.module._plain_name} does not decide {what}, which "
+            f"differs between spectra. {self._listing()}"
+        )
+
+    def _listing(self) -> str:
+        def lines(choices: Iterable[Choice]) -> str:
+            texts = (str(self._images(choice))[1:-1] for choice in choices)
+            return "".join(f"\n    {text or 'zero, which has no images'}" for text in texts)
+
+        least, changes = self._allowed(progress=False)
+        text = "Give the images of your spectrum's homotopy to .choose_homotopy, or to --homotopy. "
+        if 2 ** len(changes) > MOST_LISTED:
+            sums = f"\nplus any sum of these:{lines(changes)}"
+            return f"{text}The choices, none of them preferred, are{lines([least])}{sums}"
+        choices = (combined(least, changes, k) for k in range(2 ** len(changes)))
+        return f"{text}The choices, none of them preferred, are:{lines(choices)}"
+
+    def _read(self, key: Generator, text: str) -> tuple[int, int]:
+        """A generator by its number, and its image as bits."""
+        state = self._state
         with naming(f"in the image of {key!r}"):
             if not isinstance(key, tuple) or len(key) != 3 or key[1] != 2:
                 raise ValueError("a generator is given as (stem, 2, index)")
@@ -67,7 +150,4 @@ def choose(state: State, images: Mapping[Generator, str]) -> None:
             if index >= len(generators := state.d[2].at(stem + 2)):
                 raise ValueError(f"({stem}, 2) has {len(generators)} generators")
             (element,) = to_integers(read_element_in(state.module, text, stem + 1)[None])
-        if element:
-            choice[generators[index]] = element
-    if choice != state.choice:
-        state.choice, state.homotopy[:] = choice, []
+        return generators[index], element

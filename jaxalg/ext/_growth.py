@@ -41,22 +41,18 @@ def _absorb(state: State, path: Path) -> None:
         raise ValueError(
             f"{path} was made with max_profile={saved.max_profile}, not {state.max_profile}"
         )
-    # An obstruction leaves two maps at most, and those are no loss.
-    is_worth_keeping = saved.choice or len(saved.homotopy) > 2
-    if saved.choice != state.choice and is_worth_keeping and (state.choice or state.homotopy):
+    if saved.is_chosen and state.is_chosen and saved.choice != state.choice:
         raise ValueError(f"{path} holds the d2 of another homotopy: use another file")
-    state.begin(len(saved.d) - 1)
-    for s, (d, reach) in enumerate(zip(saved.d, saved.reach, strict=True)):
-        if reach > state.reach[s]:
-            state.d[s].values, state.d[s].degrees, state.reach[s] = d.values, d.degrees, reach
+    state.take_differentials(saved, len(saved.d) - 1)
     state.names = saved.names | state.names
-    if not state.choice and not state.homotopy:
-        state.choice = saved.choice
-    if saved.choice == state.choice:
-        for k, h in enumerate(saved.homotopy):
-            h.target = state.d[k]
-            if k == len(state.homotopy) or len(h.degrees) > len(state.homotopy[k].degrees):
-                state.homotopy[k : k + 1] = [h]
+    if not state.is_chosen:
+        state.use(saved.choice)
+        state.is_chosen = saved.is_chosen
+    saved.use(state.choice)
+    for k, h in enumerate(saved.homotopy):
+        h.target = state.d[k]
+        if k == len(state.homotopy) or len(h.degrees) > len(state.homotopy[k].degrees):
+            state.homotopy[k : k + 1] = [h]
 
 
 def grow(

@@ -7,6 +7,7 @@ from jaxalg.ext._chains.secondary import OfSecondaryMap
 from jaxalg.ext._class import Class, check_class
 from jaxalg.ext._modules.span import Span, to_integers, to_rows
 from jaxalg.ext._products import chain_of
+from jaxalg.ext._state import holding
 
 
 def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
@@ -40,29 +41,35 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
     own, unit = a.resolution, b.resolution
     if not unit._acts_on(own):
         raise ValueError(f"b must be a class of the sphere over {own.module.algebra}")
-    product = own.product(b, a)
-    for name, x in ("a", a), ("b", b):
-        if image := x.d2():
-            raise ValueError(f"{name} does not survive, since d2({name}) = {image} is not zero")
-    stem, s = product.stem, product.s + 1
-    own.extend(max(stem, own.module.bottom), max(s - 2, 0), d2=True)
-    higher = np.zeros(own.dimension(stem, s), np.uint8)
-    if a and b and higher.size:
-        higher = _higher_term(a, b)
-    boundaries = Span.of(own._d2_into(stem, s))
-    (reduced,) = to_rows([boundaries.reduce(*to_integers(higher[None]))], len(higher))
+    with holding(own._state, unit._state):
+        product = own.product(b, a)
+        for name, x in ("a", a), ("b", b):
+            if image := x.d2():
+                raise ValueError(f"{name} does not survive, as d2({name}) = {image} is not zero")
+        stem, s = product.stem, product.s + 1
+        own.extend(max(stem, own.module.bottom) + 1, max(s, 2))
+        higher = np.zeros(own.dimension(stem, s), np.uint8)
+        if not (a and b and higher.size):
+            return product, Class(own, stem, s, tuple(higher))
+        own._d2.require_one_homotopy(stem, f"a product's term in ({stem}, {s})")
+        boundaries = Span.of(own._d2_into(stem, s))
+        (reduced,) = to_rows(
+            [boundaries.reduce(*to_integers(_higher_term(a, b)[None]))], len(higher)
+        )
     return product, Class(own, stem, s, tuple(reduced))
 
 
 def _higher_term(a: Class, b: Class) -> np.ndarray:
-    """The resolution of a must have its d2 as far as the product needs it."""
     own, unit, f = a.resolution, b.resolution, chain_of(a, b.resolution)
     stem, s = a.stem + b.stem, a.s + b.s
+    own._d2.find(stem + 1, max(s - 1, 0))
     unit.extend(b.stem, max(b.s - 1, 0), d2=True)
     cover([f], b.stem, b.s + 1)
     cover([f], b.stem + 1, max(b.s - 1, 0))
     new = OfSecondaryMap(own._state, unit._state, f.s + 1, f.shift + 1, f)
-    if not (h := own._secondary_maps.setdefault(f, new)).covers(b.stem, b.s):
+    if not (h := own._secondary_maps.setdefault((f, own._state.homotopy[0]), new)).covers(
+        b.stem, b.s
+    ):
         lift([(h, (b.stem, b.s))])
     # Products are signed integers mod 4 here, and twice a class is λ h0 times it.
     sums = (-1) ** (a.s * (b.stem + b.s)) * (b._vector.astype(int) @ f.matrix(b.stem, b.s))

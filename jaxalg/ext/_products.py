@@ -19,9 +19,8 @@ Matrices = dict[Bidegree, np.ndarray]
 def chain_of(x: Class, unit: "Resolution") -> OfClass:
     """It multiplies the unit's classes by x, and is kept with the resolution of x."""
     kept, key = x.resolution._chains, (unit._state, x._place)
-    if key not in kept:
-        kept[key] = OfClass(x.resolution._state, unit._state, x.s, x.stem + x.s, x.coefficients)
-    return kept[key]
+    new = OfClass(x.resolution._state, unit._state, x.s, x.stem + x.s, x.coefficients)
+    return kept.setdefault(key, new)
 
 
 def _cost(lifted: Class, stem: int, s: int) -> tuple[int, int, int]:

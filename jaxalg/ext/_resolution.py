@@ -13,12 +13,12 @@ import numpy as np
 from jaxalg._bits import pack_host_bits
 from jaxalg._checks import require_type, static_int
 from jaxalg._files import locked
-from jaxalg.ext import _d2, _names, _products
+from jaxalg.ext import _names, _products
 from jaxalg.ext._chains.chain import Chain, cover
 from jaxalg.ext._chains.kinds import Doubling, OfClass
-from jaxalg.ext._chains.secondary import Homotopy
 from jaxalg.ext._class import Class, check_class
-from jaxalg.ext._engine import Profile, runs_of
+from jaxalg.ext._d2 import D2
+from jaxalg.ext._engine import FreeMap, Profile, runs_of
 from jaxalg.ext._growth import checkpointed, grow
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.span import rank
@@ -26,13 +26,13 @@ from jaxalg.ext._output.chart import draw
 from jaxalg.ext._output.checkpoint import write
 from jaxalg.ext._output.export import checked_path, export
 from jaxalg.ext._output.page import Page, lay_out
-from jaxalg.ext._state import Place, State
+from jaxalg.ext._output.saving import SaveError
+from jaxalg.ext._state import MAX_STEMS, Place, State
 from jaxalg.steenrod import A, Element, dimension
 from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, window_of
 
 FilePath = str | os.PathLike[str]
 
-MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 HIGHEST_FILTRATION = 1000
 
 
@@ -58,9 +58,13 @@ class Resolution:
         return {}
 
     @functools.cached_property
-    def _secondary_maps(self) -> dict[Chain, Chain]:
-        """What completes some of those, for the homotopy that is chosen."""
+    def _secondary_maps(self) -> dict[tuple[Chain, FreeMap], Chain]:
+        """What completes some of those, by the first map of the homotopy that it is for."""
         return {}
+
+    @functools.cached_property
+    def _d2(self) -> D2:
+        return D2(self._state)
 
     @functools.cached_property
     def _doubling(self) -> Doubling:
@@ -116,6 +120,7 @@ class Resolution:
             ValueError: if the range is past the limits, or the checkpoint is damaged or another's,
                 or as for `d2`.
             OSError: if the checkpoint cannot be written, or another run is using it.
+            SaveError: if the last save fails. The range is then computed all the same.
             MemoryError: if one step does not fit the device.
 
         Examples:
@@ -127,14 +132,28 @@ class Resolution:
         if max_degree is not None:
             max_degree = static_int("max_degree", max_degree, self.module.bottom)
         state, path = self._state, None if checkpoint is None else Path(checkpoint)
-        if d2:
-            Homotopy.of(state)  # which refuses before the work
-            stem, filtration = checked_range(self.module, stem + 1, filtration + 2)
-        with checkpointed(state, path, checkpoint_seconds) as after_step:
-            grow(state, stem, filtration, max_degree, progress, after_step)
-            if d2:
-                _d2.find(state, stem, filtration - 2, progress, after_step)
+        finder = self._d2 if d2 else None  # which refuses before the work
+        wanted = checked_range(self.module, stem + 1, filtration + 2) if d2 else (stem, filtration)
+        try:
+            with state.lock, checkpointed(state, path, checkpoint_seconds) as after_step:
+                grow(state, *wanted, max_degree, progress, after_step)
+                if finder:
+                    finder.require_decided(self._behind_e3(stem, filtration), progress)
+                    finder.find(stem + 1, filtration, progress, after_step)
+        except SaveError as error:
+            error.resolution = self
+            raise
         return self
+
+    def _behind_e3(self, stem: int, filtration: int) -> dict[tuple[int, int], np.ndarray]:
+        """The bases of the bidegrees whose d2 leaves a range or enters it, if it can be nonzero."""
+        sizes = self.dimensions()
+        return {
+            (n, s): np.eye(size, dtype=np.uint8)
+            for (n, s), size in sizes.items()
+            if (n <= stem and s <= filtration) or (n <= stem + 1 and s <= filtration - 2)
+            if (n - 1, s + 2) in sizes
+        }
 
     def save(self, path: FilePath) -> None:
         """Write it to a file for `load`. Whenever the process dies, the old or the new is whole.
@@ -153,7 +172,7 @@ class Resolution:
             ...     os.listdir(folder)
             ['sphere.zip']
         """
-        with locked(Path(path)):
+        with self._state.lock, locked(Path(path)):
             write(Path(path), self._state)
 
     def is_computed(self, stem: int, s: int) -> bool:
@@ -213,7 +232,8 @@ class Resolution:
             >>> resolve(sphere(), stem=1, filtration=1).dimensions()
             {(0, 0): 1, (0, 1): 1, (1, 1): 1}
         """
-        found = collections.Counter((t - s, s) for s, d in enumerate(self._d) for t in d.degrees)
+        filtrations = map(self._state.finished, range(len(self._d)))
+        found = collections.Counter((t - s, s) for s, own in enumerate(filtrations) for t in own)
         return dict(sorted(found.items()))
 
     def basis(self, stem: int, s: int) -> list[Class]:
@@ -449,7 +469,8 @@ class Resolution:
         """
         if not self._is_unit:
             raise ValueError("only the Ext of a sphere is a ring: for a module, use product_matrix")
-        return _products.table(self, progress)
+        with self._state.lock:
+            return _products.table(self, progress)
 
     def sq0(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
         """The operation Sq^0 of the sphere, which doubles the internal degree.
@@ -477,7 +498,8 @@ class Resolution:
     def d2(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
         """The Adams d2. It is found as far as it is needed, and kept.
 
-        If its target is not computed, the resolution is extended to that.
+        If its target is not computed, the resolution is extended to that. Until a homotopy is
+        chosen, it answers only where all spectra with this cohomology agree.
 
         Args:
             stem: of the classes.
@@ -488,8 +510,9 @@ class Resolution:
             A uint8 matrix, whose row k holds the image of class k in (stem - 1, s + 2).
 
         Raises:
-            ValueError: if the bidegree is not computed; over a subalgebra, or for a cofiber; or if
-                the homotopy does not lift, and then the message offers one that does.
+            ValueError: if the bidegree is not computed; over a subalgebra, or for a cofiber; if the
+                answer needs `choose_homotopy`, or the chosen one does not lift. The message then
+                lists the choices.
 
         Examples:
             >>> from jaxalg.ext import resolve, sphere
@@ -499,13 +522,16 @@ class Resolution:
         References:
             D. Chua, arXiv:2105.07628, after Baues and Nassau.
         """
-        h, size = Homotopy.of(self._state), self.dimension(stem, s)
-        if not self.is_computed(stem - 1, s + 2):
-            self.extend(stem - 1, s + 2, progress=progress)
-        if 0 in (shape := (size, self.dimension(stem - 1, s + 2))):
-            return np.zeros(shape, np.uint8)
-        through = (stem, s) if h.covers(stem, s) else h.ahead_of(stem, s)
-        return _d2.find(self._state, *through, progress).matrix(stem, s)
+        return self._d2_of(np.eye(self.dimension(stem, s), dtype=np.uint8), stem, s, progress)
+
+    def _d2_of(self, classes: np.ndarray, stem: int, s: int, progress: bool = True) -> np.ndarray:
+        finder = self._d2
+        with self._state.lock:
+            if not self.is_computed(stem - 1, s + 2):
+                self.extend(stem - 1, s + 2, progress=progress)
+            if 0 in (shape := (len(classes), self.dimension(stem - 1, s + 2))):
+                return np.zeros(shape, np.uint8)
+            return finder.of(classes, stem, s, progress)
 
     def _d2_into(self, stem: int, s: int) -> np.ndarray:
         if s < 2:
@@ -517,7 +543,7 @@ class Resolution:
 
         Args:
             images: for generators (stem, 2, index), elements of the module in degree stem + 1.
-                Those that are left out get zero, as all do at first.
+                Those that are left out get zero, so `{}` chooses the zero homotopy.
 
         Returns:
             This resolution, which forgets the d2 of another choice.
@@ -528,13 +554,13 @@ class Resolution:
         Examples:
             >>> from jaxalg import ext
             >>> two_cells = ext.resolve(ext.cell_module({"x": 0, "y": 1}), 2)
-            >>> two_cells.d2(1, 0).tolist()  # a wedge of spheres
+            >>> two_cells.choose_homotopy({}).d2(1, 0).tolist()  # a wedge of spheres
             [[0]]
             >>> two_cells.choose_homotopy({(0, 2, 0): "y"}).d2(1, 0).tolist()  # the cofiber of 4
             [[1]]
         """
-        _d2.choose(self._state, images)
-        self._secondary_maps.clear()
+        with self._state.lock:
+            self._d2.choose(images)
         return self
 
     def e3_dimensions(
@@ -566,12 +592,13 @@ class Resolution:
         if stem is None:
             reach = self._reach[: static_int("filtration", filtration) + 3][-1]
             stem = max(reach - 1, self.module.bottom)
-        self.extend(stem, filtration, d2=True, progress=progress)
-        sizes = {
-            (n, s): size - rank(self.d2(n, s)) - rank(self._d2_into(n, s))
-            for (n, s), size in self.dimensions().items()
-            if n <= stem and s <= filtration
-        }
+        with self._state.lock:
+            self.extend(stem, filtration, d2=True, progress=progress)
+            sizes = {
+                (n, s): size - rank(self.d2(n, s)) - rank(self._d2_into(n, s))
+                for (n, s), size in self.dimensions().items()
+                if n <= stem and s <= filtration
+            }
         return {at: size for at, size in sizes.items() if size}
 
     def lookup(self, name: str) -> Class:
@@ -633,8 +660,9 @@ class Resolution:
             raise ValueError(f"a name must be one line of text, not {name!r}")
         if not (x := self._adopt("x", x)):
             raise ValueError("zero takes no name")
-        others = {k: place for k, place in self._state.names.items() if k != name.strip()}
-        self._state.names = {name.strip(): x._place} | others
+        with self._state.lock:
+            others = {k: place for k, place in self._state.names.items() if k != name.strip()}
+            self._state.names = {name.strip(): x._place} | others
         return x
 
     def chart(
@@ -727,9 +755,10 @@ class Resolution:
         first = static_int("the first stem", first, last - MAX_STEMS, last)
         filtration = max(top - 2 * margin, 0) if filtration is None else filtration
         filtration = static_int("filtration", filtration, 0, top)
-        if margin:
-            _d2.find(self._state, last + 4, top)
-        return lay_out(self, range(first, last + 1), filtration, number, bool(d2), labels)
+        with self._state.lock:
+            if margin:
+                self._d2.find(last + 4, top)
+            return lay_out(self, range(first, last + 1), filtration, number, bool(d2), labels)
 
 
 def check_resolution(name: str, resolution: Any) -> None:

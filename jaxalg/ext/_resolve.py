@@ -46,6 +46,7 @@ def resolve(
         ValueError: if the range is past the limits, or the checkpoint is damaged or another's,
             or as for `Resolution.d2`.
         OSError: if the checkpoint cannot be written, or another run is using it.
+        SaveError: if the last save fails. The error holds the resolution.
         MemoryError: if one step does not fit the device.
 
     Examples:

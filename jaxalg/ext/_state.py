@@ -1,25 +1,34 @@
 """What a resolution consists of, and so what a checkpoint holds."""
 
+import contextlib
 import dataclasses
+import threading
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from jaxalg.ext._engine import NOTHING, Engine, FreeMap, Profile, runs_of
 from jaxalg.ext._modules.module import Module
+from jaxalg.steenrod._core import MAX_DEGREE
 
 Bidegree = tuple[int, int]  # a stem and a filtration
 Place = tuple[int, int, tuple[int, ...]]  # of a class: its bidegree and its coefficients
+Choice = dict[int, int]  # the nonzero images of generators in filtration 2, as bits of the module
+
+MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 
 
 @dataclasses.dataclass(eq=False)
 class State:
-    """All of it only grows, until the user chooses another homotopy.
+    """All of it only grows, until another homotopy is used.
 
     Attributes:
         d, reach: `d[s]` is known through the stem `reach[s]`, and these never rise with s.
         homotopy: the maps that give d2, from each filtration k + 2 to k, as far as they are known.
-        choice: where the first of those takes generators, as bits of the module's basis.
+        choice: the first of those. Unless the user chose it, it is just one that lifts.
         names: those that the user gave.
+        lock: held by the thread that changes it, or lifts a map from it or to it.
     """
 
     module: Module
@@ -27,14 +36,39 @@ class State:
     d: list[FreeMap] = dataclasses.field(default_factory=list)
     reach: list[int] = dataclasses.field(default_factory=list)
     homotopy: list[FreeMap] = dataclasses.field(default_factory=list)
-    choice: dict[int, int] = dataclasses.field(default_factory=dict)
+    choice: Choice = dataclasses.field(default_factory=dict)
+    is_chosen: bool = False
     names: dict[str, Place] = dataclasses.field(default_factory=dict)
+    lock: threading.RLock = dataclasses.field(default_factory=threading.RLock)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "lock"}
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Pickles from before `is_chosen` have a choice only if the user made one."""
+        vars(self).update({"is_chosen": bool(fields["choice"])} | fields, lock=threading.RLock())
 
     def begin(self, filtration: int) -> None:
         """Make room for the filtrations up to this one."""
         while len(self.d) <= filtration:
+            self.reach[len(self.d) :] = [self.module.bottom - 1]
             self.d.append(FreeMap(self.d[-1] if self.d else None))
-            self.reach.append(self.module.bottom - 1)
+
+    def take_differentials(self, other: "State", filtration: int) -> None:
+        """All that it knows beyond this one, through a filtration. Elsewhere the two agree."""
+        self.begin(filtration)
+        for s, (own, theirs) in enumerate(zip(self.d[: filtration + 1], other.d, strict=False)):
+            if other.reach[s] > self.reach[s]:
+                degrees = other.finished(s)
+                own.values, own.degrees = theirs.values[: len(degrees)], degrees
+                self.reach[s] = other.reach[s]
+
+    def use(self, choice: Choice) -> None:
+        """Drop the homotopy, if it was found from other images than these."""
+        known = len(self.homotopy[0].degrees) if self.homotopy else 0
+        if any(g < known for g, _ in choice.items() ^ self.choice.items()):
+            self.homotopy.clear()
+        self.choice = choice
 
     def finished(self, s: int) -> list[int]:
         """The degrees of the generators, without any that an interrupt left beyond the reach."""
@@ -51,6 +85,15 @@ class State:
         vector = np.zeros(runs_of(self.module.algebra).offsets(d.layout(t))[-1], np.uint32)
         vector[g - d.below(t + 1)] = 1
         return vector
+
+
+@contextlib.contextmanager
+def holding(*states: State) -> Iterator[None]:
+    """Their locks, which all threads take in one order."""
+    with contextlib.ExitStack() as locks:
+        for state in sorted(states, key=id):
+            locks.enter_context(state.lock)
+        yield
 
 
 def unit_coefficients(f: FreeMap, degree: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
 
@@ -115,6 +116,24 @@ def test_names_stay_text(tmp_path, pyplot):
     assert (tmp_path / "chart.tex").read_text().count(tex) == 2
     label = json.loads((tmp_path / "chart.json").read_text())["nodes"]["1_1_0"]["label"]
     assert label == rf"\text{{{tex}}}".replace("&", "&amp;").replace('"', "&quot;")
+
+
+@pytest.mark.parametrize(
+    ("name", "tex"),
+    [
+        ("Cη ∧ Λ₂", r"C$\eta$ $\wedge$ $\Lambda$$_{2}$"),
+        ("a\x1b[1m\nb\ud800", r"a\textbackslash{}x1b[1m b\textbackslash{}ud800"),
+        ("Poincaré ℝP²", r"Poincar\'{e} RP$^{2}$"),  # noqa: RUF001
+        ("Ж", "[U+0416]"),
+    ],
+)
+def test_any_name_makes_a_well_formed_chart(name, tex, tmp_path, pyplot):
+    own = ext.resolve(ext.sphere().named(name), 1, 1)
+    for ending in "tex", "svg":
+        own.save_chart(tmp_path / f"chart.{ending}")
+    assert f"Ext of {tex}" in (tmp_path / "chart.tex").read_text("ascii")
+    assert ElementTree.parse(tmp_path / "chart.svg").getroot().tag.endswith("svg")
+    assert repr(own).isprintable() and repr(own.module).isprintable()
 
 
 def test_exports_hold_the_chart(sphere, tmp_path, pyplot):

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import pickle
 import re
 
 import jax
@@ -107,15 +108,90 @@ def test_a_shift_changes_nothing(backend):
     assert low.e3_dimensions() == expected != low.dimensions()
 
 
-def test_the_joker_needs_another_homotopy(backend):
-    joker = ext.resolve(ext.cell_module(*JOKER), 20, 8)
+def test_the_joker_has_one_homotopy_which_is_not_zero(backend):
+    joker, chosen = (ext.resolve(ext.cell_module(*JOKER), 20, 8) for _ in range(2))
+    page = joker.e3_dimensions()
+    assert page == chosen.choose_homotopy({(2, 2, 0): "x3"}).e3_dimensions()
+    assert page != joker.dimensions() and not any(x.d2().d2() for x in classes(joker, 20, 4))
     with pytest.raises(ValueError, match="zero homotopy does not lift") as error:
-        joker.e3_dimensions()
-    images = ast.literal_eval(re.search(r"choose_homotopy\((.*)\)", str(error.value))[1])
-    joker.choose_homotopy(images)
-    assert joker.e3_dimensions() and not any(x.d2().d2() for x in classes(joker, 20, 4))
-    with pytest.raises(ValueError, match="zero homotopy does not lift"):
         joker.choose_homotopy({}).e3_dimensions()
+    assert listed(error.value) == [{(2, 2, 0): "x3"}]
+
+
+def listed(error):
+    """The homotopies that an error gives to choose from."""
+    lines = re.findall(r"^    (.*)", str(error), re.MULTILINE)
+    return [{} if line.startswith("zero") else ast.literal_eval(f"{{{line}}}") for line in lines]
+
+
+def answer(question, *args):
+    try:
+        return np.asarray(question(*args)).tolist()
+    except ValueError as error:
+        assert "does not decide" in str(error)
+        return None
+
+
+UNDECIDED = {
+    "C2 Cnu": cone(1).tensor(cone(4)),
+    "Cnu Csigma": cone(4).tensor(cone(8)),
+    "RP(6, 15)": ext.projective_space(6, 15),
+    "two spheres": ext.sphere() + ext.sphere().shift(1),
+}
+
+
+@pytest.mark.parametrize("module", UNDECIDED.values(), ids=UNDECIDED)
+def test_d2_is_given_just_where_all_homotopies_agree(module):
+    unchosen = ext.resolve(module, 18, 6)
+    with pytest.raises(ValueError, match=r"does not decide d2 on .*choose_homotopy") as error:
+        unchosen.e3_dimensions()
+    spectra = [ext.resolve(module, 18, 6).choose_homotopy(x) for x in listed(error.value)]
+    assert len(spectra) == 2 ** ext.resolve(module.tensor(module.dual()), -1, 2).dimension(-1, 2)
+    for stem, s in (at for at in unchosen.dimensions() if at[1] <= 4):
+        matrices = np.array([spectrum.d2(stem, s) for spectrum in spectra])
+        agreed = [
+            rows[0].tolist() if (rows == rows[0]).all() else None
+            for rows in matrices.swapaxes(0, 1)
+        ]
+        assert answer(unchosen.d2, stem, s) == (None if None in agreed else agreed)
+        assert [answer(lambda x: x.d2().coefficients, x) for x in unchosen.basis(stem, s)] == agreed
+
+
+def test_the_top_cell_of_rp_6_15_does_not_split_in_one_spectrum_and_does_in_another():
+    space = ext.resolve(ext.projective_space(6, 15), 16, 3)
+    with pytest.raises(ValueError, match=r"does not decide d2 on \(15, 0\)") as error:
+        space.d2(15, 0)
+    assert {space.choose_homotopy(x).d2(15, 0).any() for x in listed(error.value)} == {False, True}
+
+
+def test_many_homotopies_are_listed_by_a_basis():
+    wedge = ext.cell_module({"a": 0, "b": 0, "x": 1, "y": 1})
+    with pytest.raises(ValueError, match="plus any sum") as error:
+        ext.resolve(wedge, 2).d2(1, 0)
+    assert len(listed(error.value)) == 1 + 4
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("stem", [15, 24])
+def test_infinite_projective_space_has_the_d2_of_kahn_and_priddy(stem):
+    assert ext.resolve(ext.projective_space(1, None), stem, 2).d2(15, 0).tolist() == [[1]]
+
+
+def test_looking_ahead_leaves_the_range_alone():
+    space = ext.resolve(ext.projective_space(1, 8), 4, 6)
+    before = repr(space)
+    assert space.e3_dimensions() and repr(space) == before
+
+
+def test_hidden_extensions_and_charts_need_the_choice_too(pyplot):
+    sphere, own = (ext.resolve(m, 9, 7) for m in (ext.sphere(), UNDECIDED["C2 Cnu"]))
+    (bottom,) = own.basis(0, 0)
+    assert ext.secondary_product(bottom, sphere.h(1)) == (sphere.h(1) * bottom, 0)
+    with pytest.raises(ValueError, match="does not decide a product's term"):
+        ext.secondary_product(bottom, sphere.h(3))
+    with pytest.raises(ValueError, match="does not decide"):
+        own.chart(page=3)
+    assert own.chart(page=3, stems=(0, 3)) and own.chart(d2=True, stems=(0, 3))
 
 
 def test_the_cofiber_of_h4_is_no_spectrum(backend):
@@ -148,13 +224,18 @@ def test_a_killed_run_resumes(tmp_path, monkeypatch):
     assert homotopies(ext.load(path)) == homotopies(ext.resolve(ext.sphere(), 20, 8, d2=True))
 
 
-def test_a_checkpoint_keeps_its_homotopy(tmp_path):
-    module, path = ext.sphere() + ext.sphere().shift(1), tmp_path / "d2.zip"
-    chosen = ext.resolve(module, 3).choose_homotopy({(0, 2, 0): "R.x0"})
-    chosen.extend(3, d2=True, checkpoint=path)
+@pytest.mark.parametrize("is_zero", [False, True])
+def test_a_checkpoint_keeps_its_homotopy_and_overrides_none(is_zero, tmp_path):
+    module, path = UNDECIDED["two spheres"], tmp_path / "d2.zip"
+    saved, other = [{(0, 2, 0): "R.x0"}, {}][:: -1 if is_zero else 1]
+    with pytest.raises(ValueError, match="does not decide"):
+        ext.resolve(module, 3, d2=True, checkpoint=path)
+    ext.resolve(module, 3).choose_homotopy(saved).extend(3, d2=True, checkpoint=path)
     with pytest.raises(ValueError, match="another homotopy"):
-        ext.resolve(module, 3, d2=True).extend(4, checkpoint=path)
-    assert ext.resolve(module, 5, d2=True, checkpoint=path).d2(1, 0).any()
+        ext.resolve(module, 3).choose_homotopy(other).extend(4, checkpoint=path)
+    resumed = ext.resolve(module, 5, d2=True, checkpoint=path)
+    for own in resumed, ext.load(path), pickle.loads(pickle.dumps(resumed)):
+        assert own.d2(1, 0).any() != is_zero
 
 
 @pytest.mark.parametrize(

@@ -192,14 +192,16 @@ from jaxalg.ext import _growth
 signal.signal(signal.SIGINT, signal.default_int_handler)
 step = _growth.new_generators
 def step_or_signal(engine, state, t, filtrations):
-    return signal.raise_signal(signal.{name}) if t == 1 else step(engine, state, t, filtrations)
+    return signal.raise_signal(signal.{name}) if t == 2 else step(engine, state, t, filtrations)
 _growth.new_generators = step_or_signal
 __main__.main(["ext", "sphere", "--stem", "9", "--checkpoint", sys.argv[1]])
 """
     run = subprocess.run([sys.executable, "-c", script, path], capture_output=True, text=True)
     assert run.returncode == status and "Traceback" not in run.stderr
-    assert ext.load(path).is_computed(0, 0) == (getattr(signal, name) != signal.SIGKILL)
+    assert ext.load(path).is_computed(0, 0)
+    assert ext.load(path).is_computed(1, 0) == (getattr(signal, name) != signal.SIGKILL)
     assert ext.resolve(ext.sphere(), 3, checkpoint=path).dimension(3, 1) == 1
+    assert list(path.parent.iterdir()) == [path]
 
 
 @posix_only
@@ -223,6 +225,17 @@ def test_a_failed_save_warns_and_the_run_goes_on(path, monkeypatch):
         with pytest.warns(UserWarning, match="was not saved.*denied"):
             ext.resolve(ext.sphere(), 4, 2, checkpoint=path, checkpoint_seconds=0)
     assert ext.load(path).is_computed(4, 2)
+
+
+def test_a_failed_last_save_raises_and_holds_the_result(path, monkeypatch, capsys):
+    with monkeypatch.context() as failing:
+        at_step(monkeypatch, 3, lambda _: failing.setattr(os, "replace", refuse))
+        with pytest.raises(ext.SaveError, match=r"was not saved.*denied") as error:
+            ext.resolve(ext.sphere(), 4, 2, checkpoint=path)
+    assert error.value.resolution.dimension(3, 2) == 1 and not ext.load(path).is_computed(3, 2)
+    with monkeypatch.context() as failing, pytest.raises(SystemExit, match="was not saved"):
+        __main__.main(["ext", "sphere", "--stem", "3", "--checkpoint", str(path)])
+    assert "    3    3    1" in capsys.readouterr().out
 
 
 def test_a_failed_output_loses_neither_the_old_file_nor_the_table(tmp_path, capsys, monkeypatch):
@@ -264,6 +277,16 @@ def test_the_command_with_d2(tmp_path, capsys, monkeypatch):
     assert set(e2) - set(e3) == {"15_1_0", "14_3_0"} and homotopies(ext.load("S.zip"))
 
 
+def test_the_command_takes_a_homotopy(tmp_path, capsys):
+    ext.save_module(ext.cell_module({"x": 0, "y": 1}), module := tmp_path / "M.json")
+    command = ["ext", str(module), "--stem", "1", "--filtration", "0", "--d2"]
+    with pytest.raises(SystemExit, match=r"does not decide(.|\n)*\(0, 2, 0\): 'y'"):
+        __main__.main(command)
+    for images, rank in ("zero", 0), ("{}", 0), ("(0, 2, 0): 'y'", 1), ('{(0,2,0):"y"}', 1):
+        __main__.main([*command, "--homotopy", images])
+        assert capsys.readouterr().out.split()[-5:] == ["1", "0", "1", str(rank), str(1 - rank)]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -271,6 +294,7 @@ def test_the_command_with_d2(tmp_path, capsys, monkeypatch):
         ("sphere --stem 1000000000", "from 0 to 509"),
         ("sphere --stem 3 --csv nowhere/x.csv", "folder that exists"),
         ("sphere --stem 3 --chart x.doc", "must end in|need matplotlib"),
+        ("sphere --stem 3 --d2 --homotopy x3", "expected zero, or images"),
         ("M.json --stem 3 --csv M.json", "their own files"),
         ("M_E3.json --stem 3 --d2 --chart M.json", "their own files"),
     ],

@@ -1,9 +1,7 @@
 """Chain maps that are kept, and the sweep that lifts many of them at once."""
 
-import bisect
 import dataclasses
 import functools
-import threading
 from collections.abc import Callable, Sequence
 from typing import ClassVar
 
@@ -11,11 +9,10 @@ import numpy as np
 
 from jaxalg.ext._engine import NOTHING, Composite, Engine, Equation, FreeMap, Piece
 from jaxalg.ext._progress import with_bar
-from jaxalg.ext._state import Bidegree, State, unit_coefficients
+from jaxalg.ext._state import Bidegree, State, holding, unit_coefficients
 from jaxalg.ext._step import profile_at
 
 CHEAP = 40  # stems above the bottom, through which a lift costs little more than starting one
-_STEPPING = threading.Lock()  # a product looks pure, but extends a chain that threads share
 
 
 class Obstructed(ArithmeticError):
@@ -50,6 +47,12 @@ class Chain:
         """Those of the values of f_k, on all the generators that are known."""
         return [t - self.shift for t in self.source.finished(self.s + k)]
 
+    def count(self, stem: int, k: int) -> int:
+        """How many of those lie through a stem of the target."""
+        if (s := self.s + k) >= len(self.source.d):
+            return 0
+        return self.source.d[s].below(min(stem + k + self.shift, self.source.reach[s] + s) + 1)
+
     def differential(self, k: int, count: int) -> FreeMap:
         """That of the source of f_k, on at least so many generators."""
         return self.source.d[self.s + k]
@@ -59,11 +62,15 @@ class Chain:
         return stem + self.shift - self.s, s + self.s
 
     def covers(self, stem: int, s: int) -> bool:
-        wanted = bisect.bisect_right(self.degrees(s), stem + s)
-        return s < len(self.maps) and len(self.maps[s].degrees) >= wanted
+        """Whether it is known through a range. A filtration can lag behind a higher one."""
+        return all(self._knows(stem, k) for k in range(s + 1))
+
+    def _knows(self, stem: int, k: int) -> bool:
+        return k < len(self.maps) and len(self.maps[k].degrees) >= self.count(stem, k)
 
     def matrix(self, stem: int, s: int) -> np.ndarray:
         """The map on Ext from a bidegree that is covered, with a row for each class."""
+        assert self._knows(stem, s), "what is not lifted must not pass for zero"
         return unit_coefficients(self.maps[s], stem + s)
 
     def ahead_of(self, stem: int, s: int) -> Bidegree:
@@ -84,12 +91,12 @@ def lift(
         return
     title, target = wanted[0][0].title, wanted[0][0].target
     stem, top = (max(at[i] for _, at in wanted) for i in range(2))
-    top = min(top, len(target.d) - 1)
-    engine = target.engine(min(stem, target.reach[0]), top)
-    for k in with_bar(range(top + 1), title, "filtration", progress):
-        with _STEPPING:
+    with holding(target, *{chain.source for chain, _ in wanted}):
+        top = min(top, len(target.d) - 1)
+        engine = target.engine(min(stem, target.reach[0]), top)
+        for k in with_bar(range(top + 1), title, "filtration", progress):
             _step(engine, target, k, [(chain, stem) for chain, (stem, s) in wanted if k <= s])
-        after_step()
+            after_step()
 
 
 def cover(chains: Sequence[Chain], stem: int, s: int, progress: bool = True) -> None:
@@ -102,10 +109,9 @@ def _step(engine: Engine, target: State, k: int, wanted: list[tuple[Chain, int]]
     for chain, stem in wanted:
         if len(chain.maps) == k:
             chain.maps.append(FreeMap(target.d[k]))
-        degrees = chain.degrees(k)
-        count = bisect.bisect_right(degrees, min(stem, target.reach[k]) + k)
+        count = chain.count(min(stem, target.reach[k]), k)
         if new := range(len(chain.maps[k].degrees), count):
-            missing.append((chain, new, degrees[new.start : count]))
+            missing.append((chain, new, chain.degrees(k)[new.start : count]))
 
     if k:
         values = _solve(engine, target, k, missing)

@@ -1,5 +1,6 @@
 """The chains of a class, of a map of modules, of Sq^0, and of a Massey product."""
 
+import bisect
 import dataclasses
 from collections.abc import Sequence
 
@@ -50,6 +51,9 @@ class AlongAlgebraMap(Chain):
     def degrees(self, k: int) -> list[int]:
         degrees = self.source.finished(k)
         return [t // self.divisor - self.shift for t in degrees if t % self.divisor == 0]
+
+    def count(self, stem: int, k: int) -> int:
+        return bisect.bisect_right(self.degrees(k), stem + k)
 
     def image_of(self, stem: int, s: int) -> Bidegree:
         return (stem + s + self.shift) * self.divisor - s, s

@@ -19,11 +19,10 @@ import numpy as np
 
 from jaxalg.ext._chains.chain import Chain
 from jaxalg.ext._cover import Cover
-from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Sum, Twist, runs_of
-from jaxalg.ext._modules.span import Span, ones, to_integers
-from jaxalg.ext._state import State, add
+from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Sum, Twist
+from jaxalg.ext._state import Choice, State, add
 from jaxalg.steenrod import A
-from jaxalg.steenrod._core import WHOLE_BASIS, XI, Exponents, degree_of
+from jaxalg.steenrod._core import XI, Exponents, degree_of
 
 ON_TWO: tuple[Twist, ...] = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
 
@@ -98,6 +97,24 @@ def _relations_of_dd(engine: Engine, state: State, s: int, degree: int) -> Relat
     return _relations(engine, state.d[s - 2], degree, [(state.d[s - 1], state.d[s])])
 
 
+def _over(state: State, element: int, degree: int) -> np.ndarray:
+    """A vector of filtration zero that covers an element of the module."""
+    d = state.d[0]
+    if not element:
+        return NOTHING
+    return Cover(state.module, d, degree, d.below(degree + 1)).preimage(element)
+
+
+@dataclasses.dataclass(eq=False)
+class OfCocycle(Chain):
+    """The difference of two homotopies, whose first maps differ by these images."""
+
+    images: Choice
+
+    def first(self, generator: int, degree: int) -> np.ndarray:
+        return _over(self.target, self.images.get(generator, 0), degree)
+
+
 @dataclasses.dataclass(eq=False)
 class Homotopy(Chain):
     title: ClassVar[str] = "Finding d2"
@@ -112,51 +129,13 @@ class Homotopy(Chain):
             )
         return cls(state, state, s=2, shift=1, maps=state.homotopy)
 
-    def _cover(self, degree: int) -> Cover:
-        d = self.target.d[0]
-        return Cover(self.target.module, d, degree, d.below(degree + 1))
-
     def first(self, generator: int, degree: int) -> np.ndarray:
-        element = self.source.choice.get(generator)
-        return self._cover(degree).preimage(element) if element else NOTHING
+        return _over(self.target, self.source.choice.get(generator, 0), degree)
 
     def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
         d = self.source.d[k + 2]
         parts = _relations_of_dd(engine, self.source, k + 1, d.degrees[generators[-1]])
         return [[Composite(f, d, g, twists) for f, twists in parts] for g in generators]
-
-    def choice_that_lifts(self, stem: int) -> dict[int, int] | None:
-        """A first map that has a second through a stem of the target, if there is one.
-
-        It must make h(dg) + the sum of A(a_i, dd(g_i)) zero in the module, for each g in
-        filtration 3. That is a linear equation.
-        """
-        state, module = self.source, self.source.module
-        sources, d = state.d[2].degrees, state.d[3]
-        degrees = [t for t in self.degrees(1) if t <= stem + 1]
-        engine = state.engine(stem, 3)
-        sides = self.extra(engine, 1, range(len(degrees)))
-        found = engine.apply([Sum(state.d[0], t, x) for t, x in zip(degrees, sides, strict=True)])
-
-        unknowns = [(e, i) for e, t in enumerate(sources) for i in range(module.dimension(t - 1))]
-        rows, obstruction, width = dict.fromkeys(unknowns, 0), 0, 0
-        for g, t in enumerate(degrees):
-            if module.dimension(t):
-                obstruction |= self._cover(t).image(found[g]) << width
-                owners, r = runs_of(A()).terms(state.d[2].layout(t + 1), d.values[g])
-                for e, place in zip(owners.tolist(), WHOLE_BASIS.indices(r), strict=True):
-                    action = module._action(t + 1 - sources[e], sources[e] - 1)[place]
-                    for i, row in enumerate(to_integers(action)):
-                        rows[e, i] ^= row << width
-                width += module.dimension(t)
-        span = Span(width)
-        for n, row in enumerate(rows.values()):
-            span.add(row | (1 << (width + n)))
-        solution, rest = divmod(span.reduce(obstruction), 2**width)
-        choice: dict[int, int] = {}
-        for e, i in (unknowns[n] for n in ones(solution)):
-            choice[e] = choice.get(e, 0) | (1 << i)
-        return None if rest else choice
 
 
 @dataclasses.dataclass(eq=False)

@@ -4,6 +4,7 @@ import abc
 import dataclasses
 import functools
 import math
+import re
 from typing import Any
 
 import numpy as np
@@ -164,7 +165,7 @@ class Module(abc.ABC):
         self._require_action("a dual")
         if self.top is None:
             raise ValueError(
-                f"only a module with a top degree has a dual, and {self.name} has none"
+                f"only a module with a top degree has a dual, and {self._plain_name} has none"
             )
         from jaxalg.ext._modules.constructions import Dual
 
@@ -250,7 +251,7 @@ class Module(abc.ABC):
         check_algebra(algebra)
         self._require_action("a change of algebra")
         if not algebra <= self.algebra:
-            raise ValueError(f"{algebra} does not lie in {self.algebra}, which acts on {self.name}")
+            raise ValueError(f"{algebra} does not lie in the algebra of {self}")
         from jaxalg.ext._modules.constructions import Restriction
 
         return self if algebra == self.algebra else Restriction(algebra, self.name, self)
@@ -275,11 +276,17 @@ class Module(abc.ABC):
     def _plain_name(self) -> str:
         """In ASCII, which every console can print."""
         words = str.maketrans({"Σ": "Sigma", "⊗": "tensor", "⊕": "+", "∞": "infinity"})
-        return str(self.name).translate(words).encode("ascii", "backslashreplace").decode()
+        return printable(self.name).translate(words).encode("ascii", "backslashreplace").decode()
 
     def __repr__(self) -> str:
         degrees = f"{self.bottom} to {'infinity' if self.top is None else self.top}"
         return f"<Module {self._plain_name} over {self.algebra}, in degrees {degrees}>"
+
+
+def printable(name: str) -> str:
+    """On one line, and with escapes for what a terminal would obey or XML would refuse."""
+    line = re.sub(r"[\t\r\n]", " ", str(name))
+    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in line)
 
 
 def check_algebra(algebra: Any) -> None:

@@ -39,6 +39,8 @@ def write(path: Path, state: State) -> None:
         "choice": [[g, ones(element)] for g, element in state.choice.items()],
         "names": state.names,
     }
+    if state.is_chosen != bool(state.choice):
+        header["is_chosen"] = state.is_chosen
     members = {
         "differentials": [d.values[: len(x)] for d, x in zip(state.d, degrees, strict=True)],
         "homotopy": [h.values[: len(h.degrees)] for h in state.homotopy],
@@ -104,6 +106,7 @@ def _add_homotopy(state: State, header: dict[str, Any], words: np.ndarray) -> No
         if not set(cells) <= set(range(state.module.dimension(state.d[2].degrees[g] - 1))):
             raise ValueError("its choice of a homotopy is impossible")
         state.choice[g] = sum(1 << cell for cell in set(cells))
+    state.is_chosen = bool(header.get("is_chosen", state.choice))
     for k, sizes in enumerate(header["homotopy"]):
         h = FreeMap(state.d[k], [t - 1 for t in state.finished(k + 2)[: len(sizes)]])
         for t, size in zip(h.degrees, sizes, strict=True):

@@ -1,16 +1,20 @@
 """`python -m jaxalg ext`."""
 
 import argparse
+import ast
 import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from jaxalg._files import can_replace, replacing
+from jaxalg.ext._d2 import Generator
 from jaxalg.ext._modules.cells import sphere
 from jaxalg.ext._modules.files import load_module
+from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.span import rank
 from jaxalg.ext._output.export import checked_path
+from jaxalg.ext._output.saving import SaveError
 from jaxalg.ext._resolution import Resolution, checked_range
 from jaxalg.ext._resolve import resolve
 
@@ -20,6 +24,19 @@ def _profile(text: str) -> tuple[int, ...]:
         return tuple(map(int, text.strip("()[] ").replace(",", " ").split()))
     except ValueError:
         raise argparse.ArgumentTypeError(f"expected numbers such as 2,1, not {text!r}") from None
+
+
+def _homotopy(text: str) -> dict[Generator, str]:
+    """As an error lists it, or as `choose_homotopy` takes it."""
+    if (entries := text.strip("{} ")).lower() in ("zero", "0"):
+        return {}
+    try:
+        images = ast.literal_eval(f"{{{entries}}}").items()
+        return {(int(stem), s, index): str(x) for (stem, s, index), x in images}
+    except (AttributeError, SyntaxError, TypeError, ValueError):
+        raise argparse.ArgumentTypeError(
+            f"""expected zero, or images such as "(2, 2, 0): 'x3'", not {text!r}"""
+        ) from None
 
 
 def _output(text: str) -> Path:
@@ -54,6 +71,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--csv", type=_output, metavar="FILE", help="also write the table here")
     add("--chart", type=_chart, metavar="FILE", help="as .png, .svg, .pdf, .tex or SeqSee's .json")
     add("--d2", action="store_true", help="add d2 and E3 to the table, and draw FILE_E3 too")
+    add(
+        "--homotopy",
+        type=_homotopy,
+        metavar="IMAGES",
+        help="""where the module does not decide d2: zero, or such as "(2, 2, 0): 'x3'\"""",
+    )
     add("--checkpoint", type=_output, metavar="FILE", help="resume from here, and save each minute")
 
 
@@ -64,7 +87,16 @@ def _charts(options: argparse.Namespace) -> dict[Path, int]:
     return {path: 2} | ({path.with_stem(f"{path.stem}_E3"): 3} if options.d2 else {})
 
 
+def _begin(module: Module, options: argparse.Namespace) -> Resolution:
+    """Just enough to hold the choice of a homotopy, which comes before any checkpoint."""
+    if (images := options.homotopy) is None:
+        return resolve(module, module.bottom, 0, max_profile=options.max_profile)
+    last = max([module.bottom, *(stem for stem, _, _ in images)])
+    return resolve(module, last, 2, max_profile=options.max_profile).choose_homotopy(images)
+
+
 def run(options: argparse.Namespace) -> None:
+    errors = []
     try:
         charts = [_output(str(path)) for path in _charts(options)]
         paths = Path(options.module), options.csv, options.checkpoint, *charts
@@ -75,17 +107,14 @@ def run(options: argparse.Namespace) -> None:
             sphere() if options.module.lower() in ("sphere", "s_2") else load_module(options.module)
         )
         stem, filtration = checked_range(module, options.stem, options.filtration)
-        resolution = resolve(
-            module,
-            stem,
-            filtration,
-            max_profile=options.max_profile,
-            d2=options.d2,
-            checkpoint=options.checkpoint,
-        )
-    except (OSError, ValueError, MemoryError, argparse.ArgumentTypeError) as error:
+        resolution = _begin(module, options)
+        resolution.extend(stem, filtration, d2=options.d2, checkpoint=options.checkpoint)
+    except SaveError as error:
+        errors.append(f"error: {error}")
+    except (OSError, TypeError, ValueError, MemoryError, argparse.ArgumentTypeError) as error:
         sys.exit(f"error: {error}")
-    _report(resolution, stem, filtration, options)
+    if errors := errors + _report(resolution, stem, filtration, options):
+        sys.exit("\n".join(errors))
 
 
 def _table(resolution: Resolution, stem: int, filtration: int, d2: bool) -> list[list[object]]:
@@ -101,8 +130,8 @@ def _table(resolution: Resolution, stem: int, filtration: int, d2: bool) -> list
 
 def _report(
     resolution: Resolution, stem: int, filtration: int, options: argparse.Namespace
-) -> None:
-    """No output that fails costs another, or the table."""
+) -> list[str]:
+    """Returns the errors. No output that fails costs another, or the table."""
     table = _table(resolution, stem, filtration, options.d2)
 
     def write_csv(path: Path) -> None:
@@ -125,5 +154,4 @@ def _report(
     finally:
         widths = 5, 4, 4, 7, 6
         print("\n".join(" ".join(map(str.rjust, map(str, row), widths)) for row in table))
-    if errors:
-        sys.exit("\n".join(errors))
+    return errors

@@ -3,27 +3,14 @@
 import html
 import json
 import os
-import re
 from pathlib import Path
 
 from jaxalg._files import replacing
 from jaxalg.ext._output.chart import draw, figure_options, require_matplotlib
 from jaxalg.ext._output.page import ARROW, COLOURS, Dot, Page
+from jaxalg.ext._output.tex import as_tex
 
 PICTURES = ".png", ".svg", ".pdf"
-TEX_WORDS = {
-    **{x: f"\\{x}" for x in "#$%&_{}"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "Σ": r"$\Sigma$",
-    "⊗": r"$\otimes$",
-    "⊕": r"$\oplus$",
-    "∞": r"$\infty$",
-}
 
 
 def checked_path(name: str | os.PathLike[str]) -> Path:
@@ -51,7 +38,9 @@ def _seqsee(page: Page) -> str:
     """SeqSee copies texts into HTML, and reads a label, or a title between dollars, as TeX."""
 
     def escaped(text: str) -> str:
-        return text if text.isalnum() else html.escape(rf"\text{{{_as_tex(text)}}}")
+        return (
+            text if text.isascii() and text.isalnum() else html.escape(rf"\text{{{as_tex(text)}}}")
+        )
 
     def key(dot: Dot) -> str:
         return "{}_{}_{}".format(*dot)
@@ -83,10 +72,6 @@ def _seqsee(page: Page) -> str:
     return json.dumps({"header": header, "nodes": nodes, "edges": [*edges, *towers]}, indent=1)
 
 
-def _as_tex(text: str) -> str:
-    return re.sub(r"\s", " ", text).translate(str.maketrans(TEX_WORDS))
-
-
 def _tikz(page: Page) -> str:
     """A picture to input, which needs only the package tikz. The first stem lies at x = 0."""
     first, right, top = page.stems[0], len(page.stems) - 0.5, page.top + 0.5
@@ -97,7 +82,7 @@ def _tikz(page: Page) -> str:
     out += [
         rf"\definecolor{{{kind}}}{{HTML}}{{{COLOURS[kind][1:].upper()}}}" for kind in page.lines
     ]
-    out += [rf"\node[above, font=\small] at ({right / 2},{top}) {{{_as_tex(page.title)}}};"]
+    out += [rf"\node[above, font=\small] at ({right / 2},{top}) {{{as_tex(page.title)}}};"]
     for x, n in ((x, n) for x, n in enumerate(page.stems) if n % 4 == 0):
         out += [rf"\draw[black!10] ({x},{top}) -- ({x},-0.5) node[below, black] {{{n}}};"]
     for s in range(0, page.top + 1, 4):
@@ -113,5 +98,5 @@ def _tikz(page: Page) -> str:
     out += [rf"\draw[h0, ->] {at[dot]} -- +(0,{ARROW});" for dot in page.towers]
     out += [rf"\fill {at[dot]} circle ({spot.radius:.3f});" for dot, spot in page.dots.items()]
     for dot, name in page.labels.items():
-        out += [rf"\node[below, inner sep=2pt] at {at[dot]} {{{_as_tex(name)}}};"]
+        out += [rf"\node[below, inner sep=2pt] at {at[dot]} {{{as_tex(name)}}};"]
     return "\n".join([*out, r"\end{tikzpicture}", ""])

@@ -1,5 +1,6 @@
 """What a chart shows, and where, whichever program is to draw it."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -8,7 +9,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jaxalg._bits import lowest_bit
+from jaxalg.ext._d2 import Undecided
 from jaxalg.ext._modules.cofiber import Cofiber
+from jaxalg.ext._modules.module import printable
 from jaxalg.ext._modules.span import Span, ones, to_integers, to_rows
 from jaxalg.ext._state import Bidegree
 from jaxalg.steenrod import A
@@ -87,28 +90,38 @@ def _is_known(resolution: "Resolution", number: int, stem: int, s: int) -> bool:
     return all(resolution.is_computed(n, k) for n, k in [(stem, s), *neighbours] if k >= 0)
 
 
-def _groups(resolution: "Resolution", number: int, last: int) -> dict[Bidegree, _Homology]:
+def _needed_if(is_shown: bool) -> contextlib.AbstractContextManager[None]:
+    """A d2 that is undecided outside the window does not stop the chart."""
+    return contextlib.nullcontext() if is_shown else contextlib.suppress(Undecided)
+
+
+def _groups(
+    resolution: "Resolution", number: int, stems: range, top: int
+) -> dict[Bidegree, _Homology]:
     """All filtrations, since towers are followed up, and three more stems, where lines end."""
     named: dict[Bidegree, dict[int, str]] = {}
     for name, x in resolution.names().items():
         named.setdefault((x.stem, x.s), {}).setdefault(x._bits, name)
     groups = {}
     for (stem, s), size in resolution.dimensions().items():
-        if stem <= last + 3 and _is_known(resolution, number, stem, s):
+        if stem <= stems[-1] + 3 and _is_known(resolution, number, stem, s):
             incoming, outgoing = np.zeros((0, size), np.uint8), np.zeros((size, 0), np.uint8)
-            if number == 3:
-                incoming, outgoing = resolution._d2_into(stem, s), resolution.d2(stem, s)
-            groups[stem, s] = _Homology(incoming, outgoing, named.get((stem, s), {}))
+            with _needed_if(stem in stems and s <= top):
+                if number == 3:
+                    incoming, outgoing = resolution._d2_into(stem, s), resolution.d2(stem, s)
+                groups[stem, s] = _Homology(incoming, outgoing, named.get((stem, s), {}))
     return groups
 
 
 def _lines(
-    resolution: "Resolution", groups: dict[Bidegree, _Homology], kind: str
+    resolution: "Resolution", groups: dict[Bidegree, _Homology], kind: str, stems: range, top: int
 ) -> list[tuple[Dot, Dot]]:
     i, lines = int(kind[1]), []
     for (stem, s), group in groups.items():
         to = (stem - 1, s + 2) if kind == "d2" else (stem + 2**i - 1, s + 1)
-        if to in groups:
+        if to not in groups:
+            continue
+        with _needed_if(any(n in stems and k <= top for n, k in [(stem, s), to])):
             matrix = resolution.d2(stem, s) if kind == "d2" else resolution.h_products(i, stem, s)
             for j, places in enumerate(groups[to].coordinates(group.basis @ matrix & 1)):
                 lines += [(Dot(stem, s, j), Dot(*to, k)) for k in places]
@@ -164,17 +177,18 @@ def _endless(
 def lay_out(
     resolution: "Resolution", stems: range, top: int, number: int, d2: bool, labels: bool
 ) -> Page:
-    module, groups = resolution.module, _groups(resolution, number, stems[-1])
+    module, groups = resolution.module, _groups(resolution, number, stems, top)
     names = {Dot(*at, k): name for at, x in groups.items() for k, name in enumerate(x.names)}
     kinds = [f"h{i}" for i in resolution._hopf_indices() if i < 3] + ["d2"] * d2
-    lines = {kind: _lines(resolution, groups, kind) for kind in kinds}
+    lines = {kind: _lines(resolution, groups, kind, stems, top) for kind in kinds}
     dots, h0 = list(names), lines.get("h0", [])
 
     over = "" if module.algebra == A() else f" over {module.algebra}"
-    title = f"{'E3' if number == 3 else 'Ext'} of {module.name}{over}{', with d2' * d2}"
+    title = f"{'E3' if number == 3 else 'Ext'} of {printable(module.name)}{over}{', with d2' * d2}"
     page = Page(title, stems, top, _spots(dots, h0), {}, {}, [], {})
     page.lines = {kind: [x for x in own if any(map(page.shows, x))] for kind, own in lines.items()}
-    page.labels = {dot: name for dot, name in names.items() if labels and name and page.shows(dot)}
+    if labels:
+        page.labels = {dot: printable(x) for dot, x in names.items() if x and page.shows(dot)}
     if "h0" in lines:
         page.towers = _endless(resolution, number, list(page.dots), h0, top)
     for s in range(top + 1):  # what is not computed must not pass for zero

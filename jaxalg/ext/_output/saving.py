@@ -10,7 +10,26 @@ from pathlib import Path
 from typing import Any
 
 from jaxalg.ext._output.checkpoint import write
-from jaxalg.ext._state import State
+from jaxalg.ext._state import Choice, State
+
+
+class SaveError(OSError):
+    """The work is done, but the last save of its checkpoint failed.
+
+    Attributes:
+        resolution: the whole result, which can be saved elsewhere.
+
+    Examples:
+        >>> import tempfile
+        >>> from jaxalg import ext
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     try:
+        ...         sphere = ext.resolve(ext.sphere(), 3, checkpoint=f"{folder}/sphere.zip")
+        ...     except ext.SaveError as error:
+        ...         sphere = error.resolution
+    """
+
+    resolution: Any
 
 
 @contextlib.contextmanager
@@ -20,30 +39,40 @@ def saving(path: Path, state: State, seconds: float) -> Iterator[Callable[[], No
     saved_at, saved_extent = time.monotonic(), _extent(state)
 
     def save() -> None:
-        nonlocal saved_at, saved_extent
+        nonlocal saved_extent
         try:
-            write(path, state)
-            saved_extent = _extent(state)
+            if (extent := _extent(state)) != saved_extent:
+                write(path, state)
+                saved_extent = extent
         except OSError as error:
-            warnings.warn(f"{path} was not saved, and holds what it held: {error}", stacklevel=2)
-        saved_at = time.monotonic()
+            raise SaveError(f"{path} was not saved, and holds what it held: {error}") from error
+
+    def save_or_warn() -> None:
+        """For when a later save may yet succeed, or another exception is on its way."""
+        try:
+            save()
+        except SaveError as error:
+            warnings.warn(str(error), stacklevel=2)
 
     def after_step() -> None:
+        nonlocal saved_at
         if terminated:  # Python drops an exception that a finalizer or a callback meets
             raise SystemExit
         if time.monotonic() - saved_at >= seconds:
-            save()
+            save_or_warn()
+            saved_at = time.monotonic()
 
     with _unwinding_on_sigterm() as terminated:
         try:
             yield after_step
-        finally:
-            if _extent(state) != saved_extent:
-                save()
+        except BaseException:
+            save_or_warn()
+            raise
+        save()
 
 
-def _extent(state: State) -> tuple[list[int], list[int]]:
-    return list(state.reach), [len(h.degrees) for h in state.homotopy]
+def _extent(state: State) -> tuple[list[int], list[int], Choice]:
+    return list(state.reach), [len(h.degrees) for h in state.homotopy], state.choice
 
 
 @contextlib.contextmanager
