@@ -424,7 +424,7 @@ HOST_STEPS = {
     *(f"steenrod.{name}" for name in ("Subalgebra", "coproduct_terms", "admissible_basis")),
     *(f"steenrod.{name}" for name in ("from_admissible", "to_admissible")),
     *(f"ext.{name}" for name in ("Module", "sphere", "cell_module", "presented_module")),
-    *(f"ext.{name}" for name in ("projective_space", "load_module")),
+    *(f"ext.{name}" for name in ("projective_space", "load_module", "SaveError")),
     *(f"ext.{name}" for name in ("Resolution", "resolve", "load", "Class", "save_module")),
     *(f"ext.{name}" for name in ("ModuleMap", "module_map", "ChainMap", "chain_map", "lift")),
     *(
@@ -432,6 +432,7 @@ HOST_STEPS = {
         for name in ("induced", "restriction", "Bracket", "massey", "secondary_product")
     ),
     "stark.P",
+    "stark.Security",
     "stark.root_of_unity",
     *(f"stark.{name}" for name in ("first", "last", "transition", "lookup", "TwoRounds")),
     *(

@@ -6,7 +6,7 @@ Nothing here has been audited. Polynomials lie along the last axis.
 >>> def bits(row, next_row, public):
 ...     return [row * row - row]
 >>> proof = stark.prove(bits, stark.Goldilocks([[0, 1, 1, 0]]), [], stark.Plonky3())
->>> stark.verify_proof(bits, proof.to_bytes(), [], stark.Plonky3())
+>>> stark.verify_proof(bits, proof.to_bytes(), [], stark.Plonky3(), columns=1, rows=4)
 True
 """
 
@@ -44,6 +44,7 @@ from jaxalg.stark._proof.transcript import Transcript
 from jaxalg.stark._proof.verifier import verify_proof
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
+from jaxalg.stark._protocol.security import Security
 
 __all__ = [
     "BabyBear",
@@ -63,6 +64,7 @@ __all__ = [
     "Poseidon2",
     "Proof",
     "PrunedOpening",
+    "Security",
     "Transcript",
     "TwoRounds",
     "barycentric",

@@ -1,26 +1,33 @@
 """Statements to prove, each with a trace that meets it."""
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from jaxalg import stark
 from jaxalg.stark import Goldilocks, first, last, transition
 
+upstream = functools.partial(stark.Plonky3, binds_air=False)
+
 # Those of Plonky3's reference proofs, with the rows and the power of a.
 REFERENCE_PROTOCOLS = {
-    "keccak": (stark.Plonky3(final_length=8, queries=4, query_bits=8), 32, 2),
-    "keccak_quintic": (stark.Plonky3(blowup=4, cap=8, queries=3, query_bits=4), 16, 4),
+    "keccak": (upstream(final_length=8, queries=4, query_bits=8), 32, 2),
+    "keccak_quintic": (upstream(blowup=4, cap=8, queries=3, query_bits=4), 16, 4),
     "keccak_arity4": (
-        stark.Plonky3(final_length=2, arity=4, cap=2, queries=4, layer_bits=2, query_bits=8),
+        upstream(final_length=2, arity=4, cap=2, queries=4, layer_bits=2, query_bits=8),
         64,
         2,
     ),
 }
 POSEIDON2 = dataclasses.replace(
-    REFERENCE_PROTOCOLS["keccak_arity4"][0], hash="poseidon2", extension=4, field=None
+    REFERENCE_PROTOCOLS["keccak_arity4"][0],
+    hash="poseidon2",
+    extension=4,
+    field=None,
+    binds_air=True,
 )
-PLONKY3 = REFERENCE_PROTOCOLS["keccak"][0]
+PLONKY3 = dataclasses.replace(REFERENCE_PROTOCOLS["keccak"][0], binds_air=True)
 LAMBDA_VM = stark.LambdaVM(final_length=2, arity=4, cap=2, queries=4, query_bits=8)
 
 

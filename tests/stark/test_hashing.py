@@ -99,23 +99,27 @@ def test_a_node_does_not_pass_as_a_leaf(rng):
         stark.verify(tree.root, 0, forged, rows=8, **leaf)
 
     with pytest.raises(ValueError, match="rows_per_leaf=1, but the opening has 2"):
-        stark.verify(tree.root, 0, forged, rows=4, rows_per_leaf=1)
+        stark.verify(tree.root, 0, forged, rows=4, **leaf | {"rows_per_leaf": 1})
     with pytest.raises(ValueError, match="columns=3, but the opening has 4"):
-        stark.verify(tree.root, 0, forged, rows=4, columns=3)
+        stark.verify(tree.root, 0, forged, rows=4, **leaf | {"columns": 3})
+    for name in leaf:
+        with pytest.raises(TypeError, match=name):
+            stark.verify(tree.root, 0, forged, rows=4, **{k: leaf[k] for k in leaf.keys() - {name}})
+        with pytest.raises(TypeError, match=name):
+            stark.verify(tree.root, 0, forged, rows=4, **leaf | {name: None})
 
 
 def test_the_same_bytes_do_not_pass_in_another_field(rng):
     columns = Goldilocks(awkward(rng, 3, 16))
     tree = stark.commit(columns)
-    values, path = tree.open(columns, 0)
+    (values, path), sizes = tree.open(columns, 0), {"rows_per_leaf": 2, "columns": 1}
     for cubic in (2, 0), (1, 1):
         forged = stark.Opening(Ext3(values.to_jax()[:, None], cubic), path)
-        with pytest.warns(UserWarning, match="rows_per_leaf and columns and field"):
-            assert stark.verify(tree.root, 0, forged, 16)
+        assert stark.verify(tree.root, 0, forged, 16, **sizes, field=forged.values)
         with pytest.raises(ValueError, match="field=Goldilocks"):
-            stark.verify(tree.root, 0, forged, 16, field=Goldilocks)
+            stark.verify(tree.root, 0, forged, 16, **sizes, field=Goldilocks)
     with pytest.raises(ValueError, match=r"2 \+ 0 w, but the opening has Ext3 .* = 1 \+ 1 w"):
-        stark.verify(tree.root, 0, forged, 16, field=Ext3)
+        stark.verify(tree.root, 0, forged, 16, **sizes, field=Ext3)
 
 
 @pytest.mark.exhaustive

@@ -39,7 +39,7 @@ def test_plonky3(name, reference):
 def test_plonky3_with_poseidon2(field, extension, reference):
     name = f"plonky3_{field.__name__.lower()}_ext{extension}_poseidon2.postcard"
     theirs = (reference("stark/proofs") / name).read_bytes()
-    protocol = dataclasses.replace(airs.POSEIDON2, extension=extension)
+    protocol = dataclasses.replace(airs.POSEIDON2, extension=extension, binds_air=False)
     air, trace, public = airs.recurrence(64, field=field)
     assert stark.prove(air, trace, public, protocol).to_bytes() == theirs
     assert stark.verify_proof(air, theirs, public, protocol, columns=3, rows=64)
@@ -49,7 +49,13 @@ def test_plonky3_with_poseidon2(field, extension, reference):
 def test_lambda_vm(name, arity, reference):
     theirs = reference("stark/proofs/lambda_vm_vectors.json")[name]
     protocol = stark.LambdaVM(
-        blowup=4, final_length=4, arity=arity, queries=3, query_bits=0, binds_statement=False
+        blowup=4,
+        final_length=4,
+        arity=arity,
+        queries=3,
+        query_bits=0,
+        binds_air=False,
+        binds_statement=False,
     )
     air, trace, public = airs.memory(1024)
     proof = stark.prove(air, trace, public, protocol)

@@ -6,19 +6,18 @@ from typing import Any, NoReturn
 import jax
 import numpy as np
 
-from jaxalg._checks import is_concrete
-from jaxalg.stark._air.circuit import Circuit, Fractions, circuit_of
+from jaxalg._checks import integers, is_concrete
+from jaxalg.stark._air.circuit import Circuit, Fractions, circuit_of, random_challenges
 from jaxalg.stark._air.columns import extra_columns, on_all_rows, own_columns
 from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import compiled
-from jaxalg.stark._air.rules import MAX_COLUMNS, own_challenges
+from jaxalg.stark._air.rules import MAX_COLUMNS
 from jaxalg.stark._field import (
     Field,
     FieldArray,
     PrimeField,
     as_field,
     base_columns,
-    from_planes,
     require_field,
 )
 from jaxalg.stark._field.extension import RULES
@@ -29,8 +28,7 @@ from jaxalg.stark._poly.domain import length_of
 def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
     """Raise if a trace breaks its AIR. `prove` does not look, and gives a proof that fails.
 
-    This is a host step. It tests a random combination of the constraints with fixed weights, which
-    finds mistakes but is no defence against a trace that was made to pass.
+    This is a host step. It tests a combination of the constraints with fresh random weights.
 
     Args:
         air: as for `prove`. One that returns a dict gives its constraints names.
@@ -52,9 +50,8 @@ def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
     public, degree = checked_public(public, base), max(k for own, k in RULES if own is base)
     if not all(map(is_concrete, jax.tree.leaves((trace, public)))):
         raise TypeError("check_trace needs the values of its arguments: call it outside jit")
-    rng, field = np.random.default_rng(0), Field(base, degree, RULES[base, degree])
-    coordinates = rng.integers(0, base.p, (degree, own_challenges(air) + 2), base.dtype)
-    challenges = from_planes(tuple(coordinates), field)
+    rng, field = np.random.default_rng(), Field(base, degree, RULES[base, degree])
+    challenges = random_challenges(air, field, rng)
     circuit, own = (
         circuit_of(air, columns, public, challenges),
         own_columns(air, trace, public, challenges),
@@ -95,12 +92,25 @@ def checked_trace(trace: Any) -> tuple[int, int]:
 
 
 def checked_public(public: Any, base: PrimeField) -> FieldArray:
-    public = as_field("public", [] if public is None else public, base)
+    given = [] if public is None else public
+    public = as_field("public", given, base)
+    if not isinstance(given, FieldArray):
+        _require_canonical(integers("public", given), base)
     if public._field.degree > 1:
         raise TypeError("public must lie in the base field, as the trace does")
     if public.ndim != 1:
         raise ValueError(f"public must have one axis, not shape {public.shape}")
     return public
+
+
+def _require_canonical(public: Any, base: PrimeField) -> None:
+    """Reduced, two claims would share their proofs. A verifier's values are never traced."""
+    known = np.ravel(public).tolist() if is_concrete(public) else []
+    if strays := [x for x in known if not 0 <= x < base.p]:
+        raise ValueError(
+            f"public integers must be from 0 to p - 1 = {base.p - 1}, not {strays[0]}: "
+            f"to mean its residue, pass stark.{base}(public)"
+        )
 
 
 def _check_lookup(circuit: Circuit, lookup: Fractions, trace: FieldArray) -> None:

@@ -5,10 +5,14 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from jaxalg.stark._air.rules import Lookup, Rows, Rule, TwoRounds, own_width
-from jaxalg.stark._field import Field, FieldArray, field_of
+import jax
+import numpy as np
+
+from jaxalg.stark._air.rules import Lookup, Rows, Rule, TwoRounds, own_challenges, own_width
+from jaxalg.stark._field import Field, FieldArray, field_of, from_planes
+from jaxalg.stark._field.power import refusing_zero_divisors
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
-from jaxalg.stark._field.symbols import Gate, Op, Tape, Term
+from jaxalg.stark._field.symbols import OPERANDS, Gate, Op, Tape, Term
 
 MAX_DEGREE = 65
 ARITHMETIC = {Op.ADD: operator.add, Op.SUBTRACT: operator.sub, Op.MULTIPLY: operator.mul}
@@ -21,6 +25,7 @@ class Fractions(NamedTuple):
     """
 
     name: str
+    constraint: int
     counts: int
     when: int
     table: int
@@ -67,25 +72,36 @@ def in_order_of_use(
     done, stack = set() if done is None else done, list(reversed(wanted))
     while stack:  # and no recursion, as a long sum is a deep circuit
         op, *operands = gates[stack[-1]]
-        if missing := [k for k in operands if op in ARITHMETIC and k not in done]:
+        if missing := [k for k in operands[: OPERANDS.get(op, 0)] if k not in done]:
             stack.append(missing[0])
         elif (k := stack.pop()) not in done:
             done.add(k)
             yield k
 
 
-def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArray) -> Circuit:
-    """`challenges` are the AIR's own, followed by two for its lookups."""
+def random_challenges(air: Any, field: Field, rng: np.random.Generator) -> FieldArray:
+    """As `circuit_of` takes them."""
+    shape = field.degree, own_challenges(air) + 2
+    return from_planes(tuple(rng.integers(0, field.base.p, shape, field.base.dtype)), field)
+
+
+def circuit_of(
+    air: Any, columns: int, public: FieldArray, challenges: FieldArray, symbolic: bool = False
+) -> Circuit:
+    """`challenges` are the AIR's own, followed by two for its lookups.
+
+    With `symbolic`, the AIR gets stand-ins for its own, so no constant can hide among their values.
+    """
     tape = Tape(challenges._field.base)
     point, base = tape.entries(challenges[-2:])
     arguments = [tape.row(Op.MAIN, columns, 0), tape.row(Op.MAIN, columns, 1), public]
     if isinstance(air, TwoRounds):
-        extra = (tape.row(Op.EXTRA, air.width, rows_on) for rows_on in (0, 1))
-        rules = air.constraints(*arguments, *extra, challenges[:-2])
-    elif callable(air):
-        rules = air(*arguments)
-    else:
+        arguments += [tape.row(Op.EXTRA, air.width, rows_on) for rows_on in (0, 1)]
+        arguments.append(tape.challenges(air.challenges) if symbolic else challenges[:-2])
+    elif not callable(air):
         raise TypeError(f"air must be a function of (row, next_row, public), not {air!r}")
+    with refusing_zero_divisors():
+        rules = list(_named((air.constraints if own_width(air) else air)(*arguments), ""))
     constraints: list[tuple[str, Rows, Term]] = []
     lookups: list[Fractions] = []
 
@@ -107,14 +123,20 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
         before, after = (tape.term(Op.EXTRA, own_width(air) + len(lookups), k, 1) for k in (0, 1))
         step = (after - before) * u * t - (counts[0] * u - when[0] * t)
         entries = tuple(x.gate for x in values), tuple(x.gate for x in table)
-        lookups.append(Fractions(name, counts[0].gate, when[0].gate, t.gate, u.gate, entries))
+        fractions = counts[0].gate, when[0].gate, t.gate, u.gate
+        lookups.append(Fractions(name, len(constraints), *fractions, entries))
         constraints.append((name, Rows.EVERY, step))
 
-    for name, rule in _named(rules, ""):
+    for name, rule in rules:
         if isinstance(rule, Lookup):
             add_lookup(name, rule)
             continue
         rows, value = (rule.rows, rule.value) if isinstance(rule, Rule) else (Rows.EVERY, rule)
+        if any(map(_is_boolean, jax.tree.leaves(value))):
+            raise TypeError(
+                f"the rule {name} is a boolean, and a rule is what must be zero: "
+                "write a - b for a == b"
+            )
         terms = [value] if isinstance(value, Term) else tape.entries(value).ravel()
         names = [f"{name}[{k}]" for k in range(len(terms))] if len(terms) > 1 else [name]
         constraints += [(own, rows, term) for own, term in zip(names, terms, strict=False)]
@@ -129,6 +151,13 @@ def circuit_of(air: Any, columns: int, public: FieldArray, challenges: FieldArra
     return Circuit(
         tuple(tape.terms), outputs, kinds, all_names, degree, tuple(lookups), tuple(tape.given)
     )
+
+
+def _is_boolean(x: Any) -> bool:
+    if isinstance(x, np.ndarray) and x.dtype == object:
+        return any(map(_is_boolean, x.flat))
+    is_array = isinstance(x, jax.Array | np.ndarray | np.generic)
+    return isinstance(x, bool) or (is_array and x.dtype == bool)
 
 
 def _named(rules: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -37,16 +36,15 @@ def verify(
     opening: Opening | PrunedOpening,
     rows: int | Sequence[int],
     *,
-    rows_per_leaf: int | None = None,
-    columns: int | Sequence[int] | None = None,
-    field: Any = None,
+    rows_per_leaf: int,
+    columns: int | Sequence[int],
+    field: Any,
     hash: Any = "keccak",
     byte_order: str = "big",
 ) -> jax.Array:
     """Check an opening against a commitment.
 
-    The hashes do not record the table's shape, so the same bytes can be opened as other values. All
-    four statements of the shape must come from the verifier, and never from a proof.
+    The hashes do not record the table's shape or its field, so the verifier states them.
 
     Args:
         root: the commitment, as 32 bytes, or a cap of shape (cap, 32).
@@ -67,9 +65,6 @@ def verify(
     Raises:
         ValueError: if the shapes of the root, the values or the paths do not fit, or the values lie
             in another field.
-
-    Warns:
-        UserWarning: if one of the last three is left out, and so is taken from the opening.
 
     Examples:
         >>> from jaxalg.stark import Goldilocks, commit
@@ -139,11 +134,9 @@ def _check_leaf(tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, 
 
     width = functools.partial(static_int, "columns")
     stated = {
-        "rows_per_leaf": None
-        if rows_per_leaf is None
-        else static_int("rows_per_leaf", rows_per_leaf),
-        "columns": None if columns is None else for_each_table(width, columns),
-        "field": None if field is None else for_each_table(_name_of, field),
+        "rows_per_leaf": static_int("rows_per_leaf", rows_per_leaf),
+        "columns": for_each_table(width, columns),
+        "field": for_each_table(_name_of, field),
     }
     opened = (
         tables[0].shape[-2],
@@ -151,14 +144,8 @@ def _check_leaf(tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, 
         for_each_table(_name_of, tables),
     )
     for (name, expected), found in zip(stated.items(), opened, strict=True):
-        if expected not in (None, found):
+        if expected != found:
             raise ValueError(f"the verifier states {name}={expected}, but the opening has {found}")
-    if trusted := [name for name, expected in stated.items() if expected is None]:
-        warnings.warn(
-            f"verify trusts the opening for {' and '.join(trusted)}, so a prover can pass off "
-            "values that are not in the table: state each as an argument",
-            stacklevel=3,
-        )
 
 
 def _name_of(field: Any) -> str:

@@ -22,7 +22,7 @@ from jaxalg.stark._field.extension import Field, Planes, minus, plus, times
 from jaxalg.stark._field.numpy_functions import call_on_field_arrays
 from jaxalg.stark._field.operands import Elements, Symbolic, combined, planes_of, residues, wrap
 from jaxalg.stark._field.planes import long_residue, sum_over
-from jaxalg.stark._field.power import inverse, raised
+from jaxalg.stark._field.power import checked_divisor, inverse, raised
 from jaxalg.stark._field.scan import scan
 from jaxalg.stark._field.update import Entries
 
@@ -310,7 +310,7 @@ class FieldArray(Elements):
             P. L. Montgomery, Speeding the Pollard and elliptic curve methods of factorization,
             Mathematics of Computation 48 (1987).
         """
-        return self._with(inverse(planes_of(self), self._field))
+        return self._with(inverse(checked_divisor(planes_of(self)), self._field))
 
     def _with(self, planes: Planes) -> Self:
         return wrap(type(self), planes, self._field)
@@ -331,7 +331,8 @@ class FieldArray(Elements):
         if isinstance(other, FieldArray | Symbolic):
             return self * other.inverse()  # type: ignore[union-attr]
         base = self._field.base
-        return self * inverse((residues("the divisor", other, base),), Field(base))[0]
+        divisor = checked_divisor((residues("the divisor", other, base),))
+        return self * inverse(divisor, Field(base))[0]
 
     __radd__, __rmul__ = __add__, __mul__
 

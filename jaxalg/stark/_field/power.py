@@ -1,6 +1,9 @@
 """Powers and inverses, element by element."""
 
+import contextlib
+import contextvars
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -17,6 +20,26 @@ from jaxalg.stark._field.ring import PrimeField
 
 GROUP = 16  # elements that share one inversion
 
+_in_air = contextvars.ContextVar("in_air", default=False)
+
+
+@contextlib.contextmanager
+def refusing_zero_divisors() -> Iterator[None]:
+    """For an AIR. Elsewhere the inverse of zero is zero, which here would cancel a rule."""
+    token = _in_air.set(True)
+    try:
+        yield
+    finally:
+        _in_air.reset(token)
+
+
+def checked_divisor(a: Planes, divides: Any = True) -> Planes:
+    """A prover's may be traced, but a verifier's never are."""
+    is_known = _in_air.get() and not any(isinstance(x, jax.core.Tracer) for x in (*a, divides))
+    if is_known and (~np.any(jax.device_get(a), axis=0) & np.asarray(divides)).any():
+        raise ValueError("the AIR divides by zero")
+    return a
+
 
 def raised(a: Planes, exponent: Any, field: Field) -> Planes:
     """`a ** exponent`, for any integer or an array of them."""
@@ -25,7 +48,7 @@ def raised(a: Planes, exponent: Any, field: Field) -> Planes:
     exponent = static_int("the exponent", exponent, None)
     order = field.base.p ** len(a) - 1
     reduced = (abs(exponent) - 1) % order + 1 if exponent else 0  # so that 0**order stays 0
-    a = inverse(a, field) if exponent < 0 else a
+    a = inverse(checked_divisor(a), field) if exponent < 0 else a
     if reduced < 2**64 and eager.is_small(*a) and eager.is_rare(power, a[0].shape, reduced):
         return powers(a, np.full(a[0].shape, reduced, np.uint64), field)
     return power(a, reduced, field)
@@ -37,6 +60,7 @@ def _raised_each(a: Planes, exponents: Any, field: Field) -> Planes:
         if not all(0 <= e < 2**64 for e in exponents.flat):
             raise ValueError("an array of exponents must fit int64 or uint64: pass one integer")
         exponents = exponents.astype(np.uint64)
+    checked_divisor(a, exponents < 0)
     exponents = jnp.broadcast_to(exponents, shape)
     if jnp.issubdtype(exponents.dtype, jnp.signedinteger):
         where_negative = functools.partial(jnp.where, exponents < 0)

@@ -24,9 +24,12 @@ class Op(enum.IntEnum):
     GIVEN = 4  # entry b of given array a
     MAIN = 5  # column a of the trace, b rows on
     EXTRA = 6  # the same, among the columns of the second round
+    CHALLENGE = 7  # number a. This and the next are only in a circuit that is made for its digest.
+    INVERSE = 8  # of gate a, which has no column in it
 
 
 Gate = tuple[Op, int, int]
+OPERANDS = {Op.ADD: 2, Op.SUBTRACT: 2, Op.MULTIPLY: 2, Op.INVERSE: 1}  # how many gates it takes
 
 
 class Tape:
@@ -37,6 +40,7 @@ class Tape:
         self.terms: dict[Gate, Term] = {}
         self.given: list[FieldArray] = []
         self._given_at: dict[int, int] = {}
+        self.has_challenges = False
 
     def term(self, op: Op, a: int, b: int = 0, degree: int = 0) -> "Term":
         if (term := self.terms.get((op, a, b))) is None:
@@ -45,6 +49,10 @@ class Tape:
 
     def row(self, op: Op, width: int, rows_on: int) -> "Terms":
         return Terms(self, np.array([self.term(op, k, rows_on, 1) for k in range(width)], object))
+
+    def challenges(self, count: int) -> "Terms":
+        self.has_challenges = True
+        return Terms(self, np.array([self.term(Op.CHALLENGE, k) for k in range(count)], object))
 
     def entries(self, x: Any) -> np.ndarray:
         """Any operand as an array of terms."""
@@ -109,16 +117,29 @@ class Expression(Symbolic):
         return 0 - self
 
     def __pow__(self, exponent: Any) -> Any:
-        exponent = static_int("the exponent of a column", exponent)
+        least = None if self._tape.has_challenges else 0
+        if (exponent := static_int("the exponent of a column", exponent, least)) < 0:
+            return self.inverse() ** -exponent
         if exponent < 2:
             return self if exponent else self._apply(np.full_like, self, 1)
         root = self ** (exponent // 2)
         return root * root * self if exponent % 2 else root * root
 
     def __truediv__(self, other: Any) -> Any:
-        if isinstance(other, Expression):
-            self._refuse()
-        return self * as_field("the divisor", other, self._tape.base).inverse()
+        if not isinstance(other, Expression):
+            other = as_field("the divisor", other, self._tape.base)
+        return self * other.inverse()
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return self.inverse() * other
+
+    def inverse(self) -> Any:
+        def inverted(x: Term) -> Term:
+            if x.degree or not self._tape.has_challenges:
+                self._refuse()
+            return self._tape.term(Op.INVERSE, x.gate)
+
+        return self._tape.value(np.frompyfunc(inverted, 1, 1)(self._tape.entries(self)))
 
     def _refuse(self, *_: Any) -> NoReturn:
         raise TypeError(
@@ -126,7 +147,7 @@ class Expression(Symbolic):
             "branch on it: return what must be zero, such as a * b - c"
         )
 
-    __rtruediv__ = __eq__ = __ne__ = __bool__ = inverse = _refuse
+    __eq__ = __ne__ = __bool__ = _refuse
 
 
 class Term(Expression):

@@ -15,7 +15,7 @@ from jaxalg.stark._proof.claims import deep_layer, evaluated
 from jaxalg.stark._proof.proof import Proof
 from jaxalg.stark._proof.quotient import Constraints, constraints_of, cosets_for, quotient_parts
 from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._proof.statement import after_trace, draft_of, second_round, shape_of
+from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
 from jaxalg.stark._proof.tables import coefficients_of, committed, extended, opened, spread_for
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
@@ -37,16 +37,17 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
             polynomial in the rows that must be zero, on every row or as `first`, `last` or
             `transition` say, or else a `lookup`. Or it is a `TwoRounds`.
         trace: shape (columns, rows), with a power of two of rows. Its type gives the field.
-        public: a row of values that the verifier knows too.
+        public: a row of values that the verifier knows too. Plain integers go from 0 to p - 1.
         protocol: a `Plonky3` or a `LambdaVM`.
 
     Returns:
         The same proof on every device.
 
     Raises:
-        TypeError: if the AIR does what no polynomial can, such as divide by a column.
-        ValueError: if the rows or the field do not fit the protocol, a degree is over 65, or
-            `Plonky3` is asked for a second round.
+        TypeError: if the AIR does what no polynomial can, such as divide by a column, or has a
+            boolean for a rule.
+        ValueError: if the rows or the field do not fit the protocol, a degree is over 65, the AIR
+            divides by zero, or `Plonky3` is asked for a second round.
 
     Examples:
         >>> from jaxalg import stark
@@ -57,7 +58,8 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
         ...         stark.last(row[0] - public[0]),
         ...     ]
         >>> proof = prove(doubling, stark.Goldilocks([[1, 2, 4, 8]]), [8], stark.Plonky3())
-        >>> [stark.verify_proof(doubling, proof, [x], stark.Plonky3(), rows=4) for x in (8, 9)]
+        >>> sizes = {"rows": 4, "columns": 1}
+        >>> [stark.verify_proof(doubling, proof, [x], stark.Plonky3(), **sizes) for x in (8, 9)]
         [True, False]
 
     References:
@@ -66,9 +68,9 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
     require_protocol(protocol)
     (columns, rows), protocol = checked_trace(trace), protocol._over(trace)
     public = checked_public(public, protocol._base)
-    protocol._layers(rows * protocol.blowup)  # refuses rows that do not fit
     draft = draft_of(air, columns, public, protocol)
     shape = shape_of(air, draft, rows, columns, protocol)
+    start = after_air(air, draft, shape, public, protocol)
 
     def with_extra_columns(challenger: Challenger) -> tuple[Challenger, Constraints, FieldArray]:
         challenger, circuit, challenges = second_round(air, draft, shape, public, challenger)
@@ -76,12 +78,13 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
         return challenger, constraints_of(circuit, protocol), extra
 
     if shape.extra:
-        return _in_steps(trace, public, with_extra_columns, shape, protocol)
+        return _in_steps(start, trace, public, with_extra_columns, shape, protocol)
     run = _in_steps if eager.is_small() and rows < ONE_PROGRAM_ROWS else _as_one_program
-    return run(trace, public, constraints_of(draft, protocol), shape, protocol)
+    return run(start, trace, public, constraints_of(draft, protocol), shape, protocol)
 
 
 def _in_steps(
+    start: Challenger,
     trace: FieldArray,
     public: FieldArray,
     constraints: Constraints | SecondRound,
@@ -99,7 +102,7 @@ def _in_steps(
         return cap
 
     cap = commit(coefficients_of(trace.to_jax(), spread, base))
-    challenger = after_trace(cap, shape, public, protocol)
+    challenger = after_trace(start, cap, shape, public, protocol)
     if not isinstance(constraints, Constraints):
         challenger, constraints, extra = constraints(challenger)
         challenger = challenger.observe(commit(coefficients_of(base_columns(extra), spread, base)))

@@ -3,21 +3,30 @@
 import functools
 from typing import Any
 
-from jaxalg.stark._air.circuit import Circuit, circuit_of
+import numpy as np
+
+from jaxalg._backend import eager
+from jaxalg.stark._air.circuit import Circuit, circuit_of, random_challenges
+from jaxalg.stark._air.digest import digest_of, rules_and_constants
 from jaxalg.stark._air.rules import own_challenges, own_width
-from jaxalg.stark._field import FieldArray
-from jaxalg.stark._fri.verifier import blank_extension
+from jaxalg.stark._field import FieldArray, wrap_base
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import AnyProtocol, Plonky3
 
+DIGEST_FORMAT = "jaxalg air", 1
 
-def draft_of(air: Any, columns: int, public: FieldArray, protocol: AnyProtocol) -> Circuit:
+
+def draft_of(
+    air: Any, columns: int, public: FieldArray, protocol: AnyProtocol, symbolic: bool = False
+) -> Circuit:
     """The AIR's circuit before any challenge is known."""
-    return circuit_of(air, columns, public, blank_extension(protocol, own_challenges(air) + 2))
+    challenges = random_challenges(air, protocol._challenges, np.random.default_rng(0))
+    return circuit_of(air, columns, public, challenges, symbolic)
 
 
 def shape_of(air: Any, draft: Circuit, rows: int, columns: int, protocol: AnyProtocol) -> Shape:
+    protocol._layers(rows * protocol.blowup)  # refuses rows that do not fit
     shape = Shape(rows, columns, own_width(air) + len(draft.lookups), protocol._parts(draft.degree))
     if shape.extra and isinstance(protocol, Plonky3):
         raise ValueError(
@@ -31,9 +40,33 @@ def shape_of(air: Any, draft: Circuit, rows: int, columns: int, protocol: AnyPro
     return shape
 
 
-def after_trace(cap: Any, shape: Shape, public: FieldArray, protocol: AnyProtocol) -> Challenger:
+def after_air(
+    air: Any, draft: Circuit, shape: Shape, public: FieldArray, protocol: AnyProtocol
+) -> Challenger:
+    """The transcript before the prover has said anything."""
+    if not protocol.binds_air:
+        return Challenger(protocol)
+    if own_challenges(air):
+        try:
+            draft = draft_of(air, shape.columns, public, protocol, symbolic=True)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise TypeError(
+                "for the transcript to hold the AIR, its constraints may do with the challenges "
+                "only what they can do with the rows, and divide by them"
+            ) from error
+    rules, constants = rules_and_constants(draft, public)
+    sizes = shape.rows, shape.columns, own_width(air), own_challenges(air), public.size
+    digest = bytes.fromhex(digest_of(*DIGEST_FORMAT, sizes, protocol._parameters, rules))
+    pieces = np.frombuffer(digest, "<u2").astype(protocol._base.dtype)
+    words = eager.computed(lambda xp, x: xp.concatenate([pieces, x]), constants)
+    return Challenger(protocol).observe(wrap_base(words, protocol._base))
+
+
+def after_trace(
+    start: Challenger, cap: Any, shape: Shape, public: FieldArray, protocol: AnyProtocol
+) -> Challenger:
     before, after = protocol._statement(shape.rows, shape.columns, public)
-    return functools.reduce(Challenger.observe, [*before, cap, *after], Challenger(protocol))
+    return functools.reduce(Challenger.observe, [*before, cap, *after], start)
 
 
 def second_round(

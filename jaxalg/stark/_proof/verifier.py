@@ -9,13 +9,15 @@ import numpy as np
 from jaxalg._checks import static_int
 from jaxalg.stark._air.check import checked_public
 from jaxalg.stark._air.circuit import Circuit
+from jaxalg.stark._air.rules import MAX_COLUMNS
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, point_at
 from jaxalg.stark._poly.domain import omega_of, power_of_two
 from jaxalg.stark._proof.proof import Proof, blank_proof
 from jaxalg.stark._proof.quotient import exponents_of
-from jaxalg.stark._proof.statement import after_trace, draft_of, second_round, shape_of
-from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
+from jaxalg.stark._protocol.protocol import MAX_LENGTH, AnyProtocol, require_protocol
 
 
 def verify_proof(
@@ -24,8 +26,8 @@ def verify_proof(
     public: Any,
     protocol: AnyProtocol,
     *,
-    columns: int | None = None,
-    rows: int | None = None,
+    columns: int,
+    rows: int | range,
 ) -> bool:
     """Check a proof. This is a host step.
 
@@ -35,51 +37,41 @@ def verify_proof(
         public: the public values, whose field is that of the trace. For integers it is the
             protocol's.
         protocol: the verifier's own, which is never taken from the proof.
-        columns: of the trace. By default any number will do that the AIR can be called with.
-        rows: of the trace. By default any number will do, so state it if the claim depends on it,
-            as that of a millionth Fibonacci number does.
+        columns: of the trace.
+        rows: of the trace. For a claim that holds at any height, a `range` of those to accept.
 
     Returns:
         Whether the proof holds.
 
     Raises:
-        ValueError: for bytes that are no proof in this protocol, or as `prove` does.
+        TypeError: as `prove` does. So does whatever the AIR itself raises.
+        ValueError: for bytes that are no proof in this protocol, for rows that no proof can have,
+            or as `prove` does.
 
     Examples:
         >>> from jaxalg import stark
         >>> def bits(row, next_row, public):
         ...     return [row * row - row]
         >>> proof = stark.prove(bits, stark.Goldilocks([[0, 1, 1, 0]]), [], stark.Plonky3())
-        >>> [verify_proof(bits, proof, [], stark.Plonky3(), rows=rows) for rows in (4, 8)]
-        [True, False]
+        >>> for rows in 4, 8, range(2**20):
+        ...     print(verify_proof(bits, proof, [], stark.Plonky3(), columns=1, rows=rows))
+        True
+        False
+        True
     """
     require_protocol(protocol)
-    protocol = protocol._over(public)
-    proof, public = on_host(
-        (
-            proof if isinstance(proof, Proof) else Proof.from_bytes(proof, protocol),
-            checked_public(public, protocol._base),
-        )
-    )
-    shape = proof._shape
-    stated = (
-        shape.columns if columns is None else static_int("columns", columns, 1),
-        shape.rows if rows is None else power_of_two("rows", rows),
-    )
-    if stated != (shape.columns, shape.rows) or proof.protocol != protocol:
+    protocol, columns = protocol._over(public), static_int("columns", columns, 1, MAX_COLUMNS)
+    public = on_host(checked_public(public, protocol._base))
+    circuit = draft_of(air, columns, public, protocol)
+    shapes = _shapes(air, circuit, rows, columns, protocol)
+    proof = on_host(proof if isinstance(proof, Proof) else Proof.from_bytes(proof, protocol))
+    if (shape := proof._shape) not in shapes or proof.protocol != protocol:
         return False
-    try:
-        circuit = draft_of(air, shape.columns, public, protocol)
-    except (IndexError, ValueError):
-        if columns is None:  # the prover's choice of them may be at fault
-            return False
-        raise
-    if shape != shape_of(air, circuit, shape.rows, shape.columns, protocol) or not is_like(
-        proof, blank_proof(shape, protocol), protocol
-    ):
+    if not is_like(proof, blank_proof(shape, protocol), protocol):
         return False
 
-    challenger = after_trace(proof.commitments[0], shape, public, protocol)
+    start = after_air(air, circuit, shape, public, protocol)
+    challenger = after_trace(start, proof.commitments[0], shape, public, protocol)
     if shape.extra:
         challenger, circuit, _ = second_round(air, circuit, shape, public, challenger)
         challenger = challenger.observe(proof.commitments[1])
@@ -92,6 +84,25 @@ def verify_proof(
     return holds(
         proof.fri, challenger, protocol, protocol._layers(shape.rows * protocol.blowup), first_layer
     )
+
+
+def _shapes(
+    air: Any, draft: Circuit, rows: int | range, columns: int, protocol: AnyProtocol
+) -> list[Shape]:
+    """Those that the verifier accepts."""
+    if isinstance(rows, range):
+        heights = [2**k for k in range(MAX_LENGTH.bit_length()) if 2**k in rows]
+    else:
+        heights = [power_of_two("rows", rows)]
+    shapes, reason = [], ValueError(f"rows={rows} holds no power of two that a trace can have")
+    for height in heights:
+        try:
+            shapes.append(shape_of(air, draft, height, columns, protocol))
+        except ValueError as error:
+            reason = error
+    if not shapes:
+        raise reason
+    return shapes
 
 
 def _by_claims(proof: Proof, values: np.ndarray) -> list[np.ndarray]:

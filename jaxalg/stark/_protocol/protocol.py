@@ -26,6 +26,7 @@ from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import chosen_hash, require_hash
 from jaxalg.stark._hash.sponge import Hash
 from jaxalg.stark._poly.domain import coset, power_of_two
+from jaxalg.stark._protocol.security import OPENINGS, Rounds, Security
 
 MAX_LENGTH = 2**29  # of an extended column, as the layers of FRI are numbered in int32
 MAX_ARITY, MAX_CAP, MAX_QUERIES = 2**8, 2**16, 2**12
@@ -64,7 +65,9 @@ class Protocol:
     cap: int = 1
     queries: int = 100
     query_bits: int = 16
+    binds_air: bool = True
 
+    _name: ClassVar[str]
     _big_endian: ClassVar[bool]
     _cubic: ClassVar[tuple[int, int]]
     _fri_offset: ClassVar[int]  # that of the coset which FRI takes its input to lie on
@@ -88,23 +91,69 @@ class Protocol:
             cap=_power_of_two("cap", self.cap, 1, MAX_CAP),
             queries=static_int("queries", self.queries, 1, MAX_QUERIES),
             query_bits=static_int("query_bits", self.query_bits, 0, most_bits(bases[0])),
+            binds_air=bool(self.binds_air),
         )
 
     def _set(self, **fields: Any) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
-    @property
-    def conjectured_bits(self) -> int:
-        """Of security, by ethSTARK's conjecture: queries * log2(blowup) + query_bits.
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """One that was pickled before `binds_air` must go on verifying its proofs."""
+        self._set(**{"binds_air": False} | fields)
 
-        They are at most the bits of the extension, and half of those of a digest.
+    def security(
+        self, rows: int, *, columns: int = 1, constraints: int = 1, degree: int = 3
+    ) -> Security:
+        """The bits of soundness of a proof. A larger trace or AIR has fewer, in a small field.
+
+        Args:
+            rows: of the trace.
+            columns: of the trace, with one for each coordinate in a second round.
+            constraints: how many the AIR has.
+            degree: that of the AIR.
+
+        Returns:
+            The conjectured bits and the proved ones, with the sizes that they are for.
+
+        Raises:
+            ValueError: for rows that do not fit the protocol.
+
+        Examples:
+            >>> from jaxalg.stark import KoalaBear, Plonky3
+            >>> small = Plonky3(hash="poseidon2", extension=4, field=KoalaBear)
+            >>> [small.security(2**k).conjectured for k in (3, 20, 23)]
+            [113, 99, 96]
         """
         own = self if self.field else self._over(Field(BABYBEAR))  # the smaller of the two
+        layers = own._layers((rows := power_of_two("rows", rows)) * self.blowup)
+        columns, constraints, degree = (
+            static_int(name, x, 1)
+            for name, x in [("columns", columns), ("constraints", constraints), ("degree", degree)]
+        )
         hash, bits = own._hash, math.log2(own._base.p)
-        collisions = hash.digest * bits / 2 if hash.is_algebraic else 4 * hash.digest_bytes
-        queries = self.queries * math.log2(self.blowup) + self.query_bits
-        return int(min(queries, collisions, self.extension * bits))
+        rounds = Rounds(
+            field_bits=self.extension * bits,
+            hash_bits=hash.digest * bits / 2 if hash.is_algebraic else 4 * hash.digest_bytes,
+            rows=rows,
+            blowup=self.blowup,
+            constraints=constraints,
+            degree=degree,
+            polynomials=OPENINGS * columns + self._parts(degree) * self.extension,
+            arity=max(layer.arity for layer in layers),
+            layer_bits=self._layer_bits,
+            queries=self.queries,
+            query_bits=self.query_bits,
+        )
+        return Security(rounds.conjectured(), rounds.proved(), rows, columns, constraints, degree)
+
+    @property
+    def _parameters(self) -> list[Any]:
+        """For the digest of a statement, so stored proofs depend on this list."""
+        sizes = [self.blowup, self.final_length, self.arity, self.cap, self.queries]
+        hash = "poseidon2" if self._hash.is_algebraic else "keccak"
+        bits = [self.query_bits, self._layer_bits]
+        return [self._name, self._base.p, self.extension, hash, *sizes, *bits]
 
     def _over(self, *operands: Any) -> Self:
         """With the field of these, if one is a field or an array over one."""
@@ -156,6 +205,10 @@ class Protocol:
     def _widest_fold(self) -> int:
         return int(np.max(self.arity, initial=2))
 
+    def _parts(self, degree: int) -> int:
+        """Of the quotient."""
+        return max(degree, 2) - 1
+
     def _depth(self, leaves: int) -> int:
         """The levels of a tree under its cap."""
         return max(leaves // self.cap, 1).bit_length() - 1
@@ -200,7 +253,9 @@ def _power_of_two(name: str, value: Any, low: int, high: int) -> int:
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Plonky3(Protocol):
-    """The protocol of Plonky3's `uni-stark`, version 0.6, whose proofs these are, byte for byte.
+    """The protocol of Plonky3's `uni-stark`.
+
+    With `binds_air=False`, the bytes are those of its commit 5dc50e51, and of no release.
 
     Attributes:
         hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`.
@@ -213,17 +268,19 @@ class Plonky3(Protocol):
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
         query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
+        binds_air: whether the transcript starts with the whole statement: the sizes, these
+            parameters, the AIR and the public values. Plonky3's own does not.
         layer_bits: of grinding before each fold.
 
     Examples:
-        >>> Plonky3().conjectured_bits, Plonky3(blowup=8, queries=28).conjectured_bits
-        (116, 100)
+        >>> Plonky3(blowup=8, queries=28).security(2**20).conjectured
+        99
     """
 
     layer_bits: int = 0
 
     _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = False, (1, 1), 1, True
-    _fri_offset, _fold_divisor = 1, 2
+    _name, _fri_offset, _fold_divisor = "plonky3", 1, 2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -304,18 +361,19 @@ class LambdaVM(Protocol):
         cap: how many digests a commitment has, a power of two.
         queries: up to 4096.
         query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
-        binds_statement: whether the transcript starts with the trace's shape and the public values.
-            lambda_vm's test vectors start it empty. That is unsound if a prover can choose them.
+        binds_air: as for `Plonky3`.
+        binds_statement: whether the trace's shape and the public values come next. With neither,
+            the transcript starts empty, as in lambda_vm's test vectors.
 
     Examples:
-        >>> LambdaVM(blowup=4, queries=40, query_bits=20).conjectured_bits
-        100
+        >>> LambdaVM(blowup=4, queries=40, query_bits=20).security(2**20).conjectured
+        98
     """
 
     binds_statement: bool = True
 
     _big_endian, _cubic, _rows_per_leaf, _opens_coordinates = True, (2, 0), 2, False
-    _fri_offset, _fold_divisor = 3, 1
+    _name, _fri_offset, _fold_divisor = "lambda_vm", 3, 1
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -349,9 +407,6 @@ class LambdaVM(Protocol):
 
     def _exponents(self, is_boundary: Sequence[bool]) -> np.ndarray:
         return np.argsort(np.argsort(is_boundary, stable=True))
-
-    def _parts(self, degree: int) -> int:
-        return max(degree, 2) - 1
 
     def _split(self, rows: int, parts: int) -> Split:
         return Split(1, parts, np.eye(parts, dtype=self._base.dtype))

@@ -1,0 +1,66 @@
+"""The rules of an AIR as they were written, for a transcript. docs/proofs.md states the format.
+
+Stored proofs depend on every byte. So nothing here may depend on how gates are numbered, on which
+of them are shared, or on how they are scheduled.
+"""
+
+import functools
+import hashlib
+import itertools
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxalg._backend import eager
+from jaxalg.stark._air.circuit import Circuit, in_order_of_use
+from jaxalg.stark._field import FieldArray, planes_of
+from jaxalg.stark._field.symbols import OPERANDS, Gate, Op
+
+Written = tuple[str, tuple[int, ...]]  # a kind of rule, and the gates of its polynomials
+
+
+def digest_of(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, separators=(",", ":")).encode()).hexdigest()
+
+
+def rules_and_constants(circuit: Circuit, public: FieldArray) -> tuple[str, jax.Array]:
+    """The digest of the rules, and the values that it only numbers, since they may be traced.
+
+    Those are the public values, and then each entry of a field array that a rule uses.
+    """
+    rules = zip(circuit.rows, circuit.outputs, strict=True)
+    written: list[Written] = [(rows.name.lower(), (gate,)) for rows, gate in rules]
+    for x in circuit.lookups:
+        written[x.constraint] = "lookup", (*x.entries[0], *x.entries[1], x.counts, x.when)
+    arrays = [planes_of(x) for x in circuit.given]
+    sizes = tuple((len(planes), planes[0].size) for planes in arrays)
+    digest, places = _digest_and_places(circuit.gates, tuple(written), sizes)
+
+    def gathered(xp: Any, public: Any, *planes: Any) -> Any:
+        constants = xp.concatenate([x.ravel() for x in planes if x.size])
+        return xp.concatenate([public, constants[places]])
+
+    return digest, eager.computed(gathered, public.to_jax(), *itertools.chain(*arrays))
+
+
+@functools.lru_cache(maxsize=32)
+def _digest_and_places(
+    gates: Sequence[Gate], rules: Sequence[Written], given: Sequence[tuple[int, int]]
+) -> tuple[str, np.ndarray]:
+    starts = [0, *itertools.accumulate(planes * size for planes, size in given)]
+    digests, places = dict[int, str](), list[int]()
+    for k in in_order_of_use(gates, [k for _, own in rules for k in own]):
+        op, a, b = gates[k]
+        if op == Op.GIVEN:
+            planes, size = given[a]
+            digests[k] = digest_of("given", len(places), planes)
+            places += range(starts[a] + b, starts[a + 1], size)
+        elif op in OPERANDS:
+            digests[k] = digest_of(op.name.lower(), *(digests[x] for x in (a, b)[: OPERANDS[op]]))
+        else:
+            digests[k] = digest_of(op.name.lower(), a, b)
+    digest = digest_of(*([kind, *(digests[k] for k in own)] for kind, own in rules))
+    return digest, np.array(places, np.int32)
