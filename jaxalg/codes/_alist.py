@@ -7,7 +7,6 @@ its rows, and each row its columns, counting from 1. Zeros may pad those lists.
 import gzip
 import os
 import re
-import warnings
 import zlib
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from jaxalg import gf2
 from jaxalg._files import replacing
 from jaxalg.codes._matrices import on_host
 
+COLUMNS_FIRST = "# The first size counts the columns."
 _COMMENT, _GAP = re.compile(r"[#%].*"), re.compile(r"[\s,;]+")
 _NUMBER = re.compile(r"[0-9]{1,9}")
 
@@ -31,17 +31,14 @@ def read_alist(path: str | os.PathLike[str], *, columns_first: bool | None = Non
     Args:
         path: a UTF-8 file. One whose name ends in .gz is unzipped.
         columns_first: whether the first size counts the columns, as MacKay has it. Files come
-            either way, so by default the larger size does.
+            either way, so one that starts with its smaller size needs this, unless we wrote it.
 
     Returns:
         The matrix.
 
     Raises:
-        ValueError: if it is no such file, or its two halves disagree. The message says where.
+        ValueError: if it is no such file, its two halves disagree, or it needs `columns_first`.
         OSError: if it cannot be read.
-
-    Warns:
-        UserWarning: if the first size is the smaller and `columns_first` is not given.
 
     Examples:
         >>> import tempfile
@@ -54,18 +51,17 @@ def read_alist(path: str | os.PathLike[str], *, columns_first: bool | None = Non
     path = Path(path)
     try:
         data = gzip.decompress(path.read_bytes()) if _is_zipped(path) else path.read_bytes()
-        h = _matrix(_numbers(data.decode("utf-8-sig")))
+        h = _matrix(_numbers(text := data.decode("utf-8-sig")))
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as that") from None
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from None
-    if columns_first is None and not (columns_first := h.shape[0] <= h.shape[1]):
-        warnings.warn(
-            f"{path} starts with its smaller size, which is taken for the rows. Pass "
-            "columns_first=False if so, and True for a matrix with more rows than columns.",
-            stacklevel=2,
+    if columns_first is None and h.shape[0] > h.shape[1] and COLUMNS_FIRST not in text:
+        raise ValueError(
+            f"{path} starts with its smaller size, and does not say what that counts. Pass "
+            "columns_first=False if it is the rows, and True for more rows than columns."
         )
-    return gf2.pack(h if columns_first else h.T)
+    return gf2.pack(h.T if columns_first is not None and not columns_first else h)
 
 
 def write_alist(path: str | os.PathLike[str], h: Any) -> None:
@@ -73,7 +69,7 @@ def write_alist(path: str | os.PathLike[str], h: Any) -> None:
 
     Args:
         path: the file, which is replaced once the new one is whole. A name in .gz zips it.
-        h: the matrix. If it has more rows than columns, read it with `columns_first=True`.
+        h: the matrix. If it has more rows than columns, a comment at the end says so.
 
     Raises:
         OSError: if the file cannot be written.
@@ -92,6 +88,7 @@ def write_alist(path: str | os.PathLike[str], h: Any) -> None:
     lines = [h.shape[::-1], widths, *weights]
     for side, width in zip(sides, widths, strict=True):
         lines += [[*(k + 1 for k in ones), *[0] * (width - len(ones))] for ones in side]
+    lines += [[COLUMNS_FIRST]] * (h.shape[0] > h.shape[1])
     data = "".join(" ".join(map(str, line)) + "\n" for line in lines).encode()
     with replacing(path) as file:
         file.write(gzip.compress(data) if _is_zipped(path) else data)

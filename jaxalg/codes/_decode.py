@@ -5,14 +5,15 @@ import functools
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._checks import is_concrete, reals, require_type, static_int
-from jaxalg._values import Record
+from jaxalg._values import Record, restore
 from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP, solve_in_order
-from jaxalg.codes._graph import Graph, graph_of
-from jaxalg.codes._matrices import Columns, as_matrix, columns_of, on_host
+from jaxalg.codes._graph import Graph, graph_of, largest_message
+from jaxalg.codes._matrices import Columns, as_checks, columns_of, on_host
 from jaxalg.codes._propagation import propagate
 from jaxalg.codes._shots import as_syndromes, over_shots
 
@@ -31,15 +32,22 @@ class Decoder(Record):
 
     _graph: Graph
     _columns: Columns
-    _costs: Any
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Pickles that also hold costs have a larger bound on their messages."""
+        if fields.pop("_costs", None) is not None:
+            degrees, graph = np.diff(fields["_columns"].starts), fields["_graph"]
+            largest = jnp.full_like(graph.largest, largest_message(degrees))
+            fields["_graph"] = graph._replace(largest=largest)
+        restore(self, fields)
 
     @property
     def shape(self) -> tuple[int, int]:
         """That of the check matrix."""
-        return self._graph.checks.nodes.shape[-1], self._costs.shape[-1]
+        return self._graph.checks.nodes.shape[-1], self._graph.priors.shape[-1]
 
     def __repr__(self) -> str:
-        if not hasattr(self._costs, "shape"):  # as when it holds the axes of a `vmap`
+        if not hasattr(self._graph.priors, "shape"):  # as when it holds the axes of a `vmap`
             return "Decoder(...)"
         return "Decoder({} checks, {} columns)".format(*self.shape)
 
@@ -70,7 +78,7 @@ def decoder(h: Any, priors: Any) -> Decoder:
 
     Args:
         h: the check matrix, of shape (m, n), with at most 2**16 rows.
-        priors: the chance of an error in each column, or one for all. They may be 0, 1/2 or 1.
+        priors: the chance of an error in each column, or one for all. Each is from 0 to 1.
 
     Returns:
         A pytree, for `decode`.
@@ -82,27 +90,23 @@ def decoder(h: Any, priors: Any) -> Decoder:
         >>> decoder([[1, 1, 0], [0, 1, 1]], [0.1, 0, 0.5]).shape
         (2, 3)
     """
-    h = as_matrix("h", h)
-    static_int("the rows of h", len(h), 0, MAX_CHECKS)
+    h = on_host("h", as_checks(h, MAX_CHECKS))
     if not is_concrete(priors := reals("priors", priors)):
         raise TypeError("this is a host step, which needs the priors: do it outside jit")
-    if priors.shape not in ((), (h.columns,)):
-        raise ValueError(
-            f"priors must be one number or have shape ({h.columns},), not {priors.shape}"
-        )
-    priors = np.broadcast_to(np.asarray(priors, np.float64), h.columns)
+    if priors.shape not in ((), (n := h.shape[1],)):
+        raise ValueError(f"priors must be one number or have shape ({n},), not {priors.shape}")
+    priors = np.broadcast_to(np.asarray(priors, np.float64), n)
     if not ((priors >= 0) & (priors <= 1)).all():
         raise ValueError("priors are probabilities, and must be from 0 to 1")
-    with np.errstate(divide="ignore"):
-        costs = -np.log(priors).astype(np.float32)
-    return jax.device_put(Decoder(graph_of(on_host("h", h), priors), columns_of(h), costs))
+    return jax.device_put(Decoder(graph_of(h, priors), columns_of(h)))
 
 
 def decode(decoder: Decoder, syndromes: Any, *, iterations: int = 30, sweep: int = 0) -> Decoded:
     """A likely error for each syndrome, by min-sum belief propagation and then by `osd`.
 
     All messages are sent at once, scaled by 5/8. A shot stops as soon as its error has the
-    syndrome. If it never does, its columns are ordered by their beliefs, and cost log(1 / prior).
+    syndrome. If it never does, its columns are ordered by their beliefs. A column with the prior p
+    then costs |log((1 - p) / p)| if it differs from its likelier value.
 
     Args:
         decoder: from `decoder`.
@@ -125,7 +129,7 @@ def decode(decoder: Decoder, syndromes: Any, *, iterations: int = 30, sweep: int
         performance, Quantum 5 (2021).
     """
     require_type("decoder", decoder, Decoder, "make one with codes.decoder(h, priors)")
-    if decoder._costs.ndim != 1:
+    if decoder._graph.priors.ndim != 1:
         raise ValueError("this is a batch of decoders: use it under vmap")
     iterations = static_int("iterations", iterations, 0, MAX_ITERATIONS)
     sweep = static_int("sweep", sweep, 0, MAX_SWEEP)
@@ -140,7 +144,14 @@ def _decode(decoder: Decoder, syndromes: Any, iterations: int, sweep: int) -> De
 
 
 def _one_chunk(decoder: Decoder, syndromes: jax.Array, iterations: int, sweep: int) -> Decoded:
-    errors, converged, orders = propagate(decoder._graph, syndromes, iterations)
-    known, costs = (errors, converged), decoder._costs[None]
-    errors, ok = solve_in_order(decoder._columns, syndromes, orders, costs, known, sweep)
-    return Decoded(errors, converged == 1, ok == 1)
+    """It decodes the difference from the likeliest error, in which no prior is over 1/2."""
+    graph, columns = decoder._graph, decoder._columns
+    ratios = jnp.zeros_like(graph.priors).at[graph.columns.nodes].set(graph.priors)
+    likeliest, costs = (ratios < 0).astype(jnp.uint8), abs(ratios)[None]
+    syndromes ^= columns.times(likeliest, decoder.shape[0])[None]
+    graph = graph._replace(priors=abs(graph.priors))
+    errors, converged, orders = propagate(graph, syndromes, iterations)
+    errors, ok = solve_in_order(columns, syndromes, orders, costs, (errors, converged), sweep)
+    return Decoded(
+        jnp.where(ok[:, None] == 1, errors ^ likeliest[None], 0), converged == 1, ok == 1
+    )

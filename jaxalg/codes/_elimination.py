@@ -18,7 +18,6 @@ from jaxalg.codes._matrices import Columns
 
 MAX_CHECKS, MAX_SWEEP = 2**16, 2**12
 MEMBERS, SWEEPING_MEMBERS = 256, 1024
-LEAST_COST = 2.0**-100  # as devices differ on sums that are subnormal
 
 
 class Memory(NamedTuple):
@@ -34,12 +33,14 @@ class Memory(NamedTuple):
 def solve_in_order(
     columns: Columns, syndromes: jax.Array, order: jax.Array, costs: Any, known: Any, sweep: int
 ) -> Any:
-    """The errors and int32 flags of some shots. `known` has them where the flag is 1 already."""
+    """The errors and int32 flags of some shots. `known` has them where the flag is 1 already.
+
+    In float32, no cost may be negative or subnormal, and no sum of finite ones may overflow.
+    """
     (shots, m), n = syndromes.shape, columns.length
     if not (m and n):
         return known[0], (~syndromes.any(axis=1)).astype(jnp.int32)
     words, costs = ceil_div(m, WORD), costs.astype(jnp.float32)
-    costs = jnp.where(costs < LEAST_COST, 0, jnp.nan_to_num(costs, nan=jnp.inf, posinf=jnp.inf))
     members = min(SWEEPING_MEMBERS if sweep else MEMBERS, m)
 
     def kernel(threads: Threads, inputs: Any, known: Any) -> Any:

@@ -72,6 +72,11 @@ def _side(pointers: np.ndarray) -> tuple[Side, np.ndarray]:
     return Side(nodes, np.zeros(firsts[-1] + 1, int), runs), entries
 
 
+def largest_message(degrees: np.ndarray) -> int:
+    """A column's messages add up to under half of `CERTAIN`, so a certain one stays the last."""
+    return 3 * CERTAIN // 4 // int(degrees.max(initial=1))
+
+
 def graph_of(h: Any, priors: np.ndarray) -> Graph:
     """For SciPy's `csc_array`."""
     by_rows = type(h)((np.arange(h.nnz), h.indices, h.indptr), h.shape).tocsr()
@@ -81,7 +86,7 @@ def graph_of(h: Any, priors: np.ndarray) -> Graph:
     columns.targets[column_edges[by_rows.data]] = check_edges
     with np.errstate(divide="ignore"):
         ratios = np.clip(np.rint(SCALE * (np.log1p(-priors) - np.log(priors))), -CERTAIN, CERTAIN)
-    largest = CERTAIN // (np.diff(h.indptr).max(initial=1) + 1)
+    largest = largest_message(np.diff(h.indptr))
 
     def narrowed(x: np.ndarray) -> np.ndarray:
         """A GPU's time goes into reading these tables."""

@@ -10,7 +10,7 @@ import scipy
 
 from jaxalg import gf2
 from jaxalg._bits import WORD, unpack_host_bits
-from jaxalg._checks import is_concrete
+from jaxalg._checks import integers, is_concrete, static_int
 
 
 class Columns(NamedTuple):
@@ -22,6 +22,12 @@ class Columns(NamedTuple):
     @property
     def length(self) -> int:
         return len(self.starts) - 2
+
+    def times(self, error: jax.Array, checks: int) -> jax.Array:
+        """The syndrome of one error."""
+        owners = jnp.cumsum(jnp.zeros_like(self.rows).at[self.starts[1:]].add(1), dtype=jnp.int32)
+        ones = jnp.pad(error.astype(jnp.int32), (0, 2))[owners]  # for the spare entry
+        return (jnp.zeros_like(ones, shape=checks).at[self.rows].add(ones) & 1).astype(jnp.uint8)
 
 
 def as_matrix(name: str, h: Any) -> gf2.BitMatrix:
@@ -38,8 +44,32 @@ def as_matrix(name: str, h: Any) -> gf2.BitMatrix:
     return h
 
 
+def as_checks(h: Any, most: int) -> Any:
+    """A bit matrix of at most so many rows. One of SciPy's stays sparse."""
+    if getattr(h, "ndim", None) == 2:  # before any entry is read
+        static_int("the rows of h", h.shape[0], 0, most)
+    h = on_host("h", h) if hasattr(h, "tocoo") else as_matrix("h", h)
+    static_int("the rows of h", h.shape[0], 0, most)
+    return h
+
+
+def _odd_entries(name: str, h: Any) -> Any:
+    """What `gf2.pack` makes of a sparse matrix. The sum of booleans is their OR, as in SciPy."""
+    if h.ndim != 2 or max(h.shape) >= 2**30:
+        raise ValueError(f"{name} must be one matrix, with sides under 2**30, not {h.shape}")
+    listed = h.tocoo()
+    values = integers(name, listed.data)
+    parities = values if values.dtype == bool else (values & 1).astype(np.uint8)
+    ones = scipy.sparse.csc_array((parities, listed.coords), h.shape).astype(np.uint8)
+    ones.data &= 1
+    ones.eliminate_zeros()
+    return ones
+
+
 def on_host(name: str, h: Any) -> Any:
     """As SciPy's `csc_array`, without unpacking a word of zeros."""
+    if hasattr(h, "tocoo"):
+        return _odd_entries(name, h)
     if not is_concrete((h := as_matrix(name, h)).words):
         raise TypeError(
             f"this is a host step, which needs the entries of {name}: do it outside jit"
@@ -51,9 +81,9 @@ def on_host(name: str, h: Any) -> Any:
     return scipy.sparse.csc_array(ones, h.shape)
 
 
-def columns_of(h: gf2.BitMatrix) -> Columns:
-    """A traced matrix could be dense, and so needs an int32 for each entry."""
-    if is_concrete(h.words):
+def columns_of(h: Any) -> Columns:
+    """From `as_checks`. A traced matrix could be dense, and so needs an int32 for each entry."""
+    if not isinstance(h, gf2.BitMatrix) or is_concrete(h.words):
         known = on_host("h", h)
         return Columns(
             np.r_[known.indptr, known.nnz].astype(np.int32),

@@ -21,9 +21,8 @@ def propagate(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
     """For each shot: an error and 1 if it converges, and otherwise zeros, 0 and an order."""
     (shots, m), n = syndromes.shape, len(graph.priors)
     if not (shots and m and n):
-        likely = jnp.zeros(n, jnp.uint8).at[graph.columns.nodes].set(jnp.uint8(graph.priors < 0))
         flags = (~syndromes.any(axis=1)).astype(jnp.int32)
-        return jnp.broadcast_to(likely, (shots, n)), flags, jnp.zeros((shots, n), jnp.int32)
+        return jnp.zeros((shots, n), jnp.uint8), flags, jnp.zeros((shots, n), jnp.int32)
     portable, kernel = (functools.partial(f, iterations=iterations) for f in (_by_rows, by_teams))
     return choose(functools.partial(on_own_shard, portable), kernel, graph, syndromes)
 

@@ -10,6 +10,7 @@ import scipy
 
 from jaxalg import gf2
 from jaxalg._backend import eager
+from jaxalg._bits import ceil_div
 from jaxalg._checks import static_int
 from jaxalg._values import Record
 from jaxalg.codes._decode import MAX_ITERATIONS, decode, decoder
@@ -131,8 +132,14 @@ class _Compiled:
         self.options = dataclasses.asdict(options)
 
     def decode_shots_bit_packed(self, *, bit_packed_detection_event_data: np.ndarray) -> np.ndarray:
-        packed, shots = bit_packed_detection_event_data, len(bit_packed_detection_event_data)
+        packed, detectors = np.asarray(bit_packed_detection_event_data), self.decoder.shape[0]
+        if packed.shape[1:] != (width := ceil_div(detectors, 8),) or packed.dtype != np.uint8:
+            raise ValueError(
+                f"{detectors} detectors need uint8 of shape (shots, {width}), packed by "
+                f"little-endian bits, not {packed.dtype} of shape {packed.shape}"
+            )
+        shots = len(packed)
         packed = np.pad(packed, [(0, eager.room_for(shots, LEAST_SHOTS) - shots), (0, 0)])
-        syndromes = np.unpackbits(packed, axis=1, count=self.decoder.shape[0], bitorder="little")
+        syndromes = np.unpackbits(packed, axis=1, count=detectors, bitorder="little")
         flips = gf2.matvec(self.observables, decode(self.decoder, syndromes, **self.options).error)
         return np.packbits(np.asarray(flips)[:shots], axis=1, bitorder="little")

@@ -33,7 +33,7 @@ def propagate(h, priors, syndrome, iterations):
     """The last beliefs, in units of 2**-12, and whether they have the syndrome."""
     with np.errstate(divide="ignore"):
         start = np.clip(np.rint(2**12 * np.log((1 - priors) / priors)), -(2**29), 2**29).astype(int)
-    largest, answers = 2**29 // (max(h.sum(axis=0).max(), 1) + 1), np.zeros(h.shape, int)
+    largest, answers = 3 * 2**27 // max(h.sum(axis=0).max(), 1), np.zeros(h.shape, int)
     for turn in range(iterations + 1):
         beliefs = start + answers.sum(axis=0)
         if (converged := (h @ (beliefs < 0) % 2 == syndrome).all()) or turn == iterations:

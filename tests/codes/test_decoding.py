@@ -1,6 +1,8 @@
 """Ordered statistics and belief propagation, against their definitions and against `ldpc`."""
 
 import functools
+import itertools
+import tracemalloc
 
 import jax
 import numpy as np
@@ -55,21 +57,103 @@ class TestDecode:
         priors[10:14] = 0, 0.5, 0.5, 0.75
         syndromes, decoder = syndromes_for(h, rng, 70), codes.decoder(h, priors)
         found = jax.device_get(codes.decode(decoder, syndromes, iterations=iterations, sweep=sweep))
-        with np.errstate(divide="ignore"):
-            costs = -np.log(priors)
-        for k, syndrome in enumerate(syndromes):
-            beliefs, converged = plain.propagate(h, priors, syndrome, iterations)
-            order = np.argsort(beliefs, stable=True)
+        likeliest, chances = priors > 0.5, np.minimum(priors, 1 - priors)
+        costs = np.log((1 - chances) / np.maximum(chances, 1e-300))
+        for k, syndrome in enumerate((syndromes + h @ likeliest) % 2):
+            beliefs, converged = plain.propagate(h, chances, syndrome, iterations)
+            order, ours = np.argsort(beliefs, stable=True), found.error[k] ^ likeliest
             error = beliefs < 0 if converged else plain.osd(h, syndrome, order, costs, sweep)
             assert (found.converged[k], found.ok[k]) == (converged, error is not None)
             if error is None:
                 assert not found.error[k].any()
             elif sweep:  # whose ties may round either way
-                assert (h @ found.error[k] % 2 == syndrome).all()
-                assert costs[found.error[k] == 1].sum() == pytest.approx(costs[error == 1].sum())
+                assert (h @ ours % 2 == syndrome).all()
+                assert costs[ours == 1].sum() == pytest.approx(costs[error == 1].sum(), abs=1e-2)
             else:
-                assert (found.error[k] == error).all()
+                assert (ours == error).all()
         assert not iterations or 5 < found.converged.sum() < 65
+
+
+@pytest.mark.parametrize(("iterations", "sweep"), [(0, 2), (30, 0)])
+def test_priors_from_0_to_1_against_brute_force(iterations, sweep, rng, backend):
+    """With two free columns, a sweep of 2 sees every error that has the syndrome."""
+    errors, syndromes = (np.array(list(itertools.product((0, 1), repeat=k))) for k in (7, 5))
+    h = np.c_[np.tri(5, dtype=int), [[1, 0], [1, 1], [0, 1], [1, 0], [1, 1]]]
+    for _ in range(30):
+        priors = rng.choice([0, 1, 0.5, 0.999, 1e-3, *rng.random(5)], 7)
+        decoded = codes.decode(
+            codes.decoder(h, priors), syndromes, iterations=iterations, sweep=sweep
+        )
+        found = np.asarray(decoded.error)
+        ours, chances = (np.where(x, priors, 1 - priors).prod(axis=1) for x in (found, errors))
+        best = np.array([chances[(errors @ h.T % 2 == s).all(axis=1)].max() for s in syndromes])
+        assert decoded.ok.all() and (found @ h.T % 2 == syndromes).all()
+        assert ((ours > 0) == (best > 0)).all()
+        assert not sweep or ours == pytest.approx(best, rel=2e-3)
+
+
+def test_a_certain_column_stays_last_however_hard_its_checks_push():
+    """Nine checks would rather have the certain column than the nine doubtful ones."""
+    h = np.block([[np.ones((9, 2), int), np.eye(9, dtype=int)], [0, 1, *[0] * 9]])
+    h = np.r_[np.c_[h, np.zeros((10, 2), int)], [[0] * 11 + [1, 1]]]
+    decoder = codes.decoder(h, [0, 0.1, *[1e-9] * 9, 0.1, 0.1])
+    assert codes.decode(decoder, [1] * 9 + [0, 1]).error[0] == 0
+
+
+@pytest.mark.parametrize("sweep", [0, 4])
+def test_every_single_fault_is_corrected(sweep, backend):
+    ring, one = gf2.circulant(5, [0, 1]), gf2.eye(5)
+    a, b = gf2.kron(ring, one), gf2.kron(one, ring)
+    h, faults = np.asarray(gf2.concatenate([a, b], axis=1)), np.eye(50, dtype=np.uint8)
+    for usual in np.zeros(50, np.uint8), np.uint8(np.arange(50) % 3 == 0):
+        decoder = codes.decoder(h, np.where(usual, 0.99, 0.01))
+        errors = faults ^ usual
+        assert (codes.decode(decoder, errors @ h.T % 2, sweep=sweep).error == errors).all()
+
+
+@pytest.mark.parametrize("put", [np.asarray, jax.numpy.asarray], ids=["host", "device"])
+def test_costs_of_any_scale_are_compared(put, backend):
+    h, costs = [[1, 0, 1, 1], [0, 1, 1, 0]], np.array([2.0, 2, 3, 9])
+    rows = [scale * costs for scale in (1e-300, 1e-40, 1, 1e38, 1e39, 1e300)]
+    rows += [[1e39, 1, 3, 1], [1, 1, 1.5, 1e300], [1e39, 1e39, 1.5e39, 1e39], [1e-300, 2, 1, 9]]
+    found = codes.osd(h, [1, 1], range(4), costs=put(np.array(rows)), sweep=1)
+    assert found.error.tolist() == [
+        [0, 0, 1, 0],
+        *[[0, 0, 1, 0]] * 5,
+        [0, 1, 0, 1],
+        *[[0, 0, 1, 0]] * 3,
+    ]
+
+
+def test_a_device_cost_that_is_none_is_flagged():
+    costs = jax.numpy.array([[1.0] * 7, [-1.0] * 7, [np.nan] * 7])
+    found = codes.osd(HAMMING, [0, 0, 1], range(7), costs=costs, sweep=3)
+    assert found.ok.tolist() == found.error.any(axis=1).tolist() == [True, False, False]
+
+
+def test_a_sparse_matrix_is_never_made_dense():
+    def peak_of(call, rows):
+        tracemalloc.start()
+        try:
+            call(scipy.sparse.eye_array(rows, 2**15, dtype=int))
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    def refused(h):
+        for call in lambda: codes.decoder(h, 0.1), lambda: codes.osd(h, [0], [0]):
+            with pytest.raises(ValueError, match="65536"):
+                call()
+
+    assert peak_of(refused, 2**16 + 1) < 2**22
+    assert peak_of(lambda h: codes.decoder(h, 0.1), 2**16) < 2**26
+
+
+def test_repeated_entries_of_a_sparse_matrix_add_up():
+    places = [0, 0, 0, 1, 1], [0, 0, 1, 1, 0]
+    for data in [1, 1, 3, -1, 256], [True, True, False, True, False]:
+        h = scipy.sparse.coo_array((data, places))
+        assert codes.decoder(h, 0.1) == codes.decoder(gf2.pack(h), 0.1)
 
 
 def test_certain_priors_are_kept():

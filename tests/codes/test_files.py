@@ -39,7 +39,7 @@ def test_files_as_people_save_them(text, read):
 def test_round_trips(name, tmp_path):
     for h in H, HAMMING.T, np.zeros((0, 2), int), np.zeros((2, 2), int):
         codes.write_alist(tmp_path / name, h)
-        assert codes.read_alist(tmp_path / name, columns_first=True) == h
+        assert codes.read_alist(tmp_path / name) == h
     codes.write_alist(tmp_path / "plain", H)
     assert (tmp_path / "plain").read_text() == TEXT
 
@@ -47,8 +47,10 @@ def test_round_trips(name, tmp_path):
 def test_either_size_may_come_first(tmp_path):
     codes.write_alist(path := tmp_path / "h.alist", H.T)
     assert codes.read_alist(path, columns_first=False) == H
-    with pytest.warns(UserWarning, match="taken for the rows"):
-        assert codes.read_alist(path) == H
+    path.write_text(path.read_text().partition("#")[0])
+    assert codes.read_alist(path, columns_first=True) == H.T
+    with pytest.raises(ValueError, match="starts with its smaller size"):
+        codes.read_alist(path)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +100,16 @@ def test_a_model_is_flattened_and_merged(stim):
     assert model.priors.tolist() == pytest.approx([0.26, 0.01, 0.01])
     with pytest.raises(TypeError, match="detector_error_model"):
         codes.error_model(stim.Circuit())
+
+
+@pytest.mark.parametrize(
+    "events", [np.zeros((1, 10), np.uint8), np.zeros((1, 1), np.uint8), np.zeros((1, 2), bool)]
+)
+def test_sinter_refuses_events_that_are_not_packed_for_its_model(events, stim):
+    dem = stim.DetectorErrorModel("error(0.1) D0 L0\nerror(0.1) D9 L0")
+    compiled = codes.SinterDecoder().compile_decoder_for_dem(dem=dem)
+    with pytest.raises(ValueError, match=r"uint8 of shape \(shots, 2\)"):
+        compiled.decode_shots_bit_packed(bit_packed_detection_event_data=events)
 
 
 @pytest.mark.exhaustive

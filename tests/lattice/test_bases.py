@@ -1,9 +1,12 @@
 import contextlib
 import importlib
 import sys
+from decimal import Decimal
+from fractions import Fraction
 
 import flint
 import hypothesis
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -62,18 +65,66 @@ def fpylll():
     return importlib.import_module("fpylll")
 
 
-@pytest.mark.parametrize("method", ["flint", "fpylll"])
 @pytest.mark.parametrize("scale", [1, 0.25])
-def test_lll_on_dependent_generators(method, scale, rng):
-    if method == "fpylll":
-        fpylll()
+def test_lll_on_dependent_generators(scale, rng):
     basis = rng.integers(-999, 999, (4, 5))
     generators = np.r_[2 * basis, np.zeros((1, 5), int), 3 * basis[::-1]] * scale
-    reduced, transform = lll(generators, method=method)
+    reduced, transform = lll(generators)
     assert np.array_equal(transform @ generators, reduced)
     found = flint.fmpz_mat((reduced / scale).astype(int).tolist())
     assert found.hnf() == flint.fmpz_mat(basis.tolist()).hnf()
     assert_is_reduced(reduced)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("rank", "n", "d"), [(1, 2, 1), (2, 3, 2), (2, 3, 3), (3, 7, 3), (3, 4, 6)]
+)
+def test_lll_on_generators_that_are_dependent_but_for_rounding(rank, n, d, dtype, rng):
+    for scale in 1e-20, 1, 1e20:
+        basis = scale * np.linalg.qr(rng.normal(size=(d, rank)))[0].T * rng.uniform(1, 2, (rank, 1))
+        combinations = rng.integers(-3, 4, (n, rank))
+        combinations[-rank:] = np.tri(rank)
+        generators = (combinations @ basis).astype(dtype)
+        reduced, transform = lll(generators)
+        assert abs(flint.fmpz_mat((transform @ combinations).tolist()).det()) == 1
+        np.testing.assert_allclose(reduced, transform @ combinations @ basis, atol=1e-3 * scale)
+        assert_is_reduced(reduced / scale)
+
+
+def test_lll_keeps_short_vectors_that_are_no_noise():
+    assert np.abs(lll([[1e15 + 1, 1e15], [1e15, 1e15 - 1]]).basis).sum() == 2
+    assert len(lll([[1e-30, 2e-30], [0.1, 0.3]]).basis) == 2
+    powers = np.c_[np.eye(3), 1e15 * (1 + 2**0.5) ** np.arange(3)]  # for a minimal polynomial
+    assert np.abs(lll(powers).transform[0]).tolist() == [1, 2, 1]
+
+
+def test_a_traced_lll_gives_no_noise_either():
+    rows = np.array([[0.1, 0.2, 0.7], [0.3, 0.1, 0.1], [0.4, 0.3, 0.8]])
+    assert not jax.jit(lll)(rows).basis.any()
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ([[Fraction(1, 3)], [Fraction(1, 2)]], Fraction(1, 6)),
+        ([[Decimal("0.1")], [Decimal("0.25")], [3]], Fraction(1, 20)),
+        (flint.fmpq_mat([[flint.fmpq(2, 7)], [flint.fmpq(3, 7)]]), Fraction(1, 7)),
+        (np.array([[2**80 + 1], [Fraction(2**80)]]), 1),
+    ],
+)
+def test_lll_is_exact_on_fractions(rows, expected):
+    ((found,),) = lll(rows).basis
+    assert abs(found) == expected and isinstance(found, Fraction)
+
+
+def test_no_exact_entry_is_rounded_for_the_sake_of_a_float(tmp_path):
+    for exact in 2**60 + 1, Fraction(1, 3):
+        with pytest.raises(TypeError, match=r"mixes 0\.5"):
+            lll([[exact], [0.5]])
+    (path := tmp_path / "basis").write_text(f"[[0.5 0]\n[0 {2**60 + 1}]]")
+    with pytest.raises(ValueError, match="line 2: float64 cannot hold"):
+        read_basis(path)
 
 
 def fpylll_matrix(rows):
@@ -116,7 +167,10 @@ def test_the_threshold_in_two_dimensions():
     ("call", "message"),
     [
         (lambda: lll([[0, 0], [0, 0]]), "all rows of basis are zero"),
-        (lambda: lll(ROWS, method="bkz"), "method must be"),
+        (lambda: lll([[1.0], [2**0.5]]), "rounding decides their lattice"),
+        (lambda: lll([[1.0, 0.5], [2**0.5, 0.5], [3**0.5, 0.5]]), "rounding decides"),
+        (lambda: lll([[0.1, 0.3], [0.2, 0.6 + 1e-13]]), "rounding decides"),
+        (lambda: write_basis("unwritten", [[Fraction(1, 3)]]), "no fractions"),
         (lambda: profile([[2**50, 3, 1], [5, 2**50, 1], [2**50 + 5, 2**50 + 3, 2]]), "row 2 lies"),
         (lambda: from_complex(np.ones((3, 2)), np.ones(2)), "received"),
         (lambda: lll([[1.0, np.nan]]), "NaN"),

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,7 +73,7 @@ def write_basis(path: str | os.PathLike[str], basis: Any) -> None:
         basis: integers of any size, or finite floats.
 
     Raises:
-        ValueError: if it is no matrix, or is empty.
+        ValueError: if it is no matrix, is empty, or holds Fractions.
         OSError: if the file cannot be written.
 
     Examples:
@@ -85,6 +86,8 @@ def write_basis(path: str | os.PathLike[str], basis: Any) -> None:
     rows = exact_numbers("basis", host_matrix("basis", basis))
     if rows.ndim != 2 or not rows.size:
         raise ValueError(f"basis must be a matrix with at least one entry, not {rows.shape}")
+    if isinstance(rows.flat[0], Fraction):
+        raise ValueError("the format has no fractions: multiply the basis by their denominator")
     # Unlike str, Decimal writes integers of over 4300 digits.
     entry = repr if rows.dtype.kind == "f" else lambda x: str(Decimal(x))
     lines = (f"[{' '.join(map(entry, row))}]\n" for row in rows.tolist())
@@ -160,4 +163,10 @@ def _as_array(rows: list[_Row]) -> np.ndarray:
         return np.asarray(
             integers("the matrix", [[int(Decimal(x)) for x in r.words] for r in rows])
         )
+    for number, words, _ in rows:
+        if rounded := [x for x in words if _INTEGER.fullmatch(x) and Decimal(x) != float(x)]:
+            raise ValueError(
+                f"line {number}: float64 cannot hold {rounded[0][:40]}, and other entries have "
+                "decimals: write them all as integers"
+            )
     return host_floats("the matrix", [list(map(float, row.words)) for row in rows])

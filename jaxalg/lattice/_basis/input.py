@@ -1,5 +1,8 @@
 """Bases and inner products, as users hand them over."""
 
+import numbers
+from decimal import Decimal
+from fractions import Fraction
 from typing import Any
 
 import jax
@@ -79,9 +82,29 @@ def host_floats(name: str, x: Any) -> np.ndarray:
 
 
 def exact_numbers(name: str, x: Any) -> np.ndarray:
-    """Integers of any size if all entries are integers by type, and otherwise finite float64."""
+    """Integers of any size, finite float64, or Fractions: the first that holds every entry."""
     try:
         array = np.asarray(integers(name, x))
     except TypeError:
-        return host_floats(name, x)
+        given = None if hasattr(x, "dtype") and x.dtype != object else np.array(x, object)
+        if given is None or all(map(_is_float, given.flat)):
+            return host_floats(name, x)
+        return np.array([_fraction(name, x) for x in given.flat]).reshape(given.shape)
     return array.astype(np.int64) if array.dtype == bool else array
+
+
+def _is_float(x: Any) -> bool:
+    """Or no number at all, which `host_floats` then refuses."""
+    if isinstance(x, numbers.Integral):
+        return abs(int(x)) <= 2**53
+    return not (hasattr(x, "denominator") or isinstance(x, Decimal))
+
+
+def _fraction(name: str, x: Any) -> Fraction:
+    if hasattr(x, "denominator"):
+        return Fraction(int(x.numerator), int(x.denominator))
+    if isinstance(x, Decimal) and x.is_finite():
+        return Fraction(x)
+    raise TypeError(
+        f"{name} mixes {x!r} with numbers that float64 would round: make each an int or a Fraction"
+    )
