@@ -62,15 +62,20 @@ def sparse_values():
     return analysis, sparse.cholesky(analysis, [2.0, 1.0, 2.0]), analysis.layout, *maps
 
 
-def proof_values():
-    protocol, trace = stark.Plonky3(final_length=8, queries=4, query_bits=8), np.ones((3, 32), int)
-    proof = stark.prove(lambda row, *_: [row**3 - 1], stark.Goldilocks(trace), [], protocol)
-    return proof, stark.Challenger(protocol).observe(bytes(8)), stark.LambdaVM(arity=(4, 2))
+def cubes(row, next_row, public):
+    return [row**3 - 1]
 
 
-def other_field_values():
+def proof_values(**options):
+    protocol = stark.Plonky3(final_length=8, queries=4, query_bits=8, **options)
+    proof = stark.prove(cubes, stark.Goldilocks(np.ones((3, 32), int)), [], protocol)
+    challenger = stark.Challenger(protocol).observe(bytes(8))
+    return proof, challenger, stark.LambdaVM(arity=(4, 2), **options)
+
+
+def other_field_values(**options):
     table, instance = stark.KoalaBear([[0, 1, 2, -1]]), stark.Poseidon2(stark.KoalaBear)
-    protocol = stark.Plonky3(hash=instance, extension=4)
+    protocol = stark.Plonky3(hash=instance, extension=4, **options)
     arrays = table, stark.Ext4(stark.BabyBear(-1)), stark.Ext2([1, 2])
     return *arrays, stark.commit(table, hash=instance), stark.Challenger(protocol), protocol
 
@@ -79,6 +84,31 @@ def codes_values():
     h, key = [[1, 1, 0], [0, 1, 1]], jax.random.key(0)
     decoder = codes.decoder(h, 0.1)
     return decoder, codes.decode(decoder, [1, 0]), codes.distance_search(h, None, key, 1)
+
+
+def later_values():
+    """Those that the first release lacked, and that a later one stores in another way."""
+    h, row = [[1, 1, 0], [0, 1, 1]], np.arange(2)
+    hollow = [0, 1, 2], [1, 0]
+    pivoted = (
+        sparse.ldl(sparse.analyze(([2.0, 2.0], *hollow[::-1])), [2.0, 2.0], refine=2),
+        sparse.lu(sparse.analyze(([2.0, 0.5], *hollow[::-1]), view="general"), [2.0, 0.5]),
+    )
+    results = (
+        codes.osd(h, [1, 0], range(3)),
+        codes.logicals([[1, 1, 1, 1]], [[1, 1, 1, 1]]),
+        codes.distance_bound(h, None, jax.random.key(0), 1),
+        codes.ErrorModel(gf2.pack(h), np.full(3, 0.1), gf2.pack([[1, 0, 0]])),
+        lattice.Closest(*[row] * 4),
+    )
+    return codes.decoder(h, [0.9, 1, 0.1]), *pivoted, *results
+
+
+def homotopy_values():
+    """With d2 by a chosen homotopy, and by the zero one."""
+    wedge = ext.cell_module({"x": 0, "y": 1})
+    choices = {(0, 2, 0): "y"}, {}
+    return [ext.resolve(wedge, 2, 2).choose_homotopy(x).extend(2, 2, d2=True) for x in choices]
 
 
 VALUES = {
@@ -92,8 +122,14 @@ VALUES = {
     "combinatorics": combinatorics_values,
     "lattice": lattice_values,
     "sparse": sparse_values,
+    "later": later_values,
 }
+
+
+def all_values():
+    return {name: make() for name, make in VALUES.items()} | {"homotopies": homotopy_values()}
+
 
 if __name__ == "__main__":
     jax.config.update("jax_enable_x64", True)
-    Path(sys.argv[1]).write_bytes(pickle.dumps({name: make() for name, make in VALUES.items()}))
+    Path(sys.argv[1]).write_bytes(pickle.dumps(all_values()))

@@ -7,17 +7,17 @@ import jax
 import numpy as np
 import pytest
 
-from jaxalg import lattice, stark, steenrod
+from jaxalg import codes, lattice, stark, steenrod
 from tests.ext.checks import TOGETHER, differentials
-from tests.stored import VALUES
+from tests.stored import VALUES, all_values, cubes
 
 pytestmark = TOGETHER
 
 
-@pytest.fixture(params=["d60a4e1", "now"], scope="module")
+@pytest.fixture(params=["d60a4e1", "6100b2d", "now"], scope="module")
 def stored(request):
     if request.param == "now":
-        return pickle.loads(pickle.dumps({name: make() for name, make in VALUES.items()}))
+        return pickle.loads(pickle.dumps(all_values() | {"is_new": True}))
     return pickle.loads((Path(__file__).parent / f"releases/{request.param}.pickle").read_bytes())
 
 
@@ -25,9 +25,9 @@ def stored(request):
 def test_values_are_whole(family, stored):
     if family not in stored:
         pytest.skip("that release had no such values")
-    (old, old_structure), (new, new_structure) = (
-        jax.tree.flatten(values) for values in (stored[family], VALUES[family]())
-    )
+    has_protocols = family in ("proofs", "other_fields")
+    fresh = VALUES[family](**{"binds_air": "is_new" in stored} if has_protocols else {})
+    (old, old_structure), (new, new_structure) = map(jax.tree.flatten, (stored[family], fresh))
     assert old_structure == new_structure
     for x, y in zip(old, new, strict=True):
         if np.asarray(y).dtype.kind == "f":  # the host's LAPACK and the device both round
@@ -41,6 +41,23 @@ def test_a_resolution_goes_on(stored):
     assert module == resolution.module == same and module.name == same.name
     assert bottom == resolution.basis(-1, 0)[0]
     assert differentials(resolution.extend(8, 3)) == differentials(fresh.extend(8, 3))
+
+
+@pytest.mark.exhaustive
+def test_proofs_decoders_factors_and_homotopies_keep_their_meaning(stored):
+    if "later" not in stored:
+        pytest.skip("that release had no such values")
+    proof, (decoder, ldl, lu, *_) = stored["proofs"][0], stored["later"]
+    assert stark.verify_proof(cubes, proof, [], proof.protocol, columns=3, rows=32)
+    assert codes.decode(decoder, [[0, 1], [1, 0]]).error.tolist() == [[1, 1, 0], [0, 1, 1]]
+    np.testing.assert_allclose([ldl.solve([2.0, 4]), lu.solve([2.0, 4])], [[2, 1], [8, 1]])
+    chosen, zero = stored["homotopies"]
+    assert chosen.d2(1, 0).any()
+    if "is_new" not in stored:  # when to choose zero left no trace
+        with pytest.raises(ValueError, match="does not decide"):
+            zero.d2(1, 0)
+        zero.choose_homotopy({})
+    assert not zero.d2(1, 0).any()
 
 
 @pytest.mark.exhaustive

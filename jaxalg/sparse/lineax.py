@@ -10,6 +10,7 @@
 [2.0, -1.0]
 """
 
+import dataclasses
 from typing import Any
 
 import jax
@@ -20,7 +21,7 @@ from jaxalg._checks import require_type
 from jaxalg.sparse._numeric.factor import Factor
 from jaxalg.sparse._numeric.factorizations import cholesky, ldl
 from jaxalg.sparse._numeric.products import times
-from jaxalg.sparse._numeric.symmetry import symmetric_values
+from jaxalg.sparse._numeric.symmetry import nan_where_unsymmetric, symmetric_values
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 __all__ = ["Operator", "Solver"]
@@ -38,7 +39,11 @@ class Operator(lineax.AbstractLinearOperator):
     values: jax.Array
 
     def __init__(self, analysis: Analysis, values: Any) -> None:
-        self.analysis, self.values = analysis, jnp.asarray(symmetric_values(analysis, values, True))
+        values, is_unchecked = symmetric_values(analysis, values, check=True)
+        self.values = jnp.asarray(
+            nan_where_unsymmetric(analysis, values) if is_unchecked else values
+        )
+        self.analysis = dataclasses.replace(analysis, _has_fixed_order=True)
 
     def mv(self, vector: jax.Array) -> jax.Array:
         return times(self.analysis, self.analysis._stored.with_real_diagonal(self.values), vector)
@@ -83,7 +88,7 @@ class Solver(lineax.AbstractLinearSolver):
 
     def init(self, operator: Any, options: dict[str, Any]) -> Factor:
         require_type("operator", operator, Operator, "make one with sparse.lineax.Operator")
-        return (cholesky if self.definite else ldl)(operator.analysis, operator.values)
+        return (cholesky if self.definite else ldl)(operator.analysis, operator.values, check=False)
 
     def compute(self, state: Factor, vector: jax.Array, options: dict[str, Any]) -> Any:
         result = lineax.RESULTS.where(state.ok, lineax.RESULTS.successful, lineax.RESULTS.singular)

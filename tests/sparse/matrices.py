@@ -8,6 +8,10 @@ import scipy.sparse as sp
 from jaxalg import sparse
 
 
+def triplets(a):
+    return a.data, a.coords
+
+
 def grid(side):
     line = sp.diags_array([1.0, 1.0, 1.0], offsets=[-1, 0, 1], shape=(side, side))
     return sp.kronsum(line, line).toarray() != 0
@@ -41,7 +45,7 @@ def mixed():
     chosen = rng.permutation(np.append(np.arange(len(rows)), rng.integers(0, 150, 200)))
     pairs = np.sort(label[np.stack([rows, columns])[:, chosen]], axis=0)
     a = sp.coo_array((np.ones(len(chosen)), (pairs[1], pairs[0])), shape=pattern.shape)
-    return a, sparse.analyze(a, label)
+    return a, sparse.analyze(triplets(a), label)
 
 
 @functools.cache
@@ -51,7 +55,7 @@ def hollow(dtype):
     degrees = np.bincount(np.r_[a.row, a.col])
     values = np.where(a.row == a.col, degrees[a.row] < 12, random(rng, a.nnz, dtype))
     a = sp.coo_array((values, a.coords))
-    return a, sparse.analyze(a)
+    return a, sparse.analyze(triplets(a))
 
 
 @functools.cache
@@ -61,7 +65,7 @@ def unsymmetric():
     kept = rng.random(a.nnz) < 0.7
     rows, columns = rng.permutation(178)[np.r_[a.row, a.col[kept]]], np.r_[a.col, a.row[kept]]
     a = sp.coo_array((rng.normal(size=len(rows)), (rows, columns)))
-    return a, sparse.analyze(a, view="general")
+    return a, sparse.analyze(triplets(a), view="general")
 
 
 def random(rng, shape, dtype):

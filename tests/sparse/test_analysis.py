@@ -104,7 +104,7 @@ def test_a_star_is_cheap_with_its_hub_last_and_refused_with_it_first():
     with pytest.raises(ValueError, match="2,147,516,416 entries"):
         sparse.analyze(a, np.arange(n))
     analysis = sparse.analyze(a, np.arange(n)[::-1])
-    assert (analysis.factor_nnz, sparse.cholesky(analysis, a.data).logdet()) == (131_071, 0)
+    assert (analysis.factor_nnz, sparse.cholesky(analysis, a).logdet()) == (131_071, 0)
 
 
 @pytest.mark.exhaustive
@@ -113,12 +113,12 @@ def test_columns_that_share_a_dense_border_share_their_updates(rng):
     a = sp.block_array([[sp.eye_array(3200), None], [x, np.tril(x @ x.T + 2 * np.eye(100))]])
     analysis = sparse.analyze(a, np.arange(3300))
     assert analysis._schedule.storage < 3 * analysis.factor_nnz  # or else 50 times
-    assert sparse.cholesky(analysis, a.data).logdet() == pytest.approx(100 * np.log(2), rel=1e-11)
+    assert sparse.cholesky(analysis, a).logdet() == pytest.approx(100 * np.log(2), rel=1e-11)
 
 
 def test_the_matrix_is_left_as_it_was_even_inside_jit():
     a = sp.csr_array(([1.0, 3, 0.5, 3, 0.5], [0, 0, 0, 1, 0], [0, 2, 5]))
-    x = jax.jit(lambda values: sparse.cholesky(sparse.analyze(a), values).solve([6, 7]))(a.data)
+    x = jax.jit(lambda b: sparse.cholesky(sparse.analyze(a), a).solve(b))(np.array([6, 7]))
     assert (x.tolist(), a.indices.tolist()) == ([1, 2], [0, 0, 0, 1, 0])
     with pytest.raises(TypeError, match="host step"):
         jax.jit(sparse.analyze)(formats.BCOO.from_scipy_sparse(a))

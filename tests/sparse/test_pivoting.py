@@ -85,11 +85,11 @@ class TestOnEachDevice:
         pattern = sp.block_array([[hessian, None], [jacobian, sp.eye_array(14)]], format="coo")
         draw, trusted = functools.partial(saddle_values, rng, pattern, 24), 0
         first = np.ones(pattern.nnz) if told == "pattern" else draw(3)
-        analysis = sparse.analyze(sp.coo_array((first, pattern.coords)))
+        analysis = sparse.analyze((first, pattern.coords))
         for spread in [0, 1, 3, 4] * 15:
             values = draw(spread)
             if told == "values":
-                analysis = sparse.analyze(sp.coo_array((values, pattern.coords)))
+                analysis = sparse.analyze((values, pattern.coords))
             with sharing_programs():
                 factor = sparse.ldl(analysis, values)
             if factor.ok:
@@ -107,17 +107,17 @@ class TestOnEachDevice:
         assert 0 <= factor.failed_column < 30
         assert factor.backward_error(factor.solve(np.ones(30)), np.ones(30)) == np.inf
 
-    def test_refinement_that_diverges_does_no_harm(self, backend):
+    def test_refinement_that_diverges_gives_nan(self, backend):
         matrix, b = np.array([[1, 1, 0], [1, 1 - 2.9e-8, 0], [0, 0, -1]]), np.array([1.0, 2, 3])
         analysis = sparse.analyze(a := sp.coo_array(np.tril(matrix)))
-        factors = (sparse.ldl(analysis, a.data, regularization=1e-8, refine=k) for k in (0, 10))
-        before, after = (abs(matrix @ factor.solve(b) - b).max() for factor in factors)
-        assert after <= before * (1 + 1e-6)
+        factor = sparse.ldl(analysis, a.data, regularization=1e-8, refine=10)
+        assert np.isnan(factor.solve(b)).all()
 
-    def test_the_backward_error_shows_refinement_that_falls_short(self, backend):
-        analysis, b = sparse.analyze(sp.eye_array(2)), np.ones(2)
+    def test_refinement_that_falls_short_gives_nan_in_that_column_alone(self, backend):
+        analysis, b = sparse.analyze(sp.eye_array(2)), np.array([[1.0, 1], [1, 0]])
         factor = sparse.ldl(analysis, [1.0, -1e-12], regularization=1e-8, refine=10)
-        assert factor.backward_error(factor.solve(b), b) > 0.9
+        np.testing.assert_allclose(x := factor.solve(b), [[np.nan, 1], [np.nan, 0]], rtol=1e-15)
+        assert factor.backward_error(np.array(x), b)[0] == np.inf
 
     def test_batches_in_single_precision_with_64_bits_off(self, rng, backend):
         a, analysis = unsymmetric()
@@ -225,7 +225,7 @@ def least_objective(problem):
     def values(weights):
         return np.r_[fixed.data, np.full(n, 1e-9), -weights - 1e-9]
 
-    analysis = sparse.analyze(sp.coo_array((values(1.0 * bounded), places)))
+    analysis = sparse.analyze((values(1.0 * bounded), places))
     x, z = np.split(np.array(sparse.ldl(analysis, values(1.0 * bounded)).solve(np.r_[-q, h])), [n])
     s, z = (np.where(bounded, y + 1 + max(0, -y[bounded].min()), k) for y, k in ((-z, 0), (z, z)))
 
@@ -268,18 +268,17 @@ def test_unsymmetric_values_on_the_host_are_refused():
             factorize(analysis, values)
         with pytest.raises(ValueError, match=r"not Hermitian.*not real.*sparse\.lu"):
             factorize(sparse.analyze(sp.eye_array(1)), [1 + 1j])
-    for own, options in (
-        (values, {"check": False}),
-        (values * [1, 0, 1, 1], {}),
-        (jnp.array(values), {}),
-    ):
-        assert np.exp(sparse.cholesky(analysis, own, **options).logdet()) == pytest.approx(7)
+    for put in np.array, jnp.array:
+        for own, options in (values, {"check": False}), (values * [1, 0, 1, 1], {}):
+            assert np.exp(sparse.cholesky(analysis, put(own), **options).logdet()) == pytest.approx(
+                7
+            )
 
 
 @pytest.mark.parametrize("as_matrix", [False, True])
 def test_traced_values_can_be_asked_about_their_symmetry(as_matrix):
     rows, columns = np.array([[0, 1, 0, 0, 1, 1], [0, 0, 1, 1, 1, 1]])
-    analysis = sparse.analyze(sp.coo_array((np.ones(6) * [1, 2, 1, 1, 1, 1], (rows, columns))))
+    analysis = sparse.analyze((np.ones(6) * [1, 2, 1, 1, 1, 1], (rows, columns)))
 
     def is_symmetric(values):
         matrix = formats.BCOO((values, np.stack([rows, columns], 1)), shape=(2, 2))

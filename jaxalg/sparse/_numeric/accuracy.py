@@ -7,7 +7,14 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
-from jaxalg.sparse._numeric.panels import Entries, Factored, matvec, solve_once
+from jaxalg.sparse._numeric.panels import (
+    Entries,
+    Factored,
+    is_padding,
+    matvec,
+    solve_once,
+    unpermuted,
+)
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 ESTIMATES = 3
@@ -40,6 +47,30 @@ def backward_error(analysis: Analysis, entries: Entries, x: Any, b: Any, transpo
     shift = None if entries.shift is None else entries.shift.astype(x.real.dtype)
     entries = Entries(entries.values.astype(dtype), shift)
     return one_column(x, b) if x.ndim == 1 else jax.vmap(one_column, 1)(x, b)
+
+
+def noise(analysis: Analysis) -> jax.Array:
+    """Numbers between -1 and 1, from a hash of their places, and zeros for padding."""
+    bits = jnp.arange(1, analysis.n + 1, dtype=jnp.uint32)
+    for _ in range(3):
+        bits *= jnp.uint32(0x9E3779B1)
+        bits ^= bits >> 15
+    is_spare = unpermuted(analysis, is_padding(analysis))
+    return jnp.where(is_spare, 0, bits.astype(jnp.float32) / 2.0**31 - 1)
+
+
+def inverse_norm(factor: Factored) -> jax.Array:
+    """About the 2-norm of the scaled matrix's inverse, by a few steps of inverse iteration."""
+    assert factor.pivoting is not None
+    dtype = factor.entries.values.dtype
+    rows, columns = (x.astype(dtype) for x in factor.pivoting[:2])
+
+    def step(x: jax.Array, _: None) -> tuple[jax.Array, jax.Array]:
+        y = solve_once(factor, x / jnp.linalg.norm(x).astype(dtype) / rows) / columns
+        return y, jnp.linalg.norm(y)
+
+    start = vary_like(noise(factor.analysis).astype(dtype), factor)
+    return lax.scan(step, start, length=ESTIMATES)[1].max()
 
 
 @jit()

@@ -1,25 +1,17 @@
 """The log determinant, and the selected inverse, which is its gradient."""
 
-from typing import Any
+import functools
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
-from jaxalg.sparse._numeric.arithmetic import real, reciprocal
-from jaxalg.sparse._numeric.duals import Dual
-from jaxalg.sparse._numeric.invert import invert
-from jaxalg.sparse._numeric.panels import (
-    Entries,
-    Factored,
-    at_or_zero,
-    diagonal,
-    gradient_of_trace,
-    pivots_of,
-)
+from jaxalg.sparse._numeric.arithmetic import real
+from jaxalg.sparse._numeric.inverse import gradient_of_logdet
+from jaxalg.sparse._numeric.panels import Entries, Factored, at_or_zero, pivots_of
 from jaxalg.sparse._numeric.rules import linear_map, with_derivative
-from jaxalg.sparse._numeric.tangents import dual_panels, held
+from jaxalg.sparse._numeric.tangents import held
 
 
 @jit()
@@ -78,33 +70,12 @@ def selected_inverse(factor: Factored) -> jax.Array:
 
 def _gradient(factor: Factored) -> Entries:
     """The change of log det A is the trace of A^-1 dA."""
-
-    def from_inverse(factor: Factored) -> Entries:
-        return _through_inverse(factor, factor.panels, factor.rotations)
-
-    return with_derivative(from_inverse, _hessian_times, factor)
+    return with_derivative(gradient_of_logdet, _hessian_times, factor)
 
 
 def _hessian_times(factor: Factored, change: Factored) -> Entries:
     factor = held(factor, "logdet has no third derivative, and the inverse's entries no second")
-
-    def times(change: Entries) -> Entries:
-        return _through_inverse(factor, *dual_panels(factor, change))
-
-    own = change.entries
+    times, own = functools.partial(gradient_of_logdet, factor), change.entries
     if own.shift is None and factor.analysis.view != "general":
         own = own._replace(shift=jnp.zeros_like(own.values.real, shape=factor.analysis.n))
     return linear_map(times, times, own, own)
-
-
-def _through_inverse(factor: Factored, panels: Any, rotations: Any) -> Entries:
-    """The gradient, or from dual panels its tangent."""
-
-    def on_diagonal(like: jax.Array, x: jax.Array) -> jax.Array:
-        return jnp.zeros_like(like).at[places].set(x, unique_indices=True)
-
-    places = diagonal(factor.analysis)
-    seeds = jax.tree.map(on_diagonal, panels, reciprocal(real(panels[places])))
-    z = invert(factor.analysis._schedule, panels, rotations, seeds)
-    z = z.tangent if isinstance(z, Dual) else z
-    return gradient_of_trace(factor, jax.tree.map(lambda x: jnp.where(factor.ok, x, jnp.nan), z))

@@ -20,6 +20,7 @@ from jaxalg.sparse._numeric.sample import sample
 from jaxalg.sparse._numeric.shared import shared_number, shared_solution
 from jaxalg.sparse._numeric.solve import solve, target
 from jaxalg.sparse._numeric.symmetry import require_upper_half
+from jaxalg.sparse._numeric.values import require_fixed_order
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 
@@ -29,7 +30,7 @@ class Factor(Record):
     """The result of `cholesky`, `ldl` or `lu`. If it is not `ok`, all that it gives of A is NaN.
 
     Attributes:
-        ok: whether every pivot was usable, and after `ldl` and `lu` whether they can be trusted.
+        ok: whether the factor can be trusted.
         failed_column: int32, the column of the matrix that is most to blame, or else -1.
         inertia: int32[2], the positive and the negative eigenvalues of a factor that is `ok`.
             After `lu` it is None.
@@ -61,7 +62,8 @@ class Factor(Record):
             transpose: whether to solve with the transpose of A, which is not conjugated.
 
         Returns:
-            x, of the same shape, in the factor's precision.
+            x, of the same shape, in the factor's precision. A column is NaN if its refinement
+            falls short.
 
         Raises:
             ValueError: if b has another shape, or this is a batch of factors outside `vmap`.
@@ -100,7 +102,7 @@ class Factor(Record):
             given error bounds for coefficients and right-hand sides, Numer. Math. 6 (1964).
         """
         factor, n = self._single(), self._analysis.n
-        x, b = checked_sides("x", x, n), checked_sides("b", b, n)
+        x, b = checked_sides("x", x, n, finite=False), checked_sides("b", b, n)
         if x.shape != b.shape:
             raise ValueError(f"x must have the shape of b, {b.shape}, not {x.shape}")
         return backward_error(factor.analysis, target(factor, self._refine), x, b, bool(transpose))
@@ -198,7 +200,7 @@ class Factor(Record):
         It costs a few factorizations, and has a first derivative.
 
         Returns:
-            n real numbers.
+            n real numbers. They are NaN if pivots too near zero leave them in doubt.
 
         Raises:
             ValueError: if this is a batch of factors outside `vmap`.
@@ -220,10 +222,11 @@ class Factor(Record):
 
         Returns:
             One for each value of the matrix that was analysed, in that order. A repeated entry
-            has the whole of it each time.
+            has the whole of it each time. They are NaN where `inverse_diagonal` is.
 
         Raises:
-            ValueError: if this is a batch of factors outside `vmap`.
+            ValueError: if this is a batch of factors outside `vmap`, or the analysis is of an
+                unsorted SciPy matrix.
 
         Examples:
             >>> from jaxalg import sparse
@@ -232,6 +235,7 @@ class Factor(Record):
             [0.5, -0.5, 1.0]
         """
         require_upper_half(self._analysis)
+        require_fixed_order(self._analysis)
         return selected_inverse(self._symmetric("selected_inverse"))
 
     def _single(self) -> Factored:

@@ -18,17 +18,19 @@ def cholesky(analysis: Analysis, values: Any, *, check: bool = True) -> Factor:
 
     Args:
         analysis: of its pattern.
-        values: in the stored order of the matrix that was analysed, or else a sparse matrix of
-            SciPy or JAX within that pattern, stored in any order. The dtype sets the precision.
-        check: whether to refuse values on the host that are not symmetric or Hermitian. Of any
-            others, only the lower half of a full view is read, and the diagonal's real part.
+        values: in the stored order of the matrix that was analysed, or else a sparse matrix or
+            triplets within that pattern, stored in any order. The dtype sets the precision.
+        check: False says that only the lower half of a full view is meant, and the real part of
+            the diagonal. By default the values must be symmetric or Hermitian.
 
     Returns:
-        The factor. It is not `ok` if the matrix is not positive definite.
+        The factor. It is not `ok` if the matrix is not positive definite, is singular to working
+        precision, or fails the check on a device.
 
     Raises:
         ValueError: if there is another number of values, one on the host is not finite or fails
-            the check, or a matrix has an entry outside the pattern.
+            the check, or a matrix has an entry outside the pattern. An array is refused after the
+            analysis of an unsorted SciPy matrix, whose order may since have changed.
         TypeError: for values of half precision.
 
     Examples:
@@ -43,7 +45,8 @@ def cholesky(analysis: Analysis, values: Any, *, check: bool = True) -> Factor:
         I. S. Duff and J. K. Reid, The multifrontal solution of indefinite sparse symmetric linear
         equations, ACM Transactions on Mathematical Software 9 (1983).
     """
-    return _factor(analysis, symmetric_values(analysis, values, check), None, 0, definite=True)
+    values, check = symmetric_values(analysis, values, check)
+    return _factor(analysis, values, None, 0, definite=True, check=check)
 
 
 def ldl(
@@ -64,7 +67,7 @@ def ldl(
         regularization: of the diagonal. A number is added to positive entries and taken from the
             others. An array of shape (n,) is added as it is.
         refine: the most steps of refinement that lead each solve toward the unregularized solution.
-            `Factor.backward_error` tells whether they got there, and `ok` does not.
+            A solve that does not get there is NaN.
         check: as for `cholesky`.
 
     Returns:
@@ -85,8 +88,8 @@ def ldl(
         indefinite systems, Electronic Transactions on Numerical Analysis 23 (2006).
     """
     refine = static_int("refine", refine, 0, MAX_REFINEMENTS)
-    values = symmetric_values(analysis, values, check)
-    return _factor(analysis, values, regularization, refine, definite=False)
+    values, check = symmetric_values(analysis, values, check)
+    return _factor(analysis, values, regularization, refine, definite=False, check=check)
 
 
 def lu(analysis: Analysis, values: Any) -> Factor:
@@ -118,10 +121,10 @@ def lu(analysis: Analysis, values: Any) -> Factor:
         for unsymmetric linear systems, ACM Transactions on Mathematical Software 29 (2003).
     """
     require_analysis(analysis, general=True)
-    return _factor(analysis, values_for(analysis, values), None, 0, definite=False)
+    return _factor(analysis, values_for(analysis, values), None, 0, definite=False, check=False)
 
 
-def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, definite: bool) -> Factor:
+def _factor(analysis: Analysis, values: Any, shift: Any, refine: int, **options: bool) -> Factor:
     shift = checked_regularization(shift, analysis.n)
-    outcome, (entries, panels, pivoting) = shared_factorize(analysis, values, shift, definite)
+    outcome, (entries, panels, pivoting) = shared_factorize(analysis, values, shift, **options)
     return Factor(*outcome, analysis, *entries, panels, refine, pivoting)  # type: ignore[call-arg]

@@ -1,12 +1,14 @@
 """From the values of a matrix to its factor, and to whether that can be trusted."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
+from jaxalg._checks import is_concrete
+from jaxalg.sparse._numeric.accuracy import noise
 from jaxalg.sparse._numeric.eliminate import eliminate
 from jaxalg.sparse._numeric.panels import (
     Entries,
@@ -14,29 +16,64 @@ from jaxalg.sparse._numeric.panels import (
     Pivoting,
     as_read,
     assembled,
+    diagonal,
     is_padding,
     matvec,
     pivots_of,
     solve_once,
     unpermuted,
+    were_zero,
 )
-from jaxalg.sparse._numeric.rotations import replacement
 from jaxalg.sparse._numeric.scaling import equilibrate
+from jaxalg.sparse._numeric.symmetry import nan_where_unsymmetric
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 MOST_PROBES = 8
 STABLE = 2**12  # roundings, in the residual of a factor that is as good as its matrix allows
 SAFE_RATE = 0.25
+CANCELLED = 2 / 5  # the power of epsilon, under which a pivot's share of its entry raises doubt
+SINGULAR = 8  # roundings, in the least eigenvalue of a matrix that is scaled to a diagonal of ones
 
 
-@jit("definite")
-def factorize(analysis: Analysis, values: jax.Array, shift: Any, definite: bool) -> Any:
-    """Whether it is ok, the failed column and the inertia; and the entries, panels and pivoting."""
-    values = as_read(analysis, values)
+class Outcome(NamedTuple):
+    ok: jax.Array
+    failed_column: jax.Array
+    inertia: Any
+
+
+def factorize(
+    analysis: Analysis, values: jax.Array, shift: Any, definite: bool, check: bool
+) -> tuple[Outcome, tuple[Entries, Any, Pivoting | None]]:
+    """With `check`, values that are not symmetric make a factor that is not ok."""
+    outcome, (entries, panels, pivoting), doubt = _factorize(
+        analysis, values, shift, definite, check
+    )
+    # Outside jit, most matrices never need the second program.
+    if doubt is not None and (not is_concrete(doubt.is_raised) or doubt.is_raised):
+        failed = _singular_column(Factored(analysis, entries, panels, pivoting, outcome.ok), doubt)
+        failed = jnp.where(failed >= 0, failed, outcome.failed_column)
+        outcome = Outcome(failed < 0, failed, outcome.inertia)
+    return outcome, (entries, panels, pivoting)
+
+
+class Doubt(NamedTuple):
+    """Whether a pivot of Cholesky's has lost so much of its entry that the rest may be rounding."""
+
+    is_raised: jax.Array
+    column: jax.Array  # of the pivot that has lost most
+    diagonal: jax.Array  # of the matrix, in the factor's order
+
+
+@jit("definite", "check")
+def _factorize(
+    analysis: Analysis, values: jax.Array, shift: Any, definite: bool, check: bool
+) -> Any:
+    values = as_read(analysis, nan_where_unsymmetric(analysis, values) if check else values)
     entries = Entries(values, None if shift is None else _shift(analysis, values, shift))
     held = lax.stop_gradient(entries)
     pivoting = None if definite else Pivoting(*equilibrate(analysis, *held), None)
     storage = assembled(analysis, pivoting, held)
+    before: Any = _own_diagonal(analysis, storage) if definite else None
     panels, rotations = eliminate(analysis._schedule, storage, pivots=not definite)
     pivoting = pivoting and pivoting._replace(rotations=rotations)
     factor = Factored(analysis, held, panels, pivoting, jnp.bool_(True))
@@ -45,13 +82,47 @@ def factorize(analysis: Analysis, values: jax.Array, shift: Any, definite: bool)
     failed = _first(analysis, ~jnp.isfinite(pivots) | (definite & (pivots.real <= 0)))
     if not definite and analysis.n:
         is_faithful, worst = _probe(vary_like(factor, factor))
-        was_zero = abs(abs(pivots) / replacement(pivots.dtype) - 1) < 2**-5
+        was_zero = were_zero(pivots)
         suspect = jnp.where(was_zero.any(), _first(analysis, was_zero), worst)
         failed = jnp.where((failed >= 0) | is_faithful, failed, suspect)
     signs = jnp.where(is_padding(analysis), 0, pivots.real)
     inertia = jnp.stack([signs > 0, signs < 0]).sum(1, dtype=jnp.int32)
-    outcome = failed < 0, failed, None if analysis.view == "general" else inertia
-    return outcome, (entries, panels, pivoting)
+    outcome = Outcome(failed < 0, failed, None if analysis.view == "general" else inertia)
+    doubt = _doubt(analysis, before, pivots.real, outcome.ok) if definite and analysis.n else None
+    return outcome, (entries, panels, pivoting), doubt
+
+
+def _doubt(analysis: Analysis, before: jax.Array, pivots: jax.Array, ok: jax.Array) -> Doubt:
+    eps, shares = float(jnp.finfo(pivots.dtype).eps), pivots / before
+    rows = (~is_padding(analysis)).sum(dtype=pivots.dtype)  # each of which adds its rounding
+    is_raised = ok & (shares.min() < jnp.maximum(eps**CANCELLED, eps * rows))
+    return Doubt(is_raised, analysis.layout.perm[shares.argmin()], before)
+
+
+@jit()
+def _singular_column(factor: Factored, doubt: Doubt) -> jax.Array:
+    """The doubted one if the matrix is singular to working precision, and else -1.
+
+    The size of a pivot cannot tell, as the rounding in it depends on the null vector. A solve
+    brings that vector out. Its Rayleigh quotient is never under the least eigenvalue.
+    """
+    factor, analysis = lax.stop_gradient(factor), factor.analysis
+    dtype = factor.entries.values.dtype
+
+    def look(_: Any) -> tuple[jax.Array, jax.Array]:
+        roots = jnp.sqrt(unpermuted(analysis, doubt.diagonal)).astype(dtype)
+        b = noise(analysis).astype(dtype)
+        x = roots * solve_once(factor, roots * b)
+        is_regular = abs((x * b).sum()) > SINGULAR * jnp.finfo(dtype).eps * (abs(x) ** 2).sum()
+        return vary_like((jnp.bool_(False), jnp.where(is_regular, -1, doubt.column)), x)
+
+    # Unlike a branch, a loop is skipped under vmap too.
+    start = vary_like((doubt.is_raised, jnp.int32(-1)), (factor, doubt))
+    return lax.while_loop(lambda state: state[0], look, start)[1]
+
+
+def _own_diagonal(analysis: Analysis, storage: jax.Array) -> jax.Array:
+    return storage.at[diagonal(analysis)].get(mode="fill", fill_value=1).real
 
 
 def _shift(analysis: Analysis, values: jax.Array, shift: jax.Array) -> jax.Array:
@@ -95,22 +166,12 @@ def _probe(factor: Factored) -> tuple[jax.Array, jax.Array]:
         error -= solve_once(factor, residual)
         return steps + 1, error, jnp.where(steps == 1, is_small, is_stable)
 
-    noise = jnp.where(unpermuted(analysis, is_padding(analysis)), 0, _noise(analysis.n))
     start = (
         jnp.int32(0),
-        noise.astype(dtype) * pivoting.column_scales.astype(dtype),
+        noise(analysis).astype(dtype) * pivoting.column_scales.astype(dtype),
         jnp.bool_(False),
     )
     state = lax.while_loop(
         lambda s: (s[0] < MOST_PROBES) & ~is_faithful(s), refine, vary_like(start, factor)
     )
     return is_faithful(state), (abs(state[1]) / pivoting.column_scales).argmax().astype(jnp.int32)
-
-
-def _noise(n: int) -> jax.Array:
-    """Numbers between -1 and 1, from a hash of their places."""
-    bits = jnp.arange(1, n + 1, dtype=jnp.uint32)
-    for _ in range(3):
-        bits *= jnp.uint32(0x9E3779B1)
-        bits ^= bits >> 15
-    return bits.astype(jnp.float32) / 2.0**31 - 1

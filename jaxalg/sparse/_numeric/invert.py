@@ -18,7 +18,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref
-from jaxalg.sparse._numeric.arithmetic import Numbers, select
+from jaxalg.sparse._numeric.arithmetic import Numbers, constant, real, select
 from jaxalg.sparse._numeric.front import Front, Row, Tile
 from jaxalg.sparse._numeric.rotations import Rotation, each_rotation, rotate_slabs, rotate_square
 from jaxalg.sparse._numeric.steps import Block, Step, shared_with_children, slabs, square
@@ -54,15 +54,20 @@ def _invert_slabs(front: Front, block: Block, panels: Ref, _: Any, z: Ref) -> No
 
 def _invert_square(front: Front, block: Block, panels: Ref, rotations: Any, z: Ref) -> None:
     def finish_column(j: jax.Array) -> None:
-        def finish_entry(i: jax.Array) -> None:
+        def finished(i: jax.Array) -> Any:
             def factors(k: jax.Array) -> Any:
                 return _entry(front, z, i, k), panels[own + k]
 
-            z[own + i] = front.less(z[own + i], j + 1, front.border, factors)
+            return front.less(z[own + i], j + 1, front.border, factors)
+
+        def finish_diagonal(_: jax.Array) -> None:
+            """If it differed from its conjugate by a rounding, that would grow with each column."""
+            x = finished(j)
+            z[own + j] = constant(x, 1) * real(x)
 
         own = front.column(j)
-        front.parallel_for(j + 1, front.border, finish_entry)
-        front.parallel_for(j, j + 1, finish_entry)
+        front.parallel_for(j + 1, front.border, lambda i: z.__setitem__(own + i, finished(i)))
+        front.parallel_for(j, j + 1, finish_diagonal)
 
     front.parallel_tiles(block, functools.partial(_subtract_far_terms, front, panels, z))
     front.backwards(finish_column)

@@ -10,7 +10,7 @@ from jaxalg._checks import as_array, require_x64
 PRECISIONS = "float32", "float64", "complex64", "complex128"
 
 
-def numbers(name: str, x: Any) -> Any:
+def numbers(name: str, x: Any, finite: bool = True) -> Any:
     """An array of real or complex numbers, which are finite if they are on the host."""
     if hasattr(x, "todense"):
         raise TypeError(f"{name} must be a dense array: convert it with .todense()")
@@ -20,7 +20,7 @@ def numbers(name: str, x: Any) -> Any:
         raise TypeError(f"{name} must hold numbers, in rows of equal length") from None
     if not (jnp.issubdtype(array.dtype, jnp.number) or array.dtype == bool):
         raise TypeError(f"{name} must hold real or complex numbers, not {array.dtype}")
-    if isinstance(array, np.ndarray) and not np.isfinite(array).all():
+    if finite and isinstance(array, np.ndarray) and not np.isfinite(array).all():
         raise ValueError(f"{name} must be finite, but holds NaN or infinity")
     return array.astype(float) if array.dtype.kind in "biu" else array
 
@@ -52,8 +52,8 @@ def checked_regularization(regularization: Any, n: int) -> Any:
     return array
 
 
-def checked_sides(name: str, b: Any, n: int) -> Any:
-    array = numbers(name, b)
+def checked_sides(name: str, b: Any, n: int, finite: bool = True) -> Any:
+    array = numbers(name, b, finite)
     if array.ndim not in (1, 2) or len(array) != n:
         raise ValueError(f"{name} must have shape ({n},) or ({n}, k), not {array.shape}")
     return array

@@ -9,6 +9,7 @@ from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._numeric.arithmetic import real
 from jaxalg.sparse._numeric.halves import halves
 from jaxalg.sparse._numeric.products import quick_times
+from jaxalg.sparse._numeric.rotations import replacement
 from jaxalg.sparse._numeric.substitute import substitute
 from jaxalg.sparse._numeric.twins import Twin, lower_half, of_adjoint
 from jaxalg.sparse._symbolic.analysis import Analysis
@@ -62,6 +63,20 @@ def pivots_of(factor: Factored) -> jax.Array:
     """In the factor's order, and of its type."""
     pivots = lower_half(factor.panels).at[diagonal(factor.analysis)].get(mode="fill", fill_value=1)
     return pivots if factor.analysis.view == "general" else real(pivots)
+
+
+def were_zero(pivots: jax.Array) -> jax.Array:
+    """Which have the size of one that was put in a zero's place."""
+    return abs(abs(pivots) / replacement(pivots.dtype) - 1) < 2**-5
+
+
+def is_definite(factor: Factored) -> jax.Array:
+    """Then nothing grows in the factor."""
+    if factor.analysis.view == "general":
+        return jnp.bool_(False)
+    pivots = pivots_of(factor).real
+    is_alike = is_padding(factor.analysis) | (pivots * jnp.sign(pivots[0]) > 0)
+    return is_alike.all() & (abs(pivots) > 2 * replacement(pivots.dtype)).all()
 
 
 def unpermuted(analysis: Analysis, x: jax.Array) -> jax.Array:

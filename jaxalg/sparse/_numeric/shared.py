@@ -23,12 +23,12 @@ def _is_rare(job: Any, analysis: Analysis) -> bool:
     return eager.is_rare(job, analysis._summary)
 
 
-def shared_factorize(analysis: Analysis, values: Any, shift: Any, definite: bool) -> Any:
+def shared_factorize(analysis: Analysis, values: Any, shift: Any, **options: bool) -> Any:
     if not (_fits(analysis, values, shift) and _is_rare(factorize, analysis)):
-        return factorize(analysis, values, shift, definite)
+        return factorize(analysis, values, shift, **options)
     larger, sources = padded(analysis), [analysis.perm, values, shift]
-    entries, *_ = _resized(larger, Entries(values, shift), None, None, sources)
-    outcome, (entries, panels, pivoting) = factorize(larger, *entries, definite)
+    (values, shift), *_ = _resized(larger, Entries(values, shift), None, None, sources)
+    outcome, (entries, panels, pivoting) = factorize(larger, values, shift, **options)
     return outcome, _resized(analysis, entries, panels, pivoting, [outcome[0]])
 
 

@@ -13,17 +13,18 @@ from jaxalg.sparse._numeric.accuracy import residual_and_sizes
 from jaxalg.sparse._numeric.panels import (
     Entries,
     Factored,
-    is_padding,
+    is_definite,
     matvec,
-    pivots_of,
     solve_once,
 )
 from jaxalg.sparse._numeric.products import times
-from jaxalg.sparse._numeric.rotations import replacement
 
 MOST_STEPS = 12  # of refinement that nobody has asked for
 SETTLED = 4  # roundings of backward error
 STALLED = 256  # the same, which will do once a step no longer halves it
+GOOD_ENOUGH = (
+    2 / 3
+)  # the power of epsilon, which will do if the steps run out while they still gain
 
 
 def in_own_type(
@@ -81,7 +82,7 @@ class _Iterate(NamedTuple):
 
 
 def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.Array:
-    """The best iterate, by its componentwise backward error."""
+    """The best iterate, by its componentwise backward error, or NaN if even that falls short."""
     if not b.size or (factor.pivoting is None and not refine):
         return solve_once(factor, b, adjoint)
     analysis, entries, eps = factor.analysis, target(factor, refine), float(jnp.finfo(b.dtype).eps)
@@ -89,13 +90,16 @@ def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.
     rows, columns = (ones, ones) if factor.pivoting is None else factor.pivoting[:2]
     rows, columns = (columns, rows) if adjoint else (rows, columns)
 
+    def noise_of(x: jax.Array) -> jax.Array:
+        """The residual that rounding alone can leave in a row whose own terms are all tiny."""
+        return eps * (abs(x) / columns).max() / rows
+
     def judged(x: jax.Array) -> _Iterate:
         residual, sizes = residual_and_sizes(analysis, entries, x, b, adjoint)
-        least = eps * (abs(x) / columns).max() / rows  # where only the noise in x makes a residual
-        return _Iterate(x, residual, sizes + least + jnp.finfo(b.dtype).tiny)
+        return _Iterate(x, residual, sizes + noise_of(x) + jnp.finfo(b.dtype).tiny)
 
     def step(state: Any) -> Any:
-        steps, _, last, best = state
+        steps, _, _, last, best = state
         # Mere rounding in some rows would call for a change of x that spoils the others.
         is_noise = (steps > 0) & (abs(last.residual) <= SETTLED / 2 * eps * last.sizes)
         x = last.x + solve_once(factor, jnp.where(is_noise, 0, last.residual), adjoint)
@@ -108,23 +112,15 @@ def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.
             error > jnp.where(is_gaining | (refine > 0), SETTLED * eps, STALLED * eps)
         )
         goes_on &= steps < (refine or MOST_STEPS)
-        return (
-            steps + 1,
-            goes_on,
-            own,
-            jax.tree.map(functools.partial(jnp.where, is_best), own, best),
-        )
+        best = jax.tree.map(functools.partial(jnp.where, is_best), own, best)
+        return steps + 1, goes_on, is_gaining, own, best
 
-    is_wanted = factor.ok & (refine > 0 or ~_is_definite(factor))
+    is_wanted = factor.ok & (refine > 0 or ~is_definite(factor))
     start = _Iterate(jnp.zeros_like(b), b, ones)
-    state = vary_like((jnp.int32(0), jnp.bool_(True), start, start), (factor, b))
-    return lax.while_loop(lambda state: state[1], step, state)[-1].x
-
-
-def _is_definite(factor: Factored) -> jax.Array:
-    """Then nothing grows in the factor, and refinement has little to mend."""
-    if factor.analysis.view == "general":
-        return jnp.bool_(False)
-    pivots = pivots_of(factor).real
-    is_alike = is_padding(factor.analysis) | (pivots * jnp.sign(pivots[0]) > 0)
-    return is_alike.all() & (abs(pivots) > 2 * replacement(pivots.dtype)).all()
+    state = vary_like((jnp.int32(0), jnp.bool_(True), jnp.bool_(True), start, start), (factor, b))
+    _, _, is_gaining, _, best = lax.while_loop(lambda state: state[1], step, state)
+    terms = jnp.diff(analysis._stored.by_row.pointers).astype(ones.dtype)  # each of which rounds
+    bound = (STALLED + terms) * eps
+    bound = jnp.where(is_gaining | (refine == 0), jnp.maximum(bound, eps**GOOD_ENOUGH), bound)
+    is_solved = (abs(best.residual) <= bound * best.sizes + STALLED * noise_of(best.x)).all()
+    return jnp.where(is_solved | ~is_wanted, best.x, jnp.nan)

@@ -9,7 +9,13 @@ import numpy as np
 from jaxalg._backend import jit
 from jaxalg._checks import is_concrete
 from jaxalg.sparse._numeric.panels import at_or_zero
-from jaxalg.sparse._numeric.values import coordinates, require_analysis, stored_order, values_for
+from jaxalg.sparse._numeric.values import (
+    coordinates,
+    is_matrix,
+    require_analysis,
+    stored_order,
+    values_for,
+)
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.matrix import ROUNDINGS, require_symmetry
 
@@ -17,7 +23,7 @@ from jaxalg.sparse._symbolic.matrix import ROUNDINGS, require_symmetry
 def is_symmetric(analysis: Analysis, values: Any) -> jax.Array:
     """Whether values are symmetric, or if complex Hermitian, within the tolerance of `analyze`.
 
-    This is the check of `cholesky` and `ldl`, for values that are traced or on a device.
+    It tells why a factor of traced values is not `ok`, or which factorization they need.
 
     Args:
         analysis: of the pattern, in any view but the general one.
@@ -37,27 +43,46 @@ def is_symmetric(analysis: Analysis, values: Any) -> jax.Array:
     """
     require_analysis(analysis, general=False)
     require_upper_half(analysis)
-    own, upper = values_for(analysis, values), None
-    if analysis.view == "full" and hasattr(values, "todense"):
-        rows, columns, data = coordinates(analysis, values)
-        upper, _ = stored_order(analysis, columns, rows, data)
-    return _is_symmetric(analysis, own, upper)
+    return _is_symmetric(analysis, values_for(analysis, values), _upper_half(analysis, values))
+
+
+def _upper_half(analysis: Analysis, values: Any) -> Any:
+    """That of a matrix, in the places of the lower. An array has its own among its values."""
+    if analysis.view != "full" or not is_matrix(values):
+        return None
+    rows, columns, data = coordinates(analysis, values)
+    return stored_order(analysis, columns, rows, data)[0]
 
 
 @jit()
 def _is_symmetric(analysis: Analysis, values: jax.Array, upper: Any) -> jax.Array:
-    """`upper` has the upper half in the places of the lower, unless the values have it too."""
-    stored, values = analysis._stored, jax.lax.stop_gradient(values)
+    return ~_unlike_mirrors(analysis, values, upper, may_leave_out=False).any()
+
+
+@jit()
+def nan_where_unsymmetric(analysis: Analysis, values: jax.Array, upper: Any = None) -> jax.Array:
+    """So that a factor fails there, with no wait for the device."""
+    is_unlike = _unlike_mirrors(analysis, values, upper, may_leave_out=True)
+    return values + jnp.where(is_unlike, jnp.nan, -0.0).astype(values.dtype)
+
+
+def _unlike_mirrors(
+    analysis: Analysis, values: jax.Array, upper: Any, may_leave_out: bool
+) -> jax.Array:
+    """Which differ from their mirror images. An upper half of zeros may count as left out."""
+    stored, (values, upper) = analysis._stored, jax.lax.stop_gradient((values, upper))
     lower, sizes = stored.summed(values), stored.summed(abs(values))
     on_diagonal = stored.rows == stored.columns
     if upper is None and stored.mirrors is not None:
         upper = jnp.zeros_like(values).at[stored.mirrors].add(values)
+    if upper is not None and may_leave_out:
+        upper = jnp.where(((upper != 0) & ~on_diagonal).any(), upper, lower.conj())
     mirrored = jnp.where(on_diagonal, lower.conj(), lower if upper is None else upper.conj())
     diagonal = jnp.zeros_like(sizes, shape=analysis.n + 1)
     scales = jnp.sqrt(diagonal.at[stored.rows].max(jnp.where(on_diagonal, sizes, 0)))
     sizes += at_or_zero(scales, stored.rows) * at_or_zero(scales, stored.columns)
     is_close = abs(lower - mirrored) <= ROUNDINGS * float(jnp.finfo(values.dtype).eps) * sizes
-    return (is_close | (stored.rows == analysis.n)).all()
+    return ~is_close & (stored.rows < analysis.n)
 
 
 def require_upper_half(analysis: Analysis) -> None:
@@ -68,16 +93,21 @@ def require_upper_half(analysis: Analysis) -> None:
         )
 
 
-def symmetric_values(analysis: Analysis, values: Any, check: bool) -> Any:
-    """`values_for`, checked if they are on the host."""
+def symmetric_values(analysis: Analysis, values: Any, check: bool) -> tuple[Any, bool]:
+    """`values_for`, and whether `nan_where_unsymmetric` has yet to check them."""
     require_analysis(analysis, general=False)
     own = values_for(analysis, values)
-    if check and isinstance(own, np.ndarray) and (analysis.view == "full" or np.iscomplexobj(own)):
-        if hasattr(values, "todense"):
-            _require_symmetry(analysis, *coordinates(analysis, values))
-        elif is_concrete(analysis.perm):
-            _check_array(analysis, own)
-    return own
+    if not check or not (analysis.view == "full" or jnp.iscomplexobj(own)):
+        return own, False
+    if is_matrix(values):
+        if not isinstance(own, np.ndarray):
+            return nan_where_unsymmetric(analysis, own, _upper_half(analysis, values)), False
+        _require_symmetry(analysis, *coordinates(analysis, values))
+    elif isinstance(own, np.ndarray) and is_concrete(analysis.perm):
+        _check_array(analysis, own)
+    else:
+        return own, True
+    return own, False
 
 
 def _check_array(analysis: Analysis, values: np.ndarray) -> None:

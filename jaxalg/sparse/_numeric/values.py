@@ -14,7 +14,7 @@ from jaxalg.sparse._maps.input import index_array, owners
 from jaxalg.sparse._maps.sort import sort_by
 from jaxalg.sparse._numeric.numbers import checked_values
 from jaxalg.sparse._symbolic.analysis import Analysis
-from jaxalg.sparse._symbolic.matrix import format_of
+from jaxalg.sparse._symbolic.matrix import are_triplets, format_of, triplet_indices
 from jaxalg.sparse._symbolic.runs import Runs, scattered
 
 
@@ -31,9 +31,24 @@ def require_analysis(analysis: Analysis, general: bool) -> None:
         )
 
 
+def require_fixed_order(analysis: Analysis, other_cure: str = "") -> None:
+    if not analysis._has_fixed_order:
+        raise ValueError(
+            "the SciPy matrix that was analysed was not sorted, and many of SciPy's operations "
+            "sort one in place, so an array of values has no certain order. Call "
+            "a.sum_duplicates() before analyze, or state your own order by analysing "
+            f"(data, (rows, columns)){other_cure and ', or '}{other_cure}"
+        )
+
+
+def is_matrix(values: Any) -> bool:
+    return hasattr(values, "todense") or are_triplets(values)
+
+
 def values_for(analysis: Analysis, values: Any) -> Any:
     """Checked, from an array in that order or from a matrix in any."""
-    if not hasattr(values, "todense"):
+    if not is_matrix(values):
+        require_fixed_order(analysis, "pass the matrix itself, and not an array of its values")
         return checked_values(values, analysis._stored.rows.shape[-1])
     rows, columns, data = coordinates(analysis, values)
     values, is_stray = stored_order(analysis, rows, columns, data)
@@ -47,6 +62,9 @@ def values_for(analysis: Analysis, values: Any) -> Any:
 
 def coordinates(analysis: Analysis, a: Any) -> tuple[Any, Any, Any]:
     n = analysis.n
+    if are_triplets(a):
+        rows, columns = triplet_indices(a, n)
+        return rows, columns, checked_values(a[0], len(rows))
     if a.shape != (n, n) or getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
         raise ValueError(f"values must be a sparse matrix of shape ({n}, {n}), not {a!r}")
     rows, columns, data = _coordinates(a)
@@ -55,7 +73,8 @@ def coordinates(analysis: Analysis, a: Any) -> tuple[Any, Any, Any]:
 
 def stored_order(analysis: Analysis, rows: Any, columns: Any, data: Any) -> tuple[Any, Any]:
     """The values, and which entries have no place among them."""
-    on_host = isinstance(data, np.ndarray) and is_concrete(analysis.perm)
+    on_host = all(isinstance(x, np.ndarray) for x in (rows, columns, data))
+    on_host &= is_concrete(analysis.perm)
     return (_on_host if on_host else _on_device)(analysis, rows, columns, data)
 
 

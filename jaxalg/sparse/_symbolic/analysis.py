@@ -11,7 +11,7 @@ from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import permutation
 from jaxalg.sparse._symbolic.matching import Matching, match_pairs, match_rows
-from jaxalg.sparse._symbolic.matrix import AnyView, Matrix, read_matrix
+from jaxalg.sparse._symbolic.matrix import AnyView, Matrix, has_fixed_order, read_matrix
 from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
 from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_updates, require_room
@@ -50,6 +50,7 @@ class Analysis(Record):
     view: AnyView = dataclasses.field(metadata={"static": True})
     _summary: str = dataclasses.field(metadata={"static": True})
     _matching: Matching | None = None
+    _has_fixed_order: bool = dataclasses.field(default=True, metadata={"static": True})
 
     def __repr__(self) -> str:
         return f"Analysis({self._summary})"
@@ -61,10 +62,11 @@ def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
     The values guide the pivots of an indefinite or a general matrix, so give typical ones.
 
     Args:
-        a: a sparse matrix of SciPy or JAX, or compressed rows as `(indptr, indices)` or
-            `(data, indices, indptr)`. Entries may be unsorted, repeated or zero.
+        a: a sparse matrix of SciPy or JAX, triplets `(data, (rows, columns))`, or compressed rows
+            as `(indptr, indices)` or `(data, indices, indptr)`. Entries may be unsorted, repeated
+            or zero. After an unsorted SciPy matrix, values must come as matrices too.
         perm: the columns in the order of their elimination. By default, METIS's nested dissection,
-            or minimum degree where pymetis is not installed.
+            or minimum degree without pymetis 2025.2 or later.
         view: "lower", "upper" or "full", the stored part of a symmetric or Hermitian matrix.
             By default it is inferred. Any other matrix needs "general".
 
@@ -90,7 +92,8 @@ def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
     perm = None if perm is None else permutation(jax.device_get(perm), matrix.n)
     with outside_tracing():
-        return jax.device_put(jax.tree.map(_narrowed, _analysis(matrix, perm)))
+        analysis = dataclasses.replace(_analysis(matrix, perm), _has_fixed_order=has_fixed_order(a))
+        return jax.device_put(jax.tree.map(_narrowed, analysis))
 
 
 def _narrowed(x: np.ndarray) -> np.ndarray:

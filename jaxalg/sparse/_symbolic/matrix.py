@@ -58,7 +58,35 @@ def read_matrix(a: Any, view: AnyView | None) -> Matrix:
     return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), values, view, upper)
 
 
+def are_triplets(a: Any) -> bool:
+    """Whether it is `(data, (rows, columns))`."""
+    if not isinstance(a, tuple | list) or len(a) != 2:
+        return False
+    if not isinstance(a[1], tuple | list):
+        return np.ndim(a[1]) == 2
+    return len(a[1]) == 2 and all(isinstance(x, tuple | list | range) or np.ndim(x) for x in a[1])
+
+
+def triplet_indices(a: Any, bound: int) -> tuple[Any, Any]:
+    if len(a[1]) != 2 or len(a[1][0]) != len(a[1][1]):
+        raise ValueError("triplets are (data, (rows, columns)), with as many rows as columns")
+    return index_array("rows", a[1][0], bound), index_array("columns", a[1][1], bound)
+
+
+def has_fixed_order(a: Any) -> bool:
+    """SciPy sorts a matrix in place for `sum`, `abs`, `spsolve` and more, unless it is sorted."""
+    if not scipy.sparse.issparse(a):
+        return True
+    entries = (a if a.format in ("coo", "csc") else a.tocsr()).tocoo(copy=False)
+    major, minor = map(np.diff, entries.coords[:: -1 if a.format == "csc" else 1])
+    return bool(((major > 0) | ((major == 0) & (minor >= 0))).all())
+
+
 def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
+    if are_triplets(a):
+        rows, columns = triplet_indices(jax.device_get(a), MAX_ROWS)
+        n = int(max(rows.max(initial=-1), columns.max(initial=-1))) + 1
+        return n, rows, columns, _values(a[0], len(rows))
     if isinstance(a, tuple | list) and len(a) in (2, 3):
         values, indices, indptr = a if len(a) == 3 else (None, a[1], a[0])
         n, rows, columns = _expanded(indptr, indices)
@@ -92,7 +120,7 @@ def format_of(a: Any) -> str:
         if isinstance(a, getattr(formats, name)):
             return name.lower()
     raise TypeError(
-        "a must be a sparse matrix of SciPy or JAX, or (indptr, indices), not "
+        "a must be a sparse matrix of SciPy or JAX, triplets, or (indptr, indices), not "
         f"{type(a).__name__}: convert a dense one with scipy.sparse.csr_array"
     )
 

@@ -1,11 +1,11 @@
 """Orders of elimination that keep a factor sparse."""
 
-import importlib.util
 from typing import Any
 
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
+from jaxalg.sparse._symbolic import metis
 from jaxalg.sparse._symbolic.runs import owners_of
 from jaxalg.sparse._symbolic.tree import lower_pattern
 
@@ -29,9 +29,8 @@ def fill_reducing_order(lower: Any, pairs: np.ndarray) -> np.ndarray:
 
 
 def _order(lower: Any) -> np.ndarray:
-    """Not every system has a wheel of pymetis."""
     graph = _without_loops(lower + lower.T)
-    if not importlib.util.find_spec("pymetis"):
+    if not metis.is_available():
         return _minimum_degree(graph) if graph.nnz else np.arange(graph.shape[0])
     first, rest, graph = _condensed(graph)
     # METIS would end the process on a graph with no vertices.
@@ -72,13 +71,8 @@ def _condensed(graph: Any) -> tuple[np.ndarray, np.ndarray, Any]:
 
 
 def _dissection(graph: Any) -> np.ndarray:
-    import pymetis
-
-    # One pass of refinement saves a fifth of the time, and less even halves win back its fill.
-    options = pymetis.Options(niter=1, ufactor=300)
-    adjacency = pymetis.CSRAdjacency(graph.indptr, graph.indices)
-    perm, _ = pymetis.nested_dissection(adjacency, options=options)
-    return np.asarray(perm)
+    rows = (x.astype(np.int64) for x in (graph.indptr, graph.indices))
+    return np.asarray(metis.dissection(*rows))
 
 
 def _minimum_degree(graph: Any) -> np.ndarray:

@@ -86,6 +86,7 @@ def _runs(runs: Runs, items: int, groups: int) -> Runs:
 def _stored(stored: Stored, room: int) -> Stored:
     count, before, order = room // ROOM_PER_VALUE, len(stored.rows), stored.by_row.order
     moved = np.where(order < before, order, order + (count - before))  # mirror images follow all
+    mirrors = np.full(before, before, np.int32) if stored.mirrors is None else stored.mirrors
     return Stored(
         _filled(stored.rows, count),
         _filled(stored.columns, count),
@@ -94,6 +95,7 @@ def _stored(stored: Stored, room: int) -> Stored:
         _counting(stored.entries, count, room * STORAGE_PER_ROOM),
         _runs(stored.by_entry, count, count),
         _runs(dataclasses.replace(stored.by_row, order=moved), room, room // ROOM_PER_ROW),  # type: ignore[arg-type]
+        _filled(np.where(mirrors < before, mirrors, count), count, count),
     )
 
 
