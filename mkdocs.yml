@@ -5,6 +5,7 @@ site_dir: build/site
 exclude_docs: |
   /*
   !/README.md
+  !/CHANGELOG.md
   !/docs/
   !/notebooks/
   .*
@@ -78,6 +79,7 @@ nav:
       - docs/reference/lattice.md
       - docs/reference/sparse.md
       - docs/reference/shared.md
+  - CHANGELOG.md
   - Contributing:
       - docs/architecture.md
       - docs/development.md

@@ -431,6 +431,7 @@ HOST_STEPS = {
         f"ext.{name}"
         for name in ("induced", "restriction", "Bracket", "massey", "secondary_product")
     ),
+    "ext.UndecidedError",
     "stark.P",
     "stark.Security",
     "stark.root_of_unity",

@@ -24,6 +24,7 @@ from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles, as_factors
 from jaxalg._backend.launch.warps import Warp
 from jaxalg._backend.meshes import ALONE, Peers, as_whole, device_count, on_mesh
 from jaxalg._backend.transforms import (
+    in_any_member,
     jit,
     merge_batches,
     on_own_shard,
@@ -60,6 +61,7 @@ __all__ = [
     "eager",
     "host_device",
     "implementation",
+    "in_any_member",
     "jit",
     "kernels_in",
     "literal",

@@ -82,6 +82,15 @@ def on_own_shard(f: Callable[..., T], *args: Any) -> T:
     return vary_like(results, args)
 
 
+@custom_vmap
+def in_any_member(condition: jax.Array) -> jax.Array:
+    """The condition, or under `vmap` whether any member has it, so that a branch stays a branch."""
+    return condition
+
+
+in_any_member.def_vmap(lambda _, __, conditions: (in_any_member(conditions.any()), False))
+
+
 def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
     """Let `vmap` lengthen the first axis of the arrays that `f(shared, rows, *trees)` maps over.
 

@@ -10,6 +10,7 @@ True
 
 from jaxalg.ext._chain_map import ChainMap, chain_map, induced, lift, restriction
 from jaxalg.ext._class import Class
+from jaxalg.ext._d2 import UndecidedError
 from jaxalg.ext._hidden import secondary_product
 from jaxalg.ext._massey import Bracket, massey
 from jaxalg.ext._modules.cells import cell_module, sphere
@@ -31,6 +32,7 @@ __all__ = [
     "ModuleMap",
     "Resolution",
     "SaveError",
+    "UndecidedError",
     "cell_module",
     "chain_map",
     "induced",

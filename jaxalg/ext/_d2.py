@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from jaxalg._bits import round_up
 from jaxalg._checks import static_int
 from jaxalg.ext._chains.chain import Chain, cover, lift
 from jaxalg.ext._chains.choices import Choices, combined
@@ -12,18 +11,28 @@ from jaxalg.ext._chains.secondary import Homotopy, OfCocycle
 from jaxalg.ext._growth import AfterStep, grow
 from jaxalg.ext._modules.span import ones, to_integers
 from jaxalg.ext._modules.text import naming, read_element_in
-from jaxalg.ext._state import MAX_STEMS, Bidegree, Choice, State
+from jaxalg.ext._state import Bidegree, Choice, State
 
 Generator = tuple[int, int, int]  # a stem, a filtration, and a place in that bidegree
 
-# Higher cells rule out homotopies, and a module may have no last one. So we look this many stems
-# beyond those that are resolved. To look less far could only refuse a d2, and never change one.
-AHEAD = 32
+# Higher cells rule out homotopies, and a module may have no last one. We take in those of the stems
+# that are resolved, and of at least so many. More could decide another d2, but never change one.
+LEAST_STEMS = 48
 MOST_LISTED = 8  # homotopies in a message, above which it gives a basis
 
 
-class Undecided(ValueError):
-    """Spectra with this cohomology differ in the answer."""
+class UndecidedError(ValueError):
+    """The answer depends on which spectrum is meant. The message lists the choices.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> two_cells = ext.resolve(ext.cell_module({"x": 0, "y": 1}), 2)
+        >>> try:
+        ...     two_cells.d2(1, 0)
+        ... except ext.UndecidedError:
+        ...     print("a wedge, or the cofiber of 4")
+        a wedge, or the cofiber of 4
+    """
 
 
 class D2:
@@ -88,8 +97,7 @@ class D2:
 
     def _look_ahead(self, progress: bool) -> Choices:
         state, module = self._state, self._state.module
-        height = state.reach[:3][-1] - module.bottom
-        stem = module.bottom + min(round_up(height + AHEAD, AHEAD // 2), MAX_STEMS)
+        stem = max(state.reach[:3][-1], module.bottom + LEAST_STEMS)
         if module.top is not None:
             stem = min(stem, module.top - 1)  # higher generators have nothing to go to
         if self._choices is None or self._choices.stem < stem:
@@ -119,11 +127,13 @@ class D2:
                 chains.append(self._changes.setdefault(tuple(change.items()), new))
         return chains
 
-    def _undecided(self, what: str) -> Undecided:
-        return Undecided(
-            f"the cohomology of {self._state.module._plain_name} does not decide {what}, which "
-            f"differs between spectra. {self._listing()}"
-        )
+    def _undecided(self, what: str) -> UndecidedError:
+        module, stem = self._state.module, self._look_ahead(progress=False).stem
+        reason = ", which differs between spectra"
+        if module.top is None or stem < module.top - 1:
+            reason = f" through stem {stem}, though it may once more stems are resolved"
+        problem = f"the cohomology of {module._plain_name} does not decide {what}{reason}"
+        return UndecidedError(f"{problem}. {self._listing()}")
 
     def _listing(self) -> str:
         def lines(choices: Iterable[Choice]) -> str:

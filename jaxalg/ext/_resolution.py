@@ -27,12 +27,13 @@ from jaxalg.ext._output.checkpoint import write
 from jaxalg.ext._output.export import checked_path, export
 from jaxalg.ext._output.page import Page, lay_out
 from jaxalg.ext._output.saving import SaveError
-from jaxalg.ext._state import MAX_STEMS, Place, State
+from jaxalg.ext._state import Place, State
 from jaxalg.steenrod import A, Element, dimension
 from jaxalg.steenrod._core import MAX_DEGREE, WHOLE_BASIS, window_of
 
 FilePath = str | os.PathLike[str]
 
+MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 HIGHEST_FILTRATION = 1000
 
 
@@ -510,9 +511,9 @@ class Resolution:
             A uint8 matrix, whose row k holds the image of class k in (stem - 1, s + 2).
 
         Raises:
-            ValueError: if the bidegree is not computed; over a subalgebra, or for a cofiber; if the
-                answer needs `choose_homotopy`, or the chosen one does not lift. The message then
-                lists the choices.
+            UndecidedError: if the answer needs `choose_homotopy`.
+            ValueError: if the bidegree is not computed; over a subalgebra, or for a cofiber; or if
+                the chosen homotopy does not lift, or none does.
 
         Examples:
             >>> from jaxalg.ext import resolve, sphere

@@ -10,13 +10,10 @@ import numpy as np
 
 from jaxalg.ext._engine import NOTHING, Engine, FreeMap, Profile, runs_of
 from jaxalg.ext._modules.module import Module
-from jaxalg.steenrod._core import MAX_DEGREE
 
 Bidegree = tuple[int, int]  # a stem and a filtration
 Place = tuple[int, int, tuple[int, ...]]  # of a class: its bidegree and its coefficients
 Choice = dict[int, int]  # the nonzero images of generators in filtration 2, as bits of the module
-
-MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 
 
 @dataclasses.dataclass(eq=False)

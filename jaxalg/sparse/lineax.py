@@ -21,7 +21,7 @@ from jaxalg._checks import require_type
 from jaxalg.sparse._numeric.factor import Factor
 from jaxalg.sparse._numeric.factorizations import cholesky, ldl
 from jaxalg.sparse._numeric.products import times
-from jaxalg.sparse._numeric.symmetry import nan_where_unsymmetric, symmetric_values
+from jaxalg.sparse._numeric.symmetry import nan_if_unsymmetric, symmetric_values
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 __all__ = ["Operator", "Solver"]
@@ -40,9 +40,7 @@ class Operator(lineax.AbstractLinearOperator):
 
     def __init__(self, analysis: Analysis, values: Any) -> None:
         values, is_unchecked = symmetric_values(analysis, values, check=True)
-        self.values = jnp.asarray(
-            nan_where_unsymmetric(analysis, values) if is_unchecked else values
-        )
+        self.values = jnp.asarray(nan_if_unsymmetric(analysis, values) if is_unchecked else values)
         self.analysis = dataclasses.replace(analysis, _has_fixed_order=True)
 
     def mv(self, vector: jax.Array) -> jax.Array:

@@ -11,6 +11,7 @@ import pytest
 
 import jaxalg
 from jaxalg import ext
+from jaxalg.ext import _d2
 from jaxalg.ext._chains import chain
 from jaxalg.steenrod import A
 from tests.ext.checks import (
@@ -175,6 +176,18 @@ def test_many_homotopies_are_listed_by_a_basis():
 @pytest.mark.parametrize("stem", [15, 24])
 def test_infinite_projective_space_has_the_d2_of_kahn_and_priddy(stem):
     assert ext.resolve(ext.projective_space(1, None), stem, 2).d2(15, 0).tolist() == [[1]]
+
+
+@pytest.mark.exhaustive
+def test_higher_cells_decide_more_and_change_nothing(monkeypatch):
+    monkeypatch.setattr(_d2, "LEAST_STEMS", 0)
+    space = ext.resolve(ext.projective_space(1, None), 15, 6)
+    bidegrees = [at for at in space.dimensions() if at[1] <= 4]
+    early = [answer(space.d2, *at) for at in bidegrees]
+    with pytest.raises(ValueError, match="may once more stems are resolved"):
+        space.d2(15, 0)
+    late = [space.extend(32, 3).d2(*at).tolist() for at in bidegrees]
+    assert all(x in (None, y) for x, y in zip(early, late, strict=True))
 
 
 def test_looking_ahead_leaves_the_range_alone():

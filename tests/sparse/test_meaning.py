@@ -136,7 +136,7 @@ def test_the_gradient_keeps_its_digits_through_a_wide_separator(view, dtype, rng
     factorize = sparse.lu if view else sparse.ldl
     gradient = jax.jit(jax.grad(lambda values: factorize(analysis, values).logdet()))
     for _ in range(5):
-        values = a.data + random(rng, a.nnz, dtype) / 4
+        values = a.data + random(rng, a.nnz, dtype) / 4 * (a.row != a.col)
         matrix = sp.coo_array((values, a.coords)).toarray() if view else dense(a, values)
         exact = np.linalg.inv(matrix).T[a.coords] * (1 if view else 2 - (a.row == a.col))
         assert_close(gradient(values), exact, 1e-10)

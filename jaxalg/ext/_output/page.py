@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from jaxalg._bits import lowest_bit
-from jaxalg.ext._d2 import Undecided
+from jaxalg.ext._d2 import UndecidedError
 from jaxalg.ext._modules.cofiber import Cofiber
 from jaxalg.ext._modules.module import printable
 from jaxalg.ext._modules.span import Span, ones, to_integers, to_rows
@@ -92,7 +92,7 @@ def _is_known(resolution: "Resolution", number: int, stem: int, s: int) -> bool:
 
 def _needed_if(is_shown: bool) -> contextlib.AbstractContextManager[None]:
     """A d2 that is undecided outside the window does not stop the chart."""
-    return contextlib.nullcontext() if is_shown else contextlib.suppress(Undecided)
+    return contextlib.nullcontext() if is_shown else contextlib.suppress(UndecidedError)
 
 
 def _groups(

@@ -21,18 +21,16 @@ from jaxalg.sparse._numeric.panels import (
     matvec,
     pivots_of,
     solve_once,
-    unpermuted,
     were_zero,
 )
 from jaxalg.sparse._numeric.scaling import equilibrate
-from jaxalg.sparse._numeric.symmetry import nan_where_unsymmetric
+from jaxalg.sparse._numeric.singular import Doubt, singular_column
+from jaxalg.sparse._numeric.symmetry import unsymmetric_column
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 MOST_PROBES = 8
 STABLE = 2**12  # roundings, in the residual of a factor that is as good as its matrix allows
 SAFE_RATE = 0.25
-CANCELLED = 2 / 5  # the power of epsilon, under which a pivot's share of its entry raises doubt
-SINGULAR = 8  # roundings, in the least eigenvalue of a matrix that is scaled to a diagonal of ones
 
 
 class Outcome(NamedTuple):
@@ -50,30 +48,24 @@ def factorize(
     )
     # Outside jit, most matrices never need the second program.
     if doubt is not None and (not is_concrete(doubt.is_raised) or doubt.is_raised):
-        failed = _singular_column(Factored(analysis, entries, panels, pivoting, outcome.ok), doubt)
+        failed = singular_column(Factored(analysis, entries, panels, pivoting, outcome.ok), doubt)
         failed = jnp.where(failed >= 0, failed, outcome.failed_column)
         outcome = Outcome(failed < 0, failed, outcome.inertia)
     return outcome, (entries, panels, pivoting)
-
-
-class Doubt(NamedTuple):
-    """Whether a pivot of Cholesky's has lost so much of its entry that the rest may be rounding."""
-
-    is_raised: jax.Array
-    column: jax.Array  # of the pivot that has lost most
-    diagonal: jax.Array  # of the matrix, in the factor's order
 
 
 @jit("definite", "check")
 def _factorize(
     analysis: Analysis, values: jax.Array, shift: Any, definite: bool, check: bool
 ) -> Any:
-    values = as_read(analysis, nan_where_unsymmetric(analysis, values) if check else values)
+    unsymmetric = unsymmetric_column(analysis, values) if check else -1
+    values = as_read(analysis, values)
     entries = Entries(values, None if shift is None else _shift(analysis, values, shift))
     held = lax.stop_gradient(entries)
     pivoting = None if definite else Pivoting(*equilibrate(analysis, *held), None)
     storage = assembled(analysis, pivoting, held)
-    before: Any = _own_diagonal(analysis, storage) if definite else None
+    if can_doubt := definite and analysis.n > 0:
+        storage, before = _with_diagonal(analysis, storage)
     panels, rotations = eliminate(analysis._schedule, storage, pivots=not definite)
     pivoting = pivoting and pivoting._replace(rotations=rotations)
     factor = Factored(analysis, held, panels, pivoting, jnp.bool_(True))
@@ -85,44 +77,18 @@ def _factorize(
         was_zero = were_zero(pivots)
         suspect = jnp.where(was_zero.any(), _first(analysis, was_zero), worst)
         failed = jnp.where((failed >= 0) | is_faithful, failed, suspect)
+    failed = jnp.where(unsymmetric >= 0, unsymmetric, failed)
     signs = jnp.where(is_padding(analysis), 0, pivots.real)
     inertia = jnp.stack([signs > 0, signs < 0]).sum(1, dtype=jnp.int32)
     outcome = Outcome(failed < 0, failed, None if analysis.view == "general" else inertia)
-    doubt = _doubt(analysis, before, pivots.real, outcome.ok) if definite and analysis.n else None
+    doubt = Doubt.of(pivots.real, before, outcome.ok) if can_doubt else None
     return outcome, (entries, panels, pivoting), doubt
 
 
-def _doubt(analysis: Analysis, before: jax.Array, pivots: jax.Array, ok: jax.Array) -> Doubt:
-    eps, shares = float(jnp.finfo(pivots.dtype).eps), pivots / before
-    rows = (~is_padding(analysis)).sum(dtype=pivots.dtype)  # each of which adds its rounding
-    is_raised = ok & (shares.min() < jnp.maximum(eps**CANCELLED, eps * rows))
-    return Doubt(is_raised, analysis.layout.perm[shares.argmin()], before)
-
-
-@jit()
-def _singular_column(factor: Factored, doubt: Doubt) -> jax.Array:
-    """The doubted one if the matrix is singular to working precision, and else -1.
-
-    The size of a pivot cannot tell, as the rounding in it depends on the null vector. A solve
-    brings that vector out. Its Rayleigh quotient is never under the least eigenvalue.
-    """
-    factor, analysis = lax.stop_gradient(factor), factor.analysis
-    dtype = factor.entries.values.dtype
-
-    def look(_: Any) -> tuple[jax.Array, jax.Array]:
-        roots = jnp.sqrt(unpermuted(analysis, doubt.diagonal)).astype(dtype)
-        b = noise(analysis).astype(dtype)
-        x = roots * solve_once(factor, roots * b)
-        is_regular = abs((x * b).sum()) > SINGULAR * jnp.finfo(dtype).eps * (abs(x) ** 2).sum()
-        return vary_like((jnp.bool_(False), jnp.where(is_regular, -1, doubt.column)), x)
-
-    # Unlike a branch, a loop is skipped under vmap too.
-    start = vary_like((doubt.is_raised, jnp.int32(-1)), (factor, doubt))
-    return lax.while_loop(lambda state: state[0], look, start)[1]
-
-
-def _own_diagonal(analysis: Analysis, storage: jax.Array) -> jax.Array:
-    return storage.at[diagonal(analysis)].get(mode="fill", fill_value=1).real
+def _with_diagonal(analysis: Analysis, storage: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """XLA would read it after the elimination, from a copy of the whole storage."""
+    own = storage.at[diagonal(analysis)].get(mode="fill", fill_value=1).real
+    return lax.optimization_barrier((storage, own))
 
 
 def _shift(analysis: Analysis, values: jax.Array, shift: jax.Array) -> jax.Array:

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import vary_like
+from jaxalg._backend import in_any_member, vary_like
 from jaxalg.sparse._numeric.accuracy import inverse_norm
 from jaxalg.sparse._numeric.arithmetic import magnitude, real, reciprocal
 from jaxalg.sparse._numeric.duals import Dual
@@ -83,13 +83,15 @@ def gradient_of_logdet(factor: Factored, change: Entries | None = None) -> Entri
     def one_trial(state: Any) -> Any:
         k, _, radius, result, error = state
         trial = jax.tree.map(lambda x: x[k], trials)
-        radius = lax.cond(k == 2, lambda: 1 / inverse_norm(factor), lambda: radius)
+        radius = lax.cond(in_any_member(k == 2), lambda: 1 / inverse_norm(factor), lambda: radius)
 
         def afresh() -> Any:
             return _factored(factor, change, trial.multiple, trial.shift * radius)
 
         if change is None:
-            parts = lax.cond(k == 0, lambda: (factor.panels, factor.rotations), afresh)
+            parts = lax.cond(
+                ~in_any_member(k > 0), lambda: (factor.panels, factor.rotations), afresh
+            )
         else:
             parts = afresh()
         # The inverse of a multiple is as many times smaller, and so is its change.

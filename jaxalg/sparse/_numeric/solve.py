@@ -22,9 +22,7 @@ from jaxalg.sparse._numeric.products import times
 MOST_STEPS = 12  # of refinement that nobody has asked for
 SETTLED = 4  # roundings of backward error
 STALLED = 256  # the same, which will do once a step no longer halves it
-GOOD_ENOUGH = (
-    2 / 3
-)  # the power of epsilon, which will do if the steps run out while they still gain
+GOOD_ENOUGH = 2 / 3  # the power of epsilon that will do if the steps run out while they gain
 
 
 def in_own_type(
@@ -76,6 +74,7 @@ class _Iterate(NamedTuple):
     x: jax.Array
     residual: jax.Array
     sizes: jax.Array  # by which to judge each entry of a residual
+    excess: jax.Array  # of its backward error, over what rounding can leave
 
     def error(self, residual: jax.Array) -> jax.Array:
         return (abs(residual) / self.sizes).max(initial=0)
@@ -90,13 +89,13 @@ def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.
     rows, columns = (ones, ones) if factor.pivoting is None else factor.pivoting[:2]
     rows, columns = (columns, rows) if adjoint else (rows, columns)
 
-    def noise_of(x: jax.Array) -> jax.Array:
-        """The residual that rounding alone can leave in a row whose own terms are all tiny."""
-        return eps * (abs(x) / columns).max() / rows
-
     def judged(x: jax.Array) -> _Iterate:
         residual, sizes = residual_and_sizes(analysis, entries, x, b, adjoint)
-        return _Iterate(x, residual, sizes + noise_of(x) + jnp.finfo(b.dtype).tiny)
+        least = eps * (abs(x) / columns).max() / rows  # where only the noise in x makes a residual
+        sizes += least + jnp.finfo(b.dtype).tiny
+        terms = jnp.diff(analysis._stored.by_row.pointers).astype(ones.dtype)  # which each round
+        excess = abs(residual) - (STALLED + terms) * eps * sizes - STALLED * least
+        return _Iterate(x, residual, sizes, (excess / sizes).max())
 
     def step(state: Any) -> Any:
         steps, _, _, last, best = state
@@ -116,11 +115,8 @@ def _refined(refine: int, factor: Factored, b: jax.Array, adjoint: bool) -> jax.
         return steps + 1, goes_on, is_gaining, own, best
 
     is_wanted = factor.ok & (refine > 0 or ~is_definite(factor))
-    start = _Iterate(jnp.zeros_like(b), b, ones)
+    start = _Iterate(jnp.zeros_like(b), b, ones, jnp.zeros((), ones.dtype))
     state = vary_like((jnp.int32(0), jnp.bool_(True), jnp.bool_(True), start, start), (factor, b))
     _, _, is_gaining, _, best = lax.while_loop(lambda state: state[1], step, state)
-    terms = jnp.diff(analysis._stored.by_row.pointers).astype(ones.dtype)  # each of which rounds
-    bound = (STALLED + terms) * eps
-    bound = jnp.where(is_gaining | (refine == 0), jnp.maximum(bound, eps**GOOD_ENOUGH), bound)
-    is_solved = (abs(best.residual) <= bound * best.sizes + STALLED * noise_of(best.x)).all()
-    return jnp.where(is_solved | ~is_wanted, best.x, jnp.nan)
+    bound = jnp.where(is_gaining | (refine == 0), eps**GOOD_ENOUGH, 0).astype(ones.dtype)
+    return jnp.where(best.excess <= bound, best.x, jnp.nan)

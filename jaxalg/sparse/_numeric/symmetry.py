@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import jit
+from jaxalg._backend import in_any_member, jit, vary_like
 from jaxalg._checks import is_concrete
 from jaxalg.sparse._numeric.panels import at_or_zero
 from jaxalg.sparse._numeric.values import (
@@ -56,33 +56,65 @@ def _upper_half(analysis: Analysis, values: Any) -> Any:
 
 @jit()
 def _is_symmetric(analysis: Analysis, values: jax.Array, upper: Any) -> jax.Array:
-    return ~_unlike_mirrors(analysis, values, upper, may_leave_out=False).any()
+    values, upper = jax.lax.stop_gradient((values, upper))
+    columns = _unlike_columns(analysis, values, _in_lower_places(analysis, values, upper))
+    return (columns == analysis.n).all()
+
+
+def unsymmetric_column(analysis: Analysis, values: jax.Array, upper: Any = None) -> jax.Array:
+    """The first that differs from its row, or else -1. An upper half of zeros is one left out."""
+    stored, n = analysis._stored, analysis.n
+    values, upper = jax.lax.stop_gradient((values, upper))
+
+    def thoroughly() -> jax.Array:
+        own, on_diagonal = _in_lower_places(analysis, values, upper), stored.rows == stored.columns
+        has_upper = (~on_diagonal & (own != 0)).any()
+        first = _unlike_columns(analysis, values, own).min(initial=n, where=on_diagonal | has_upper)
+        return jnp.where(first < n, first, -1)
+
+    # With the whole diagonal and no entry twice, one pass clears nearly all symmetric matrices.
+    is_plain = len(stored.rows) == 2 * len(stored.entries) - n > 0
+    if upper is not None or stored.mirrors is None or not is_plain:
+        return thoroughly()
+    mirrored = jnp.where(stored.mirrors < len(values), at_or_zero(values, stored.mirrors), values)
+    if jnp.iscomplexobj(values):
+        # Those are the diagonal and the upper half, which lies at (n, n).
+        mirrored = jnp.where(stored.rows == stored.columns, mirrored.conj(), mirrored)
+    is_clear = _is_close(values, mirrored, abs(mirrored)).all()
+    none = vary_like(jnp.int32(-1), (analysis, values))
+    return jax.lax.cond(in_any_member(~is_clear), thoroughly, lambda: none)
 
 
 @jit()
-def nan_where_unsymmetric(analysis: Analysis, values: jax.Array, upper: Any = None) -> jax.Array:
-    """So that a factor fails there, with no wait for the device."""
-    is_unlike = _unlike_mirrors(analysis, values, upper, may_leave_out=True)
-    return values + jnp.where(is_unlike, jnp.nan, -0.0).astype(values.dtype)
+def nan_if_unsymmetric(analysis: Analysis, values: jax.Array, upper: Any = None) -> jax.Array:
+    is_symmetric = unsymmetric_column(analysis, values, upper) < 0
+    return values * jnp.where(is_symmetric, 1, jnp.nan).astype(values.dtype)
 
 
-def _unlike_mirrors(
-    analysis: Analysis, values: jax.Array, upper: Any, may_leave_out: bool
-) -> jax.Array:
-    """Which differ from their mirror images. An upper half of zeros may count as left out."""
-    stored, (values, upper) = analysis._stored, jax.lax.stop_gradient((values, upper))
+def _in_lower_places(analysis: Analysis, values: jax.Array, upper: Any) -> jax.Array:
+    """The upper half, unless it is given so. A triangle stands for its own."""
+    stored = analysis._stored
+    if upper is not None:
+        return upper
+    if stored.mirrors is None:
+        return stored.summed(values).conj()
+    return jnp.zeros_like(values).at[stored.mirrors].add(values)
+
+
+def _unlike_columns(analysis: Analysis, values: jax.Array, upper: jax.Array) -> jax.Array:
+    """For each value, its column if it differs from its mirror image, and else n."""
+    stored, n = analysis._stored, analysis.n
+    rows, columns = stored.rows, stored.columns
     lower, sizes = stored.summed(values), stored.summed(abs(values))
-    on_diagonal = stored.rows == stored.columns
-    if upper is None and stored.mirrors is not None:
-        upper = jnp.zeros_like(values).at[stored.mirrors].add(values)
-    if upper is not None and may_leave_out:
-        upper = jnp.where(((upper != 0) & ~on_diagonal).any(), upper, lower.conj())
-    mirrored = jnp.where(on_diagonal, lower.conj(), lower if upper is None else upper.conj())
-    diagonal = jnp.zeros_like(sizes, shape=analysis.n + 1)
-    scales = jnp.sqrt(diagonal.at[stored.rows].max(jnp.where(on_diagonal, sizes, 0)))
-    sizes += at_or_zero(scales, stored.rows) * at_or_zero(scales, stored.columns)
-    is_close = abs(lower - mirrored) <= ROUNDINGS * float(jnp.finfo(values.dtype).eps) * sizes
-    return ~is_close & (stored.rows < analysis.n)
+    diagonal = jnp.zeros_like(sizes, shape=n).at[jnp.where(rows == columns, rows, n)].add(sizes)
+    scales = jnp.sqrt(diagonal)
+    sizes += at_or_zero(scales, rows) * at_or_zero(scales, columns)
+    is_close = _is_close(lower, jnp.where(rows == columns, lower, upper).conj(), sizes)
+    return jnp.where(is_close, n, columns)
+
+
+def _is_close(x: jax.Array, y: jax.Array, sizes: jax.Array) -> jax.Array:
+    return abs(x - y) <= ROUNDINGS * float(jnp.finfo(x.dtype).eps) * sizes
 
 
 def require_upper_half(analysis: Analysis) -> None:
@@ -94,14 +126,14 @@ def require_upper_half(analysis: Analysis) -> None:
 
 
 def symmetric_values(analysis: Analysis, values: Any, check: bool) -> tuple[Any, bool]:
-    """`values_for`, and whether `nan_where_unsymmetric` has yet to check them."""
+    """`values_for`, and whether the device has yet to check them."""
     require_analysis(analysis, general=False)
     own = values_for(analysis, values)
     if not check or not (analysis.view == "full" or jnp.iscomplexobj(own)):
         return own, False
     if is_matrix(values):
         if not isinstance(own, np.ndarray):
-            return nan_where_unsymmetric(analysis, own, _upper_half(analysis, values)), False
+            return nan_if_unsymmetric(analysis, own, _upper_half(analysis, values)), False
         _require_symmetry(analysis, *coordinates(analysis, values))
     elif isinstance(own, np.ndarray) and is_concrete(analysis.perm):
         _check_array(analysis, own)
