@@ -53,9 +53,8 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
             return product, Class(own, stem, s, tuple(higher))
         own._d2.require_one_homotopy(stem, f"a product's term in ({stem}, {s})")
         boundaries = Span.of(own._d2_into(stem, s))
-        (reduced,) = to_rows(
-            [boundaries.reduce(*to_integers(_higher_term(a, b)[None]))], len(higher)
-        )
+        (term,) = to_integers(_higher_term(a, b)[None])
+        (reduced,) = to_rows([boundaries.reduce(term)], len(higher))
     return product, Class(own, stem, s, tuple(reduced))
 
 
@@ -67,9 +66,8 @@ def _higher_term(a: Class, b: Class) -> np.ndarray:
     cover([f], b.stem, b.s + 1)
     cover([f], b.stem + 1, max(b.s - 1, 0))
     new = OfSecondaryMap(own._state, unit._state, f.s + 1, f.shift + 1, f)
-    if not (h := own._secondary_maps.setdefault((f, own._state.homotopy[0]), new)).covers(
-        b.stem, b.s
-    ):
+    h = own._secondary_maps.setdefault((f, own._state.homotopy[0]), new)
+    if not h.covers(b.stem, b.s):
         lift([(h, (b.stem, b.s))])
     # Products are signed integers mod 4 here, and twice a class is λ h0 times it.
     sums = (-1) ** (a.s * (b.stem + b.s)) * (b._vector.astype(int) @ f.matrix(b.stem, b.s))
