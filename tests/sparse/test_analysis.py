@@ -50,7 +50,7 @@ def csr_arrays(a):
     return a.data, a.indices, a.indptr
 
 
-@pytest.mark.exhaustive(but=["*csr_array-*"])
+@pytest.mark.exhaustive(but=["*csr_array-*", "*padded_bcoo-full*"])
 @pytest.mark.xdist_group("sparse_formats")
 @pytest.mark.parametrize("view", ["lower", "upper", "full"])
 @pytest.mark.parametrize(

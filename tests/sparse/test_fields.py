@@ -135,7 +135,7 @@ class TestOnEachDevice:
         expected = reference("sparse/pivoting/expected.json")["field"]
         i, j = np.array(reference("sparse/pivoting/scotland_islands.json")["edges"]) - 1
         own, degrees = np.arange(56), np.bincount(np.r_[i, j], minlength=56)
-        pattern = sp.coo_array((np.ones(len(i) + 56), (np.r_[j, own], np.r_[i, own])))
+        pattern = np.ones(len(i) + 56), (np.r_[j, own], np.r_[i, own])
         analysis, at = sparse.analyze(pattern, own), np.array([1.0, 0.1])
 
         def factor(p):

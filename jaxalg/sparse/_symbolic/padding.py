@@ -53,7 +53,7 @@ def _padded(_: int, analysis: Analysis) -> Analysis:
         unread,
         unread,
         layout,
-        _stored(own._stored, room),
+        _stored(own._stored, own.n, room),
         _schedule(own._schedule, room),
     )
     view: Any = "general" if own.view == "general" else "lower"
@@ -83,13 +83,15 @@ def _runs(runs: Runs, items: int, groups: int) -> Runs:
     return Runs(_filled(runs.order, items), pointers, items if runs.longest > 1 else 1)
 
 
-def _stored(stored: Stored, room: int) -> Stored:
+def _stored(stored: Stored, n: int, room: int) -> Stored:
     count, before, order = room // ROOM_PER_VALUE, len(stored.rows), stored.by_row.order
     moved = np.where(order < before, order, order + (count - before))  # mirror images follow all
     mirrors = np.full(before, before, np.int32) if stored.mirrors is None else stored.mirrors
+    # Values that are not read stay outside the matrix.
+    rows, columns = (np.where(x < n, x, room // ROOM_PER_ROW) for x in stored[:2])
     return Stored(
-        _filled(stored.rows, count),
-        _filled(stored.columns, count),
+        _filled(rows, count),
+        _filled(columns, count),
         _filled(stored.offsets, count, LARGEST_INDEX),
         _filled(stored.conjugated, count),
         _counting(stored.entries, count, room * STORAGE_PER_ROOM),
