@@ -132,7 +132,7 @@ def circuit_of(
             add_lookup(name, rule)
             continue
         rows, value = (rule.rows, rule.value) if isinstance(rule, Rule) else (Rows.EVERY, rule)
-        if any(map(_is_boolean, jax.tree.leaves(value))):
+        if not isinstance(value, Term) and any(map(_is_boolean, jax.tree.leaves(value))):
             raise TypeError(
                 f"the rule {name} is a boolean, and a rule is what must be zero: "
                 "write a - b for a == b"

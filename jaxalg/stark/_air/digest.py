@@ -19,17 +19,19 @@ from jaxalg.stark._air.circuit import Circuit, in_order_of_use
 from jaxalg.stark._field import FieldArray, planes_of
 from jaxalg.stark._field.symbols import OPERANDS, Gate, Op
 
+FORMAT = "jaxalg air", 1
+
 Written = tuple[str, tuple[int, ...]]  # a kind of rule, and the gates of its polynomials
 
 
-def digest_of(*parts: Any) -> str:
+def _digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, separators=(",", ":")).encode()).hexdigest()
 
 
-def rules_and_constants(circuit: Circuit, public: FieldArray) -> tuple[str, jax.Array]:
-    """The digest of the rules, and the values that it only numbers, since they may be traced.
+def transcript_words(circuit: Circuit, public: FieldArray, *settings: Any) -> jax.Array:
+    """The digest of settings and rules, then the values that it only numbers, which may be traced.
 
-    Those are the public values, and then each entry of a field array that a rule uses.
+    Those are the public values, and each entry of a field array that a rule uses.
     """
     rules = zip(circuit.rows, circuit.outputs, strict=True)
     written: list[Written] = [(rows.name.lower(), (gate,)) for rows, gate in rules]
@@ -37,13 +39,14 @@ def rules_and_constants(circuit: Circuit, public: FieldArray) -> tuple[str, jax.
         written[x.constraint] = "lookup", (*x.entries[0], *x.entries[1], x.counts, x.when)
     arrays = [planes_of(x) for x in circuit.given]
     sizes = tuple((len(planes), planes[0].size) for planes in arrays)
-    digest, places = _digest_and_places(circuit.gates, tuple(written), sizes)
+    of_rules, places = _digest_and_places(circuit.gates, tuple(written), sizes)
+    pieces = np.frombuffer(bytes.fromhex(_digest(*FORMAT, *settings, of_rules)), "<u2")
 
     def gathered(xp: Any, public: Any, *planes: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in planes if x.size])
-        return xp.concatenate([public, constants[places]])
+        return xp.concatenate([pieces.astype(public.dtype), public, constants[places]])
 
-    return digest, eager.computed(gathered, public.to_jax(), *itertools.chain(*arrays))
+    return eager.computed(gathered, public.to_jax(), *itertools.chain(*arrays))
 
 
 @functools.lru_cache(maxsize=32)
@@ -56,11 +59,11 @@ def _digest_and_places(
         op, a, b = gates[k]
         if op == Op.GIVEN:
             planes, size = given[a]
-            digests[k] = digest_of("given", len(places), planes)
+            digests[k] = _digest("given", len(places), planes)
             places += range(starts[a] + b, starts[a + 1], size)
         elif op in OPERANDS:
-            digests[k] = digest_of(op.name.lower(), *(digests[x] for x in (a, b)[: OPERANDS[op]]))
+            digests[k] = _digest(op.name.lower(), *(digests[x] for x in (a, b)[: OPERANDS[op]]))
         else:
-            digests[k] = digest_of(op.name.lower(), a, b)
-    digest = digest_of(*([kind, *(digests[k] for k in own)] for kind, own in rules))
+            digests[k] = _digest(op.name.lower(), a, b)
+    digest = _digest(*([kind, *(digests[k] for k in own)] for kind, own in rules))
     return digest, np.array(places, np.int32)

@@ -5,16 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from jaxalg._backend import eager
 from jaxalg.stark._air.circuit import Circuit, circuit_of, random_challenges
-from jaxalg.stark._air.digest import digest_of, rules_and_constants
+from jaxalg.stark._air.digest import transcript_words
 from jaxalg.stark._air.rules import own_challenges, own_width
 from jaxalg.stark._field import FieldArray, wrap_base
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import AnyProtocol, Plonky3
-
-DIGEST_FORMAT = "jaxalg air", 1
 
 
 def draft_of(
@@ -54,11 +51,8 @@ def after_air(
                 "for the transcript to hold the AIR, its constraints may do with the challenges "
                 "only what they can do with the rows, and divide by them"
             ) from error
-    rules, constants = rules_and_constants(draft, public)
     sizes = shape.rows, shape.columns, own_width(air), own_challenges(air), public.size
-    digest = bytes.fromhex(digest_of(*DIGEST_FORMAT, sizes, protocol._parameters, rules))
-    pieces = np.frombuffer(digest, "<u2").astype(protocol._base.dtype)
-    words = eager.computed(lambda xp, x: xp.concatenate([pieces, x]), constants)
+    words = transcript_words(draft, public, sizes, protocol._parameters)
     return Challenger(protocol).observe(wrap_base(words, protocol._base))
 
 
