@@ -89,7 +89,8 @@ def test_every_method_agrees_with_dense_algebra(name, rng):
     factor, inverse = sparse.ldl(analysis := bare(a), a.data), np.linalg.inv(matrix)
     assert factor.ok and int(factor.inertia[0]) == (np.linalg.eigvalsh(matrix) > 0).sum()
     assert_close(factor.solve(b), inverse @ b, 1e-11)
-    np.testing.assert_allclose(factor.slogdet(), np.linalg.slogdet(matrix), atol=1e-5)
+    rate = np.finfo(float).eps ** (1 / 5)  # the slowest refinement that `ok` allows
+    np.testing.assert_allclose(factor.slogdet(), np.linalg.slogdet(matrix), atol=rate)
     diagonal, entries = padded_inverse_entries(analysis, a.data)
     assert_close(diagonal, inverse.diagonal())
     assert_close(entries, inverse[a.tocoo().coords])
