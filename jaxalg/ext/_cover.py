@@ -27,6 +27,11 @@ class Cover:
             if self.span.add(self._rows[i] | (1 << (self._width + len(self._sources)))):
                 self._sources.append(i)
 
+    @classmethod
+    def whole(cls, module: Module, d: FreeMap, t: int) -> "Cover":
+        """From all the generators through that degree, so that it is onto."""
+        return cls(module, d, t, d.below(t + 1))
+
     @functools.cached_property
     def _basis(self) -> tuple[np.ndarray, np.ndarray]:
         """The generator and the exponents of each row."""

@@ -67,7 +67,7 @@ def _obstruction(state: State, stem: int, third: _Cochains) -> int:
     sides = Homotopy.of(state).extra(engine, 1, range(wanted[-1] + 1))
     sums = [Sum(d, third.degrees[g] - 1, sides[g]) for g in wanted]
     images = (
-        Cover(state.module, d, x.degree, d.below(x.degree + 1)).image(vector)
+        Cover.whole(state.module, d, x.degree).image(vector)
         for x, vector in zip(sums, engine.apply(sums), strict=True)
     )
     return third.pack(dict(zip(wanted, images, strict=True)))

@@ -86,7 +86,7 @@ class OfModuleMap(AlongAlgebraMap):
         (image,) = to_integers(self.f.matrix(degree + self.shift)[[cell]])
         if not image:
             return NOTHING
-        return Cover(self.target.module, d, degree, d.below(degree + 1)).preimage(image)
+        return Cover.whole(self.target.module, d, degree).preimage(image)
 
 
 @dataclasses.dataclass(eq=False)

@@ -99,10 +99,7 @@ def _relations_of_dd(engine: Engine, state: State, s: int, degree: int) -> Relat
 
 def _over(state: State, element: int, degree: int) -> np.ndarray:
     """A vector of filtration zero that covers an element of the module."""
-    d = state.d[0]
-    if not element:
-        return NOTHING
-    return Cover(state.module, d, degree, d.below(degree + 1)).preimage(element)
+    return Cover.whole(state.module, state.d[0], degree).preimage(element) if element else NOTHING
 
 
 @dataclasses.dataclass(eq=False)
