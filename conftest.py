@@ -1,6 +1,5 @@
 """Settings for the tests and for the examples in docstrings and manuals."""
 
-import fnmatch
 import gc
 import importlib.metadata
 import importlib.util
@@ -11,7 +10,7 @@ import hypothesis
 import jax
 import pytest
 
-from jaxalg._backend import choice
+from jaxalg._backend import choice, programs
 from tests import cache
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share one GPU
@@ -21,6 +20,7 @@ jax.config.update("jax_numpy_dtype_promotion", "strict")
 jax.config.update("jax_numpy_rank_promotion", "raise")
 
 cache.enable()
+programs.RESERVE = 2**15  # so that a worker drops its programs before they take gigabytes
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25)
 hypothesis.settings.load_profile("seeded")
@@ -30,8 +30,11 @@ collect_ignore_glob = [] if importlib.util.find_spec("lineax") else ["*lineax.py
 
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true", help="also run the slow tests")
+    parser.addoption("--rest", action="store_true", help="run only the slow tests")
     parser.addoption(
-        "--require-compiler", action="store_true", help="never skip the tests marked 'compiler'"
+        "--require-compiler",
+        action="store_true",
+        help="never skip the tests marked 'compiler', or those of reference data that is there",
     )
     parser.addoption(
         "--capability",
@@ -41,21 +44,31 @@ def pytest_addoption(parser):
     )
 
 
-def is_slow(item):
-    """A test stays in the plain suite if its name fits one of the patterns in its mark's `but`."""
-    name = item.nodeid.partition("::")[2]
-    if item.get_closest_marker("compiler") or "reference" in item.fixturenames:
-        return True
-    return any(
-        not any(fnmatch.fnmatchcase(name, pattern) for pattern in mark.kwargs.get("but", ()))
-        for mark in item.iter_markers("exhaustive")
+def is_plain(item):
+    marks, backend = {mark.name for mark in item.iter_markers()}, backend_of(item)
+    if marks & {"compiler", "gpu"} or "reference" in item.fixturenames:
+        return False
+    return (
+        "smoke" in marks or "exhaustive" not in marks or ("plain" in marks and backend != "serial")
     )
 
 
+def backend_of(item):
+    return item.callspec.params.get("backend") if hasattr(item, "callspec") else None
+
+
+def is_wanted(item):
+    backends, option = item.get_closest_marker("backends"), item.config.getoption
+    if backends and backend_of(item) not in backends.args:
+        return False
+    if option("--exhaustive") or option("markexpr"):
+        return True
+    return is_plain(item) != option("--rest")
+
+
 def pytest_collection_modifyitems(config, items):
-    if not (config.getoption("--exhaustive") or config.getoption("markexpr")):
-        config.hook.pytest_deselected(items=list(filter(is_slow, items)))
-        items[:] = itertools.filterfalse(is_slow, items)
+    config.hook.pytest_deselected(items=list(itertools.filterfalse(is_wanted, items)))
+    items[:] = filter(is_wanted, items)
 
     plugins = importlib.metadata.entry_points(group="jax_plugins")
     has_compiler = choice.KERNELS_SUPPORTED and any("cuda" in plugin.name for plugin in plugins)

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks import m4ri
 from benchmarks.timer import BIT_OPS_PER_SECOND, BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
 from jaxalg import gf2
-from jaxalg._backend import choice
+from jaxalg._backend.devices import assumed_target, target
 from tests import oracles
 
 PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
@@ -54,7 +54,7 @@ def _product_before_hopper(n: int) -> Case:
     """The kernel for capability 8, which a Hopper can run too."""
 
     def product(a: gf2.BitMatrix, b: gf2.BitMatrix) -> gf2.BitMatrix:
-        with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+        with assumed_target(target()._replace(capability=(8, 0))):
             return a @ b
 
     case = _product(n, with_peer=False)

@@ -14,10 +14,12 @@
 
 from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
 from jaxalg._backend import implementation
-from jaxalg._pickles import guard_wide_values, register_former_modules
+from jaxalg._pickles.current import pickle_by_name
+from jaxalg._pickles.current import unpickle as unpickle
+from jaxalg._pickles.released import provide_released_names
 
-register_former_modules()
-guard_wide_values()
+pickle_by_name()
+provide_released_names()
 
 __version__ = "0.2.0"
 

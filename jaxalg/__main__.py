@@ -10,25 +10,28 @@ from collections.abc import Iterable, Sequence
 import jax
 
 import jaxalg
-from jaxalg._backend import kernels_in
+from jaxalg._backend import SERIAL, default_device, kernels_in, place_for_warps
 from jaxalg._backend.cache import keeping_programs
 from jaxalg._tour import Stop, stops
-from jaxalg.ext._output import command
+from jaxalg.ext import _command
 
 
 def _visit(stop: Stop) -> bool:
-    args = jax.device_put(stop.args)
-    start = time.perf_counter()
-    compiled = jax.jit(stop.f).lower(*args).compile()
-    compiling = time.perf_counter() - start
-    result = compiled(*args)
-    holds = bool(stop.holds(jax.device_get(result)))
-    running = min(timeit.repeat(lambda: jax.block_until_ready(compiled(*args)), number=1, repeat=3))
-    kernels = ", ".join(kernels_in(compiled.as_text() or ""))
+    args, start = jax.device_put(stop.args), time.perf_counter()
+    if stop.is_host_step:
+        run, (threads, device) = stop.f, place_for_warps()
+        kernels = "" if threads is SERIAL else "those of its engine"
+    else:
+        run = jax.jit(stop.f).lower(*args).compile()
+        kernels, device = ", ".join(kernels_in(run.as_text() or "")), default_device()
+    result = jax.device_get(run(*args))
+    first = time.perf_counter() - start
+    holds = bool(stop.holds(result))
+    warm = min(timeit.repeat(lambda: jax.block_until_ready(run(*args)), number=1, repeat=3))
     print(f"{'ok' if holds else 'WRONG':<6}{stop.name:<21}{stop.claim}")
     print(
-        f"{'':<27}{running * 1e3:.2f} ms on {jax.tree.leaves(result)[0].device}, "
-        f"compiled in {compiling:.1f} s; {f'Pallas: {kernels}' if kernels else 'portable XLA'}",
+        f"{'':<27}{warm * 1e3:.2f} ms on {device}, after a first call of {first:.1f} s; "
+        f"{f'Pallas: {kernels}' if kernels else 'portable XLA'}",
         flush=True,
     )
     return holds
@@ -46,12 +49,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--version", action="version", version=f"jaxalg {jaxalg.__version__}")
     commands = parser.add_subparsers(dest="command", title="instead of the tour")
     summary = "resolve a module, and print the dimensions of its Ext"
-    command.configure(commands.add_parser("ext", help=summary, description=summary))
+    _command.configure(commands.add_parser("ext", help=summary, description=summary))
     options = parser.parse_args(arguments)
     try:
         with keeping_programs():
             if options.command == "ext":
-                command.run(options)
+                _command.run(options)
             else:
                 jax.config.update("jax_enable_x64", True)
                 tour(stops())

@@ -1,11 +1,13 @@
 """Bits packed along the last axis: bit j is bit j % 32 of uint32 word j // 32."""
 
-from typing import Any
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+
+from jaxalg._types import Array
 
 WORD = 32
 
@@ -18,17 +20,17 @@ def round_up(a: int, b: int) -> int:
     return ceil_div(a, b) * b
 
 
-def word_of(bit: Any) -> Any:
+def word_of(bit: Array) -> Array:
     """`bit // 32` as a shift, which needs no correction for negative numbers."""
     return bit >> 5
 
 
-def place_of(bit: Any) -> Any:
+def place_of(bit: Array) -> Array:
     """`bit % 32` as a mask."""
     return bit & (WORD - 1)
 
 
-def word_start(bit: Any) -> Any:
+def word_start(bit: Array) -> Array:
     """`bit // 32 * 32` as a mask: the first bit of the word that holds this one."""
     return bit & -WORD
 
@@ -38,7 +40,7 @@ def unit(bit: jax.Array) -> jax.Array:
     return jnp.uint32(1) << place_of(bit).astype(jnp.uint32)
 
 
-def bit_at(word: Any, place: Any) -> Any:
+def bit_at(word: Array, place: Array) -> Array:
     """One bit of a word, as 0 or 1."""
     return (word >> place) & 1
 
@@ -54,7 +56,7 @@ def pop_highest(word: jax.Array) -> tuple[jax.Array, jax.Array]:
     return place.astype(jnp.int32), word ^ (jnp.uint32(1) << place)
 
 
-def lowest_bit(word: Any) -> Any:
+def lowest_bit(word: Array) -> Array:
     """The word with only its lowest one left. Negating flips all the bits above that one."""
     return word & -word
 
@@ -76,7 +78,7 @@ def even_groups(width: int, bits: int = WORD) -> int:
     return low_ones(bits) // (2**width + 1)
 
 
-def swap_groups(word: Any, width: int, bits: int = WORD) -> Any:
+def swap_groups(word: Array, width: int, bits: int = WORD) -> Array:
     """Exchange neighbouring groups of `width` bits. Doing so for 1, 2, 4, ... mirrors a word."""
     mask = even_groups(width, bits)
     return ((word & mask) << width) | ((word >> width) & mask)
@@ -103,7 +105,7 @@ def pack_host_bits(bits: np.ndarray) -> np.ndarray:
     return packed.view("<u4")
 
 
-def unpack_host_bits(words: Any, count: int) -> np.ndarray:
+def unpack_host_bits(words: Array, count: int) -> np.ndarray:
     octets = np.ascontiguousarray(words, "<u4").view(np.uint8)
     return np.unpackbits(octets, axis=-1, count=count, bitorder="little")
 
@@ -135,7 +137,7 @@ def shift_down(words: jax.Array, places: jax.Array) -> jax.Array:
     return (words[..., :-1] >> places) | spill
 
 
-def add_bits(xp: Any, a: Any, b: Any) -> Any:
+def add_bits(xp: ModuleType, a: Array, b: Array) -> Array:
     """The sum modulo 2, with `xp` for NumPy or `jax.numpy`. The arrays broadcast."""
     return xp.bitwise_xor(*xp.broadcast_arrays(a, b))
 

@@ -6,6 +6,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxalg._types import ArrayLike
+
 
 def require_x64(what: str) -> None:
     if not jax.config.jax_enable_x64:
@@ -30,12 +32,12 @@ def static_int(name: str, value: Any, low: int | None = 0, high: int | None = No
     return number
 
 
-def is_concrete(x: Any) -> bool:
+def is_concrete(x: object) -> bool:
     """Whether x holds values. A pytree's leaves may also be tracers, shapes or axes."""
     return isinstance(x, jax.Array | np.ndarray) and not isinstance(x, jax.core.Tracer)
 
 
-def is_on_host(x: Any) -> bool:
+def is_on_host(x: object) -> bool:
     """Whether x, which may be nested lists, holds no JAX array."""
     return not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x))
 
@@ -49,12 +51,12 @@ def owned(x: Any) -> Any:
     return np.array(x, x.dtype.newbyteorder("=")) if isinstance(x, np.ndarray) else x
 
 
-def as_array(x: Any) -> jax.Array | np.ndarray:
+def as_array(x: ArrayLike) -> jax.Array | np.ndarray:
     """A device array as it is, and host input as an array of our own."""
     return owned(np.asarray(x)) if is_on_host(x) else jax.numpy.asarray(jax.tree.map(owned, x))
 
 
-def require_type(name: str, value: Any, expected: type, advice: str) -> None:
+def require_type(name: str, value: object, expected: type, advice: str) -> None:
     if not isinstance(value, expected):
         raise TypeError(
             f"{name} must be of type {expected.__name__}, not {type(value).__name__}: {advice}"
@@ -69,7 +71,7 @@ def broadcast_batches(**shapes: tuple[int, ...]) -> tuple[int, ...]:
         raise ValueError(f"the batch shapes {listed} do not broadcast") from None
 
 
-def integers(name: str, x: Any) -> jax.Array | np.ndarray:
+def integers(name: str, x: ArrayLike) -> jax.Array | np.ndarray:
     """Integers or booleans as an array, with no value changed and a device array left in place.
 
     Python integers come back as objects if no NumPy type holds them all.
@@ -95,7 +97,7 @@ def integers(name: str, x: Any) -> jax.Array | np.ndarray:
     return array
 
 
-def reals(name: str, x: Any, finite: bool = True) -> jax.Array | np.ndarray:
+def reals(name: str, x: ArrayLike, finite: bool = True) -> jax.Array | np.ndarray:
     """Real numbers: a device array as it is, and host input as float64, never NaN."""
     try:
         array = as_array(x)

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 import scipy.sparse
 
-from jaxalg import codes, combinatorics, gf2, lattice, sparse, stark, steenrod
+from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 
 
 class Stop(NamedTuple):
@@ -20,6 +20,7 @@ class Stop(NamedTuple):
     f: Callable[..., Any]
     args: tuple[Any, ...]
     holds: Callable[[Any], Any]
+    is_host_step: bool = False
 
 
 def _projective_plane() -> np.ndarray:
@@ -96,20 +97,42 @@ def _adem_relations() -> Iterator[Stop]:
     yield Stop("steenrod.products", claim, steenrod.products, (pairs,), holds)
 
 
-def _opening() -> Iterator[Stop]:
-    p, n, rng = 2**64 - 2**32 + 1, 1024, np.random.default_rng(0)
-    *coefficients, z = rng.integers(0, p, n + 1, np.uint64).tolist()
-    omega = pow(7, (p - 1) // n, p)
-    points = np.array([3 * pow(omega, i, p) for i in range(n)] + [z], object)
-    values = np.zeros_like(points)
-    for c in coefficients:
-        values = (values * points + c) % p
+def _adams_chart() -> Iterator[Stop]:
+    def first_line() -> np.ndarray:
+        sphere = ext.resolve(ext.sphere(), stem=20, progress=False)
+        return np.array([sphere.dimension(stem, 1) for stem in range(21)])
+
     yield Stop(
-        "stark.barycentric",
-        f"a polynomial of degree {n - 1:,}, opened, equals Horner's value",
-        stark.barycentric,
-        (stark.Goldilocks(values[:n]), stark.Goldilocks(z)),
-        lambda opened: opened.to_numpy().item() == values[n],
+        "ext.resolve",
+        "the sphere has its h_i in the stems 0, 1, 3, 7 and 15 alone",
+        first_line,
+        (),
+        lambda dimensions: np.flatnonzero(dimensions).tolist() == [0, 1, 3, 7, 15],
+        is_host_step=True,
+    )
+
+
+def _fibonacci_proof() -> Iterator[Stop]:
+    def fibonacci(row: Any, next_row: Any, public: Any) -> list[Any]:
+        a, b = row
+        step = stark.transition(next_row - [b, a + b])
+        return [stark.first(row - 1), step, stark.last(b - public[0])]
+
+    def holds(proof: stark.Proof) -> bool:
+        claims = numbers[-1], numbers[-1] + 1
+        sizes: dict[str, Any] = {"columns": 2, "rows": rows}
+        found = [stark.verify_proof(fibonacci, proof, [x], protocol, **sizes) for x in claims]
+        return found == [True, False]
+
+    rows, numbers, protocol = 64, [1, 1], stark.Plonky3()
+    while len(numbers) <= rows:
+        numbers.append(numbers[-2] + numbers[-1])
+    yield Stop(
+        "stark.prove",
+        f"a proof of F({rows + 1}) = {numbers[-1]:,} holds, and not for one more",
+        lambda trace: stark.prove(fibonacci, trace, numbers[-1:], protocol),
+        (stark.Goldilocks([numbers[:-1], numbers[1:]]),),
+        holds,
     )
 
 
@@ -160,6 +183,6 @@ def _spanning_trees() -> Iterator[Stop]:
 
 
 def stops() -> Iterator[Stop]:
-    families = _bit_matrices, _gross_code, _adem_relations, _opening, _unranking, _planted_points
-    for family in (*families, _spanning_trees):
+    algebra = _bit_matrices, _gross_code, _adem_relations, _adams_chart, _fibonacci_proof
+    for family in (*algebra, _unranking, _planted_points, _spanning_trees):
         yield from family()

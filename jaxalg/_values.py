@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jaxalg._checks import integers, require_x64
+from jaxalg._types import Carry, Tree
 
 # NumPy's functions that mean the same in any field. The first kind keep an array whole, or use its
 # own attributes and methods. The second move, select or count entries.
@@ -211,18 +212,18 @@ class Record:
         return hash(jax.tree.structure(self))
 
 
-def _contents(tree: Any) -> Any:
+def _contents(tree: Tree) -> Any:
     leaves, structure = jax.tree.flatten(tree)
     return structure, [(x.shape, x.dtype, x.tobytes()) for x in map(np.asarray, leaves)]
 
 
-def restore_wide(value: Any, state: Any) -> None:
+def restore_wide(value: Any, state: Carry) -> None:
     """`__setstate__` for a value of 64-bit arrays, which JAX truncates as it unpickles them."""
     require_x64(f"Loading a {type(value).__name__}")
     restore(value, state)
 
 
-def restore(value: Any, state: Any) -> None:
+def restore(value: Any, state: Carry) -> None:
     """What pickle does with a state: a dict of attributes, or that and one of slots."""
     for attributes in state if isinstance(state, tuple) else [state]:
         for name, x in (attributes or {}).items():

@@ -11,7 +11,7 @@ from unittest import mock
 import jax
 from jax.experimental import topologies
 
-from jaxalg._backend import choice
+from jaxalg._backend.devices import H100, assumed_target
 from tests import cache
 
 # Mosaic keeps to the first one that a process compiles for, whatever it is asked later.
@@ -58,8 +58,11 @@ def lowered(f, *args, shardings=None):
         args,
         jax.tree.broadcast(shardings or one, args),
     )
+    card = H100._replace(capability=CAPABILITY)
     with (
-        choice.assumed_target(choice.H100._replace(capability=CAPABILITY)),
+        assumed_target(card),
+        # Without a device, Mosaic would allow any card the shared memory of an H100.
+        mock.patch("jax.experimental.mosaic.gpu.core._SMEM_SIZE_BOUND", card.shared_bytes),
         checking_signs(),
     ):
         yield jax.jit(f).lower(*shapes)

@@ -17,12 +17,13 @@ BACKENDS = {
     "gpu": ("gpu", "auto"),
     "gpu_portable": ("gpu", "xla"),
 }
+USUAL = "portable", "serial", "gpu"
 
 
 def pytest_generate_tests(metafunc):
-    """A test that uses `backend` runs on each in its class's or module's BACKENDS, or on all."""
+    """A test that uses `backend` runs on each in its class's or module's BACKENDS, or the usual."""
     if "backend" in metafunc.fixturenames:
-        names = getattr(metafunc.cls, "BACKENDS", getattr(metafunc.module, "BACKENDS", BACKENDS))
+        names = getattr(metafunc.cls, "BACKENDS", getattr(metafunc.module, "BACKENDS", USUAL))
         marked = [pytest.param(x, marks=pytest.mark.gpu if "gpu" in x else ()) for x in names]
         metafunc.parametrize("backend", marked, indirect=True, scope="class")
 
@@ -32,10 +33,13 @@ def backend(request):
     platform, mode = BACKENDS[request.param]
     # No user runs these bodies on a CPU, and optimizing them takes LLVM longer than their tests.
     jax.config.update("jax_disable_most_optimizations", mode == "serial")
+    # Portable code shares the programs of small proofs and sparse systems, which take long to make.
+    is_plain = eager.is_plain if request.param == "portable" else lambda *_: False
     with (
         jax.default_device(jax.devices(platform)[0]),
         choice.mode(mode),
         mock.patch.object(eager, "MOST_BYTES", -1),  # so that each shape meets the backend itself
+        mock.patch.object(eager, "is_plain", is_plain),
     ):
         yield request.param
     jax.config.update("jax_disable_most_optimizations", False)
@@ -43,6 +47,16 @@ def backend(request):
 
 def pytest_configure(config):
     compiler.CAPABILITY = config.getoption("--capability")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    """In CI, a test of reference data that is there may not skip for want of a package."""
+    report = yield
+    is_required = item.config.getoption("--require-compiler") and DATA.exists()
+    if is_required and report.skipped and call.when == "call" and "reference" in item.fixturenames:
+        report.outcome, report.longrepr = "failed", f"skipped beside its data: {report.longrepr}"
+    return report
 
 
 @pytest.fixture
@@ -55,9 +69,9 @@ def reference():
     """Reads a file of reference answers, which the project does not ship, or finds a folder."""
 
     def read(name):
-        if not (path := DATA / name).exists():
+        if not DATA.exists():
             pytest.skip("needs the reference data: see docs/development.md")
-        if path.is_dir():
+        if (path := DATA / name).is_dir():
             return path
         if path.suffix == ".txt":
             return path.read_text().splitlines()

@@ -13,7 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import jaxalg
-from jaxalg._backend import Threads, choice
+from jaxalg._backend import Threads
+from jaxalg._backend.devices import H100, assumed_target
 from jaxalg.ext._engine import engine, programs, solver
 from jaxalg.steenrod import A
 
@@ -38,10 +39,10 @@ def recorded():
         return [jnp.zeros(x.shape, x.dtype) for x in outputs]
 
     # A GPU that nothing else is traced for, so that jit neither hides a launch nor keeps the stub.
-    gpu = choice.H100._replace(sm_count=next(_unused_sizes))
+    gpu = H100._replace(sm_count=next(_unused_sizes))
     with (
-        mock.patch("jaxalg._backend.cuda.launch._call", note),
-        choice.assumed_target(gpu),
+        mock.patch("jaxalg._backend.cuda.mosaic.call", note),
+        assumed_target(gpu),
         jaxalg.implementation("pallas"),
     ):
         yield launches
@@ -63,7 +64,7 @@ def sites_in(folder):
 def ext_programs():
     """Each jitted step of a resolution, with its arguments after the launcher."""
     with jaxalg.implementation("xla"):
-        memory = solver.Solver(A(), 10, engine.FEWEST_LINES)._memory
+        memory = solver.Eliminator(A(), 10, engine.FEWEST_LINES)._memory
     fixed, plan = (memory.records, *memory._tables), np.zeros(4, np.int32)
     arguments = {
         programs.reduce: (fixed, plan, memory.matrices, memory.pivots),

@@ -125,7 +125,7 @@ def _sparse_solver(analysis, system):
 
     values, b = system
     factor = sparse.ldl(analysis, values, regularization=0.25)
-    derivative = jax.grad(logdet)(jax.lax.stop_gradient(values + 0))  # which has none of its own
+    derivative = jax.grad(logdet)(jax.lax.stop_gradient(values + 0))
     is_ok = factor.ok & sparse.is_symmetric(analysis, values)
     return is_ok, factor.inertia, factor.solve(b), factor.sample(b), derivative
 

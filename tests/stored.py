@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pytest
 
 from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 
@@ -104,6 +105,28 @@ def later_values():
     return codes.decoder(h, [0.9, 1, 0.1]), *pivoted, *results
 
 
+def map_values():
+    cell, moore = ext.sphere(), ext.projective_space(1, 2)
+    top, sphere = ext.module_map(cell, moore, {"x0": "x2"}, degree=2), ext.resolve(cell, 3)
+    h0, h1 = sphere.h(0), sphere.h(1)
+    pinch = ext.induced(top, sphere, ext.resolve(moore, 3))
+    return top, ext.chain_map(h1), pinch, ext.massey(h0, h1, h0)
+
+
+def part_values():
+    """Those that otherwise only lie inside other values, or hold no array."""
+    proof = proof_values()[0]
+    held = proof.fri, proof.openings[0], proof.protocol.security(32), stark.BabyBear(3)
+    vector = combinatorics.SparseVectors(5, 2, [-1, 1]).unrank(3)
+    return (
+        *held,
+        vector,
+        stark.Poseidon2(stark.BabyBear),
+        stark.TwoRounds(max, min, 1, 1),
+        codes.SinterDecoder(),
+    )
+
+
 def homotopy_values():
     """With d2 by a chosen homotopy, and by the zero one."""
     wedge = ext.cell_module({"x": 0, "y": 1})
@@ -124,10 +147,15 @@ VALUES = {
     "sparse": sparse_values,
     "later": later_values,
 }
+MARKS = dict.fromkeys(["other_fields", "later"], pytest.mark.exhaustive) | dict.fromkeys(
+    ["gf2", "stark"], pytest.mark.smoke
+)
+FAMILIES = [pytest.param(x, marks=MARKS.get(x, ()), id=x) for x in VALUES]
 
 
 def all_values():
-    return {name: make() for name, make in VALUES.items()} | {"homotopies": homotopy_values()}
+    makers = VALUES | {"homotopies": homotopy_values, "maps": map_values, "parts": part_values}
+    return {name: make() for name, make in makers.items()}
 
 
 if __name__ == "__main__":

@@ -11,17 +11,23 @@ import pytest
 import jaxalg
 from jaxalg import gf2, stark, testing
 from jaxalg._backend import SERIAL, choice, choose, kernels_in, merge_batches
+from jaxalg._backend.devices import H100, Target, assumed_target
 from jaxalg._backend.launch import batching
 from tests import cache, compiler
 from tests.samples import SAMPLES, matrix, words64
 
 BACKENDS = "serial", "gpu"
-# Each goes to the worker that traces its sample for the contract.
-WITH_KERNELS = [
-    pytest.param(name, marks=pytest.mark.xdist_group(name))
-    for name, sample in SAMPLES.items()
-    if sample.kernels
-]
+
+
+def reaching_all_kernels():
+    """A few samples. Each goes to the worker that traces it for the contract."""
+    reached = set()
+    for name, sample in sorted(SAMPLES.items(), key=lambda x: -len(x[1].kernels.split())):
+        if not reached >= set(sample.kernels.split()) or name == "poseidon2":
+            reached |= set(sample.kernels.split())
+            yield pytest.param(name, marks=pytest.mark.xdist_group(name))
+
+
 needs_kernels = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
 
 
@@ -80,9 +86,9 @@ def test_pallas_raises_on_a_cpu(rng):
 
 @needs_kernels
 def test_pallas_raises_on_the_wrong_gpu(rng):
-    sample, blackwell = SAMPLES["matmul"], choice.Target((10, 0), 148)
+    sample, blackwell = SAMPLES["matmul"], Target((10, 0), 148)
     with (
-        choice.assumed_target(blackwell),
+        assumed_target(blackwell),
         jaxalg.implementation("pallas"),
         pytest.raises(ValueError, match=r"capability 8\.0 to 9\.0"),
     ):
@@ -99,18 +105,38 @@ def test_xla_keeps_kernels_out(rng):
 
 @pytest.mark.compiler
 @pytest.mark.any_gpu
-@pytest.mark.parametrize("name", WITH_KERNELS)
+@pytest.mark.parametrize("name", list(reaching_all_kernels()))
 def test_each_gpu_gets_the_kernels_that_it_can_run(name, rng):
     sample = SAMPLES[name]
     expected = set(sample.kernels.split())
-    if choice.H100.capability > compiler.CAPABILITY:
+    if H100.capability > compiler.CAPABILITY:
         expected = {"gf2_matmul_by_warps" if x == "gf2_matmul" else x for x in expected}
-    if choice.H100.capability < compiler.CAPABILITY:
+    if H100.capability < compiler.CAPABILITY:
         expected -= {"gf2_matmul_shallow"}
         if "gf2_matmul" in expected:
             expected -= {"gf2_matmul", "gf2_transpose"}
     program = compiler.program(sample.f, *jax.device_put(sample.draw(rng)))
     assert set(kernels_in(program)) == expected
+
+
+@pytest.mark.compiler
+@pytest.mark.any_gpu
+def test_a_kernel_with_more_shared_memory_than_the_card_has_is_refused():
+    from jaxalg._backend.cuda import for_each_block
+
+    def launch(size):
+        def fill(_, out, shared):
+            out[0] = shared[0]
+
+        one, shared = (jax.ShapeDtypeStruct((x,), np.uint32) for x in (1, size // 4))
+        return compiler.program(
+            lambda _: for_each_block(1, fill, [], [one], 1, [shared]), np.int32(0)
+        )
+
+    limit = H100._replace(capability=compiler.CAPABILITY).shared_bytes
+    assert "fill" in kernels_in(launch(limit - 2**12))
+    with pytest.raises(ValueError, match="exceeds available shared memory"):
+        launch(limit + 2**12)
 
 
 def test_importing_sets_nothing_starts_nothing_and_loads_little():

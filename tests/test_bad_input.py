@@ -45,6 +45,7 @@ def outcome(read, *args):
 FACTORS = ["Sq", "P", "Q", "b", "^", "_", "(", ")", "{", "}", ",", "*", "+"]
 
 
+@pytest.mark.exhaustive
 @settings(max_examples=300)
 @given(mangled(["Sq2 Sq1 + Sq^1 * Sq^{2}", "Sq(1, 1) + b Q_1", "3 P^1_1"], FACTORS))
 def test_steenrod_expressions(text):

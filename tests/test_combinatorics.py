@@ -10,20 +10,12 @@ import pytest
 from jaxalg._backend import kernels_in
 from jaxalg.combinatorics import Combinations, Multisets, Permutations, Product, SparseVectors
 from jaxalg.testing import assert_backends_identical
-from tests import compiler
+from tests import compiler, tiers
+from tests.tiers import plain, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
-pytestmark = pytest.mark.exhaustive(
-    but=[
-        "*all_selections*-7-3-*",
-        "*all_tuples*values4*",
-        "*all_sparse_vectors*portable-5*",
-        "*-67-33*",
-        "test_errors*",
-        "*need_x64",
-    ]
-)
+pytestmark = pytest.mark.exhaustive
 
 
 def rank_of(item, n):
@@ -61,7 +53,7 @@ def assert_lists(space, expected):
         (Permutations, itertools.permutations),
     ],
 )
-@pytest.mark.parametrize(("n", "k"), [(0, 0), (0, 2), (5, 0), (4, 4), (6, 1), (3, 5), (7, 3)])
+@pytest.mark.parametrize(("n", "k"), [(0, 0), (0, 2), (5, 0), (4, 4), (6, 1), (3, 5), plain(7, 3)])
 def test_all_selections(kind, listed, n, k, backend):
     items = assert_lists(kind(n, k), listed(range(n), k))
     assert items.dtype == np.int32
@@ -72,7 +64,7 @@ def test_rows_too_wide_for_shared_memory(backend):
     assert_lists(Combinations(40, 38), itertools.combinations(range(40), 38))
 
 
-@pytest.mark.parametrize(("n", "k"), [(512, 6), (67, 33), (100, 90), (100_000, 4), (300, 298)])
+@pytest.mark.parametrize(("n", "k"), [(512, 6), smoke(67, 33), (100, 90), (100_000, 4), (300, 298)])
 def test_combinations_up_to_64_bits(n, k, rng, backend):
     space = Combinations(n, k)
     ranks = telling_ranks(rng, space.size)
@@ -112,8 +104,9 @@ def test_other_spaces_up_to_64_bits(space, nth, rng, backend):
 @pytest.mark.parametrize(
     ("values", "repeat"),
     [
-        ([], 0), ([], 2), ([7], 70), ([3, 1], 0), ([-2, -1, 1, 2], 4), ([0.5, -0.0, math.inf], 3),
-        ([True, False], 3), ([1j, 2], 2), (np.array([5, -7, 9], np.int8), 5), (range(3), 2),
+        ([], 0), ([], 2), ([7], 70), ([3, 1], 0), tiers.plain([-2, -1, 1, 2], 4),
+        ([0.5, -0.0, math.inf], 3), ([True, False], 3), ([1j, 2], 2),
+        (np.array([5, -7, 9], np.int8), 5), (range(3), 2),
         (np.array([2**64 - 1, 0], np.uint64), 2), (np.array([1.5, 2], np.float16), 3),
     ],
 )  # fmt: skip
@@ -130,7 +123,8 @@ def test_mixed_radices(lists, backend):
 
 
 @pytest.mark.parametrize(
-    ("n", "weight", "values"), [(5, 2, [2, -1, 1]), (3, 0, [1]), (2, 70, [0.5, 1]), (3, 1, [])]
+    ("n", "weight", "values"),
+    [tiers.plain(5, 2, [2, -1, 1]), (3, 0, [1]), (2, 70, [0.5, 1]), (3, 1, [])],
 )
 def test_all_sparse_vectors(n, weight, values, backend):
     space = SparseVectors(n, weight, values)
@@ -250,6 +244,7 @@ def test_tuples_are_differentiable_in_their_values(backend):
     assert derivatives.tolist() == [5, 1]
 
 
+@pytest.mark.plain
 def test_large_spaces_need_x64():
     with jax.enable_x64(False):
         assert Product([0, 1], 31).unrank(2**31 - 1).all()
@@ -263,6 +258,7 @@ def test_large_spaces_need_x64():
                 call()
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -15,6 +15,7 @@ import pytest
 
 import jaxalg
 from jaxalg._backend import choice
+from jaxalg._backend.devices import H100, assumed_target
 from tests import launches
 from tests.samples import HOST_KERNELS, HOST_STEPS, SAMPLES
 
@@ -50,7 +51,7 @@ def test_every_kernel_is_listed():
     with launches.recorded() as seen:
         for f, args in jobs:
             jax.eval_shape(f, *args)
-        with choice.assumed_target(choice.H100._replace(capability=(8, 0))):
+        with assumed_target(H100._replace(capability=(8, 0))):
             jax.eval_shape(
                 lambda: SAMPLES["matmul"].f(*SAMPLES["matmul"].draw(np.random.default_rng(0)))
             )

@@ -1,5 +1,9 @@
 """What every public array function promises. docs/contract.md states it."""
 
+import operator
+import re
+
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -14,28 +18,35 @@ from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import compiler
 from tests.samples import SAMPLES
 
-BACKENDS = "portable", "gpu"
 ROWS = PartitionSpec("x")
 
-pytestmark = pytest.mark.exhaustive(
-    but=["*matmul*", "*vmap*multiply*", "*vmap*barycentric*", "*scan*combinations*"]
-)
+# One sample for each way in which a function reaches a device, or carries a derivative.
+MECHANISMS = "matmul", "rref", "osd", "multiply", "commit", "product", "closest", "small_bases"
+
+pytestmark = pytest.mark.exhaustive
 
 
-# One worker takes all tests of a sample, which share compilations.
-@pytest.fixture(params=[pytest.param(x, marks=pytest.mark.xdist_group(x)) for x in SAMPLES])
+def cases(names):
+    """One worker takes all tests of a sample, which share compilations."""
+    marks = {x: [pytest.mark.xdist_group(x), *[pytest.mark.smoke] * (x == "matmul")] for x in names}
+    return [pytest.param(x, marks=marks[x]) for x in names]
+
+
+@pytest.fixture(params=cases(SAMPLES))
 def sample(request):
     return SAMPLES[request.param]
+
+
+each_mechanism = pytest.mark.parametrize("sample", cases(MECHANISMS), indirect=True)
 
 
 def draws(sample, count):
     return [jax.device_put(sample.draw(np.random.default_rng(seed))) for seed in range(count)]
 
 
-def jit(sample, f, **options):
+def unoptimized(f, **options):
     """For a transformed sample. What it is compared with is optimized, so a CPU can spare LLVM."""
-    is_plain = sample.rounds or jax.default_backend() == "gpu"
-    spared = {} if is_plain else {"xla_backend_optimization_level": 0}
+    spared = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else {}
     return jax.jit(f, compiler_options=spared, **options)
 
 
@@ -72,63 +83,74 @@ def assert_backends_close(f, *args):
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-6), *results)
 
 
-def test_scan_under_jit_with_no_callback(sample, backend):
+def test_it_traces_under_shard_map_with_no_callback_or_collective(sample):
+    members = draws(sample, len(jax.devices()))
+    f = sharded(sample.f, jax.devices(), len(members[0]))
+    args = *jax.device_get(members[0][:-1]), stack([args[-1] for args in members])
+    assert not re.search(
+        r"callback|stablehlo\.(all_|collective)", jax.jit(f).lower(*args).as_text()
+    )
+
+
+@each_mechanism
+def test_scan(sample):
     members = draws(sample, 2)
-    scanned = jit(sample, lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
-    lowered = scanned.lower(stack(members))
-    assert "callback" not in lowered.as_text()
-    expected = stack([sample.f(*args) for args in members])
-    _assert_same_bits(lowered.compile()(stack(members)), expected)
+    scanned = unoptimized(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
+    _assert_same_bits(scanned(stack(members)), stack([sample.f(*args) for args in members]))
 
 
-def test_nested_vmap(sample, backend):
+def test_nested_vmap(sample):
     f, args, grid = nested_vmap(sample)
     expected = stack([stack([sample.f(*jax.device_put(x)) for x in row]) for row in grid])
     _assert_same_bits(jax.jit(f)(*args), expected)
 
 
-def test_empty_vmap(sample, backend):
+def test_empty_vmap(sample):
     (args,) = draws(sample, 1)
     nothing = jax.tree.map(lambda x: np.zeros((0, *x.shape), x.dtype), (args, sample.f(*args)))
     _assert_same_bits(jax.jit(jax.vmap(sample.f))(*nothing[0]), nothing[1])
 
 
-def test_shard_map(sample, backend):
-    devices = jax.devices("gpu" if backend == "gpu" else "cpu")
+@each_mechanism
+def test_shard_map(sample):
+    devices = jax.devices()
     members = draws(sample, len(devices))
     shared, lasts = members[0][:-1], [args[-1] for args in members]
     expected = stack([sample.f(*shared, x) for x in lasts])
     f = sharded(sample.f, devices, len(shared) + 1)
     args = *jax.device_get(shared), stack(lasts)
-    compiled = jit(sample, f).lower(*args).compile()
+    compiled = unoptimized(f).lower(*args).compile()
     assert not compiler.collectives_in(compiled.as_text())
     _assert_same_bits(compiled(*args), expected)
 
 
-def test_automatic_mesh(sample, backend):
+@each_mechanism
+def test_automatic_mesh(sample):
     """One axis of the mesh splits the batch, and the other each member, mostly unevenly."""
-    devices = np.array(jax.devices("gpu" if backend == "gpu" else "cpu"))
+    devices = np.array(jax.devices())
     mesh, members = Mesh(devices.reshape(min(2, len(devices)), -1), ("x", "y")), draws(sample, 2)
 
     def split(x):
         spec = PartitionSpec(*"xy"[: x.ndim])
         return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, spec))
 
-    f = jit(sample, lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
+    f = unoptimized(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
     batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec()))
     _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
 
 
+@each_mechanism
 def test_a_mesh_that_only_jit_names(sample):
     """The arguments are on the host, so nothing shows a mesh while the function is traced."""
     devices = jax.devices("cpu")[:2]
     sharding = NamedSharding(Mesh(devices, "x"), ROWS)
-    f = jit(sample, jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
+    f = unoptimized(jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
     with jax.default_device(devices[0]):
         members = draws(sample, 2)
         _assert_same_bits(f(*stack(members)), stack([sample.f(*args) for args in members]))
 
 
+@each_mechanism
 def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):
     members, mesh = draws(sample, 4), Mesh(jax.devices("cpu"), "x", (AxisType.Explicit,))
     whole, split = (NamedSharding(mesh, PartitionSpec(*axes)) for axes in ((), "x"))
@@ -137,28 +159,36 @@ def test_explicit_mesh_takes_whole_arrays_and_asks_for_shard_map(sample):
         jax.eval_shape(jax.vmap(sample.f), *jax.device_put(stack(members), split))
 
 
-def test_grad_passes_through(sample, backend):
-    """The arguments depend on t with derivative zero, so that of the loss is its last factor."""
+@each_mechanism
+def test_a_derivative_keeps_the_results_and_is_zero_for_discrete_ones(sample):
+    """The integers among the arguments depend on t, by steps."""
+
+    def total(t):
+        def stepped(x):
+            return x + jnp.floor(t).astype(x.dtype) if jnp.issubdtype(x.dtype, jnp.integer) else x
+
+        results = sample.f(*jax.tree.map(stepped, args))
+        return t + sum(x.astype(t.dtype).sum() for x in jax.tree.leaves(results)), results
+
     (args,) = draws(sample, 1)
-
-    def checksum(result):
-        return sum(jnp.sum(x.astype(bool), dtype=jnp.float32) for x in jax.tree.leaves(result))
-
-    def loss(t):
-        return t * checksum(sample.f(*jax.tree.map(lambda x: x + (0 * t).astype(x.dtype), args)))
-
-    assert jit(sample, jax.grad(jax.jit(loss)))(np.float32(2)) == checksum(sample.f(*args))
+    slope, results = unoptimized(jax.grad(total, has_aux=True))(np.float32(0.5))
+    assert slope == 1
+    _assert_same_bits(results, sample.f(*args))
 
 
-def test_without_x64(sample, backend):
+def test_without_x64(sample):
     (args,) = draws(sample, 1)
-    expected = sample.f(*args)
+    if sample.needs_x64:
+        with jax.enable_x64(False), pytest.raises(ValueError, match="jax_enable_x64"):
+            sample.f(*args)
+        return
+    run = jax.eval_shape if sample.rounds else operator.call  # the solver's own tests compute so
+    expected = run(sample.f, *args)
     with jax.enable_x64(False):
-        if sample.needs_x64:
-            with pytest.raises(ValueError, match="jax_enable_x64"):
-                sample.f(*args)
-        else:
-            _assert_same_bits(sample.f(*draws(sample, 1)[0]), expected)
+        found = run(sample.f, *draws(sample, 1)[0])
+    (chex.assert_trees_all_equal_shapes_and_dtypes if sample.rounds else _assert_same_bits)(
+        found, expected
+    )
 
 
 def host_arrays_in(sample, byte_order):
@@ -209,6 +239,7 @@ def test_kernels_compile_for_hopper_and_run_once_under_vmap(sample):
 
 
 @pytest.mark.compiler
+@each_mechanism
 def test_kernels_trace_under_shard_map_and_without_x64(sample):
     with jax.enable_x64(sample.needs_x64), jaxalg.implementation("pallas"):
         members = draws(sample, len(jax.devices("cpu")))
@@ -218,14 +249,9 @@ def test_kernels_trace_under_shard_map_and_without_x64(sample):
 
 
 @pytest.mark.gpu
-def test_same_bits_on_cpu_and_gpu(sample):
+def test_a_gpu_runs_the_kernels_with_the_bits_of_a_cpu(sample):
     check = assert_backends_close if sample.rounds else assert_backends_identical
-    check(sample.f, *draws(sample, 1)[0])
     f, args, _ = nested_vmap(sample)
     check(f, *args)
-
-
-@pytest.mark.gpu
-def test_gpu_runs_the_kernels(sample):
-    program = jax.jit(sample.f).lower(*draws(sample, 1)[0]).compile().as_text()
+    program = jax.jit(f).lower(*args).compile().as_text()
     assert set(kernels_in(program)) == set(sample.kernels.split())

@@ -11,7 +11,8 @@ import scipy.sparse as sp
 
 import jaxalg
 from jaxalg import lattice, sparse
-from jaxalg._backend import SERIAL, choice, choose
+from jaxalg._backend import SERIAL, choice, choose, devices
+from jaxalg._backend.devices import H100, Target, assumed_target
 
 
 class Device(SimpleNamespace):
@@ -28,12 +29,13 @@ TPU = Device(platform="tpu", device_kind="TPU v5")
     [
         (RADEON, None, "an NVIDIA GPU, .* MI300X"),
         (TPU, None, "an NVIDIA GPU"),
-        (T4, choice.Target((7, 5), 40), r"capability 8\.0|JAX 0\.11\.2"),
+        (T4, Target((7, 5), 40), r"capability 8\.0|JAX 0\.11\.2"),
     ],
 )
 def test_an_accelerator_without_kernels_warns_once(device, found, cause, monkeypatch):
     monkeypatch.setattr(choice, "default_device", lambda: device)
-    monkeypatch.setattr(choice, "_local_gpu", lambda: found)
+    monkeypatch.setattr(choice, "local_gpus", lambda: [found] * bool(found))
+    monkeypatch.setattr(devices, "local_gpus", choice.local_gpus)
     monkeypatch.setattr(jax, "device_put", lambda _: SimpleNamespace(devices=lambda: {device}))
     choice._warn_once.cache_clear()
     with jaxalg.implementation("xla"):
@@ -46,7 +48,7 @@ def test_an_accelerator_without_kernels_warns_once(device, found, cause, monkeyp
 
 @pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 0.11.2 or later")
 def test_unlike_gpus_get_no_kernel_that_suits_only_one(monkeypatch):
-    monkeypatch.setattr(choice, "_local_gpus", lambda: [choice.H100, choice.Target((8, 6), 84)])
+    monkeypatch.setattr(choice, "local_gpus", lambda: [H100, Target((8, 6), 84)])
     monkeypatch.setattr(choice, "default_device", lambda: Device(platform="gpu"))
     choice._warn_once.cache_clear()
     with pytest.warns(UserWarning, match="one compute capability.*CUDA_VISIBLE_DEVICES"):
@@ -63,13 +65,13 @@ def test_unlike_gpus_get_no_kernel_that_suits_only_one(monkeypatch):
 def test_threads_that_a_card_holds(capability, threads):
     from jaxalg._backend.cuda import CUDA
 
-    with choice.assumed_target(choice.Target(capability, 10)):
+    with assumed_target(Target(capability, 10)):
         assert CUDA.resident == 10 * threads
 
 
 def test_lattice_refuses_a_device_without_float64(monkeypatch):
     prepared = lattice.prepare([[2]])
-    monkeypatch.setattr(choice, "default_device", lambda: TPU)
+    monkeypatch.setattr(devices, "default_device", lambda: TPU)
     for call in lambda: lattice.prepare([[2]]), lambda: lattice.babai(prepared, [1]):
         with pytest.raises(ValueError, match="IEEE float64, which a TPU v5 lacks"):
             call()

@@ -94,6 +94,7 @@ def test_later_turns_of_a_loop_compile_nothing(turn, rng):
     assert not names
 
 
+@pytest.mark.exhaustive
 def test_a_frequent_shape_gets_its_own_program(rng):
     a = matrix(rng, 11, 13)
     expected = gf2.rank(a)

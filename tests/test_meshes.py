@@ -23,7 +23,7 @@ from tests.samples import base, matrix, words64
 
 ROWS, WHOLE = PartitionSpec("x"), PartitionSpec()
 
-pytestmark = pytest.mark.exhaustive(but=["test_product*", "*is_refused"])
+pytestmark = pytest.mark.exhaustive
 
 
 @pytest.fixture(params=["automatic", "explicit", pytest.param("gpu", marks=pytest.mark.gpu)])
@@ -39,6 +39,11 @@ def mesh(request):
             yield Mesh(devices.reshape(2, 2), ("x", "y"), (AxisType.Explicit,) * 2)
 
 
+explicit_only = pytest.mark.parametrize(
+    "mesh", ["explicit", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
+)
+
+
 def assert_split(mesh, tree, axis):
     for x in jax.tree.leaves(tree):
         assert x.addressable_shards[0].data.shape[axis] * mesh.size == x.shape[axis]
@@ -52,6 +57,7 @@ def awkward(rng):
     return gf2.pack(entries)
 
 
+@pytest.mark.plain
 def test_product(mesh, rng):
     a, b = matrix(rng, 36, 300), matrix(rng, 300, 45)
     product = gf2.matmul(a, b, mesh=mesh)
@@ -96,6 +102,7 @@ def test_extension_and_commitment(bit_reversed, mesh, rng):
     _assert_same_bits(results, committed(evals, np.arange(32), None, bit_reversed))
 
 
+@explicit_only
 def test_several_tables_with_a_cap_and_a_traced_offset(mesh, rng):
     tables, leaves = [base(rng, 4, 32), stark.Ext3(words64(rng, 4, 32, 3))], np.array([9, 2, 3])
 
@@ -107,6 +114,7 @@ def test_several_tables_with_a_cap_and_a_traced_offset(mesh, rng):
     _assert_same_bits(jax.jit(functools.partial(job, mesh=mesh))(5), job(5, None))
 
 
+@explicit_only
 def test_poseidon2_on_tables_of_two_heights(mesh, rng):
     tables = [
         stark.KoalaBear(words64(rng, 5, 64)),
@@ -195,6 +203,7 @@ def test_sweep(rng):
     jax.tree.map(np.testing.assert_array_equal, found, lattice.sweep(*args, start=5))
 
 
+@pytest.mark.plain
 def test_what_does_not_split_is_refused(rng):
     four, three = Mesh(jax.devices("cpu"), "x"), Mesh(jax.devices("cpu")[:3], "x")
     mixed = Mesh(four.devices.reshape(2, 2), ("x", "y"), (AxisType.Auto, AxisType.Explicit))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from jaxalg import combinatorics, ext, gf2, lattice, sparse, stark, steenrod
+from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod
 from tests.lattice.checks import reduced_basis
 from tests.samples import base, element, matrix
 from tests.sparse.matrices import grid, unsymmetric, values_for
@@ -29,7 +29,18 @@ def pivoting_solver(rng):
     return lambda *args: sparse.lu(*args).solve(jnp.ones(178)), analysis, rng.normal(size=a.nnz)
 
 
+def decoding(rng):
+    h = gf2.random(jax.random.key(0), (300, 2000), density=0.006)
+    syndromes = gf2.matvec(h, rng.random((500, 2000)) < 0.01)
+    return lambda *args: codes.decode(*args, sweep=4), codes.decoder(h, 0.01), syndromes
+
+
 JOBS = {
+    "decode": decoding,
+    "distance": lambda rng: (
+        lambda h: codes.distance_bound(h, None, jax.random.key(0), 2000),
+        matrix(rng, 300, 700),
+    ),
     "product": lambda rng: (gf2.matmul, matrix(rng, 4100, 3000), matrix(rng, 3000, 5000)),
     "small_reductions": lambda rng: (gf2.rref, matrix(rng, 300, 250, 500)),
     "large_reduction": lambda rng: (gf2.rref, matrix(rng, 8300, 8250)),
@@ -76,7 +87,7 @@ def test_a_job_repeats(name, rng):
 
 def test_a_resolution_repeats():
     def vectors():
-        differentials = ext.resolve(ext.sphere(), 26, 6, progress=False)._d
+        differentials = ext.resolve(ext.sphere(), 26, 6, progress=False)._state.d
         return b"".join(x.tobytes() for d in differentials for x in d.values)
 
     assert len({vectors() for _ in range(REPEATS)}) == 1

@@ -1,5 +1,6 @@
 """What was pickled with a release loads whole, and still works."""
 
+import io
 import pickle
 from pathlib import Path
 
@@ -8,20 +9,50 @@ import numpy as np
 import pytest
 
 from jaxalg import codes, lattice, stark, steenrod
+from jaxalg._pickles.current import PUBLIC
 from tests.ext.checks import TOGETHER, differentials
-from tests.stored import VALUES, all_values, cubes
+from tests.stored import FAMILIES, VALUES, all_values, cubes
+
+RELEASES = Path(__file__).with_name("releases")
 
 pytestmark = TOGETHER
 
 
-@pytest.fixture(params=["d60a4e1", "6100b2d", "now"], scope="module")
+@pytest.fixture(params=["d60a4e1", "6100b2d", "version_3"], scope="module")
 def stored(request):
-    if request.param == "now":
-        return pickle.loads(pickle.dumps(all_values() | {"is_new": True}))
-    return pickle.loads((Path(__file__).parent / f"releases/{request.param}.pickle").read_bytes())
+    values = pickle.loads((RELEASES / f"{request.param}.pickle").read_bytes())
+    return values | ({"is_new": True} if request.param == "version_3" else {})
 
 
-@pytest.mark.parametrize("family", [x for x in VALUES if x != "ext"])
+@pytest.mark.exhaustive
+def test_a_pickle_names_no_file_of_ours():
+    named = set()
+
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add((module, name))
+            return super().find_class(module, name)
+
+    values = Unpickler(io.BytesIO(pickle.dumps(all_values()))).load()
+    assert {x for x in named if x[0].startswith("jaxalg")} == {("jaxalg", "unpickle")}
+    kinds = {type(x) for family in values.values() for x in family}
+    assert {x for x in PUBLIC.values() if not any(issubclass(y, x) for y in kinds)} == set()
+
+
+def test_a_pickle_of_a_later_version_is_refused():
+    stored = pickle.dumps(steenrod.A(1), 0).replace(b"I3\n", b"I4\n", 1)
+    with pytest.raises(ValueError, match="later jaxalg"):
+        pickle.loads(stored)
+
+
+@pytest.mark.parametrize("name", ["6100b2d_maps", "version_3"])
+def test_maps_and_brackets_keep_their_meaning(name):
+    _, times_h1, pinch, bracket = pickle.loads((RELEASES / f"{name}.pickle").read_bytes())["maps"]
+    assert times_h1(times_h1.domain.h(1)) == bracket.value != 0
+    assert pickle.loads(pickle.dumps(pinch)).matrix(3, 1).tolist() == [[1]]
+
+
+@pytest.mark.parametrize("family", [x for x in FAMILIES if x.id != "ext"])
 def test_values_are_whole(family, stored):
     if family not in stored:
         pytest.skip("that release had no such values")
@@ -30,6 +61,8 @@ def test_values_are_whole(family, stored):
     (old, old_structure), (new, new_structure) = map(jax.tree.flatten, (stored[family], fresh))
     assert old_structure == new_structure
     for x, y in zip(old, new, strict=True):
+        if np.array_equal(x, np.inf) and "is_new" not in stored:
+            continue  # the deviation of a factor, which releases did not know
         if np.asarray(y).dtype.kind == "f":  # the host's LAPACK and the device both round
             np.testing.assert_allclose(x, y, atol=1e-12, strict=True)
         else:

@@ -15,7 +15,7 @@ def test_the_tour_runs_and_says_where():
     command = [sys.executable, "-m", "jaxalg"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     has_kernels = jax.default_backend() == "gpu" and not choice.obstacle(one_bit=True)
-    assert output.count("\nok ") == output.count("Pallas:" if has_kernels else "portable XLA") >= 7
+    assert output.count("\nok ") == output.count("Pallas:" if has_kernels else "portable XLA") >= 9
 
 
 @pytest.mark.exhaustive

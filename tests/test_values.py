@@ -17,13 +17,15 @@ from jaxalg.stark import Ext3, Goldilocks, P
 from jaxalg.stark._field import FieldArray
 from jaxalg.steenrod import Sq
 from tests.ext.checks import C2, TOGETHER
-from tests.stored import VALUES
+from tests.stored import FAMILIES, VALUES
 
 STEANE = np.array([[1, 0, 1, 0, 1, 0, 1], [0, 1, 1, 0, 0, 1, 1], [0, 0, 0, 1, 1, 1, 1]])
 RELEASE = Path(__file__).with_name("releases") / "d60a4e1.pickle"
 
 
-@pytest.fixture(params=[pytest.param(x, marks=TOGETHER if x == "ext" else ()) for x in VALUES])
+@pytest.fixture(
+    params=[pytest.param("ext", marks=TOGETHER) if x.id == "ext" else x for x in FAMILIES]
+)
 def values(request):
     """One of each public kind, but for the plain tuples of results."""
     return made(request.param)

@@ -7,14 +7,12 @@ from jaxalg._backend import eager
 from jaxalg._backend.choice import (
     choose,
     choose_threads,
-    default_device,
-    host_device,
     implementation,
     kernels_in,
     place_for_warps,
-    require_float64,
-    target,
 )
+from jaxalg._backend.derivatives import linear_map, with_derivative, without_derivative
+from jaxalg._backend.devices import default_device, host_device, require_float64, target
 from jaxalg._backend.launch.arithmetic import Arithmetic, wide_product
 from jaxalg._backend.launch.limbs import Limbs, Number
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
@@ -64,6 +62,7 @@ __all__ = [
     "in_any_member",
     "jit",
     "kernels_in",
+    "linear_map",
     "literal",
     "loop",
     "merge_batches",
@@ -79,4 +78,6 @@ __all__ = [
     "when",
     "wide_product",
     "with_batch",
+    "with_derivative",
+    "without_derivative",
 ]

@@ -6,34 +6,22 @@ import re
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
 import jax
 from jax import lax
-from jax.extend.backend import backends
 
+from jaxalg._backend.devices import assumed_target, default_device, host_device, local_gpus, target
 from jaxalg._backend.launch.threads import SERIAL, Threads
 from jaxalg._backend.transforms import vary_like
-from jaxalg._checks import require_x64
 
 T = TypeVar("T")
 
 KERNELS_SUPPORTED = jax.__version_info__ >= (0, 11, 2)  # before it, kernels cannot write to refs
 
 
-class Target(NamedTuple):
-    """The GPU that kernels are traced for."""
-
-    capability: tuple[int, int]
-    sm_count: int
-
-
-H100 = Target((9, 0), 132)
-
-# Both are part of jit's cache key. Tests set `mode` to "serial" to run per-thread kernels on CPU,
-# and `assumed_target` to compile for a GPU that is not there.
+# Part of jit's cache key. Tests set it to "serial" to run per-thread kernels on a CPU.
 mode = jax.make_user_context("auto")
-assumed_target = jax.make_user_context(None)
 
 
 def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextManager[None]:
@@ -63,24 +51,6 @@ def implementation(name: Literal["auto", "xla", "pallas"]) -> AbstractContextMan
     return mode(name)
 
 
-@functools.cache
-def _local_gpus() -> list[Target]:
-    found = []
-    for device in jax.local_devices(backend="cuda") if "cuda" in backends() else ():
-        major, minor = device.compute_capability.split(".")
-        found.append(Target((int(major), int(minor)), device.core_count))
-    return found
-
-
-def _local_gpu() -> Target | None:
-    return next(iter(_local_gpus()), None)
-
-
-def target() -> Target:
-    """The first local GPU, or an H100 where there is none."""
-    return assumed_target.value or _local_gpu() or H100
-
-
 def kernels_in(program: str) -> collections.Counter[str]:
     """How many times each of our kernels stands in the text of a compiled program."""
     pattern = r'custom_call_target="mosaic_gpu.*?jaxalg_([a-z\d_]+)'
@@ -92,7 +62,7 @@ def obstacle(one_bit: bool = False) -> str | None:
     capability = target().capability
     if not KERNELS_SUPPORTED:
         return f"kernels need JAX 0.11.2 or later, and so Python 3.12; this is {jax.__version__}"
-    if len(kinds := sorted({gpu.capability for gpu in _local_gpus()})) > 1:
+    if len(kinds := sorted({gpu.capability for gpu in local_gpus()})) > 1:
         # Tracing cannot see which of them will run a program, and Mosaic keeps to one a process.
         return (
             f"kernels need GPUs of one compute capability, and these have {kinds}: "
@@ -104,29 +74,9 @@ def obstacle(one_bit: bool = False) -> str | None:
     return None
 
 
-def default_device() -> jax.Device:
-    device = jax.config.jax_default_device  # a device, the name of a platform, or None
-    return jax.local_devices(backend=device)[0] if isinstance(device, str | None) else device
-
-
-def host_device() -> jax.Device:
-    """The CPU, unless `JAX_PLATFORMS` has left it out."""
-    return jax.local_devices(backend="cpu")[0] if "cpu" in backends() else default_device()
-
-
-def require_float64(what: str) -> None:
-    """A TPU only imitates float64, with fewer bits, and Apple's GPUs have none."""
-    require_x64(what)
-    if (device := default_device()).platform not in ("cpu", "gpu"):
-        raise ValueError(
-            f"{what} needs IEEE float64, which a {device.device_kind} lacks: "
-            "work under jax.default_device('cpu')"
-        )
-
-
 def _device_obstacle(device: jax.Device) -> str | None:
     """Why no kernel runs on a device, if none does."""
-    if device.platform != "gpu" or _local_gpu() is None:  # ROCm's platform is "gpu" too
+    if device.platform != "gpu" or not local_gpus():  # ROCm's platform is "gpu" too
         return f"kernels need an NVIDIA GPU, and the default device is {device.device_kind}"
     return obstacle()
 
@@ -191,7 +141,7 @@ def choose(
         serial = functools.partial(run, functools.partial(kernel, SERIAL))
         # Never taken, the other branch must still agree in its types, as it must on a GPU.
         return lax.platform_dependent(*args, cpu=serial, default=functools.partial(run, portable))
-    if mode.value == "auto" and not reason and (assumed_target.value or _local_gpu()):
+    if mode.value == "auto" and not reason and (assumed_target.value or local_gpus()):
         return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
     _warn_if_slow(default_device())
     return run(portable, *args)

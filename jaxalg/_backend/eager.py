@@ -17,6 +17,7 @@ from jax.sharding import NamedSharding, get_abstract_mesh
 
 from jaxalg._backend.choice import mode
 from jaxalg._backend.meshes import as_whole
+from jaxalg._types import Array
 
 MOST_BYTES = 2**19  # of an array that may travel to the host and back
 LEAST_ROOM = 2**10
@@ -26,19 +27,19 @@ with jax.core.eval_context():
     _NOT_TRACING = get_opaque_trace_state()
 
 
-def is_small(*arrays: Any) -> bool:
+def is_small(*arrays: Array) -> bool:
     """Whether this is such a call, and each of these arrays is small and on no mesh."""
     return is_plain(*arrays) and all(x.size * x.dtype.itemsize <= MOST_BYTES for x in arrays)
 
 
-def is_plain(*arrays: Any) -> bool:
+def is_plain(*arrays: Array) -> bool:
     """`is_small` for arrays of any size."""
     if get_opaque_trace_state() != _NOT_TRACING or not get_abstract_mesh().empty:
         return False
     return mode.value != "pallas" and not any(map(_is_on_mesh, arrays))
 
 
-def _is_on_mesh(x: Any) -> bool:
+def _is_on_mesh(x: Array) -> bool:
     if isinstance(x, np.ndarray | np.generic):
         return False
     return isinstance(x.sharding, NamedSharding) or len(x.sharding.device_set) > 1
@@ -59,20 +60,20 @@ def _counter(call: Hashable) -> Iterator[int]:
     return itertools.count()
 
 
-def placed(result: Any, *sources: Any) -> jax.Array:
+def placed(result: Array, *sources: Any) -> jax.Array:
     """A host array, on the device where JAX would have computed it from the sources."""
     devices = [x.sharding for x in sources if isinstance(x, jax.Array) and x.committed]
     return jax.device_put(np.array(result), devices[0] if devices else None)
 
 
-def computed(f: Callable[..., Any], *arrays: Any) -> jax.Array:
+def computed(f: Callable[..., Any], *arrays: Array) -> jax.Array:
     """`f(xp, *arrays)`, where `xp` is NumPy if they are small, and otherwise `jax.numpy`."""
     if not is_small(*arrays):
         return f(jnp, *arrays)
     return placed(f(np, *jax.device_get(arrays)), *arrays)
 
 
-def resized_on_host(x: Any, *shape: int) -> np.ndarray:
+def resized_on_host(x: Array, *shape: int) -> np.ndarray:
     """A small array, with each axis cut or padded with zeros at its end."""
     common = tuple(slice(min(sizes)) for sizes in zip(x.shape, shape, strict=True))
     result = np.zeros(shape, x.dtype)
@@ -80,11 +81,11 @@ def resized_on_host(x: Any, *shape: int) -> np.ndarray:
     return result
 
 
-def resized(x: Any, *shape: int) -> jax.Array:
+def resized(x: Array, *shape: int) -> jax.Array:
     return placed(resized_on_host(x, *shape), x)
 
 
-def indexed(x: Any, index: Any) -> jax.Array:
+def indexed(x: Array, index: Any) -> jax.Array:
     """`x[index]`, also where JAX would ask for the sharding of the result."""
     if all(map(_is_basic, index)) and is_small(x):
         return placed(jax.device_get(x)[index], x)

@@ -10,6 +10,7 @@ from jax import lax
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec, get_abstract_mesh
 
 from jaxalg._backend.replicate import replicated
+from jaxalg._types import Tree
 
 T = TypeVar("T")
 
@@ -61,7 +62,7 @@ class Peers(NamedTuple):
 ALONE = Peers()
 
 
-def device_count(mesh: Any) -> int:
+def device_count(mesh: Mesh) -> int:
     if not isinstance(mesh, Mesh) or mesh.empty:
         raise TypeError(f"mesh must be a jax.sharding.Mesh, not {mesh!r}: see jax.make_mesh")
     if len(set(mesh.axis_types)) > 1:
@@ -69,7 +70,7 @@ def device_count(mesh: Any) -> int:
     return mesh.size
 
 
-def on_mesh(inputs: Any, outputs: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def on_mesh(inputs: Tree, outputs: Tree) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Turn `f(peers, *blocks, **static)` into a jitted function of `(mesh, *arrays, **static)`.
 
     As for `vmap`, `inputs` and `outputs` hold the axis along which each array is split, or None.

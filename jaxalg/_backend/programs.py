@@ -17,6 +17,7 @@ LIMIT, MAPS = Path("/proc/sys/vm/max_map_count"), Path("/proc/self/maps")
 LOWERED = "/jax/core/compile/jaxpr_to_mlir_module_duration"  # JAX's last event before it compiles
 RESERVE = 8192  # maps
 REST = 50  # times as long as a count of the maps took, before the next
+MOST_MAPS_A_SECOND = 20_000  # which programs from a warm cache can take
 
 _next_count = -math.inf
 
@@ -32,8 +33,8 @@ def _before_compiling(event: str, duration_secs: float, **kwargs: Any) -> None:
     global _next_count
     if event != LOWERED or (start := time.monotonic()) < _next_count:
         return
-    if int(LIMIT.read_bytes()) - MAPS.read_bytes().count(b"\n") < RESERVE:
+    spare = int(LIMIT.read_bytes()) - MAPS.read_bytes().count(b"\n") - RESERVE
+    _next_count = start + min(REST * (time.monotonic() - start), spare / MOST_MAPS_A_SECOND)
+    if spare < 0:
         jax.clear_caches()
         gc.collect()
-    else:
-        _next_count = start + REST * (time.monotonic() - start)

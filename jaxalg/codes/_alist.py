@@ -9,13 +9,13 @@ import os
 import re
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import scipy
 
 from jaxalg import gf2
 from jaxalg._files import replacing
+from jaxalg._types import MatrixLike, SciPyMatrix
 from jaxalg.codes._matrices import on_host
 
 COLUMNS_FIRST = "# The first size counts the columns."
@@ -64,7 +64,7 @@ def read_alist(path: str | os.PathLike[str], *, columns_first: bool | None = Non
     return gf2.pack(h.T if columns_first is not None and not columns_first else h)
 
 
-def write_alist(path: str | os.PathLike[str], h: Any) -> None:
+def write_alist(path: str | os.PathLike[str], h: MatrixLike) -> None:
     """Write a check matrix as MacKay does: columns first, and padded with zeros.
 
     Args:
@@ -109,7 +109,7 @@ def _numbers(text: str) -> np.ndarray:
     return np.array(numbers, np.int64)
 
 
-def _matrix(numbers: np.ndarray) -> Any:
+def _matrix(numbers: np.ndarray) -> SciPyMatrix:
     """With the first size as that of the columns."""
     n, m = numbers[:2] if len(numbers) >= 2 else (0, 0)
     if len(numbers) < 4 + n + m:
@@ -131,7 +131,7 @@ def _matrix(numbers: np.ndarray) -> Any:
     return first
 
 
-def _half(name: str, weights: np.ndarray, ones: np.ndarray, size: int) -> Any:
+def _half(name: str, weights: np.ndarray, ones: np.ndarray, size: int) -> SciPyMatrix:
     owners = np.repeat(np.arange(len(weights)), weights)
     if (ones >= size).any():
         raise ValueError(f"list {owners[ones.argmax()] + 1} of its {name} half goes past {size}")

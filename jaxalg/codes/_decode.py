@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._checks import is_concrete, reals, require_type, static_int
+from jaxalg._types import ArrayLike, MatrixLike
 from jaxalg._values import Record, restore
 from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP, solve_in_order
 from jaxalg.codes._graph import Graph, graph_of, largest_message
@@ -73,7 +74,7 @@ class Decoded(Record):
     ok: jax.Array
 
 
-def decoder(h: Any, priors: Any) -> Decoder:
+def decoder(h: MatrixLike, priors: ArrayLike) -> Decoder:
     """Prepare to decode. This is a host step.
 
     Args:
@@ -101,7 +102,9 @@ def decoder(h: Any, priors: Any) -> Decoder:
     return jax.device_put(Decoder(graph_of(h, priors), columns_of(h)))
 
 
-def decode(decoder: Decoder, syndromes: Any, *, iterations: int = 30, sweep: int = 0) -> Decoded:
+def decode(
+    decoder: Decoder, syndromes: ArrayLike, *, iterations: int = 30, sweep: int = 0
+) -> Decoded:
     """A likely error for each syndrome, by min-sum belief propagation and then by `osd`.
 
     All messages are sent at once, scaled by 5/8. A shot stops as soon as its error has the
@@ -137,7 +140,7 @@ def decode(decoder: Decoder, syndromes: Any, *, iterations: int = 30, sweep: int
 
 
 @jit("iterations", "sweep")
-def _decode(decoder: Decoder, syndromes: Any, iterations: int, sweep: int) -> Decoded:
+def _decode(decoder: Decoder, syndromes: ArrayLike, iterations: int, sweep: int) -> Decoded:
     decoder = jax.lax.stop_gradient(decoder)
     f = functools.partial(_one_chunk, iterations=iterations, sweep=sweep)
     return over_shots(f, sum(decoder.shape), syndromes.shape[:-1], decoder, syndromes)

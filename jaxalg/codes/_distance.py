@@ -11,11 +11,12 @@ from jaxalg import gf2
 from jaxalg._backend import default_device, jit
 from jaxalg._bits import ceil_div
 from jaxalg._checks import is_concrete, owned, static_int
+from jaxalg._types import Integer, MatrixLike
 from jaxalg._values import Record
 from jaxalg.codes._information_sets import Code, batch_for, best_trial, lightest, priorities
 from jaxalg.codes._matrices import as_matrix
 
-ERA = 2**30  # trials that share a key, so that their numbers fit int32
+TRIALS_PER_KEY = 2**30  # so that their numbers fit int32
 
 
 @jax.tree_util.register_dataclass
@@ -37,7 +38,9 @@ class DistanceBound(Record):
     witness: jax.Array
 
 
-def distance_bound(h: Any, logicals: Any, key: jax.Array, trials: int) -> DistanceBound:
+def distance_bound(
+    h: MatrixLike, logicals: MatrixLike, key: jax.Array, trials: int
+) -> DistanceBound:
     """The lightest undetected error in some random information sets. The distance is at most that.
 
     Each trial reduces a basis of the null space of h in a random order of the columns, and weighs
@@ -65,12 +68,12 @@ def distance_bound(h: Any, logicals: Any, key: jax.Array, trials: int) -> Distan
         L. P. Pryadko, V. A. Shabashov and V. K. Kozin, QDistRnd: a GAP package for computing the
         distance of quantum error-correcting codes, Journal of Open Source Software 7 (2022).
     """
-    code, trials = checked_code(h, logicals), static_int("trials", trials, 1, ERA)
+    code, trials = checked_code(h, logicals), static_int("trials", trials, 1, TRIALS_PER_KEY)
     batches = ceil_div(trials, batch_for(code, default_device().platform == "gpu"))
     return _distance_bound(code, owned(key), trials, ceil_div(trials, batches))
 
 
-def checked_code(h: Any, logicals: Any) -> Code:
+def checked_code(h: MatrixLike, logicals: MatrixLike) -> Code:
     if not (h := as_matrix("h", h)).columns:
         raise ValueError("h must have at least one column")
     if logicals is None:
@@ -84,13 +87,13 @@ def checked_code(h: Any, logicals: Any) -> Code:
 
 
 @jit("batch")
-def _distance_bound(code: Code, key: jax.Array, trials: Any, batch: int) -> DistanceBound:
+def _distance_bound(code: Code, key: jax.Array, trials: Integer, batch: int) -> DistanceBound:
     span = jnp.int32(0), jnp.int32(trials)
     return found_by(code, key, 0, best_trial(code, jax.random.fold_in(key, 0), span, 0, batch)[1])
 
 
 @jit()
-def found_by(code: Code, key: jax.Array, era: Any, trial: Any) -> DistanceBound:
+def found_by(code: Code, key: jax.Array, key_number: Integer, trial: Integer) -> DistanceBound:
     return DistanceBound(
-        *lightest(code, priorities(jax.random.fold_in(key, era), trial, len(code.h)))
+        *lightest(code, priorities(jax.random.fold_in(key, key_number), trial, len(code.h)))
     )

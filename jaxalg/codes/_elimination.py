@@ -14,24 +14,30 @@ from jax import lax
 
 from jaxalg._backend import Ref, Team, Threads, choose_threads, divide, loop, stride, when
 from jaxalg._bits import WORD, ceil_div, pack_bits, pad_to, pop_highest, unit, word_of
+from jaxalg._types import Array, ArrayLike, Carry, Integer, Tree
 from jaxalg.codes._matrices import Columns
 
 MAX_CHECKS, MAX_SWEEP = 2**16, 2**12
 MEMBERS, SWEEPING_MEMBERS = 256, 1024
 
 
-class Memory(NamedTuple):
-    transform: Any  # [m + 1, words], padded to an odd width, which meets every bank
-    free: Any  # the rows that have no pivot, as words
-    reduced: Any  # [ahead, words]: the next columns in the order
-    changing: Any  # [m + 1]: the syndrome and the pivots' rows. Other columns are units
-    sources: Any  # [m]: the column whose pivot is in each row
-    costs: Any  # [m]: its cost
-    others: Any  # [sweep]: the first columns that have no pivot
+class SharedArrays(NamedTuple):
+    transform: Ref  # [m + 1, words], padded to an odd width, which meets every bank
+    free: Ref  # the rows that have no pivot, as words
+    reduced: Ref  # [ahead, words]: the next columns in the order
+    changing: Ref  # [m + 1]: the syndrome and the pivots' rows. Other columns are units
+    sources: Ref  # [m]: the column whose pivot is in each row
+    costs: Ref  # [m]: its cost
+    others: Ref  # [sweep]: the first columns that have no pivot
 
 
 def solve_in_order(
-    columns: Columns, syndromes: jax.Array, order: jax.Array, costs: Any, known: Any, sweep: int
+    columns: Columns,
+    syndromes: jax.Array,
+    order: jax.Array,
+    costs: ArrayLike,
+    known: Any,
+    sweep: int,
 ) -> Any:
     """The errors and int32 flags of some shots. `known` has them where the flag is 1 already.
 
@@ -43,7 +49,7 @@ def solve_in_order(
     words, costs = ceil_div(m, WORD), costs.astype(jnp.float32)
     members = min(SWEEPING_MEMBERS if sweep else MEMBERS, m)
 
-    def kernel(threads: Threads, inputs: Any, known: Any) -> Any:
+    def kernel(threads: Threads, inputs: Tree, known: Any) -> Any:
         ahead = max(threads.team_size(members) // words, 1)
         sizes = (m + 1, words | 1), (words,), (ahead, words), (m + 1,), (m,), (m,), (max(sweep, 1),)
         kinds = *[jnp.uint32] * 3, jnp.int32, jnp.int32, jnp.float32, jnp.int32
@@ -53,7 +59,9 @@ def solve_in_order(
             starts, rows, syndromes, order, costs, errors, flags, *memory = refs
             own = (jnp.minimum(shot, x.shape[0] - 1) for x in (order, costs))
             order, costs = (x.at[k] for x, k in zip((order, costs), own, strict=True))
-            work = _Elimination(team, Columns(starts, rows), order, costs, Memory(*memory), sweep)
+            work = _Elimination(
+                team, Columns(starts, rows), order, costs, SharedArrays(*memory), sweep
+            )
             when(
                 flags[shot] == 0,
                 lambda: work.solve(syndromes.at[shot], errors.at[shot], flags.at[shot]),
@@ -74,7 +82,7 @@ class _Elimination:
     columns: Columns
     order: Ref
     costs: Ref
-    memory: Memory
+    memory: SharedArrays
     sweep: int
 
     def __post_init__(self) -> None:
@@ -82,7 +90,7 @@ class _Elimination:
         self.ahead, self.words = self.memory.reduced.shape
 
     def solve(self, syndrome: Ref, error: Ref, flag: Ref) -> None:
-        def is_unfinished(state: Any) -> jax.Array:
+        def is_unfinished(state: Carry) -> jax.Array:
             place, rank, is_spanned = state
             return (place < self.n) & (rank < self.m if self.sweep else ~is_spanned)
 
@@ -131,7 +139,7 @@ class _Elimination:
 
         return self.team.min(self.team.fold(self.words, check, jnp.int32(1))) == 1
 
-    def _step(self, state: Any) -> Any:
+    def _step(self, state: Carry) -> Carry:
         """Look at the next few columns, and go past the first that has a pivot, or past all."""
         (place, rank, is_spanned), memory, bits = state, self.memory, WORD * self.words
 
@@ -153,7 +161,7 @@ class _Elimination:
             is_spanned if self.sweep else self._is_spanned(),
         )
 
-    def _note_others(self, place: jax.Array, rank: jax.Array, count: Any) -> None:
+    def _note_others(self, place: jax.Array, rank: jax.Array, count: Integer) -> None:
         """So many columns from a place on have no pivot."""
 
         def note(k: jax.Array) -> None:
@@ -181,7 +189,7 @@ class _Elimination:
         self.team.share(1, note)
         self.team.share(rank + 2, update)
 
-    def _rest(self, chosen: Any, word: jax.Array) -> jax.Array:
+    def _rest(self, chosen: Array, word: jax.Array) -> jax.Array:
         """The pivots that an error needs beside some chosen columns."""
         words = (self._reduced(column, word) for column in chosen)
         return functools.reduce(jnp.bitwise_xor, words, self.memory.transform[self.m, word])
@@ -213,13 +221,13 @@ class _Elimination:
         is_pair = (k >= self.n) & (i < j)
         return first, jnp.where(is_pair, self.memory.others[j], self.n)
 
-    def _cost(self, chosen: Any, bound: jax.Array) -> jax.Array:
+    def _cost(self, chosen: Array, bound: jax.Array) -> jax.Array:
         """In one order on every device. It may stop once it has reached the bound."""
 
-        def add_word(state: Any) -> Any:
+        def add_word(state: Carry) -> Carry:
             word, total = state
 
-            def add_bit(state: Any) -> Any:
+            def add_bit(state: Carry) -> Carry:
                 bit, rest = pop_highest(state[0])
                 return rest, state[1] + self.memory.costs[WORD * word + bit]
 
@@ -230,7 +238,7 @@ class _Elimination:
         return lax.while_loop(lambda s: (s[0] < self.words) & (s[1] < bound), add_word, start)[1]
 
     def _cheapest(self, place: jax.Array, rank: jax.Array) -> Any:
-        def compare(k: jax.Array, best: Any) -> Any:
+        def compare(k: jax.Array, best: Carry) -> Carry:
             cost = self._cost(self._candidate(k), best[0])
             return jnp.minimum(cost, best[0]), jnp.where(cost < best[0], k, best[1])
 

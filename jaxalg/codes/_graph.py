@@ -6,11 +6,13 @@ and so the same on every device.
 
 import dataclasses
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from jaxalg._types import Array, Integer, SciPyMatrix
 
 SCALE = 2**12
 CERTAIN = 2**29  # the ratio of a prior of 0, which no sum of messages outweighs
@@ -27,11 +29,11 @@ class Side:
     neighbouring edges. After all runs comes one more edge, whose message is always zero.
     """
 
-    nodes: Any  # the number that each has in the matrix
-    targets: Any  # of each edge: a column's place for a check, and for a column the check's edge
+    nodes: Array  # the number that each has in the matrix
+    targets: Array  # of each edge: a column's place for a check, and for a column the check's edge
     runs: tuple[tuple[int, int], ...] = dataclasses.field(metadata={"static": True})  # the shapes
 
-    def edges_of(self, i: jax.Array) -> tuple[Any, Any, Any]:
+    def edges_of(self, i: jax.Array) -> tuple[Integer, Integer, Integer]:
         """The start, stop and step of those of a node. Computing them spares a GPU three loads."""
         edges, first_node, first_edge = (i, i, i), 0, 0
         for degree, count in self.runs:
@@ -53,8 +55,8 @@ class Side:
 class Graph(NamedTuple):
     checks: Side
     columns: Side
-    priors: Any  # of the columns, in their order here
-    largest: Any  # message
+    priors: Array  # of the columns, in their order here
+    largest: Array  # message
 
 
 def _side(pointers: np.ndarray) -> tuple[Side, np.ndarray]:
@@ -77,7 +79,7 @@ def largest_message(degrees: np.ndarray) -> int:
     return 3 * CERTAIN // 4 // int(degrees.max(initial=1))
 
 
-def graph_of(h: Any, priors: np.ndarray) -> Graph:
+def graph_of(h: SciPyMatrix, priors: np.ndarray) -> Graph:
     """For SciPy's `csc_array`."""
     by_rows = type(h)((np.arange(h.nnz), h.indices, h.indptr), h.shape).tocsr()
     (checks, check_edges), (columns, column_edges) = _side(by_rows.indptr), _side(h.indptr)

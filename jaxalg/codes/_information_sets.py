@@ -15,6 +15,7 @@ from jax import lax
 from jaxalg import gf2
 from jaxalg._backend import Threads, choose, loop, vary_like
 from jaxalg._bits import ceil_div
+from jaxalg._types import Array, Carry, Integer
 
 SHORT_BITS = 12  # of the number of a column, up to which that fits in one word with its priority
 REGISTER_WORDS = 3 * 2**14  # that a block can hold
@@ -90,14 +91,14 @@ def batch_for(code: Code, on_gpu: bool) -> int:
     return max(PORTABLE_WORDS // (_words(code) + n), 1) * (32 if on_gpu else 1)
 
 
-def best_trial(code: Code, key: jax.Array, span: Any, goal: Any, batch: int) -> Any:
+def best_trial(code: Code, key: jax.Array, span: Array, goal: Integer, batch: int) -> Any:
     """The least weight among the trials in `range(*span)`, and the first that has it.
 
     Weights up to the goal count as the goal.
     """
     (start, stop), n = span, len(code.h)
 
-    def one_batch(k: jax.Array, best: Any) -> Any:
+    def one_batch(k: jax.Array, best: Carry) -> Carry:
         trials = start + k * batch + lax.iota(jnp.int32, batch)
         priority = jax.vmap(functools.partial(priorities, key, n=n))(trials)
         weights = jnp.where(trials < stop, jnp.maximum(least_weights(code, priority), goal), n + 2)

@@ -16,6 +16,7 @@ from jax import lax
 from jaxalg._backend import Ref, loop
 from jaxalg._backend.cuda import CUDA, WARP, WARPGROUP, block_min, for_each_block, ptx, when
 from jaxalg._bits import WORD, ceil_div, pad_to, round_up, unit
+from jaxalg._types import Carry
 
 THREAD_WORDS = 96  # of columns, which leave a thread some registers to work in
 NOBODY = 2**31 - 1
@@ -35,7 +36,7 @@ def least_weights(code: Any, priority: jax.Array) -> jax.Array:
         own = [ptx.thread_index() + k * threads for k in range(share)]
         ranks = [jnp.where(j < n, priority[trial, jnp.minimum(j, n - 1)], NOBODY) for j in own]
 
-        def clear_row(bit: jax.Array, state: Any) -> Any:
+        def clear_row(bit: jax.Array, state: Carry) -> Carry:
             columns, ranks = state
             has_one = [column[0] & unit(bit) != 0 for column in columns]
             ballots = (jnp.where(*vote, NOBODY) for vote in zip(has_one, ranks, strict=True))
@@ -52,7 +53,7 @@ def least_weights(code: Any, priority: jax.Array) -> jax.Array:
             ]
             return columns, [jnp.where(rank == winner, NOBODY, rank) for rank in ranks]
 
-        def clear_word(word: jax.Array, state: Any) -> Any:
+        def clear_word(word: jax.Array, state: Carry) -> Carry:
             columns, ranks = loop(jnp.minimum(m - WORD * word, WORD), clear_row, state)
             return [[*x[1:upper], x[0], *x[upper:]] for x in columns], ranks
 

@@ -1,7 +1,6 @@
 """The logical operators of a CSS code."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +8,7 @@ import jax.numpy as jnp
 from jaxalg import gf2
 from jaxalg._backend import jit
 from jaxalg._checks import is_concrete
+from jaxalg._types import MatrixLike
 from jaxalg._values import Record
 from jaxalg.codes._matrices import as_matrix
 
@@ -39,7 +39,7 @@ class Logicals(Record):
     ok: jax.Array
 
 
-def logicals(hx: Any, hz: Any) -> Logicals:
+def logicals(hx: MatrixLike, hz: MatrixLike) -> Logicals:
     """Paired bases of the logical operators.
 
     Args:

@@ -11,13 +11,14 @@ import scipy
 from jaxalg import gf2
 from jaxalg._bits import WORD, unpack_host_bits
 from jaxalg._checks import integers, is_concrete, static_int
+from jaxalg._types import Array, MatrixLike, SciPyMatrix
 
 
 class Columns(NamedTuple):
     """Column j has its ones in `rows[starts[j] : starts[j + 1]]`. An empty one follows the last."""
 
-    starts: Any
-    rows: Any
+    starts: Array
+    rows: Array
 
     @property
     def length(self) -> int:
@@ -30,7 +31,7 @@ class Columns(NamedTuple):
         return (jnp.zeros_like(ones, shape=checks).at[self.rows].add(ones) & 1).astype(jnp.uint8)
 
 
-def as_matrix(name: str, h: Any) -> gf2.BitMatrix:
+def as_matrix(name: str, h: MatrixLike) -> gf2.BitMatrix:
     """One that is known at trace time stays so."""
     if not isinstance(h, gf2.BitMatrix):
         is_traced = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(h))
@@ -44,7 +45,7 @@ def as_matrix(name: str, h: Any) -> gf2.BitMatrix:
     return h
 
 
-def as_checks(h: Any, most: int) -> Any:
+def as_checks(h: MatrixLike, most: int) -> Any:
     """A bit matrix of at most so many rows. One of SciPy's stays sparse."""
     if getattr(h, "ndim", None) == 2:  # before any entry is read
         static_int("the rows of h", h.shape[0], 0, most)
@@ -53,7 +54,7 @@ def as_checks(h: Any, most: int) -> Any:
     return h
 
 
-def _odd_entries(name: str, h: Any) -> Any:
+def _odd_entries(name: str, h: MatrixLike) -> SciPyMatrix:
     """What `gf2.pack` makes of a sparse matrix. The sum of booleans is their OR, as in SciPy."""
     if h.ndim != 2 or max(h.shape) >= 2**30:
         raise ValueError(f"{name} must be one matrix, with sides under 2**30, not {h.shape}")
@@ -66,7 +67,7 @@ def _odd_entries(name: str, h: Any) -> Any:
     return ones
 
 
-def on_host(name: str, h: Any) -> Any:
+def on_host(name: str, h: MatrixLike) -> SciPyMatrix:
     """As SciPy's `csc_array`, without unpacking a word of zeros."""
     if hasattr(h, "tocoo"):
         return _odd_entries(name, h)
@@ -81,7 +82,7 @@ def on_host(name: str, h: Any) -> Any:
     return scipy.sparse.csc_array(ones, h.shape)
 
 
-def columns_of(h: Any) -> Columns:
+def columns_of(h: SciPyMatrix) -> Columns:
     """From `as_checks`. A traced matrix could be dense, and so needs an int32 for each entry."""
     if not isinstance(h, gf2.BitMatrix) or is_concrete(h.words):
         known = on_host("h", h)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -11,6 +12,7 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg._checks import broadcast_batches, integers, reals, static_int
+from jaxalg._types import Array, ArrayLike, MatrixLike
 from jaxalg._values import Record
 from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP, solve_in_order
 from jaxalg.codes._matrices import Columns, as_checks, columns_of
@@ -38,7 +40,14 @@ class Correction(Record):
     ok: jax.Array
 
 
-def osd(h: Any, syndromes: Any, order: Any, *, costs: Any = None, sweep: int = 0) -> Correction:
+def osd(
+    h: MatrixLike,
+    syndromes: ArrayLike,
+    order: ArrayLike,
+    *,
+    costs: ArrayLike = None,
+    sweep: int = 0,
+) -> Correction:
     """The error with each syndrome that lies on the first independent columns of an order.
 
     That is OSD-0. With a sweep it is OSD-CS, the first error of least cost among: that one; the one
@@ -97,7 +106,7 @@ def _check_permutations(orders: np.ndarray) -> None:
         raise ValueError(f"each order must hold each column from 0 to {n - 1} once: see argsort")
 
 
-def _in_float32(xp: Any, costs: Any) -> Any:
+def _in_float32(xp: ModuleType, costs: ArrayLike) -> Any:
     """Each row times a power of two, which changes no comparison, so that it fits.
 
     A row that spans more than float32 does keeps those around its cost that is nearest to 1. Far
@@ -106,7 +115,7 @@ def _in_float32(xp: Any, costs: Any) -> Any:
     is_regular = (costs >= xp.finfo(costs.dtype).tiny) & (costs < xp.inf)
     fractions, exponents = xp.frexp(xp.where(is_regular, costs, 1))
 
-    def least(keys: Any) -> Any:
+    def least(keys: Array) -> Any:
         return xp.where(is_regular, keys, 2**12).min(axis=-1, keepdims=True, initial=2**12)
 
     middle, distance = (least(exponents) - least(-exponents)) // 2, least(abs(exponents))
@@ -121,14 +130,21 @@ def _in_float32(xp: Any, costs: Any) -> Any:
 
 @jit("batch", "sweep")
 def _osd(
-    columns: Columns, syndromes: Any, order: Any, costs: Any, batch: tuple[int, ...], sweep: int
+    columns: Columns,
+    syndromes: ArrayLike,
+    order: ArrayLike,
+    costs: ArrayLike,
+    batch: tuple[int, ...],
+    sweep: int,
 ) -> Correction:
     size = columns.length + syndromes.shape[-1]
     f = functools.partial(_one_chunk, sweep=sweep)
     return over_shots(f, 2 * size, batch, columns, syndromes, order, lax.stop_gradient(costs))
 
 
-def _one_chunk(columns: Columns, syndromes: Any, order: Any, costs: Any, sweep: int) -> Correction:
+def _one_chunk(
+    columns: Columns, syndromes: ArrayLike, order: ArrayLike, costs: ArrayLike, sweep: int
+) -> Correction:
     shots = len(syndromes)
     nothing = jnp.zeros((shots, columns.length), jnp.uint8), jnp.zeros(shots, jnp.int32)
     is_valid = (costs >= 0).all(axis=1) | (sweep == 0)

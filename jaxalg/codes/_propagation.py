@@ -9,6 +9,7 @@ from jax import lax
 
 from jaxalg._backend import choose, loop, on_own_shard
 from jaxalg._bits import ceil_div
+from jaxalg._types import Array, Carry, Integer
 from jaxalg.codes._graph import SPARE_BELIEF, Graph
 from jaxalg.codes._min_sum import Heard
 from jaxalg.codes._propagation_gpu import by_teams
@@ -31,18 +32,18 @@ def _by_rows(graph: Graph, syndromes: jax.Array, iterations: int) -> Any:
     shots, columns = len(syndromes), graph.columns.nodes.astype(jnp.int32)
     rows = ceil_div(shots, width := min(ROW, shots))
 
-    def in_order(shot: Any) -> jax.Array:
+    def in_order(shot: Integer) -> jax.Array:
         beliefs, converged = shot
         return lax.cond(
             converged, lambda: columns, lambda: lax.sort((beliefs, columns), num_keys=2)[1]
         )
 
-    def one_pass(state: Any, most: jax.Array) -> Any:
+    def one_pass(state: Carry, most: jax.Array) -> Carry:
         """The shots that have not converged come first, so that the other rows cost nothing."""
         converged = state[1]
         own = jnp.resize(jnp.argsort(converged), (rows, width))
 
-        def one_row(k: jax.Array, state: Any) -> Any:
+        def one_row(k: jax.Array, state: Carry) -> Carry:
             shots = own[k]
             beliefs, flags = _one_row(graph, bits[shots].T, most)
             return state[0].at[shots].set(beliefs.T), state[1].at[shots].set(flags)
@@ -65,8 +66,8 @@ def _one_row(graph: Graph, bits: jax.Array, iterations: jax.Array) -> tuple[jax.
     def taken(x: jax.Array, rows: jax.Array) -> jax.Array:
         return x.at[rows].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
-    def update_checks(beliefs: jax.Array, targets: Any, bits: jax.Array, old: jax.Array) -> Any:
-        def listen(heard: Heard, line: Any) -> Any:
+    def update_checks(beliefs: jax.Array, targets: Array, bits: jax.Array, old: jax.Array) -> Any:
+        def listen(heard: Heard, line: Array) -> Any:
             return heard.also(*line), None
 
         own = lax.optimization_barrier(taken(beliefs, targets))
@@ -74,13 +75,13 @@ def _one_row(graph: Graph, bits: jax.Array, iterations: jax.Array) -> tuple[jax.
         answers = jax.tree.map(lambda x: x[None], heard).answer(own - old)
         return answers.reshape(-1, width), heard.parity.min(axis=0) >= 0
 
-    def update_columns(messages: jax.Array, targets: Any, priors: jax.Array) -> jax.Array:
+    def update_columns(messages: jax.Array, targets: Array, priors: jax.Array) -> jax.Array:
         start = jnp.broadcast_to(priors[:, None], (len(priors), width))
         return lax.scan(lambda total, line: (total + taken(messages, line), None), start, targets)[
             0
         ]
 
-    def iterate(state: Any) -> Any:
+    def iterate(state: Carry) -> Carry:
         turn, converged, beliefs, messages = state
         update = functools.partial(update_columns, messages)
         sums = map(update, columns.tables(columns.targets), columns.by_runs(graph.priors))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Team, Threads, loop, stride, when
+from jaxalg._types import Carry
 from jaxalg.codes._graph import AHEAD, SPARE_BELIEF, Graph, Side
 from jaxalg.codes._min_sum import Heard
 
@@ -52,11 +53,11 @@ def _iterate(
     """1 if the beliefs come to have the syndrome, and else 0."""
     checks, columns, n = graph.checks, graph.columns, graph.priors.shape[0]
 
-    def over_edges(side: Side, i: jax.Array, f: Callable[..., Any], state: Any) -> Any:
+    def over_edges(side: Side, i: jax.Array, f: Callable[..., Any], state: Carry) -> Carry:
         """`f(edges, state)` for a few at a time, so that their loads overlap."""
         start, stop, step = side.edges_of(i)
 
-        def one_turn(first: jax.Array, state: Any) -> Any:
+        def one_turn(first: jax.Array, state: Carry) -> Carry:
             return f([first + k * step for k in range(AHEAD)], state)
 
         return stride(start, stop, AHEAD * step, one_turn, state)
@@ -85,7 +86,7 @@ def _iterate(
 
         beliefs[i] = over_edges(columns, i, add, graph.priors[i])
 
-    def iterate(state: Any) -> Any:
+    def iterate(state: Carry) -> Carry:
         team.share(n, update_column)
         return state[0] + 1, team.min(team.fold(syndrome.shape[0], update_check, jnp.int32(1)))
 

@@ -13,8 +13,10 @@ from jax.sharding import Mesh
 
 from jaxalg._backend import ALONE, Peers, default_device, device_count, jit, on_mesh
 from jaxalg._checks import is_concrete, owned, require_type, static_int
+from jaxalg._progress import bar
+from jaxalg._types import Array, Carry, Integer, MatrixLike
 from jaxalg._values import Record
-from jaxalg.codes._distance import ERA, checked_code, found_by
+from jaxalg.codes._distance import TRIALS_PER_KEY, checked_code, found_by
 from jaxalg.codes._information_sets import Code, batch_for, best_trial
 
 STEP_SECONDS = 0.25  # from which steps grow no longer
@@ -42,8 +44,8 @@ class DistanceSearch(Record):
 
 
 def distance_search(
-    h: Any,
-    logicals: Any,
+    h: MatrixLike,
+    logicals: MatrixLike,
     key: jax.Array,
     trials: int,
     *,
@@ -80,10 +82,8 @@ def distance_search(
         >>> more.weight, more.trials
         (3, 100)
     """
-    from tqdm import tqdm
-
     code, key = checked_code(h, logicals), owned(key)
-    trials, n = static_int("trials", trials, 1, ERA * ERA), len(code.h)
+    trials, n = static_int("trials", trials, 1, TRIALS_PER_KEY * TRIALS_PER_KEY), len(code.h)
     goal, devices = min(static_int("goal", goal), n), 1 if mesh is None else device_count(mesh)
     if not all(map(is_concrete, jax.tree.leaves((code, key, jnp.zeros(()))))):
         raise TypeError("distance_search is a host step: inside jit and vmap, use distance_bound")
@@ -95,28 +95,27 @@ def distance_search(
     )
 
     def after(best: DistanceSearch, count: int) -> DistanceSearch:
-        era, start = divmod(best.trials, ERA)
-        count = min(count, trials - best.trials, ERA - start)
-        arrays: Any = code, key, *map(np.int32, (era, start, count, goal))
+        key_number, start = divmod(best.trials, TRIALS_PER_KEY)
+        count = min(count, trials - best.trials, TRIALS_PER_KEY - start)
+        arrays: Any = code, key, *map(np.int32, (key_number, start, count, goal))
         weight, trial = map(int, step(*arrays, batch=batch))
         done = best.trials + (trial - start + 1 if weight <= goal else count)
         if weight >= best.weight:
             return dataclasses.replace(best, trials=done)
-        bound = found_by(code, key, np.int32(era), np.int32(trial))
+        bound = found_by(code, key, np.int32(key_number), np.int32(trial))
         return DistanceSearch(int(bound.weight), np.array(bound.witness), done)
 
-    options: Any = {"total": trials, "initial": best.trials, "unit": " trials", "unit_scale": True}
     count = batch * devices
     try:
-        with tqdm(desc="Searching", disable=not progress, delay=2, leave=False, **options) as bar:
+        with bar("Searching", "trials", progress, initial=best.trials, total=trials) as shown:
             while best.trials < trials and best.weight > goal:
                 began, before = time.perf_counter(), best.trials
                 best = after(best, count)
                 # The processes of a mesh must agree on their steps, and their clocks do not.
                 if jax.process_count() == 1 and time.perf_counter() - began < STEP_SECONDS:
                     count *= 2
-                bar.set_postfix(weight=best.weight, refresh=False)
-                bar.update(best.trials - before)
+                shown.set_postfix(weight=best.weight, refresh=False)
+                shown.update(best.trials - before)
     except KeyboardInterrupt:
         warnings.warn("the search was interrupted: go on with its result as resume=", stacklevel=2)
     return best
@@ -135,14 +134,21 @@ def _own(code: Code, resume: DistanceSearch) -> DistanceSearch:
 
 @jit("peers", "batch")
 def _step(
-    peers: Peers, code: Code, key: Any, era: Any, start: Any, count: Any, goal: Any, batch: int
-) -> Any:
+    peers: Peers,
+    code: Code,
+    key: Array,
+    key_number: Integer,
+    start: Integer,
+    count: Integer,
+    goal: Integer,
+    batch: int,
+) -> Carry:
     """The least weight or the goal, and the first trial that has it."""
     share = (count + peers.count - 1) // peers.count
     span = tuple(start + jnp.minimum((peers.index + k) * share, count) for k in (0, 1))
-    weight, trial = best_trial(code, jax.random.fold_in(key, era), span, goal, batch)
+    weight, trial = best_trial(code, jax.random.fold_in(key, key_number), span, goal, batch)
     least = peers.least(weight)
-    return least, peers.least(jnp.where(weight == least, trial, ERA))
+    return least, peers.least(jnp.where(weight == least, trial, TRIALS_PER_KEY))
 
 
 _shared_step = on_mesh(None, None)(_step)

@@ -13,13 +13,14 @@ from jax import lax
 from jaxalg._backend import loop, merge_batches, vary_like, with_batch
 from jaxalg._bits import ceil_div
 from jaxalg._checks import integers
+from jaxalg._types import ArrayLike, Integer
 
 T = TypeVar("T")
 
 CHUNK = 2**28  # entries of all its shots together
 
 
-def as_syndromes(syndromes: Any, checks: int) -> Any:
+def as_syndromes(syndromes: ArrayLike, checks: int) -> Any:
     array = integers("syndromes", syndromes)
     if array.shape[-1:] != (checks,):
         raise ValueError(
@@ -38,7 +39,7 @@ def over_shots(
     size: int,
     batch: tuple[int, ...],
     shared: Any,
-    syndromes: Any,
+    syndromes: ArrayLike,
     *others: Any,
 ) -> T:
     """`f(shared, syndromes, *others)` for rows of uint8, where a shot takes `size` entries.
@@ -60,7 +61,7 @@ def _in_chunks(f: Callable[..., T], most: int, shared: Any, *arrays: jax.Array) 
     chunks = max(ceil_div(count, most), 1)
     length = ceil_div(count, chunks)
 
-    def one_chunk(start: Any) -> T:
+    def one_chunk(start: Integer) -> T:
         syndromes, *others = (
             lax.dynamic_slice_in_dim(x, start, length) if len(x) > length else x for x in arrays
         )

@@ -12,6 +12,7 @@ from jaxalg import gf2
 from jaxalg._backend import eager
 from jaxalg._bits import ceil_div
 from jaxalg._checks import static_int
+from jaxalg._types import Array
 from jaxalg._values import Record
 from jaxalg.codes._decode import MAX_ITERATIONS, decode, decoder
 from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP
@@ -38,7 +39,7 @@ class ErrorModel(Record):
     """
 
     h: gf2.BitMatrix
-    priors: Any
+    priors: Array
     observables: gf2.BitMatrix
 
 

@@ -11,6 +11,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, divide, loop
 from jaxalg._checks import is_concrete, static_int
+from jaxalg._types import ArrayLike, Tree
 from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, all_ranks, one_rank, rank_dtype
 from jaxalg.combinatorics._space import Space, check_length
 from jaxalg.combinatorics._values import cast_items, joined_values
@@ -39,11 +40,11 @@ class Product(Space):
 
     __slots__ = ()
 
-    def __init__(self, values: Any, repeat: int) -> None:
+    def __init__(self, values: ArrayLike, repeat: int) -> None:
         self._set([values], static_int("repeat", repeat, 0, MAX_LENGTH))
 
     @classmethod
-    def of(cls, *value_lists: Any) -> Self:
+    def of(cls, *value_lists: ArrayLike) -> Self:
         """One value from each of several lists, in the order of `itertools.product`.
 
         Args:
@@ -65,7 +66,7 @@ class Product(Space):
         space._set(value_lists or [np.zeros(0, np.int32)], min(len(value_lists), 1))
         return space
 
-    def _set(self, value_lists: Any, repeat: int) -> None:
+    def _set(self, value_lists: ArrayLike, repeat: int) -> None:
         """The table holds the lists one after another."""
         self._tables, radices = joined_values(value_lists)
         self._sizes = radices, repeat
@@ -103,7 +104,7 @@ class Product(Space):
                 ranks += (digits.astype(dtype) * weights.astype(dtype)).sum((1, 2), dtype)
         return ranks, found
 
-    def _as_items(self, items: Any) -> Any:
+    def _as_items(self, items: Tree) -> Tree:
         rows = cast_items(items, self._tables.dtype)
         check_length(rows[0], self._length)
         return rows
@@ -146,7 +147,7 @@ def _look_up(table: jax.Array, starts: jax.Array, sizes: Sizes) -> jax.Array:
 
 
 @_look_up.defjvp
-def _(sizes: Sizes, primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+def _(sizes: Sizes, primals: Tree, tangents: Tree) -> tuple[jax.Array, jax.Array]:
     return _look_up(*primals, sizes), _digits(tangents[0], primals[1], sizes=sizes)
 
 

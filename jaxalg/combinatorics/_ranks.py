@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxalg._backend import Ref, divide, literal
 from jaxalg._checks import integers, require_x64
+from jaxalg._types import ArrayLike
 
 MAX_SIZE = 2**64
 MAX_LENGTH = 2**24  # of an item, and of the set that it is drawn from
@@ -25,14 +26,14 @@ def no_rank(size: int) -> jax.Array:
     return ~jnp.zeros((), rank_dtype(size))
 
 
-def integer_ranks(name: str, ranks: Any) -> jax.Array | np.ndarray:
+def integer_ranks(name: str, ranks: ArrayLike) -> jax.Array | np.ndarray:
     array = integers(name, ranks)
     if array.dtype == bool:
         raise TypeError(f"{name} must hold integers, not booleans")
     return array
 
 
-def as_ranks(name: str, ranks: Any, size: int, past_the_end: bool = False) -> jax.Array:
+def as_ranks(name: str, ranks: ArrayLike, size: int, past_the_end: bool = False) -> jax.Array:
     """Ranks of 32 or 64 bits, which kernels can take. Those on the host are checked."""
     array, dtype = integer_ranks(name, ranks), rank_dtype(size)
     if isinstance(array, jax.Array):

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxalg._backend import jit, outside_tracing, with_batch
 from jaxalg._checks import integers, is_concrete, is_on_host, static_int
+from jaxalg._types import ArrayLike, Tree
 from jaxalg._values import Record, restore
 from jaxalg.combinatorics._ranks import (
     all_ranks,
@@ -36,7 +37,7 @@ class Batch(NamedTuple):
         [[2, 3, 4]]
     """
 
-    items: Any
+    items: Tree
     valid: jax.Array
 
 
@@ -75,7 +76,7 @@ class Space(Record, abc.ABC):
     def size(self) -> int:
         """The number of items, at most 2**64."""
 
-    def unrank(self, ranks: Any) -> Any:
+    def unrank(self, ranks: ArrayLike) -> Tree:
         """The items of some ranks.
 
         Args:
@@ -94,7 +95,7 @@ class Space(Record, abc.ABC):
         """
         return _unrank(self, as_ranks("ranks", ranks, self.size))
 
-    def batch(self, start: Any, count: int) -> Batch:
+    def batch(self, start: ArrayLike, count: int) -> Batch:
         """The items of successive ranks.
 
         Args:
@@ -116,7 +117,7 @@ class Space(Record, abc.ABC):
         count = static_int("count", count, 0, MAX_BATCH)
         return _batch(self, as_ranks("start", start, self.size, past_the_end=True), count)
 
-    def rank(self, items: Any) -> jax.Array:
+    def rank(self, items: Tree) -> jax.Array:
         """The inverse of `unrank`.
 
         Args:
@@ -143,7 +144,7 @@ class Space(Record, abc.ABC):
             raise ValueError(f"items{place} is not an item of {self}")
         return ranks
 
-    def contains(self, items: Any) -> jax.Array:
+    def contains(self, items: Tree) -> jax.Array:
         """Which rows are items of the space.
 
         Args:
@@ -162,7 +163,7 @@ class Space(Record, abc.ABC):
         """
         return _rank(self, self._as_items(items))[1]
 
-    def in_range(self, ranks: Any) -> jax.Array:
+    def in_range(self, ranks: ArrayLike) -> jax.Array:
         """Which ranks belong to an item.
 
         Args:
@@ -182,15 +183,15 @@ class Space(Record, abc.ABC):
         return jnp.asarray((array >= 0) & (array < self.size), bool)
 
     @abc.abstractmethod
-    def _items(self, starts: jax.Array, run: int) -> Any:
+    def _items(self, starts: jax.Array, run: int) -> Tree:
         """A row for each of `all_ranks(starts, run, size)`, where `starts` is flat."""
 
     @abc.abstractmethod
-    def _ranks(self, items: Any) -> tuple[jax.Array, jax.Array]:
+    def _ranks(self, items: Tree) -> tuple[jax.Array, jax.Array]:
         """The ranks of rows, and which rows are items."""
 
     @abc.abstractmethod
-    def _as_items(self, items: Any) -> Any:
+    def _as_items(self, items: Tree) -> Tree:
         """Checked input for `_ranks`, still on the host if it was."""
 
 
@@ -209,7 +210,7 @@ class Selections(Space):
         """The length of an item."""
         return self._sizes[1]
 
-    def _as_items(self, items: Any) -> jax.Array | np.ndarray:
+    def _as_items(self, items: Tree) -> jax.Array | np.ndarray:
         array = integers("items", items)
         check_length(array, self.k)
         if array.dtype.itemsize >= 4:  # what lies outside must stay outside as an int32
@@ -230,7 +231,7 @@ _in_range = jit("size")(is_rank)
 
 
 @jit()
-def _unrank(space: Space, ranks: jax.Array) -> Any:
+def _unrank(space: Space, ranks: jax.Array) -> Tree:
     return with_batch(ranks.shape, space._items(ranks.ravel(), 1))
 
 
@@ -241,7 +242,7 @@ def _batch(space: Space, start: jax.Array, count: int) -> Batch:
 
 
 @jit()
-def _rank(space: Space, items: Any) -> tuple[jax.Array, jax.Array]:
+def _rank(space: Space, items: Tree) -> tuple[jax.Array, jax.Array]:
     batch = jax.tree.leaves(items)[0].shape[:-1]
     if not space.size:
         return jnp.full(batch, no_rank(0)), jnp.zeros(batch, bool)

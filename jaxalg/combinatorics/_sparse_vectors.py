@@ -1,12 +1,13 @@
 """Vectors with a given number of entries, each from a list of values."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import jit, literal, vectorize
 from jaxalg._checks import is_concrete, static_int
+from jaxalg._types import Array, ArrayLike, Tree
 from jaxalg.combinatorics._combinations import Combinations
 from jaxalg.combinatorics._product import Product
 from jaxalg.combinatorics._ranks import MAX_LENGTH, MAX_SIZE, all_ranks, rank_dtype, split_rank
@@ -26,8 +27,8 @@ class SparseVector(NamedTuple):
         6
     """
 
-    support: Any
-    values: Any
+    support: Array
+    values: Array
 
 
 class SparseVectors(Space):
@@ -53,7 +54,7 @@ class SparseVectors(Space):
 
     __slots__ = ()
 
-    def __init__(self, n: int, weight: int, values: Any) -> None:
+    def __init__(self, n: int, weight: int, values: ArrayLike) -> None:
         supports = Combinations(n, static_int("weight", weight, 0, MAX_LENGTH))
         values, _ = joined_values([values])
         # Without a support there are no items, however many tuples of values there would be.
@@ -117,13 +118,13 @@ class SparseVectors(Space):
             jnp.where(valid[:, None], support, -1), jnp.where(valid[:, None], values, filler)
         )
 
-    def _ranks(self, items: Any) -> tuple[jax.Array, jax.Array]:
+    def _ranks(self, items: Tree) -> tuple[jax.Array, jax.Array]:
         (supports, tuples), dtype = self._tables, rank_dtype(self.size)
         (high, has_support), (low, has_values) = supports._ranks(items[0]), tuples._ranks(items[1])
         radix = literal(tuples.size % MAX_SIZE, dtype)
         return high.astype(dtype) * radix + low.astype(dtype), has_support & has_values
 
-    def _as_items(self, items: Any) -> Any:
+    def _as_items(self, items: Tree) -> Tree:
         if not isinstance(items, tuple) or len(items) != 2:
             raise TypeError("items must be a SparseVector, or a tuple (support, values)")
         support, values = (space._as_items(x) for space, x in zip(self._tables, items, strict=True))

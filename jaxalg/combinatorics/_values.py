@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._checks import as_array, integers, is_on_host, owned, require_x64
+from jaxalg._types import ArrayLike, Tree
 from jaxalg.combinatorics._ranks import MAX_LENGTH
 
 
-def _host_values(values: Any) -> np.ndarray:
+def _host_values(values: ArrayLike) -> np.ndarray:
     host = owned(np.asarray(values))
     # NumPy makes floats of some lists of integers, such as [-1, 2**63 + 1].
     pairs = zip(host.tolist(), values, strict=True) if isinstance(values, list | tuple) else ()
@@ -23,7 +24,7 @@ def _host_values(values: Any) -> np.ndarray:
     return host
 
 
-def joined_values(value_lists: Sequence[Any]) -> tuple[jax.Array, tuple[int, ...]]:
+def joined_values(value_lists: Sequence[ArrayLike]) -> tuple[jax.Array, tuple[int, ...]]:
     """The lists one after another, and their lengths."""
     if any(isinstance(x, range) and x[MAX_LENGTH:] for x in value_lists):  # before it is listed
         raise ValueError("values must be a flat list of at most 2**24 numbers, not a longer range")
@@ -41,7 +42,7 @@ def joined_values(value_lists: Sequence[Any]) -> tuple[jax.Array, tuple[int, ...
     return jnp.concatenate([jnp.asarray(x) for x in lists if x.size] or lists[:1]), lengths
 
 
-def cast_items(items: Any, dtype: Any) -> tuple[Any, Any]:
+def cast_items(items: Tree, dtype: np.dtype) -> tuple[Any, Any]:
     """Items in the values' dtype, and which entries it holds. Floats round, as the values did."""
     xp: Any = np if is_on_host(items) else jnp
     if jnp.issubdtype(dtype, jnp.inexact):

@@ -20,9 +20,9 @@ from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import presented_module
 from jaxalg.ext._modules.projective import projective_space
 from jaxalg.ext._modules.saving import save_module
-from jaxalg.ext._output.saving import SaveError
 from jaxalg.ext._resolution import Resolution
 from jaxalg.ext._resolve import load, resolve
+from jaxalg.ext._storage.saving import SaveError
 
 __all__ = [
     "Bracket",

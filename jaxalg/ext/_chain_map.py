@@ -8,9 +8,9 @@ import numpy as np
 from jaxalg._checks import require_type, static_int
 from jaxalg.ext._chains import chain
 from jaxalg.ext._chains.kinds import OfModuleMap
-from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._class import Class, cocycle_of
 from jaxalg.ext._modules.maps import ModuleMap, identity
-from jaxalg.ext._products import chain_of
+from jaxalg.ext._products import chain_of, matrix_of
 from jaxalg.ext._resolution import Resolution, check_resolution
 
 
@@ -63,11 +63,12 @@ class ChainMap:
             >>> chain_map(ext.resolve(ext.sphere(), 3).h(0)).matrix(3, 1).tolist()
             [[1]]
         """
-        return self.domain._matrix(self._chain, self.codomain, stem, s, progress)
+        return matrix_of(self._chain, stem, s, progress)
 
     def __call__(self, x: Class) -> Class:
-        x = self.domain._adopt("x", x)
-        return x._image(self.matrix(x.stem, x.s), self.codomain, *self._chain.image_of(x.stem, x.s))
+        own = cocycle_of("x", x, self.domain._state)
+        image = own.image(self.matrix(x.stem, x.s), *self._chain.image_of(x.stem, x.s))
+        return Class(self.codomain, *image)
 
 
 def chain_map(x: Class, unit: Resolution | None = None) -> ChainMap:
@@ -90,12 +91,12 @@ def chain_map(x: Class, unit: Resolution | None = None) -> ChainMap:
         >>> bottom_cell(sphere.h(0)), bottom_cell(sphere.h(1))
         (0, x(2, 1, 0))
     """
-    check_class("x", x)
+    own = cocycle_of("x", x)
     unit = x.resolution if unit is None else unit
     check_resolution("unit", unit)
-    if not unit._acts_on(x.resolution):
+    if not unit._state.acts_on(own.state):
         raise ValueError(f"unit must resolve the sphere over {x.resolution.module.algebra}")
-    return ChainMap(unit, x.resolution, chain_of(x, unit))
+    return ChainMap(unit, x.resolution, chain_of(own, unit._state))
 
 
 def induced(f: ModuleMap, source: Resolution, target: Resolution) -> ChainMap:

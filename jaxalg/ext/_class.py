@@ -2,16 +2,14 @@
 
 import dataclasses
 import operator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._values import is_zero, may_hold_numbers
-from jaxalg.ext._state import Place
-
-if TYPE_CHECKING:
-    from jaxalg.ext._resolution import Resolution
+from jaxalg.ext import _d2, _names, _products
+from jaxalg.ext._state import Cocycle, State
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Class:
         (x(2, 2, 0), 0)
     """
 
-    resolution: "Resolution"
+    resolution: Any  # a `Resolution`, whose methods make classes
     stem: int
     s: int
     coefficients: tuple[int, ...]
@@ -58,26 +56,13 @@ class Class:
         return self.resolution.module, self.stem, self.s, self.resolution.max_profile
 
     @property
-    def _place(self) -> Place:
-        return self.stem, self.s, self.coefficients
-
-    @property
-    def _vector(self) -> np.ndarray:
-        return np.array(self.coefficients, np.uint8)
-
-    @property
-    def _bits(self) -> int:
-        return sum(x << k for k, x in enumerate(self.coefficients))
-
-    def _image(self, matrix: np.ndarray, codomain: "Resolution", stem: int, s: int) -> "Class":
-        return Class(codomain, stem, s, tuple(self._vector @ matrix & 1))
+    def _cocycle(self) -> Cocycle:
+        return Cocycle(self.resolution._state, self.stem, self.s, self.coefficients)
 
     @property
     def name(self) -> str | None:
         """Such as "d0" or "h0 h3^2", if it has a name or is a multiple of one by some h_i."""
-        from jaxalg.ext._names import name_of
-
-        return name_of(self)
+        return _names.name_of(self._cocycle)
 
     def d2(self) -> "Class":
         """Its Adams d2, as `Resolution.d2` finds it.
@@ -90,7 +75,8 @@ class Class:
             >>> ext.resolve(ext.sphere(), 15, 3).h(4).d2().name
             'h0 h3^2'
         """
-        (image,) = self.resolution._d2_of(self._vector[None], self.stem, self.s)
+        x = self._cocycle
+        (image,) = _d2.finder(x.state).of(x.vector[None], x.stem, x.s)
         return Class(self.resolution, self.stem - 1, self.s + 2, tuple(image))
 
     def sq0(self) -> "Class":
@@ -105,7 +91,7 @@ class Class:
             'h2'
         """
         matrix = self.resolution.sq0(self.stem, self.s)
-        return self._image(matrix, self.resolution, 2 * self.stem + self.s, self.s)
+        return Class(self.resolution, *self._cocycle.image(matrix, 2 * self.stem + self.s, self.s))
 
     def __eq__(self, other: Any) -> bool:
         if not isinstance(other, Class):
@@ -125,7 +111,7 @@ class Class:
             is_odd = operator.index(other) % 2
         except TypeError:
             raise TypeError(f"a Class compares with a Class, 0 or 1, not with {other!r}") from None
-        is_unit = self.resolution._is_unit and self.s == 0
+        is_unit = self._cocycle.state.is_unit and self.s == 0
         return bool(self) and is_unit if is_odd else not self
 
     def __hash__(self) -> int:
@@ -144,17 +130,12 @@ class Class:
     def __mul__(self, other: "Class") -> "Class":
         if not isinstance(other, Class):
             return NotImplemented
-        if self.resolution._is_unit:
+        if self._cocycle.state.is_unit:
             return other.resolution.product(self, other)
         return self.resolution.product(other, self)
 
     def __pow__(self, exponent: int) -> "Class":
-        if not self.resolution._is_unit:
-            raise ValueError("only the classes of a sphere have powers")
-        power = self.resolution.basis(0, 0)[0]
-        for _ in range(static_int("the exponent", exponent)):
-            power = self * power
-        return power
+        return Class(self.resolution, *_products.power(self._cocycle, exponent).place)
 
     def __repr__(self) -> str:
         terms = [f"x({self.stem}, {self.s}, {k})" for k, x in enumerate(self.coefficients) if x]
@@ -164,5 +145,12 @@ class Class:
         printer.text(self.name or repr(self))
 
 
-def check_class(name: str, x: Any) -> None:
+def cocycle_of(name: str, x: Class, state: State | None = None) -> Cocycle:
+    """With a state, it is the same class there, which must have the same bases."""
     require_type(name, x, Class, "take it from Resolution.basis")
+    own = x._cocycle
+    if state is None:
+        return own
+    if (own.state.module, own.state.max_profile) != (state.module, state.max_profile):
+        raise ValueError(f"{name} must be a class of {state.module}, with the same max_profile")
+    return own._replace(state=state)

@@ -8,12 +8,10 @@ from jaxalg._checks import static_int
 from jaxalg.ext._chains.chain import Chain, cover, lift
 from jaxalg.ext._chains.choices import Choices, combined
 from jaxalg.ext._chains.secondary import Homotopy, OfCocycle
-from jaxalg.ext._growth import AfterStep, grow
-from jaxalg.ext._modules.span import ones, to_integers
+from jaxalg.ext._growth import AfterStep, checked_range, grow
+from jaxalg.ext._modules.span import ones, rank, to_integers
 from jaxalg.ext._modules.text import naming, read_element_in
-from jaxalg.ext._state import Bidegree, Choice, State
-
-Generator = tuple[int, int, int]  # a stem, a filtration, and a place in that bidegree
+from jaxalg.ext._state import Bidegree, Choice, Generator, State
 
 # Higher cells rule out homotopies, and a module may have no last one. We take in those of the stems
 # that are resolved, and of at least so many. More could decide another d2, but never change one.
@@ -36,13 +34,35 @@ class UndecidedError(ValueError):
 
 
 class D2:
-    """It keeps its work in the state, whose lock the caller holds."""
+    """It keeps its work in the state. But for `of` and `choose`, the caller holds its lock."""
 
     def __init__(self, state: State) -> None:
         self._state, self._homotopy = state, Homotopy.of(state)
         self._low = State(state.module, state.max_profile)  # looks ahead, unseen by the user
         self._choices: Choices | None = None
         self._changes: dict[tuple[tuple[int, int], ...], Chain] = {}
+
+    def grow(
+        self,
+        stem: int,
+        filtration: int,
+        max_degree: int | None = None,
+        progress: bool = True,
+        after_step: AfterStep = lambda: None,
+    ) -> None:
+        """Find every d2 that leaves a range or enters it, and resolve as far as that takes."""
+        state = self._state
+        wider = checked_range(state.module, stem + 1, filtration + 2)
+        grow(state, *wider, max_degree, progress, after_step)
+        sizes = state.dimensions()
+        bases = {
+            (n, s): np.eye(size, dtype=np.uint8)
+            for (n, s), size in sizes.items()
+            if (n <= stem and s <= filtration) or (n <= stem + 1 and s <= filtration - 2)
+            if (n - 1, s + 2) in sizes
+        }
+        self.require_decided(bases, progress)
+        self.find(stem + 1, filtration, progress, after_step)
 
     def find(
         self, stem: int, s: int, progress: bool = True, after_step: AfterStep = lambda: None
@@ -54,9 +74,14 @@ class D2:
 
     def of(self, classes: np.ndarray, stem: int, s: int, progress: bool = True) -> np.ndarray:
         """The images of some rows of coefficients."""
-        self.require_decided({(stem, s): classes}, progress)
-        cover([self._homotopy], stem, s, progress)
-        return classes @ self._homotopy.matrix(stem, s) & 1
+        with (state := self._state).lock:
+            if not state.is_computed(stem - 1, s + 2):
+                grow(state, *checked_range(state.module, stem - 1, s + 2), progress=progress)
+            if 0 in (shape := (len(classes), state.dimension(stem - 1, s + 2))):
+                return np.zeros(shape, np.uint8)
+            self.require_decided({(stem, s): classes}, progress)
+            cover([self._homotopy], stem, s, progress)
+            return classes @ self._homotopy.matrix(stem, s) & 1
 
     def require_decided(self, classes: Mapping[Bidegree, np.ndarray], progress: bool) -> None:
         """Refuse unless all homotopies agree on these rows. Their targets must be computed."""
@@ -75,9 +100,10 @@ class D2:
     def choose(self, images: Mapping[Generator, str]) -> None:
         if not isinstance(images, Mapping):
             raise TypeError('the images must map generators to elements, as in {(2, 2, 0): "x3"}')
-        choice = dict(self._read(key, text) for key, text in images.items())
-        self._state.use({g: element for g, element in choice.items() if element})
-        self._state.is_chosen = True
+        with self._state.lock:
+            choice = dict(self._read(key, text) for key, text in images.items())
+            self._state.use({g: element for g, element in choice.items() if element})
+            self._state.is_chosen = True
 
     def _allowed(self, progress: bool) -> tuple[Choice, list[Choice]]:
         """One homotopy that lifts, and a basis of the changes to it."""
@@ -161,3 +187,39 @@ class D2:
                 raise ValueError(f"({stem}, 2) has {len(generators)} generators")
             (element,) = to_integers(read_element_in(state.module, text, stem + 1)[None])
         return generators[index], element
+
+
+def finder(state: State) -> D2:
+    """It refuses a module that has no d2."""
+    return state.kept.get(D2) or state.kept.setdefault(D2, D2(state))
+
+
+def matrix(state: State, stem: int, s: int, progress: bool = True) -> np.ndarray:
+    basis = np.eye(state.dimension(stem, s), dtype=np.uint8)
+    return finder(state).of(basis, stem, s, progress)
+
+
+def boundaries(state: State, stem: int, s: int) -> np.ndarray:
+    """The matrix of the d2 into a bidegree."""
+    if s < 2:
+        return np.zeros((0, state.dimension(stem, s)), np.uint8)
+    return matrix(state, stem + 1, s - 2)
+
+
+def e3_dimensions(
+    state: State, stem: int | None, filtration: int | None, progress: bool
+) -> dict[Bidegree, int]:
+    if filtration is None:
+        filtration = max(len(state.d) - 3, 0)
+    if stem is None:
+        reach = state.reach[: static_int("filtration", filtration) + 3][-1]
+        stem = max(reach - 1, state.module.bottom)
+    stem, filtration = checked_range(state.module, stem, filtration)
+    with state.lock:
+        finder(state).grow(stem, filtration, progress=progress)
+        sizes = {
+            (n, s): size - rank(matrix(state, n, s)) - rank(boundaries(state, n, s))
+            for (n, s), size in state.dimensions().items()
+            if n <= stem and s <= filtration
+        }
+    return {at: size for at, size in sizes.items() if size}

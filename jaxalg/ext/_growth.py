@@ -6,16 +6,29 @@ import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from jaxalg._checks import static_int
 from jaxalg._files import locked
+from jaxalg._progress import bar
 from jaxalg.ext._chains.cone import resolve_cofiber
 from jaxalg.ext._modules.cofiber import Cofiber
-from jaxalg.ext._output.checkpoint import read
-from jaxalg.ext._output.saving import saving
-from jaxalg.ext._progress import with_bar
+from jaxalg.ext._modules.module import Module
 from jaxalg.ext._state import State
 from jaxalg.ext._step import new_generators
+from jaxalg.ext._storage.checkpoint import read
+from jaxalg.ext._storage.saving import saving
+from jaxalg.steenrod._core import MAX_DEGREE
 
 AfterStep = Callable[[], None]
+
+MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
+HIGHEST_FILTRATION = 1000
+
+
+def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[int, int]:
+    stem = static_int("stem", stem, module.bottom, module.bottom + MAX_STEMS)
+    if filtration is None:
+        filtration = (stem - module.bottom) // 2 + 4  # above this, a sphere has only its h0 tower
+    return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)
 
 
 @contextlib.contextmanager
@@ -79,7 +92,7 @@ def grow(
         resolve_cofiber(state, max(stem, reach[0]), len(d) - 1, resolve)
         return
     engine = state.engine(min(stem, max(missing, default=stem)), filtration)
-    for t in with_bar(sorted(missing), "Resolving", "degree", progress):
+    for t in bar("Resolving", "degrees", progress, sorted(missing)):
         for s, values in new_generators(engine, state, t, missing[t]).items():
             # Counted from below t, in case an interrupt once fell between these lines.
             d[s].values[d[s].below(t) :] = values

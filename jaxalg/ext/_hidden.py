@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from jaxalg.ext import _d2
 from jaxalg.ext._chains.chain import cover, lift
 from jaxalg.ext._chains.secondary import OfSecondaryMap
-from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._class import Class, cocycle_of
+from jaxalg.ext._differentials import h_products
 from jaxalg.ext._modules.span import Span, to_integers, to_rows
 from jaxalg.ext._products import chain_of
-from jaxalg.ext._state import holding
+from jaxalg.ext._state import Cocycle, holding
 
 
 def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
@@ -36,12 +38,11 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
     References:
         D. Chua, arXiv:2105.07628.
     """
-    check_class("a", a)
-    check_class("b", b)
-    own, unit = a.resolution, b.resolution
-    if not unit._acts_on(own):
+    factors = cocycle_of("a", a), cocycle_of("b", b)
+    own, state, unit = a.resolution, factors[0].state, factors[1].state
+    if not unit.acts_on(state):
         raise ValueError(f"b must be a class of the sphere over {own.module.algebra}")
-    with holding(own._state, unit._state):
+    with holding(state, unit):
         product = own.product(b, a)
         for name, x in ("a", a), ("b", b):
             if image := x.d2():
@@ -51,25 +52,25 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
         higher = np.zeros(own.dimension(stem, s), np.uint8)
         if not (a and b and higher.size):
             return product, Class(own, stem, s, tuple(higher))
-        own._d2.require_one_homotopy(stem, f"a product's term in ({stem}, {s})")
-        boundaries = Span.of(own._d2_into(stem, s))
-        (term,) = to_integers(_higher_term(a, b)[None])
+        _d2.finder(state).require_one_homotopy(stem, f"a product's term in ({stem}, {s})")
+        boundaries = Span.of(_d2.boundaries(state, stem, s))
+        (term,) = to_integers(_higher_term(*factors)[None])
         (reduced,) = to_rows([boundaries.reduce(term)], len(higher))
     return product, Class(own, stem, s, tuple(reduced))
 
 
-def _higher_term(a: Class, b: Class) -> np.ndarray:
-    own, unit, f = a.resolution, b.resolution, chain_of(a, b.resolution)
+def _higher_term(a: Cocycle, b: Cocycle) -> np.ndarray:
+    own, unit, f = a.state, b.state, chain_of(a, b.state)
     stem, s = a.stem + b.stem, a.s + b.s
-    own._d2.find(stem + 1, max(s - 1, 0))
-    unit.extend(b.stem, max(b.s - 1, 0), d2=True)
+    _d2.finder(own).find(stem + 1, max(s - 1, 0))
+    _d2.finder(unit).grow(b.stem, max(b.s - 1, 0))
     cover([f], b.stem, b.s + 1)
     cover([f], b.stem + 1, max(b.s - 1, 0))
-    new = OfSecondaryMap(own._state, unit._state, f.s + 1, f.shift + 1, f)
-    h = own._secondary_maps.setdefault((f, own._state.homotopy[0]), new)
+    new = OfSecondaryMap(own, unit, f.s + 1, f.shift + 1, f)
+    h = own.kept.setdefault((f, own.homotopy[0]), new)  # which another homotopy outdates
     if not h.covers(b.stem, b.s):
         lift([(h, (b.stem, b.s))])
     # Products are signed integers mod 4 here, and twice a class is λ h0 times it.
-    sums = (-1) ** (a.s * (b.stem + b.s)) * (b._vector.astype(int) @ f.matrix(b.stem, b.s))
+    sums = (-1) ** (a.s * (b.stem + b.s)) * (b.vector.astype(int) @ f.matrix(b.stem, b.s))
     twos = (sums % 4 // 2).astype(np.uint8)
-    return (b._vector @ h.matrix(b.stem, b.s) + twos @ own.h_products(0, stem, s)) & 1
+    return (b.vector @ h.matrix(b.stem, b.s) + twos @ h_products(own, 0, stem, s)) & 1

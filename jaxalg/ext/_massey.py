@@ -5,7 +5,7 @@ from typing import Any
 
 from jaxalg.ext._chains.chain import cover, lift
 from jaxalg.ext._chains.kinds import NullHomotopy
-from jaxalg.ext._class import Class, check_class
+from jaxalg.ext._class import Class, cocycle_of
 from jaxalg.ext._modules.span import Span
 from jaxalg.ext._products import chain_of
 
@@ -37,7 +37,7 @@ class Bracket:
 
 def _independent(classes: list[Class]) -> tuple[Class, ...]:
     span = Span(len(classes[0].coefficients) if classes else 0)
-    return tuple(x for x in classes if span.add(x._bits))
+    return tuple(x for x in classes if span.add(x._cocycle.bits))
 
 
 def massey(a: Class, b: Class, c: Class) -> Bracket:
@@ -68,18 +68,18 @@ def massey(a: Class, b: Class, c: Class) -> Bracket:
     References:
         R. R. Bruner, Ext in the nineties (1993).
     """
-    for name, x in ("a", a), ("b", b), ("c", c):
-        check_class(name, x)
-    if not any(x.resolution._acts_on(y.resolution) for x, y in ((a, c), (c, a))):
+    left, unit, right = (cocycle_of(name, x).state for name, x in (("a", a), ("b", b), ("c", c)))
+    if not (left.acts_on(right) or right.acts_on(left)):
         raise ValueError("a or c must be a class of the sphere over the algebra of the other")
-    if not b.resolution._acts_on(c.resolution):
+    if not unit.acts_on(right):
         raise ValueError(f"b must be a class of the sphere over {c.resolution.module.algebra}")
     for name, product in ("a * b", lambda: a * b), ("b * c", lambda: b * c):
         if x := product():
             raise ValueError(f"<a, b, c> is not defined, since {name} = {x} is not zero")
-    if not a.resolution._is_unit:
+    if not left.is_unit:
         a, c = c, a  # the bracket is symmetric
-    return _bracket(b.resolution._adopt("the other class of the sphere", a), b, c)
+    outer = cocycle_of("the other class of the sphere", a, unit)
+    return _bracket(Class(b.resolution, *outer.place), b, c)
 
 
 def _bracket(a: Class, b: Class, c: Class) -> Bracket:
@@ -92,10 +92,10 @@ def _bracket(a: Class, b: Class, c: Class) -> Bracket:
     multiples = [x * c for x in unit.basis(*left)] if left[1] >= 0 else []
     multiples += [own.product(a, x) for x in own.basis(*right)] if right[1] >= 0 else []
     if a and b and c and value.coefficients:
-        outer, inner = chain_of(b, unit), chain_of(c, unit)
+        outer, inner = (chain_of(x._cocycle, unit._state) for x in (b, c))
         cover([inner], *left)
         cover([outer], a.stem + 1, a.s - 1)
         h = NullHomotopy(own._state, unit._state, right[1], outer.shift + inner.shift, outer, inner)
         lift([(h, (a.stem, a.s))])
-        value = a._image(h.matrix(a.stem, a.s), own, stem, s)
+        value = Class(own, *a._cocycle.image(h.matrix(a.stem, a.s), stem, s))
     return Bracket(value, _independent(multiples))

@@ -2,16 +2,12 @@
 
 import collections
 import functools
-import operator
 import re
-from typing import TYPE_CHECKING
 
-from jaxalg.ext._class import Class
-from jaxalg.ext._state import Bidegree
+from jaxalg.ext._differentials import h, h_products, hopf_indices
+from jaxalg.ext._products import power, product
+from jaxalg.ext._state import Bidegree, Cocycle, State
 from jaxalg.steenrod import A
-
-if TYPE_CHECKING:
-    from jaxalg.ext._resolution import Resolution
 
 LAST_STEM = 54  # through which periodic families have names
 
@@ -63,79 +59,89 @@ STANDARD: dict[str, Bidegree] = (
 )
 
 
-def _standard(resolution: "Resolution") -> dict[str, Bidegree]:
+def _standard(state: State) -> dict[str, Bidegree]:
     """Over a subalgebra, only the h_i keep their names."""
-    if not resolution._is_unit:
+    if not state.is_unit:
         return {}
-    if resolution.module.algebra == A():
+    if state.module.algebra == A():
         return STANDARD
-    return {f"h{i}": (2**i - 1, 1) for i in resolution._hopf_indices()}
+    return {f"h{i}": (2**i - 1, 1) for i in hopf_indices(state)}
 
 
-def _standard_class(sphere: "Resolution", name: str) -> Class:
+def _standard_class(sphere: State, name: str) -> Cocycle:
     stem, s = STANDARD[name]
     if s == 1:
-        return sphere.h(stem.bit_length())
+        return h(sphere, stem.bit_length())
     if name in KILLED_BY_H0:
-        first, second = sphere.h_products(0, stem, s).any(axis=1).tolist()
-        return Class(sphere, stem, s, (second, first))
+        first, second = h_products(sphere, 0, stem, s).any(axis=1).tolist()
+        return Cocycle(sphere, stem, s, (int(second), int(first)))
     return sphere.basis(stem, s)[0]
 
 
-def names(resolution: "Resolution") -> dict[str, Class]:
+def names(state: State) -> dict[str, Cocycle]:
     """The user's come first, and hide standard ones that are spelled alike."""
-    found = {name: Class(resolution, *place) for name, place in resolution._state.names.items()}
-    for name, (stem, s) in _standard(resolution).items():
-        if name not in found and resolution.is_computed(stem, s + (name in KILLED_BY_H0)):
-            found[name] = _standard_class(resolution, name)
+    found = {name: Cocycle(state, *place) for name, place in state.names.items()}
+    for name, (stem, s) in _standard(state).items():
+        if name not in found and state.is_computed(stem, s + (name in KILLED_BY_H0)):
+            found[name] = _standard_class(state, name)
     return found
 
 
-def _find(resolution: "Resolution", name: str) -> Class | None:
-    if name in resolution._state.names:
-        return Class(resolution, *resolution._state.names[name])
+def give_name(x: Cocycle, name: str) -> None:
+    if not name.strip() or not name.strip().isprintable():
+        raise ValueError(f"a name must be one line of text, not {name!r}")
+    if x.is_zero:
+        raise ValueError("zero takes no name")
+    with x.state.lock:
+        others = {k: place for k, place in x.state.names.items() if k != name.strip()}
+        x.state.names = {name.strip(): x.place} | others
+
+
+def _find(state: State, name: str) -> Cocycle | None:
+    if name in state.names:
+        return Cocycle(state, *state.names[name])
     plain = re.sub(r"[\s_{}]", "", name)
-    for standard in _standard(resolution):
+    for standard in _standard(state):
         if plain in (standard, standard.replace("^", "")):
-            return _standard_class(resolution, standard)
-    return resolution.basis(0, 0)[0] if name == "1" and resolution._is_unit else None
+            return _standard_class(state, standard)
+    return state.basis(0, 0)[0] if name == "1" and state.is_unit else None
 
 
-def lookup(resolution: "Resolution", text: str) -> Class:
-    if (whole := _find(resolution, text.strip())) is not None:
+def lookup(state: State, text: str) -> Cocycle:
+    if (whole := _find(state, text.strip())) is not None:
         return whole
     factors = []
     for word in text.replace("*", " ").split() or [text]:
-        power = re.fullmatch(r"(.+)\^\{?(\d{1,4})\}?", word)
-        if (x := _find(resolution, word)) is not None:
+        raised = re.fullmatch(r"(.+)\^\{?(\d{1,4})\}?", word)
+        if (x := _find(state, word)) is not None:
             factors.append(x)
-        elif power and (x := _find(resolution, power[1])) is not None:
-            factors.append(x ** int(power[2]))
+        elif raised and (x := _find(state, raised[1])) is not None:
+            factors.append(power(x, int(raised[2])))
         else:
-            known = ", ".join([*resolution._state.names, *_standard(resolution)]) or "none"
+            known = ", ".join([*state.names, *_standard(state)]) or "none"
             raise ValueError(f"no class has the name {word!r}. The names are: {known}")
-    return functools.reduce(operator.mul, factors)
+    return functools.reduce(functools.partial(product, state), factors)
 
 
-def name_of(x: Class) -> str | None:
+def name_of(x: Cocycle) -> str | None:
     """Its own, or else that of the class of highest stem that some h_i multiply to it."""
-    resolution, hopf = x.resolution, x.resolution._hopf_indices()
-    named = {y: name for name, y in reversed(names(resolution).items())}
-    if not x or x == 1:
-        return named.get(x, "1" if x else "0")
+    state, hopf = x.state, hopf_indices(x.state)
+    named = {y: name for name, y in reversed(names(state).items())}
+    if x.is_zero or (state.is_unit and x.s == 0):
+        return named.get(x, "0" if x.is_zero else "1")
     queue, factors = [x], {x: list[str]()}
     while queue:
-        queue.sort(key=lambda z: z._place)
+        queue.sort(key=lambda z: z.place)
         if (y := queue.pop()) in named:
             return _monomial(sorted(factors[y]), named[y])
         for i in hopf if y.s else ():
             stem, s = y.stem + 1 - 2**i, y.s - 1
-            if not resolution.is_computed(stem, s):
+            if not state.is_computed(stem, s):
                 continue
-            own = [z for z in named if (z.stem, z.s) == (stem, s)] + resolution.basis(stem, s)
-            matrix = resolution.h_products(i, stem, s)
+            own = [z for z in named if (z.stem, z.s) == (stem, s)] + state.basis(stem, s)
+            matrix = h_products(state, i, stem, s)
             for z in own:
-                if z not in factors and z._image(matrix, resolution, y.stem, y.s) == y:
+                if z not in factors and z.image(matrix, y.stem, y.s) == y.place:
                     factors[z] = [*factors[y], f"h{i}"]
                     queue.append(z)
     return None

@@ -1,61 +1,109 @@
-"""Yoneda products: which factor to lift, and the table of those by indecomposables."""
-
-from typing import TYPE_CHECKING
+"""Yoneda products, by lifting one factor to a chain map, and other maps that are lifted so."""
 
 import numpy as np
 
-from jaxalg.ext._chains.chain import CHEAP, cover, lift
-from jaxalg.ext._chains.kinds import OfClass
-from jaxalg.ext._class import Class
+from jaxalg._checks import static_int
+from jaxalg.ext._chains.chain import CHEAP, Chain, cover, lift
+from jaxalg.ext._chains.kinds import Doubling, OfClass
+from jaxalg.ext._differentials import h, h_products, hopf_indices
 from jaxalg.ext._modules.span import Span, to_integers
-from jaxalg.ext._state import Bidegree
-
-if TYPE_CHECKING:
-    from jaxalg.ext._resolution import Resolution
+from jaxalg.ext._state import Bidegree, Cocycle, State
+from jaxalg.steenrod import A
 
 Matrices = dict[Bidegree, np.ndarray]
 
 
-def chain_of(x: Class, unit: "Resolution") -> OfClass:
-    """It multiplies the unit's classes by x, and is kept with the resolution of x."""
-    kept, key = x.resolution._chains, (unit._state, x._place)
-    new = OfClass(x.resolution._state, unit._state, x.s, x.stem + x.s, x.coefficients)
-    return kept.setdefault(key, new)
+def chain_of(x: Cocycle, unit: State) -> OfClass:
+    """It multiplies the unit's classes by x, and is kept with the state of x."""
+    new = OfClass(x.state, unit, x.s, x.stem + x.s, x.coefficients)
+    return x.state.kept.setdefault((unit, x.place), new)
 
 
-def _cost(lifted: Class, stem: int, s: int) -> tuple[int, int, int]:
+def matrix_of(chain: Chain, stem: int, s: int, progress: bool) -> np.ndarray:
+    """Its map on Ext, from a bidegree of its target."""
+    shape = chain.target.dimension(stem, s), chain.source.dimension(*chain.image_of(stem, s))
+    if 0 in shape:
+        return np.zeros(shape, np.uint8)
+    cover([chain], stem, s, progress)
+    return chain.matrix(stem, s)
+
+
+def sq0(sphere: State, stem: int, s: int, progress: bool = True) -> np.ndarray:
+    if not sphere.is_unit or sphere.module.algebra != A():
+        raise ValueError(f"Sq^0 is for the sphere over the whole algebra, not {sphere.module}")
+    doubling = sphere.kept.setdefault(Doubling, Doubling(sphere, sphere, s=0, shift=0, divisor=2))
+    return matrix_of(doubling, stem, s, progress)
+
+
+def product(state: State, a: Cocycle, b: Cocycle) -> Cocycle:
+    if b.state is not state or not a.state.acts_on(state):
+        raise ValueError(
+            f"a must be a class of the sphere over {state.module.algebra}, and b one of this "
+            "resolution"
+        )
+    stem, s = a.stem + b.stem, a.s + b.s
+    if not (size := state.dimension(stem, s)) or a.is_zero or b.is_zero:
+        return Cocycle(state, stem, s, (0,) * size)
+    return Cocycle.of(state, stem, s, _times(a, [b])[0])
+
+
+def power(x: Cocycle, exponent: int) -> Cocycle:
+    if not x.state.is_unit:
+        raise ValueError("only the classes of a sphere have powers")
+    (result,) = x.state.basis(0, 0)
+    for _ in range(static_int("the exponent", exponent)):
+        result = product(x.state, x, result)
+    return result
+
+
+def product_matrix(state: State, a: Cocycle, stem: int, s: int, progress: bool) -> np.ndarray:
+    if not a.state.acts_on(state) and not state.acts_on(a.state):
+        raise ValueError(f"a must be a class of the sphere over {state.module.algebra}")
+    classes, home = state.basis(stem, s), state if a.state.is_unit else a.state
+    shape = len(classes), home.dimension(stem + a.stem, s + a.s)
+    return np.zeros(shape, np.uint8) if 0 in shape or a.is_zero else _times(a, classes, progress)
+
+
+def _cost(lifted: Cocycle, stem: int, s: int) -> tuple[int, int, int]:
     """An order on the ways to multiply a bidegree of a sphere by one of its classes.
 
     A chain that was used before is likely to be used again, so it is worth a cheap extension.
     """
-    chain = lifted.resolution._chains.get((lifted.resolution._state, lifted._place))
+    chain = lifted.state.kept.get((lifted.state, lifted.place))
     if chain is not None and chain.covers(stem, s):
         return 0, stem, s
     return 1 if chain is not None and stem <= CHEAP else 2, stem, s
 
 
-def times(a: Class, classes: list[Class], progress: bool = True) -> np.ndarray:
+def _times(a: Cocycle, classes: list[Cocycle], progress: bool = True) -> np.ndarray:
     """A row for each of some classes of one bidegree. They, or `a`, lie in a sphere."""
-    own, stem, s = classes[0].resolution, classes[0].stem, classes[0].s
-    if a.resolution is own:
+    own, stem, s = classes[0].state, classes[0].stem, classes[0].s
+    if a.state is own:
         lifts_a = _cost(a, stem, s) <= max(_cost(x, a.stem, a.s) for x in classes)
     else:
-        lifts_a = not a.resolution._is_unit
+        lifts_a = not a.state.is_unit
     if lifts_a:
         cover([chain := chain_of(a, own)], stem, s, progress)
-        return np.array([x._vector for x in classes]) @ chain.matrix(stem, s) & 1
-    cover(chains := [chain_of(x, a.resolution) for x in classes], a.stem, a.s, progress)
-    return np.array([a._vector @ chain.matrix(a.stem, a.s) & 1 for chain in chains])
+        return np.array([x.vector for x in classes]) @ chain.matrix(stem, s) & 1
+    cover(chains := [chain_of(x, a.state) for x in classes], a.stem, a.s, progress)
+    return np.array([a.vector @ chain.matrix(a.stem, a.s) & 1 for chain in chains])
 
 
-def table(sphere: "Resolution", progress: bool) -> dict[Class, Matrices]:
+def table(sphere: State, progress: bool) -> dict[Cocycle, Matrices]:
+    if not sphere.is_unit:
+        raise ValueError("only the Ext of a sphere is a ring: for a module, use product_matrix")
+    with sphere.lock:
+        return _table(sphere, progress)
+
+
+def _table(sphere: State, progress: bool) -> dict[Cocycle, Matrices]:
     """A product has a factor of at most half its stem, so each sweep can double the stems."""
-    bidegrees, found = list(sphere.dimensions()), dict[Class, Matrices]()
+    bidegrees, found = list(sphere.dimensions()), dict[Cocycle, Matrices]()
     band, last = [x for stem, s in bidegrees if s == 1 for x in sphere.basis(stem, s)], -1
     while True:
         found |= _multiples(band, bidegrees, progress)
-        if last >= sphere._reach[0]:
-            return dict(sorted(found.items(), key=lambda item: item[0]._place))
+        if last >= sphere.reach[0]:
+            return dict(sorted(found.items(), key=lambda item: item[0].place))
         stems = range(last + 1, 2 * last + 2 or 1)
         wanted = [(stem, s) for stem, s in bidegrees if stem in stems and s > 1]
         band = [x for at in wanted for x in _indecomposables(sphere, found, *at)]
@@ -63,8 +111,8 @@ def table(sphere: "Resolution", progress: bool) -> dict[Class, Matrices]:
 
 
 def _indecomposables(
-    sphere: "Resolution", found: dict[Class, Matrices], stem: int, s: int
-) -> list[Class]:
+    sphere: State, found: dict[Cocycle, Matrices], stem: int, s: int
+) -> list[Cocycle]:
     span = Span(sphere.dimension(stem, s))
     for a, matrices in found.items():
         if (at := (stem - a.stem, s - a.s)) in matrices:
@@ -74,19 +122,19 @@ def _indecomposables(
 
 
 def _multiples(
-    factors: list[Class], bidegrees: list[Bidegree], progress: bool
-) -> dict[Class, Matrices]:
+    factors: list[Cocycle], bidegrees: list[Bidegree], progress: bool
+) -> dict[Cocycle, Matrices]:
     """Those by h_i are read off the differentials, and the others lifted together."""
     if not factors:
         return {}
-    sphere = factors[0].resolution
-    hopf = {sphere.h(i): i for i in sphere._hopf_indices() if sphere.is_computed(2**i - 1, 1)}
+    sphere = factors[0].state
+    hopf = {h(sphere, i): i for i in hopf_indices(sphere) if sphere.is_computed(2**i - 1, 1)}
     chains = {a: chain_of(a, sphere) for a in factors if a not in hopf}
-    top = len(sphere._d) - 1
-    lift([(f, (sphere._reach[a.s] - a.stem, top - a.s)) for a, f in chains.items()], progress)
+    top = len(sphere.d) - 1
+    lift([(f, (sphere.reach[a.s] - a.stem, top - a.s)) for a, f in chains.items()], progress)
     return {
         a: {
-            (stem, s): sphere.h_products(hopf[a], stem, s)
+            (stem, s): h_products(sphere, hopf[a], stem, s)
             if a in hopf
             else chains[a].matrix(stem, s)
             for stem, s in bidegrees

@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from jaxalg._checks import require_type, static_int
+from jaxalg._files import FilePath
 from jaxalg.ext._engine import PROFILES, largest_within
 from jaxalg.ext._modules.module import Module
-from jaxalg.ext._output.checkpoint import read
-from jaxalg.ext._resolution import FilePath, Resolution
+from jaxalg.ext._resolution import Resolution
 from jaxalg.ext._state import State
+from jaxalg.ext._storage.checkpoint import read
 
 
 def resolve(

@@ -1,17 +1,20 @@
-"""What a resolution consists of, and so what a checkpoint holds."""
+"""What a resolution consists of, and so what a checkpoint holds. All else is built on this."""
 
+import collections
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Hashable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxalg._checks import static_int
 from jaxalg.ext._engine import NOTHING, Engine, FreeMap, Profile, runs_of
 from jaxalg.ext._modules.module import Module
 
 Bidegree = tuple[int, int]  # a stem and a filtration
+Generator = tuple[int, int, int]  # a stem, a filtration, and a place in that bidegree
 Place = tuple[int, int, tuple[int, ...]]  # of a class: its bidegree and its coefficients
 Choice = dict[int, int]  # the nonzero images of generators in filtration 2, as bits of the module
 
@@ -26,6 +29,7 @@ class State:
         choice: the first of those. Unless the user chose it, it is just one that lifts.
         names: those that the user gave.
         lock: held by the thread that changes it, or lifts a map from it or to it.
+        kept: maps that were lifted, and other work that can be done again.
     """
 
     module: Module
@@ -37,13 +41,11 @@ class State:
     is_chosen: bool = False
     names: dict[str, Place] = dataclasses.field(default_factory=dict)
     lock: threading.RLock = dataclasses.field(default_factory=threading.RLock)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "lock"}
+    kept: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
 
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        """Pickles from before `is_chosen` have a choice only if the user made one."""
-        vars(self).update({"is_chosen": bool(fields["choice"])} | fields, lock=threading.RLock())
+        """Pickles of 0.1.0 have a choice only if the user made one."""
+        vars(self).update(fields, is_chosen=bool(fields["choice"]), lock=threading.RLock(), kept={})
 
     def begin(self, filtration: int) -> None:
         """Make room for the filtrations up to this one."""
@@ -73,6 +75,36 @@ class State:
             return []
         return self.d[s].degrees[: self.d[s].below(self.reach[s] + s + 1)]
 
+    def is_computed(self, stem: int, s: int) -> bool:
+        stem, s = static_int("stem", stem, None), static_int("s", s)
+        return stem < self.module.bottom or (s < len(self.reach) and stem <= self.reach[s])
+
+    def generators(self, stem: int, s: int) -> range:
+        if not self.is_computed(stem, s):
+            raise ValueError(
+                f"stem {stem} in filtration {s} is not computed: call .extend({stem}, {s}) first"
+            )
+        return self.d[s].at(stem + s) if s < len(self.d) else range(0)
+
+    def dimension(self, stem: int, s: int) -> int:
+        return len(self.generators(stem, s))
+
+    def dimensions(self) -> dict[Bidegree, int]:
+        filtrations = map(self.finished, range(len(self.d)))
+        found = collections.Counter((t - s, s) for s, own in enumerate(filtrations) for t in own)
+        return dict(sorted(found.items()))
+
+    def basis(self, stem: int, s: int) -> list["Cocycle"]:
+        return [Cocycle.of(self, stem, s, row) for row in np.eye(self.dimension(stem, s))]
+
+    @property
+    def is_unit(self) -> bool:
+        """Whether it resolves the sphere."""
+        return self.module.bottom == self.module.top == 0 and self.module.dimension(0) == 1
+
+    def acts_on(self, other: "State") -> bool:
+        return self.is_unit and self.module.algebra == other.module.algebra
+
     def engine(self, stem: int, filtration: int) -> Engine:
         return Engine(self.module.algebra, stem - self.module.bottom + 2, filtration)
 
@@ -82,6 +114,38 @@ class State:
         vector = np.zeros(runs_of(self.module.algebra).offsets(d.layout(t))[-1], np.uint32)
         vector[g - d.below(t + 1)] = 1
         return vector
+
+
+class Cocycle(NamedTuple):
+    """An element of Ext, as the functions below `Class` know it."""
+
+    state: State
+    stem: int
+    s: int
+    coefficients: tuple[int, ...]
+
+    @classmethod
+    def of(cls, state: State, stem: int, s: int, row: np.ndarray) -> "Cocycle":
+        return cls(state, stem, s, tuple(map(int, row)))
+
+    @property
+    def place(self) -> Place:
+        return self.stem, self.s, self.coefficients
+
+    @property
+    def is_zero(self) -> bool:
+        return not any(self.coefficients)
+
+    @property
+    def vector(self) -> np.ndarray:
+        return np.array(self.coefficients, np.uint8)
+
+    @property
+    def bits(self) -> int:
+        return sum(x << k for k, x in enumerate(self.coefficients))
+
+    def image(self, matrix: np.ndarray, stem: int, s: int) -> Place:
+        return stem, s, tuple((self.vector @ matrix & 1).tolist())
 
 
 @contextlib.contextmanager

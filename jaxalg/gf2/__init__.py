@@ -14,7 +14,8 @@ but a `BitMatrix` in the place of a matrix raises `TypeError`: convert it with `
 """
 
 from jaxalg.gf2._construct import eye, random, zeros
-from jaxalg.gf2._convert import from_bytes, pack, to_bytes, unpack
+from jaxalg.gf2._convert import from_bytes, pack, to_bytes
+from jaxalg.gf2._entries import unpack
 from jaxalg.gf2._matmul import addmul, matmul
 from jaxalg.gf2._matrix import BitMatrix
 from jaxalg.gf2._rref import Echelon, rank, rref

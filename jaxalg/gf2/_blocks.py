@@ -1,12 +1,12 @@
 """Matrices whose rows are split over the devices of a mesh."""
 
-from typing import Any
+from jax.sharding import Mesh
 
 from jaxalg._backend import device_count
-from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import Matrix
 
 
-def check_blocks(mesh: Any, **matrices: BitMatrix) -> None:
+def check_blocks(mesh: Mesh, **matrices: Matrix) -> None:
     devices = device_count(mesh)
     for name, a in matrices.items():
         if len(a.shape) != 2:

@@ -1,7 +1,6 @@
 """Matrices made from nothing."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +9,9 @@ import numpy as np
 from jaxalg._backend import jit, loop, vary_like
 from jaxalg._bits import WORD, bit_at, ceil_div, clear_padding, pack_bits, unit_rows
 from jaxalg._checks import owned, reals, static_int
-from jaxalg.gf2._matrix import BitMatrix, check_sides
+from jaxalg._types import ArrayLike
+from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import check_sides
 
 
 def _packed_shape(shape: Sequence[int]) -> tuple[tuple[int, ...], int]:
@@ -73,7 +74,7 @@ def _eye(rows: int, columns: int) -> BitMatrix:
     return BitMatrix(clear_padding(words, columns), columns)
 
 
-def random(key: jax.Array, shape: Sequence[int], density: Any = None) -> BitMatrix:
+def random(key: jax.Array, shape: Sequence[int], density: ArrayLike = None) -> BitMatrix:
     """A matrix of independent random bits.
 
     Args:
@@ -109,7 +110,7 @@ def random(key: jax.Array, shape: Sequence[int], density: Any = None) -> BitMatr
 
 
 @jit("packed", "columns")
-def _biased(key: jax.Array, density: Any, packed: tuple[int, ...], columns: int) -> BitMatrix:
+def _biased(key: jax.Array, density: ArrayLike, packed: tuple[int, ...], columns: int) -> BitMatrix:
     """From the density's last binary digit on, each uniform word halves the zeros or the ones."""
     density = jnp.broadcast_to(density, (*[1] * (len(packed) - 1), columns))
     digits = (jnp.clip(density, 0, 1 - 2**-24) * 2.0**WORD).astype(jnp.uint32)

@@ -1,32 +1,30 @@
-"""Conversion from and to arrays of entries, sparse matrices and packed bytes."""
+"""Matrices from entries, and from and to packed bytes."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import eager, jit
+from jaxalg._backend import jit
 from jaxalg._bits import (
     WORD,
     ceil_div,
     clear_padding,
-    pack_bits,
-    pack_host_bits,
     pad_to,
     swap_groups,
-    unpack_bits,
-    unpack_host_bits,
 )
-from jaxalg._checks import integers, owned, static_int
-from jaxalg._values import Operand
-from jaxalg.gf2._matrix import BitMatrix, check_matrix, check_sides
+from jaxalg._checks import owned, static_int
+from jaxalg._types import ArrayLike, MatrixLike
+from jaxalg.gf2._entries import packed
+from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import check_matrix
 
 BitOrder = Literal["little", "big"]
 
 
-def pack(entries: Any) -> BitMatrix:
+def pack(entries: MatrixLike) -> BitMatrix:
     """Pack a matrix, or a batch of them, with each entry taken modulo 2.
 
     Args:
@@ -46,72 +44,10 @@ def pack(entries: Any) -> BitMatrix:
         101
         011
     """
-    array = entries if hasattr(entries, "tocoo") else as_entries("entries", entries)
-    if array.ndim < 2:
-        raise ValueError(
-            f"entries must have shape (..., rows, columns), not {array.shape}: add an axis"
-        )
-    words = _pack_sparse(array) if hasattr(array, "tocoo") else pack_entries(array)
-    return BitMatrix(words, array.shape[-1])
+    return BitMatrix(*packed(entries))
 
 
-def as_entries(name: str, x: Any) -> jax.Array | np.ndarray:
-    # A galois array knows its field, and those of other fields mean nothing modulo 2.
-    if (order := getattr(type(x), "order", 2)) != 2:
-        raise TypeError(f"{name} must lie in GF(2), not in GF({order})")
-    if isinstance(x, Operand) and not isinstance(x, BitMatrix):
-        raise TypeError(f"{name} must hold integers, and not be of type {type(x).__name__}")
-    return integers(name, x)
-
-
-def pack_entries(entries: jax.Array | np.ndarray) -> jax.Array:
-    """The words of the last axis. Host entries are packed there, so that less travels."""
-    if isinstance(entries, jax.Array):
-        return _pack_parities(entries)
-    parities = entries if entries.dtype == bool else (entries & 1).astype(np.uint8, copy=False)
-    return jax.device_put(pack_host_bits(parities))
-
-
-@jit()
-def _pack_parities(entries: jax.Array) -> jax.Array:
-    return pack_bits(entries.astype(jnp.uint8) & 1)
-
-
-def _pack_sparse(matrix: Any) -> jax.Array:
-    check_sides(matrix.shape)
-    listed = matrix.tocoo()
-    values = integers("entries", listed.data)
-    *place, column = (axis[values % 2 == 1] for axis in listed.coords)
-    words = np.zeros((*listed.shape[:-1], ceil_div(listed.shape[-1], WORD)), np.uint32)
-    # SciPy adds entries that are listed twice, and the sum of booleans is their OR.
-    add = np.bitwise_or if values.dtype == bool else np.bitwise_xor
-    add.at(words, (*place, column // WORD), np.uint32(1) << (column % WORD).astype(np.uint32))
-    return jax.device_put(words)
-
-
-def unpack(a: BitMatrix) -> jax.Array:
-    """The entries of a matrix.
-
-    Args:
-        a: shape (..., rows, columns).
-
-    Returns:
-        uint8 of the same shape.
-
-    Examples:
-        >>> unpack(pack([[True, False]]))
-        Array([[1, 0]], dtype=uint8)
-    """
-    check_matrix("a", a)
-    if eager.is_small(a.words):
-        return eager.placed(unpack_host_bits(jax.device_get(a.words), a.columns), a.words)
-    return _unpack(a.words, a.columns)
-
-
-_unpack = jit("count")(unpack_bits)
-
-
-def from_bytes(data: Any, columns: int, bitorder: BitOrder = "little") -> BitMatrix:
+def from_bytes(data: ArrayLike, columns: int, bitorder: BitOrder = "little") -> BitMatrix:
     """The matrix whose rows `numpy.packbits(entries, axis=-1, bitorder=bitorder)` packed.
 
     Args:

@@ -10,12 +10,13 @@ from jax import lax
 from jaxalg._backend import as_whole, eager, jit
 from jaxalg._bits import WORD, ceil_div, clear_padding, pad_to, place_of, shift_down, word_of
 from jaxalg._checks import integers, is_concrete, require_in_range
-from jaxalg.gf2._convert import unpack
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg._types import Integer
+from jaxalg.gf2._entries import unpack
+from jaxalg.gf2._packed import Matrix, check_matrix, like
 from jaxalg.gf2._select import as_int32, take_columns, take_rows
 
 
-def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
+def select(a: Matrix, index: Any) -> Matrix | jax.Array:
     """`a[index]`, with a slice or an integer for each axis, or for one of them a list or a mask."""
     check_matrix("the matrix", a)
     keys = [
@@ -29,11 +30,11 @@ def select(a: BitMatrix, index: Any) -> BitMatrix | jax.Array:
     for axis, key in reversed(list(enumerate(batch))):
         words = _along(words, axis, key)
     if isinstance(rows, slice):
-        a = BitMatrix(eager.indexed(words, np.s_[..., rows, :]), a.columns)
+        a = like(a, eager.indexed(words, np.s_[..., rows, :]), a.columns)
     else:
-        a = take_rows(BitMatrix(words, a.columns), rows.ravel())
+        a = take_rows(like(a, words, a.columns), rows.ravel())
     if isinstance(columns, slice):
-        a = _slice_columns(a, columns)
+        a = slice_columns(a, columns)
     else:
         a = take_columns(a, columns.ravel())
     dropped = [axis for axis in (-2, -1) if getattr(keys[axis], "ndim", 1) == 0]
@@ -79,19 +80,17 @@ def _from_start(indices: jax.Array, size: int) -> jax.Array:
     return jnp.where(narrow < 0, narrow + size, narrow)
 
 
-def _slice_columns(a: BitMatrix, key: slice) -> BitMatrix:
+def slice_columns(a: Matrix, key: slice) -> Matrix:
     columns = range(a.columns)[key]
     if columns == range(a.columns):
         return a
     if columns.step != 1:
         return take_columns(a, np.arange(columns.start, columns.stop, columns.step))
-    return _run_of_columns(a.words, np.int32(columns.start), len(columns))
+    return like(a, _run_of_columns(a.words, np.int32(columns.start), len(columns)), len(columns))
 
 
 @jit("count")
-def _run_of_columns(words: jax.Array, start: Any, count: int) -> BitMatrix:
+def _run_of_columns(words: jax.Array, start: Integer, count: int) -> jax.Array:
     spare = pad_to(words, words.shape[-1] + 1)
     run = lax.dynamic_slice_in_dim(spare, word_of(start), ceil_div(count, WORD) + 1, axis=-1)
-    return BitMatrix(
-        clear_padding(shift_down(run, place_of(start).astype(jnp.uint32)), count), count
-    )
+    return clear_padding(shift_down(run, place_of(start).astype(jnp.uint32)), count)

@@ -12,8 +12,10 @@ from jax.sharding import Mesh
 from jaxalg._backend import Peers, Threads, choose, jit, loop, on_mesh, vary_like, vectorize
 from jaxalg._bits import WORD, ceil_div, low_ones, pack_bits, pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
+from jaxalg._types import Integer
 from jaxalg.gf2._blocks import check_blocks
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._index import slice_columns
+from jaxalg.gf2._packed import Matrix, check_matrix, like
 from jaxalg.gf2._padded import resized, shared_side, squared
 
 # Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
@@ -23,7 +25,7 @@ SHALLOW = 8  # words in a row of a
 FEW_ROWS = 64  # of a, which do not repay the cost of large tables
 
 
-def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix:
+def matmul(a: Matrix, b: Matrix, *, mesh: Mesh | None = None) -> Matrix:
     """The product `a @ b`. Batch axes broadcast.
 
     A GPU uses its tensor cores for bits, and a CPU the method of the Four Russians.
@@ -53,13 +55,13 @@ def matmul(a: BitMatrix, b: BitMatrix, *, mesh: Mesh | None = None) -> BitMatrix
     _check_factors(a, b)
     if mesh is not None:
         check_blocks(mesh, a=a, b=b)
-        return BitMatrix(_round_a_ring(mesh, a, b.words), b.columns)
+        return like(a, _round_a_ring(mesh, a, b.words), b.columns)
     if side := shared_side(matmul, a, b):
         return resized(matmul(squared(a, side), squared(b, side)), len(a), b.columns)
-    return BitMatrix(_matmul(a.words, b.words), b.columns)
+    return like(a, _matmul(a.words, b.words), b.columns)
 
 
-def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:
+def addmul(c: Matrix, a: Matrix, b: Matrix) -> Matrix:
     """`c + a @ b` in one pass, and in place where `jit` may reuse c. Batch axes broadcast.
 
     Args:
@@ -84,10 +86,10 @@ def addmul(c: BitMatrix, a: BitMatrix, b: BitMatrix) -> BitMatrix:
     _check_factors(a, b, c=c.shape[:-2])
     if c.shape[-2:] != (shape := (a.shape[-2], b.columns)):
         raise ValueError(f"c must have the shape of a @ b, {shape}, not {c.shape[-2:]}")
-    return BitMatrix(_addmul(c.words, a.words, b.words), b.columns)
+    return like(a, _addmul(c.words, a.words, b.words), b.columns)
 
 
-def _check_factors(a: BitMatrix, b: BitMatrix, **other_batches: tuple[int, ...]) -> None:
+def _check_factors(a: Matrix, b: Matrix, **other_batches: tuple[int, ...]) -> None:
     check_matrix("a", a)
     check_matrix("b", b)
     if a.columns != b.shape[-2]:
@@ -108,11 +110,12 @@ def _addmul(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 @on_mesh((0, 0), 0)
-def _round_a_ring(peers: Peers, a: BitMatrix, b: jax.Array) -> jax.Array:
+def _round_a_ring(peers: Peers, a: Matrix, b: jax.Array) -> jax.Array:
     """The blocks of b go round. Each travels on while it meets its columns of a."""
-    parts = jnp.stack([a[:, k * len(b) : (k + 1) * len(b)].words for k in range(peers.count)])
+    runs = (slice(k * len(b), (k + 1) * len(b)) for k in range(peers.count))
+    parts = jnp.stack([slice_columns(a, run).words for run in runs])
 
-    def step(k: Any, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+    def step(k: Integer, state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         c, b = state
         return add_product(c, parts[(peers.index + k) % peers.count], b), peers.from_next(b)
 

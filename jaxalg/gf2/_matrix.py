@@ -1,19 +1,24 @@
 """The packed matrix and its operators."""
 
 import dataclasses
+from types import ModuleType
 from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg import gf2  # for the operators, which live with their operations
 from jaxalg._backend import eager
-from jaxalg._bits import WORD, ceil_div, pack_host_bits
-from jaxalg._checks import broadcast_batches, is_concrete, owned, require_type
-from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, Operand, call_numpy, in_field, is_zero
-
-MAX_SIDE = 2**28  # rows or columns, which are numbered in int32, also beside another matrix
+from jaxalg._bits import pack_host_bits
+from jaxalg._checks import broadcast_batches, is_concrete
+from jaxalg._types import ArrayLike, MatrixLike
+from jaxalg._values import KEEP_WHOLE, MOVE_ENTRIES, call_numpy, in_field, is_zero
+from jaxalg.gf2._entries import packed, unpack
+from jaxalg.gf2._index import select
+from jaxalg.gf2._matmul import matmul
+from jaxalg.gf2._packed import Packed, check_matrix
+from jaxalg.gf2._transpose import transpose
+from jaxalg.gf2._vectors import matvec, vecmat
 
 # NumPy's functions that are right on entries of 0 and 1, since they never add two of them as bits.
 NUMPY_FUNCTIONS = (
@@ -29,7 +34,7 @@ class _NoArray(AttributeError, TypeError):
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
-class BitMatrix(Operand):
+class BitMatrix(Packed):
     """A matrix over GF(2), or a batch of them. `pack` makes one.
 
     It has `+`, `-`, `^`, `&`, `|`, `~`, `@`, `.T` and indexing. `==` compares whole matrices, also
@@ -42,6 +47,7 @@ class BitMatrix(Operand):
         columns: the number of columns, which is static under `jit`.
 
     Examples:
+        >>> from jaxalg import gf2
         >>> a = gf2.pack([[1, 1, 0], [0, 1, 1]])
         >>> a.shape, a.T.shape, a.words.tolist()
         ((2, 3), (3, 2), [[3], [6]])
@@ -49,21 +55,10 @@ class BitMatrix(Operand):
         ([0, 1, 1], True)
     """
 
-    words: jax.Array
-    columns: int = dataclasses.field(metadata={"static": True})
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "words", owned(self.words))
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """(..., rows, columns)."""
-        return (*self.words.shape[:-1], self.columns)
-
     @property
     def T(self) -> "BitMatrix":
         """The transpose of each member of the batch."""
-        return gf2.transpose(self)
+        return transpose(self)
 
     def __add__(self, other: "BitMatrix") -> "BitMatrix":
         return self if is_zero(other) else self._entry_by_entry("bitwise_xor", other)
@@ -82,29 +77,24 @@ class BitMatrix(Operand):
         return self + BitMatrix(ones, self.columns)
 
     def _entry_by_entry(self, name: str, other: "BitMatrix") -> "BitMatrix":
-        def combined(xp: Any, *words: Any) -> Any:
+        def combined(xp: ModuleType, *words: Any) -> Any:
             return getattr(xp, name)(*xp.broadcast_arrays(*words))
 
         return BitMatrix(eager.computed(combined, *_aligned(self, other)), self.columns)
 
-    def __matmul__(self, other: Any) -> Any:
-        return gf2.matvec(self, other) if is_vector(other) else gf2.matmul(self, other)
+    def __matmul__(self, other: MatrixLike) -> Any:
+        return matvec(self, other) if is_vector(other) else matmul(self, other)
 
-    def __rmatmul__(self, other: Any) -> Any:
-        return gf2.vecmat(other, self) if is_vector(other) else gf2.matmul(other, self)
+    def __rmatmul__(self, other: MatrixLike) -> Any:
+        return vecmat(other, self) if is_vector(other) else matmul(other, self)
 
     def __getitem__(self, index: Any) -> Any:
         """Like NumPy's. An integer for the row or column leaves no matrix, but uint8 entries."""
-        from jaxalg.gf2._index import select
-
         return select(self, index)
-
-    def __len__(self) -> int:
-        return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The entries, which NumPy would otherwise fetch by indexing, a row at a time."""
-        return np.array(gf2.unpack(self), dtype)
+        return np.array(unpack(self), dtype)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function.__name__ not in NUMPY_FUNCTIONS:
@@ -119,13 +109,13 @@ class BitMatrix(Operand):
             raise _NoArray("a BitMatrix is no array and has no ndim: convert with gf2.pack first")
         raise AttributeError(f"a BitMatrix has no attribute {name!r}")
 
-    def _equals(self, other: Any) -> jax.Array:
+    def _equals(self, other: MatrixLike) -> jax.Array:
         """Whether all entries agree, for each member of the batch."""
         if is_zero(other):
             return eager.computed(lambda xp, x: ~xp.any(x, axis=(-2, -1)), self.words)
         if not isinstance(other, BitMatrix):
             try:
-                other = gf2.pack(other)
+                other = BitMatrix(*packed(other))
             except (TypeError, ValueError) as error:
                 raise TypeError(f"a BitMatrix compares with 0 or with a matrix: {error}") from None
         if self.shape[-2:] != other.shape[-2:]:
@@ -138,30 +128,14 @@ class BitMatrix(Operand):
         title = f"BitMatrix(shape={self.shape})"
         if len(self.shape) != 2 or not (0 < self.shape[0] <= 32 and 0 < self.columns <= 80):
             return title
-        return "\n".join([title, *("".join(map(str, row)) for row in gf2.unpack(self).tolist())])
+        return "\n".join([title, *("".join(map(str, row)) for row in unpack(self).tolist())])
 
 
-def is_vector(x: Any) -> bool:
+def is_vector(x: ArrayLike) -> bool:
     """Whether x is meant as one vector. More axes could mean a matrix or a batch of vectors."""
     if isinstance(x, list | tuple):
         return not x or (not isinstance(x[0], list | tuple) and jnp.ndim(x[0]) == 0)
     return getattr(x, "ndim", None) == 1
-
-
-def check_sides(shape: tuple[int, ...]) -> None:
-    if max(shape[-2:]) > MAX_SIDE:
-        raise ValueError(f"a matrix has at most 2**28 rows and columns, not the shape {shape}")
-
-
-def check_matrix(name: str, a: BitMatrix) -> None:
-    require_type(name, a, BitMatrix, "convert it with gf2.pack")
-    words = ceil_div(a.columns, WORD)
-    if a.words.dtype != jnp.uint32 or a.words.ndim < 2 or a.words.shape[-1] != words:
-        raise ValueError(
-            f"{name}.words must be uint32[..., rows, {words}] for {a.columns} columns, "
-            f"not {a.words.dtype}{list(a.words.shape)}: build {name} with gf2.pack"
-        )
-    check_sides(a.shape)
 
 
 def _aligned(a: BitMatrix, b: BitMatrix) -> tuple[jax.Array, jax.Array]:

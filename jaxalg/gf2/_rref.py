@@ -11,7 +11,8 @@ from jaxalg._backend import ALONE, Peers, eager, jit, on_mesh, vectorize
 from jaxalg._bits import WORD, ceil_div, unit_rows
 from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._eliminate import count_pivots, eliminate
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import check_matrix
 from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._select import concatenate
 

@@ -1,7 +1,6 @@
 """Taking rows and columns out of matrices, and putting matrices together."""
 
 from collections.abc import Iterable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,10 +9,12 @@ import numpy as np
 from jaxalg._backend import jit, vectorize
 from jaxalg._bits import WORD, bit_at, ceil_div, pack_bits, pad_to, place_of, shift_up, word_of
 from jaxalg._checks import broadcast_batches, integers, static_int
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg._types import ArrayLike
+from jaxalg.gf2._packed import Matrix, check_matrix, like
+from jaxalg.gf2._transpose import transpose
 
 
-def take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
+def take_rows(a: Matrix, indices: ArrayLike) -> Matrix:
     """Some rows of a matrix. Batch axes broadcast.
 
     Args:
@@ -40,7 +41,7 @@ def take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
     return _take_rows(a, _as_indices(indices, a.shape[-2], a.shape[:-2]))
 
 
-def take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
+def take_columns(a: Matrix, indices: ArrayLike) -> Matrix:
     """Some columns of a matrix. Batch axes broadcast.
 
     Args:
@@ -66,7 +67,7 @@ def take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
     return _take_columns(a, _as_indices(indices, a.columns, a.shape[:-2]))
 
 
-def _as_indices(indices: Any, size: int, batch: tuple[int, ...]) -> jax.Array | np.ndarray:
+def _as_indices(indices: ArrayLike, size: int, batch: tuple[int, ...]) -> jax.Array | np.ndarray:
     array = integers("indices", indices)
     if array.dtype == bool or array.ndim == 0:
         raise TypeError("indices must be a list of integers: for a mask or one integer, use a[...]")
@@ -86,15 +87,15 @@ def as_int32(indices: jax.Array, size: int) -> jax.Array:
 
 
 @jit()
-def _take_rows(a: BitMatrix, indices: Any) -> BitMatrix:
+def _take_rows(a: Matrix, indices: ArrayLike) -> Matrix:
     take = vectorize(rows_at, "(m,w),(k)->(k,w)")
-    return BitMatrix(take(a.words, as_int32(indices, a.shape[-2])), a.columns)
+    return like(a, take(a.words, as_int32(indices, a.shape[-2])), a.columns)
 
 
 @jit()
-def _take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
+def _take_columns(a: Matrix, indices: ArrayLike) -> Matrix:
     if indices.shape[-1] > a.words.shape[-1]:
-        return _take_rows(a.T, indices).T
+        return transpose(_take_rows(transpose(a), indices))
 
     def bit_by_bit(words: jax.Array, indices: jax.Array) -> jax.Array:
         """So few columns cost less than a transposition."""
@@ -102,7 +103,7 @@ def _take_columns(a: BitMatrix, indices: Any) -> BitMatrix:
         return pack_bits(bit_at(rows_at(words.T, word_of(indices)), places).T)
 
     take = vectorize(bit_by_bit, "(m,w),(k)->(m,v)")
-    return BitMatrix(take(a.words, as_int32(indices, a.columns)), indices.shape[-1])
+    return like(a, take(a.words, as_int32(indices, a.columns)), indices.shape[-1])
 
 
 def rows_at(words: jax.Array, indices: jax.Array) -> jax.Array:
@@ -118,12 +119,12 @@ def places_in(indices: jax.Array, size: int) -> jax.Array:
     return nowhere.at[indices].set(places, mode="drop", wrap_negative_indices=False)
 
 
-def rows_by_pivot(a: BitMatrix, pivots: jax.Array, rows: int) -> BitMatrix:
+def rows_by_pivot(a: Matrix, pivots: jax.Array, rows: int) -> Matrix:
     """A matrix with row i of `a` as its row `pivots[i]`, and zero rows elsewhere."""
     return _take_rows(a, vectorize(lambda pivots: places_in(pivots, rows), "(k)->(n)")(pivots))
 
 
-def concatenate(matrices: Iterable[BitMatrix], axis: int = 0) -> BitMatrix:
+def concatenate(matrices: Iterable[Matrix], axis: int = 0) -> Matrix:
     """Join matrices along an axis.
 
     Args:
@@ -156,16 +157,16 @@ def concatenate(matrices: Iterable[BitMatrix], axis: int = 0) -> BitMatrix:
     if len({(len(shape), shape[:axis], shape[axis:][1:]) for shape in rigid}) > 1:
         raise ValueError(f"matrices may differ only along axis {axis}, but have shapes {shapes}")
     if axis < -2:
-        return BitMatrix(jnp.concatenate([a.words for a in matrices], axis), matrices[0].columns)
+        return like(a, jnp.concatenate([x.words for x in matrices], axis), a.columns)
     batch = broadcast_batches(**{f"matrices[{i}]": shape[:-2] for i, shape in enumerate(shapes)})
     return _join(matrices, batch, axis)
 
 
 @jit("batch", "axis")
-def _join(matrices: list[BitMatrix], batch: tuple[int, ...], axis: int) -> BitMatrix:
+def _join(matrices: list[Matrix], batch: tuple[int, ...], axis: int) -> Matrix:
     parts = [jnp.broadcast_to(a.words, batch + a.words.shape[-2:]) for a in matrices]
     if axis == -2:
-        return BitMatrix(jnp.concatenate(parts, axis), matrices[0].columns)
+        return like(matrices[0], jnp.concatenate(parts, axis), matrices[0].columns)
     pieces: list[jax.Array] = []
     columns = 0
     for a, words in zip(matrices, parts, strict=True):
@@ -176,4 +177,4 @@ def _join(matrices: list[BitMatrix], batch: tuple[int, ...], axis: int) -> BitMa
             pieces[-1] = pieces[-1][..., :-1]
         pieces.append(piece)
         columns += a.columns
-    return BitMatrix(jnp.concatenate(pieces, axis), columns)
+    return like(a, jnp.concatenate(pieces, axis), columns)

@@ -9,9 +9,11 @@ import numpy as np
 from jaxalg._backend import eager, jit, merge_batches, vary_like
 from jaxalg._bits import pad_to, unpack_bits
 from jaxalg._checks import broadcast_batches
+from jaxalg._types import MatrixLike
 from jaxalg.gf2._construct import eye
 from jaxalg.gf2._convert import pack
-from jaxalg.gf2._matrix import BitMatrix, check_matrix, is_vector
+from jaxalg.gf2._matrix import BitMatrix, is_vector
+from jaxalg.gf2._packed import check_matrix
 from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._rref import Echelon, rank, reduce_beside
 from jaxalg.gf2._select import rows_by_pivot
@@ -54,7 +56,7 @@ class Inverse(NamedTuple):
     invertible: jax.Array
 
 
-def solve(a: BitMatrix | Echelon, b: Any) -> Solution:
+def solve(a: BitMatrix | Echelon, b: MatrixLike) -> Solution:
     """Solve `a @ x = b`, for `a` of any shape (..., m, n) and any rank. Batch axes broadcast.
 
     Args:
@@ -80,7 +82,7 @@ def solve(a: BitMatrix | Echelon, b: Any) -> Solution:
     if isinstance(a, Echelon) and a.transform is None:
         raise ValueError("a has no transform to reuse: make it with rref(a, transform=True)")
     if is_vector(b):
-        row = as_row("b", b, matrix.shape[-2], ())
+        row = as_row("b", b, matrix.shape[-2], matrix, ())
         if a is matrix and (side := shared_side(_solve_one, matrix, row)):
             x, consistent = _solve_one(squared(matrix, side), resized(row, 1, side))
             return Solution(eager.resized(x, matrix.columns), consistent)

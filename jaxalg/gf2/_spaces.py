@@ -7,7 +7,8 @@ import jax.numpy as jnp
 
 from jaxalg._backend import jit, vectorize
 from jaxalg.gf2._construct import eye
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import check_matrix
 from jaxalg.gf2._padded import resized, shared_side, squared
 from jaxalg.gf2._rref import rref
 from jaxalg.gf2._select import rows_by_pivot, take_columns, take_rows

@@ -1,7 +1,5 @@
 """Kronecker products and circulants, of which most quantum codes are made."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -10,7 +8,9 @@ from jax import lax
 from jaxalg._backend import jit, loop, vary_like
 from jaxalg._bits import WORD, ceil_div, unit_rows
 from jaxalg._checks import broadcast_batches, integers, static_int
-from jaxalg.gf2._matrix import MAX_SIDE, BitMatrix, check_matrix, check_sides
+from jaxalg._types import ArrayLike
+from jaxalg.gf2._matrix import BitMatrix
+from jaxalg.gf2._packed import MAX_SIDE, check_matrix, check_sides
 from jaxalg.gf2._select import take_columns
 
 
@@ -49,7 +49,7 @@ def _kron(a: BitMatrix, b: BitMatrix, batch: tuple[int, ...]) -> BitMatrix:
     return BitMatrix(lax.collapse(words, -3, -1), a.columns * b.columns)
 
 
-def circulant(n: int, exponents: Any) -> BitMatrix:
+def circulant(n: int, exponents: ArrayLike) -> BitMatrix:
     """The sum of x**e over some exponents, where x shifts a cycle of n places.
 
     Args:

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 
 from jaxalg._backend import Ref, Threads, choose, divide, jit, vectorize
 from jaxalg._bits import WORD, ceil_div, even_groups, pad_to, round_up
-from jaxalg.gf2._matrix import BitMatrix, check_matrix
+from jaxalg.gf2._packed import Matrix, check_matrix, like
 from jaxalg.gf2._padded import resized, shared_side, squared
 
 SECTOR = 8  # words that a GPU reads or writes together
 SWAPS = 16, 8, 4, 2, 1  # swapping ever smaller off-diagonal blocks transposes
 
 
-def transpose(a: BitMatrix) -> BitMatrix:
+def transpose(a: Matrix) -> Matrix:
     """`a.T`: the transpose of each member of the batch.
 
     Args:
@@ -38,7 +38,7 @@ def transpose(a: BitMatrix) -> BitMatrix:
 
 
 @jit()
-def _transpose(a: BitMatrix) -> BitMatrix:
+def _transpose(a: Matrix) -> Matrix:
     def one(words: jax.Array) -> jax.Array:
         depth = ceil_div(words.shape[0], WORD)
 
@@ -47,7 +47,7 @@ def _transpose(a: BitMatrix) -> BitMatrix:
 
         return choose(_by_swaps, kernel, pad_to(words, WORD * depth, words.shape[1]))[: a.columns]
 
-    return BitMatrix(vectorize(one, "(m,w)->(n,v)")(a.words), a.shape[-2])
+    return like(a, vectorize(one, "(m,w)->(n,v)")(a.words), a.shape[-2])
 
 
 def _swap(upper: jax.Array, lower: jax.Array, size: int) -> tuple[jax.Array, jax.Array]:

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Arithmetic, loop
+from jaxalg._types import Array, Integer
 from jaxalg.lattice._exact import flushed, times
 
 NEGLIGIBLE = 2.0**-600  # the error of a smaller product could be subnormal, where devices differ
@@ -15,14 +16,14 @@ NEGLIGIBLE = 2.0**-600  # the error of a smaller product could be subnormal, whe
 class Doubled(NamedTuple):
     """The sum of two floats. Once it is `normalized`, `high` is that sum, rounded."""
 
-    high: Any
-    low: Any
+    high: Array
+    low: Array
 
     def __neg__(self) -> "Doubled":
         return Doubled(-self.high, -self.low)
 
 
-def two_sum(a: Any, b: Any) -> Doubled:
+def two_sum(a: Array, b: Array) -> Doubled:
     """Knuth's exact sum."""
     total = a + b
     b_part = total - a
@@ -33,7 +34,7 @@ def normalized(x: Doubled) -> Doubled:
     return Doubled(*map(flushed, two_sum(*x)))
 
 
-def add_product(arithmetic: Arithmetic, total: Doubled, a: Any, b: Any) -> Doubled:
+def add_product(arithmetic: Arithmetic, total: Doubled, a: Array, b: Array) -> Doubled:
     """total + a * b, not normalized. Each factor is a float, or normalized."""
     x, y = (z.high if isinstance(z, Doubled) else z for z in (a, b))
     negligible = jnp.abs(x * y) < NEGLIGIBLE
@@ -48,9 +49,9 @@ def add_product(arithmetic: Arithmetic, total: Doubled, a: Any, b: Any) -> Doubl
 
 def dot(
     arithmetic: Arithmetic,
-    count: Any,
+    count: Integer,
     factors: Callable[[jax.Array], Any],
-    start: Any = 0.0,
+    start: Integer = 0.0,
     ahead: int = 1,
 ) -> Doubled:
     """`start` plus the products of the pairs `factors(k)`, for k < count.

@@ -7,11 +7,13 @@ order. The functions that take `xp` serve NumPy on the host and JAX on the devic
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
 from jax import lax
+
+from jaxalg._types import Array, Tree
 
 LIMBS = 3  # hold a float64 in full
 LARGEST = 2.0**52  # integers up to here, and their differences, are exact
@@ -29,12 +31,12 @@ def limb_bits(terms: int) -> int:
     return (53 - (2 * max(terms, 1) - 1).bit_length()) // 2
 
 
-def power_above(x: Any, xp: Any = jnp) -> Any:
+def power_above(x: Array, xp: ModuleType = jnp) -> Array:
     """The least power of two that exceeds x, for normal x > 0."""
     return 2 * (xp.asarray(x).view(xp.int64) & EXPONENT_BITS).view(xp.float64)
 
 
-def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]:
+def split(x: Array, bound: Array, bits: int, limbs: int, xp: ModuleType = jnp) -> list[Array]:
     """Limbs that sum to nearly x, given a power of two above |x|.
 
     Limb k is on a grid of bound / 2**(bits (k + 1)).
@@ -47,7 +49,7 @@ def split(x: Any, bound: Any, bits: int, limbs: int, xp: Any = jnp) -> list[Any]
     return result
 
 
-def split_columns(x: Any, xp: Any = jnp) -> Any:
+def split_columns(x: Array, xp: ModuleType = jnp) -> Array:
     """The limbs of a matrix, as `matmul` takes them."""
     bounds = power_above(xp.abs(x).max(axis=0, keepdims=True, initial=2.0**-400), xp)
     return xp.stack(split(x, bounds, limb_bits(len(x)), LIMBS, xp))
@@ -71,12 +73,12 @@ def largest(x: jax.Array) -> jax.Array:
     return jnp.max(jnp.abs(x), axis=-1, keepdims=True, initial=LEAST)
 
 
-def within(x: jax.Array, bound: Any) -> jax.Array:
+def within(x: jax.Array, bound: Array) -> jax.Array:
     """For each row, as a column. Unlike a maximum, this treats NaN alike on all devices."""
     return jnp.all(jnp.abs(x) < bound, axis=-1, keepdims=True)
 
 
-def matmul(x: jax.Array, b: Any) -> jax.Array:
+def matmul(x: jax.Array, b: Array) -> jax.Array:
     """The product of x and a matrix that is split by columns."""
     a = split(x, power_above(largest(x)), limb_bits(x.shape[-1]), LIMBS)
     return add_in_order(
@@ -98,7 +100,7 @@ def flushed(x: jax.Array) -> jax.Array:
     return jnp.where(jnp.abs(x) < jnp.finfo(jnp.float64).tiny, 0.0, x)
 
 
-def times(a: Any, b: Any) -> jax.Array:
+def times(a: Array, b: Array) -> jax.Array:
     """A product that every device rounds."""
     return flushed(a * b)
 
@@ -123,7 +125,7 @@ def with_derivative_of(exact: jax.Array, smooth: jax.Array) -> jax.Array:
 
 
 @with_derivative_of.defjvp
-def _(primals: Any, tangents: Any) -> tuple[jax.Array, jax.Array]:
+def _(primals: Tree, tangents: Tree) -> tuple[jax.Array, jax.Array]:
     # Under `scan`, JAX drops this rule after one derivative. So the value must carry one too.
     exact, smooth = primals
     finite = jnp.where(jnp.isfinite(smooth), smooth, 0.0)
@@ -138,7 +140,7 @@ def differentiable_norm(exact: jax.Array, x: jax.Array, frame: jax.Array | None)
     return with_derivative_of(exact, (x * x).sum(axis=-1))
 
 
-def as_float64(x: Any) -> jax.Array:
+def as_float64(x: Array) -> jax.Array:
     """As devices widen floats, they differ on NaN's bits and on whether subnormals are flushed."""
     wide = x.astype(jnp.float64)
     if x.dtype.itemsize == 8 or not jnp.issubdtype(x.dtype, jnp.floating):

@@ -9,11 +9,11 @@
 The index maps that an analysis uses are jittable functions too.
 """
 
+from jaxalg.sparse._input.symmetry import is_symmetric
 from jaxalg.sparse._maps.assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
 from jaxalg.sparse._maps.pattern import Pattern, symmetric_pattern
-from jaxalg.sparse._numeric.factor import Factor
-from jaxalg.sparse._numeric.factorizations import cholesky, ldl, lu
-from jaxalg.sparse._numeric.symmetry import is_symmetric
+from jaxalg.sparse._solver.factor import Factor
+from jaxalg.sparse._solver.factorize import cholesky, ldl, lu
 from jaxalg.sparse._symbolic.analysis import Analysis, analyze
 
 __all__ = [

@@ -18,10 +18,11 @@ import jax.numpy as jnp
 import lineax
 
 from jaxalg._checks import require_type
-from jaxalg.sparse._numeric.factor import Factor
-from jaxalg.sparse._numeric.factorizations import cholesky, ldl
-from jaxalg.sparse._numeric.products import times
-from jaxalg.sparse._numeric.symmetry import nan_if_unsymmetric, symmetric_values
+from jaxalg._types import MatrixLike
+from jaxalg.sparse._input.symmetry import nan_if_unsymmetric, symmetric_values
+from jaxalg.sparse._solver.factor import Factor
+from jaxalg.sparse._solver.factorize import cholesky, ldl
+from jaxalg.sparse._steps.products import times
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 __all__ = ["Operator", "Solver"]
@@ -38,7 +39,7 @@ class Operator(lineax.AbstractLinearOperator):
     analysis: Analysis
     values: jax.Array
 
-    def __init__(self, analysis: Analysis, values: Any) -> None:
+    def __init__(self, analysis: Analysis, values: MatrixLike) -> None:
         values, is_unchecked = symmetric_values(analysis, values, check=True)
         self.values = jnp.asarray(nan_if_unsymmetric(analysis, values) if is_unchecked else values)
         self.analysis = dataclasses.replace(analysis, _has_fixed_order=True)

@@ -1,12 +1,12 @@
 """Tables whose rows are split over the devices of a mesh."""
 
-from typing import Any
+from jax.sharding import Mesh
 
 from jaxalg._backend import device_count
 from jaxalg.stark._field import FieldArray
 
 
-def check_blocks(mesh: Any, name: str, table: FieldArray, rows: int) -> None:
+def check_blocks(mesh: Mesh, name: str, table: FieldArray, rows: int) -> None:
     devices = device_count(mesh)
     if devices.bit_count() != 1:
         raise ValueError(f"mesh must have a power of two of devices, not {devices}")

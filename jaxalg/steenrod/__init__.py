@@ -9,9 +9,8 @@ Sq(3) + Sq(0, 1)
 
 from jaxalg.steenrod._admissible import admissible_basis, from_admissible, to_admissible
 from jaxalg.steenrod._basis import basis, dimension, index
-from jaxalg.steenrod._element import Element, Sq
+from jaxalg.steenrod._element import Element, Sq, multiply, products
 from jaxalg.steenrod._hopf import antipode, coproduct, coproduct_terms
-from jaxalg.steenrod._multiply import multiply, products
 from jaxalg.steenrod._parse import parse
 from jaxalg.steenrod._regular import left_matrix, right_matrix
 from jaxalg.steenrod._subalgebra import A, Subalgebra

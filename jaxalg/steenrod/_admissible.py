@@ -14,7 +14,7 @@ from jaxalg.steenrod._core import (
     MAX_DEGREE,
     XI,
     Exponents,
-    Term,
+    WrittenTerm,
     evaluate,
     evaluate_sum,
     exponents_at,
@@ -78,7 +78,7 @@ def from_admissible(words: Iterable[Iterable[int]], degree: int | None = None) -
         if not isinstance(word, Iterable):
             raise TypeError(f"words must be a list of words, such as [(2, 1)], but holds {word!r}")
         squares = tuple((static_int("a square in a word", i, 0, MAX_DEGREE),) for i in word)
-        terms.append(Term(True, squares, ""))
+        terms.append(WrittenTerm(True, squares, ""))
     return sum_of(terms, degree)
 
 

@@ -1,6 +1,8 @@
 """Homogeneous elements, as packed bits over the Milnor basis."""
 
 import dataclasses
+from collections.abc import Iterable
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -29,6 +31,7 @@ from jaxalg.steenrod._core import (
     words_in,
     written,
 )
+from jaxalg.steenrod._multiply import many_products, one_product
 
 MOST_TERMS_SHOWN = 24
 
@@ -105,8 +108,6 @@ class Element(Operand):
     __radd__ = __add__
 
     def __mul__(self, other: "Element") -> "Element":
-        from jaxalg.steenrod._multiply import multiply
-
         return multiply(self, other)
 
     def __pow__(self, exponent: int) -> "Element":
@@ -129,7 +130,7 @@ class Element(Operand):
         if self.degree == other.degree:
             return eager.computed(lambda xp, x: ~xp.any(x, axis=-1), (self + other).bits)
 
-        def are_zero(xp: Any, x: Any, y: Any) -> Any:
+        def are_zero(xp: ModuleType, x: Any, y: Any) -> Any:
             return ~xp.logical_or(*xp.broadcast_arrays(xp.any(x, axis=-1), xp.any(y, axis=-1)))
 
         return eager.computed(are_zero, self.bits, other.bits)
@@ -213,3 +214,62 @@ def Sq(*r: int) -> Element:
 def from_integer(integer: int, degree: int) -> Element:
     """Host steps hold an element as one integer, whose bit i is the coefficient of element i."""
     return Element(jax.device_put(to_words(integer, words_in(degree))), degree)
+
+
+def multiply(a: Element, b: Element) -> Element:
+    """The product `a * b`, by Milnor's formula. Batch axes broadcast, and share one launch.
+
+    The work follows the terms that are present, also under `jit`.
+
+    Args:
+        a: the left factor.
+        b: the right factor.
+
+    Returns:
+        An element whose degree is the sum of theirs.
+
+    Raises:
+        ValueError: if that is over 511, or the batch shapes do not broadcast.
+
+    Examples:
+        >>> multiply(Sq(4), Sq(4))
+        Sq(2, 2)
+
+    References:
+        J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
+    """
+    if _batch_shape(a, b) == () and eager.is_small(a.bits, b.bits):
+        return Element(one_product(a, b), a.degree + b.degree)
+    return products([(a, b)])[0]
+
+
+def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
+    """`[a * b for a, b in pairs]` in one launch, also for degrees that differ, unlike `vmap`.
+
+    Args:
+        pairs: the factors of each product, as for `multiply`.
+
+    Returns:
+        The products, in order.
+
+    Raises:
+        ValueError: as `multiply` does.
+
+    Examples:
+        >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
+        [0, Sq(2, 1)]
+    """
+    pairs = list(pairs)
+    shapes = [_batch_shape(a, b) for a, b in pairs]
+    bits = many_products(pairs, shapes) if pairs else []
+    return [Element(x, a.degree + b.degree) for x, (a, b) in zip(bits, pairs, strict=True)]
+
+
+def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
+    check_element("a", a)
+    check_element("b", b)
+    if a.degree + b.degree > MAX_DEGREE:
+        raise ValueError(
+            f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}"
+        )
+    return broadcast_batches(a=a.shape, b=b.shape)

@@ -1,8 +1,9 @@
-"""Products of elements, singly or many in one launch."""
+"""The bits of products, singly or many in one launch."""
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -10,45 +11,27 @@ import numpy as np
 
 from jaxalg._backend import eager, jit
 from jaxalg._bits import pad_to
-from jaxalg._checks import broadcast_batches
-from jaxalg.steenrod._core import MAX_DEGREE, bucket, multiply_rows, small_product, tables, words_in
-from jaxalg.steenrod._element import Element, check_element
+from jaxalg.steenrod._core import multiply_rows, small_product, tables, words_in
+
+Shape = tuple[int, ...]
 
 
-def multiply(a: Element, b: Element) -> Element:
-    """The product `a * b`, by Milnor's formula. Batch axes broadcast, and share one launch.
+class Bits(Protocol):
+    """What an `Element` holds."""
 
-    The work follows the terms that are present, also under `jit`.
+    @property
+    def bits(self) -> jax.Array: ...
 
-    Args:
-        a: the left factor.
-        b: the right factor.
-
-    Returns:
-        An element whose degree is the sum of theirs.
-
-    Raises:
-        ValueError: if that is over 511, or the batch shapes do not broadcast.
-
-    Examples:
-        >>> from jaxalg.steenrod import Sq
-        >>> multiply(Sq(4), Sq(4))
-        Sq(2, 2)
-
-    References:
-        J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
-    """
-    if _batch_shape(a, b) == () and eager.is_small(a.bits, b.bits):
-        return Element(_one_product(a, b), a.degree + b.degree)
-    return products([(a, b)])[0]
+    @property
+    def degree(self) -> int: ...
 
 
-def _one_product(a: Element, b: Element) -> jax.Array:
+def one_product(a: Bits, b: Bits) -> jax.Array:
     """Outside `jit`, with no program that depends on the exact degrees."""
     x, y = jax.device_get((a.bits, b.bits))
     if (bits := small_product(x, y, a.degree, b.degree)) is not None:
         return eager.placed(bits, a.bits, b.bits)
-    rows = (eager.resized_on_host(z, bucket(len(z), 8))[None] for z in (x, y))
+    rows = (eager.resized_on_host(z, eager.room_for(len(z), 8))[None] for z in (x, y))
     left, right = (eager.placed(row, a.bits, b.bits) for row in rows)
     row = _multiply_rows(
         left, right, np.array([[a.degree, b.degree]], np.int32), a.degree + b.degree
@@ -57,31 +40,12 @@ def _one_product(a: Element, b: Element) -> jax.Array:
 
 
 def _multiply_rows(a: jax.Array, b: jax.Array, degrees: np.ndarray, highest: int) -> jax.Array:
-    lookups, words = tables(bucket(highest + 1, 64)), bucket(words_in(highest), 8)
+    lookups, words = tables(eager.room_for(highest + 1, 64)), eager.room_for(words_in(highest), 8)
     return multiply_rows(a, b, jnp.asarray(degrees), lookups, words)
 
 
-def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
-    """`[a * b for a, b in pairs]` in one launch, also for degrees that differ, unlike `vmap`.
-
-    Args:
-        pairs: the factors of each product, as for `multiply`.
-
-    Returns:
-        The products, in order.
-
-    Raises:
-        ValueError: as `multiply` does.
-
-    Examples:
-        >>> from jaxalg.steenrod import Sq
-        >>> products([(Sq(1), Sq(1)), (Sq(2), Sq(3))])
-        [0, Sq(2, 1)]
-    """
-    pairs = list(pairs)
-    shapes = [_batch_shape(a, b) for a, b in pairs]
-    if not pairs:
-        return []
+def many_products(pairs: Sequence[tuple[Bits, Bits]], shapes: Sequence[Shape]) -> list[jax.Array]:
+    """In one launch. Each pair's batch axes broadcast to its shape."""
     sizes = [math.prod(shape) for shape in shapes]
     degrees = np.repeat(np.array([(a.degree, b.degree) for a, b in pairs], np.int32), sizes, axis=0)
     highest = max(a.degree + b.degree for a, b in pairs)
@@ -89,23 +53,13 @@ def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
     bits = _multiply_rows(lefts, rights, degrees, highest)
     starts = itertools.accumulate(sizes, initial=0)
     return [
-        Element(_take(bits, start, (*shape, words_in(a.degree + b.degree))), a.degree + b.degree)
+        _take(bits, start, (*shape, words_in(a.degree + b.degree)))
         for (a, b), shape, start in zip(pairs, shapes, starts, strict=False)
     ]
 
 
-def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
-    check_element("a", a)
-    check_element("b", b)
-    if a.degree + b.degree > MAX_DEGREE:
-        raise ValueError(
-            f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}"
-        )
-    return broadcast_batches(a=a.shape, b=b.shape)
-
-
-def _stack(elements: Sequence[Element], shapes: list[tuple[int, ...]]) -> jax.Array:
-    words = bucket(max(a.bits.shape[-1] for a in elements), 8)
+def _stack(elements: Sequence[Bits], shapes: Sequence[Shape]) -> jax.Array:
+    words = eager.room_for(max(a.bits.shape[-1] for a in elements), 8)
     return jnp.concatenate(
         [_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)]
     )

@@ -4,7 +4,7 @@ import functools
 import operator
 
 from jaxalg._checks import require_type, static_int
-from jaxalg.steenrod._core import MAX_DEGREE, Term, evaluate, read_term
+from jaxalg.steenrod._core import MAX_DEGREE, WrittenTerm, evaluate, read_term
 from jaxalg.steenrod._element import Element, from_integer
 
 
@@ -37,7 +37,7 @@ def parse(text: str, degree: int | None = None) -> Element:
     return sum_of(terms, degree)
 
 
-def sum_of(terms: list[Term], degree: int | None) -> Element:
+def sum_of(terms: list[WrittenTerm], degree: int | None) -> Element:
     degrees = {term.degree for term in terms}
     if degree is not None:
         degrees.add(static_int("degree", degree, 0, MAX_DEGREE))

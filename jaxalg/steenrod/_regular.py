@@ -10,8 +10,7 @@ from jaxalg._checks import static_int
 from jaxalg.gf2 import BitMatrix
 from jaxalg.steenrod._basis import dimension
 from jaxalg.steenrod._core import MAX_DEGREE, words_in
-from jaxalg.steenrod._element import Element, check_element
-from jaxalg.steenrod._multiply import multiply
+from jaxalg.steenrod._element import Element, check_element, multiply
 
 ROWS = 1024  # at a time, since each product lists its terms
 

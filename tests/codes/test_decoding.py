@@ -12,9 +12,10 @@ import scipy.sparse
 from jaxalg import codes, gf2
 from jaxalg.codes import _shots
 from jaxalg.testing import assert_backends_identical
-from tests import compiler
+from tests import compiler, tiers
 from tests.codes import examples, plain
 from tests.codes.examples import HAMMING, bits
+from tests.tiers import smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -35,8 +36,10 @@ def syndromes_for(h, rng, shots=12):
     return syndromes
 
 
-@pytest.mark.exhaustive(but=["*portable-0-*", "*portable-5-*"])
-@pytest.mark.parametrize(("sweep", "n"), [(0, 90), (1, 90), (5, 90), (30, 45), (3, 20)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("sweep", "n"), [tiers.plain(0, 90), (1, 90), tiers.plain(5, 90), (30, 45), (3, 20)]
+)
 def test_osd_follows_its_definition(sweep, n, rng, backend):
     h = awkward(rng, n=n)
     syndromes, orders = syndromes_for(h, rng), rng.permuted(np.tile(np.arange(n), (12, 1)), axis=1)
@@ -50,8 +53,8 @@ def test_osd_follows_its_definition(sweep, n, rng, backend):
 class TestDecode:
     BACKENDS = "portable", "serial", "gpu"
 
-    @pytest.mark.exhaustive(but=["*portable-9-0*"])
-    @pytest.mark.parametrize(("iterations", "sweep"), [(9, 0), (0, 4)])
+    @pytest.mark.exhaustive
+    @pytest.mark.parametrize(("iterations", "sweep"), [smoke(9, 0), (0, 4)])
     def test_follows_its_definition(self, iterations, sweep, rng, backend):
         h, priors = awkward(rng), 2.0 ** -rng.integers(3, 7, 90)
         priors[10:14] = 0, 0.5, 0.5, 0.75

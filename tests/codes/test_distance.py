@@ -9,6 +9,7 @@ from jax.sharding import Mesh
 
 from jaxalg import codes, gf2
 from jaxalg.codes import _distance, _information_sets, _search
+from tests import tiers
 from tests.codes import examples, plain
 from tests.codes.examples import HAMMING
 
@@ -52,11 +53,11 @@ def weights_for(h, logicals, orders):
     return jax.jit(_information_sets.least_weights)(code, priorities).tolist()
 
 
-@pytest.mark.exhaustive(but=["*portable-33-*"])
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("m", "n", "k"),
     [
-        *[(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None)],
+        *[tiers.plain(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None)],
         *(
             pytest.param(*x, marks=pytest.mark.gpu)
             for x in [(990, 1536, 1), (1500, 1024, 1), (350, 4096, 1), (999, 2100, 1)]

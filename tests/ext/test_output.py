@@ -16,6 +16,7 @@ from jaxalg import __main__, ext
 from jaxalg.ext import _growth
 from jaxalg.steenrod import A
 from tests.ext.checks import C2, JOKER, TOGETHER, differentials, homotopies
+from tests.tiers import plain
 
 pytestmark = TOGETHER
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or signals")
@@ -98,7 +99,7 @@ def test_no_damage_gives_another_resolution(path):
                 refused += 1
             else:  # the bit was in a date, say
                 assert (repr(loaded), loaded.module) == (repr(resolution), resolution.module)
-                for new, old in zip(loaded._d, resolution._d, strict=True):
+                for new, old in zip(loaded._state.d, resolution._state.d, strict=True):
                     assert np.array_equal(np.concatenate(new.values), np.concatenate(old.values))
     assert refused > 1.5 * len(data)
 
@@ -182,8 +183,10 @@ def test_an_interrupt_saves_what_is_finished(path, monkeypatch):
 
 
 @posix_only
-@pytest.mark.exhaustive(but=["*SIGTERM*"])
-@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", -15), ("SIGKILL", -9)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("name", "status"), [("SIGINT", 130), plain("SIGTERM", -15), ("SIGKILL", -9)]
+)
 def test_a_signal_ends_the_command_quietly_and_frees_the_path(name, status, path):
     script = f"""
 import signal, sys

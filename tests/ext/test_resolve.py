@@ -63,6 +63,7 @@ def test_low_filtrations_far_out_are_as_adams_found_them(backend):
     assert chart_of(ext.sphere(), top, 2) == expected
 
 
+@pytest.mark.smoke
 def test_differentials_compose_to_zero_and_count_the_module(backend):
     module = ext.cell_module(*JOKER)
     resolution = ext.resolve(module, 20, 21)
@@ -93,7 +94,7 @@ def test_extending_in_any_order_gives_the_same(backend):
 def test_the_engine_applies_maps(backend):
     """A map that multiplies each generator by Sq(2) takes dx to its terms times Sq(2)."""
     resolution, runs = ext.resolve(ext.sphere(), 12, 3), runs_of(A())
-    _, d1, d2, d3 = resolution._d
+    _, d1, d2, d3 = resolution._state.d
     square = np.array([[2] + [0] * 8])
 
     def operations(degree):
@@ -117,7 +118,7 @@ def test_the_engine_applies_maps(backend):
 
 def test_full_memory_changes_nothing(monkeypatch, backend):
     expected = differentials(ext.resolve(ext.sphere(), 24, 8))
-    solve, solvers = solver.Solver.solve, []
+    solve, solvers = solver.Eliminator.solve, []
 
     def solve_a_few(self, equations):
         solvers.append(self)
@@ -125,7 +126,7 @@ def test_full_memory_changes_nothing(monkeypatch, backend):
             raise memory.Full
         return solve(self, equations)
 
-    monkeypatch.setattr(solver.Solver, "solve", solve_a_few)
+    monkeypatch.setattr(solver.Eliminator, "solve", solve_a_few)
     assert differentials(ext.resolve(ext.sphere(), 24, 8)) == expected
     assert len(set(solvers)) > 5
 
@@ -134,8 +135,10 @@ def test_full_memory_changes_nothing(monkeypatch, backend):
 def test_memory_grows_to_a_limit(statistics, monkeypatch):
     sizes, device = [], mock.Mock(memory_stats=lambda: statistics)
     monkeypatch.setattr(engine, "place_for_warps", lambda: (None, device))
-    monkeypatch.setattr(solver.Solver, "__init__", lambda *args: sizes.append(args[-1]))
-    monkeypatch.setattr(solver.Solver, "pivots", mock.Mock(side_effect=memory.Full("its matrices")))
+    monkeypatch.setattr(solver.Eliminator, "__init__", lambda *args: sizes.append(args[-1]))
+    monkeypatch.setattr(
+        solver.Eliminator, "pivots", mock.Mock(side_effect=memory.Full("its matrices"))
+    )
 
     with pytest.raises(MemoryError, match=r"more than 5\.9 GB: its mat"):
         engine.Engine(A(), 10).pivots(["a piece"])
@@ -149,7 +152,7 @@ def test_a_device_that_is_out_of_memory_is_asked_for_less(monkeypatch):
         sizes.append(args[-1])
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 bytes.")
 
-    monkeypatch.setattr(solver.Solver, "__init__", refuse)
+    monkeypatch.setattr(solver.Eliminator, "__init__", refuse)
     with pytest.raises(MemoryError, match="no room"):
         engine.Engine(A(), 110).pivots(["a piece"])
     assert sizes == [2**24, 2**23, 2**22]
@@ -172,12 +175,13 @@ def test_the_benchmark_notices_a_wrong_dimension():
 
 def test_a_wrong_bit_is_noticed(backend):
     resolution = ext.resolve(ext.sphere(), 10, 4)
-    d = resolution._d[2]
+    d = resolution._state.d[2]
     d.values[d.at(5)[0]][0] ^= 1
     with pytest.raises(ArithmeticError, match="not exact"):
         resolution.extend(20, 4)
 
 
+@pytest.mark.smoke
 def test_known_products_in_the_sphere(backend):
     sphere = ext.resolve(ext.sphere(), 34, 9)
     h0, h1, h2, h3, h4 = map(sphere.h, range(5))
@@ -261,7 +265,7 @@ def test_kernels_compile():
 def test_cpu_and_gpu_store_the_same(cells, stem, cap):
     def vectors():
         resolution = ext.resolve(ext.cell_module(*cells), stem, 30, max_profile=cap)
-        return [(d.degrees, [x.tobytes() for x in d.values]) for d in resolution._d]
+        return [(d.degrees, [x.tobytes() for x in d.values]) for d in resolution._state.d]
 
     with jaxalg.implementation("pallas"):
         on_gpu = vectors()

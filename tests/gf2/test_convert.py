@@ -10,7 +10,7 @@ from jaxalg import gf2
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
 
-BACKENDS = "portable", "gpu"
+BACKENDS = ("portable",)  # they have no kernel
 SHAPES = [(0, 0), (2, 0), (0, 3), (3, 31), (3, 32), (2, 0, 5), (2, 3, 65)]
 
 

@@ -7,12 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxalg import gf2
-from jaxalg._backend import ALONE, choice
+from jaxalg._backend import ALONE
+from jaxalg._backend.devices import assumed_target, target
 from jaxalg.gf2 import _eliminate, _rref
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
+from tests.tiers import plain, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -102,11 +104,8 @@ def matrices(draw, m, n):
     return a * (rng.random(n) < draw(st.floats(0, 1)))
 
 
-SHAPES = [(0, 3), (3, 0), (33, 70), (64, 33)]
-
-
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("shape", [*SHAPES, (31, 2050)])
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (33, 70), (64, 33), (31, 2050)])
 @given(data=st.data())
 def test_transform(shape, data, backend):
     a = data.draw(matrices(*shape))
@@ -121,8 +120,8 @@ def assert_spans(space, rows, padded_to):
     assert_holds(space.basis, np.pad(rows, ((0, padded_to - len(rows)), (0, 0))))
 
 
-@pytest.mark.exhaustive(but=["*shape2*"])
-@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), plain((33, 70)), (64, 33)])
 @given(data=st.data())
 def test_spaces(shape, data, backend):
     a = data.draw(matrices(*shape))
@@ -132,9 +131,10 @@ def test_spaces(shape, data, backend):
     assert_spans(gf2.null_space(gf2.pack(a)), oracles.left_null_space(a.T), shape[1])
 
 
-@pytest.mark.exhaustive(but=["*shape2*"])
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("shape", "sides"), [*((shape, 5) for shape in SHAPES), ((33, 70), 0), ((64, 33), 2100)]
+    ("shape", "sides"),
+    [((0, 3), 5), ((3, 0), 5), plain((33, 70), 5), ((64, 33), 5), ((33, 70), 0), ((64, 33), 2100)],
 )
 @given(data=st.data())
 def test_solve(shape, sides, data, backend):
@@ -165,8 +165,8 @@ def test_solve_broadcasts_and_takes_one_vector(rng):
     np.testing.assert_array_equal(one.consistent, solution.consistent[1, :, 4], strict=True)
 
 
-@pytest.mark.exhaustive(but=["*-45*"])
-@pytest.mark.parametrize("n", [0, 1, 45])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("n", [0, 1, smoke(45)])
 def test_inv_and_det(n, rng, backend):
     batch = bits(rng, 12, n, n)
     inverse, determinants = gf2.inv(gf2.pack(batch)), gf2.det(gf2.pack(batch))
@@ -278,7 +278,7 @@ def test_a_wide_solve_stops_once_its_right_side_is_spanned(rng, backend):
 def test_the_product_of_cards_before_hopper(shape, rng):
     """A Hopper can run it too."""
     a, b, c = (gf2.pack(bits(rng, shape[i], shape[j])) for i, j in ((0, 1), (1, 2), (0, 2)))
-    with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+    with assumed_target(target()._replace(capability=(8, 0))):
         assert_backends_identical(
             lambda a, b, c: (a @ b, gf2.addmul(c, a, b), gf2.rank(b), gf2.rref(b)), a, b, c
         )

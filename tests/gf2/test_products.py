@@ -10,6 +10,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
+from tests.tiers import plain
 
 BACKENDS = "portable", "gpu", "gpu_portable"
 
@@ -91,8 +92,8 @@ def test_one_matrix_with_many_vectors(name, rng, backend):
         np.testing.assert_array_equal(results, expected, strict=True)
 
 
-@pytest.mark.exhaustive(but=["*matvec*"])
-@pytest.mark.parametrize("name", WITH_A_VECTOR)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", [plain("matvec"), "vecmat", "solve"])
 def test_many_vectors_take_the_memory_of_a_matrix_of_them(name, backend):
     def scratch(f, x):
         return jax.jit(f).lower(a, x).compile().memory_analysis().temp_size_in_bytes

@@ -8,15 +8,17 @@ import pytest
 from jaxalg import gf2
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
+from tests.tiers import smoke
 
 BACKENDS = "portable", "gpu"
 
 
-@pytest.mark.exhaustive(but=["*portable*"])
+@pytest.mark.exhaustive
 class TestTranspose:
     BACKENDS = "portable", "serial", "gpu"
 
-    @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (2, 31, 33), (290, 545)])
+    @pytest.mark.plain
+    @pytest.mark.parametrize("shape", [(0, 3), (3, 0), smoke((2, 31, 33)), (290, 545)])
     def test_any_shape(self, shape, rng, backend):
         entries = bits(rng, *shape)
         assert_holds(gf2.pack(entries).T, entries.mT)

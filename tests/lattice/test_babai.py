@@ -6,20 +6,19 @@ import numpy as np
 import pytest
 
 import jaxalg
-from jaxalg._backend import choice
+from jaxalg._backend.devices import assumed_target, target
 from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
-from jaxalg.lattice._babai import chunks, remainder_gpu
-from jaxalg.lattice._babai.approach import come_nearer, one_pass
+from jaxalg.lattice._babai.far import come_nearer, one_pass
+from jaxalg.lattice._babai.near import chunks, remainder_gpu
 from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
+from tests.tiers import on, smoke
 
-BACKENDS = "portable", "serial", "gpu", "gpu_portable"
+BACKENDS = "portable", "serial", "gpu"
 
-pytestmark = pytest.mark.exhaustive(
-    but=["TestOneShape*portable*", "*near_and_far*portable-3-7*", "test_errors*", "*full_precision"]
-)
+pytestmark = pytest.mark.exhaustive
 
 
 def assert_is_babai(basis, targets, **options):
@@ -39,7 +38,7 @@ def assert_is_babai(basis, targets, **options):
         np.testing.assert_allclose(nearest.squared_norm, (nearest.residual**2).sum(1), rtol=1e-14)
 
 
-@pytest.mark.parametrize(("n", "d"), [(1, 1), (3, 7)])
+@pytest.mark.parametrize(("n", "d"), [(1, 1), smoke(3, 7)])
 def test_targets_near_and_far(n, d, rng, backend):
     basis = reduced_basis(rng, n, d)
     distances = 10.0 ** np.repeat([-3, 2, 4, 7, 10, 13], 4)[:, None]
@@ -112,7 +111,7 @@ class TestFar:
         assert found.passes > 1 and found.is_sure(args[0]).all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
 
-    @pytest.mark.parametrize("bounds", [None, (-(2**23), None)])
+    @pytest.mark.parametrize("bounds", [on("portable gpu", None), (-(2**23), None)])
     def test_projected_ones_have_the_bits_of_the_slow_way(self, bounds, rng, backend):
         """Far targets among many near ones are too few for a pass of their own."""
         prepared, y = prepare(reduced_basis(rng, 19, 19)), rng.uniform(-9, 9, (330, 19))
@@ -142,6 +141,7 @@ class TestFar:
         assert (2 * np.abs(nearest.residual[:, np.argsort(order)]) <= lengths).all()
 
 
+@pytest.mark.plain
 def test_gram_schmidt_data_has_full_precision(rng):
     """Tie widths count on it. Reflecting a triangular basis leaves its data known exactly."""
     lower = np.tril(rng.integers(-99, 99, (16, 16)), -1) + 200 * np.eye(16, dtype=int)
@@ -187,7 +187,7 @@ def test_another_inner_product(form, rng):
 
 
 class TestProjected:
-    @pytest.mark.parametrize("options", [{}, {"bounds": (-3, 500)}])
+    @pytest.mark.parametrize("options", [on("portable gpu", {}), {"bounds": (-3, 500)}])
     def test_it_equals_babai(self, options, rng, backend):
         """The diagonal makes many ties, and the larger targets need more than one pass."""
         basis = np.tril(rng.integers(-3, 4, (7, 7)), -1) + np.diag([3, 1, 6, 14, 2, 10, 6])
@@ -224,6 +224,7 @@ class TestNearWalls:
         inside = np.where(rng.random(shape) < 0.2, walls, rng.uniform(-0.4, 0.4, shape))
         return basis, rng.integers(-3000, 3000, shape) @ basis + inside @ cell
 
+    @pytest.mark.backends("portable", "gpu")
     def test_decisions_closer_than_the_grid(self, rng, backend):
         basis, targets = self.draw(rng, np.full(300, 2.0**-29))
         prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
@@ -287,6 +288,7 @@ def test_vmap_lengthens_the_batch(axes, rng):
     assert "i64[8,3]" in str(jax.make_jaxpr(jax.vmap(f, axes))(*args))
 
 
+@pytest.mark.plain
 class TestOneShape:
     """These share a compilation."""
 
@@ -380,6 +382,7 @@ def test_gradient_of_the_squared_norm():
     assert derivative.tolist() == [1, 2]
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -439,5 +442,5 @@ def test_many_targets_agree_with_the_cpu(n, integral, rng):
 @pytest.mark.gpu
 def test_the_products_of_older_cards(rng):
     prepared, targets = prepare(reduced_basis(rng, 40, 40)), rng.normal(size=(99, 40)) * 1e4
-    with choice.assumed_target(choice.target()._replace(capability=(8, 0))):
+    with assumed_target(target()._replace(capability=(8, 0))):
         assert_backends_identical(babai, prepared, targets)

@@ -14,7 +14,7 @@ from tests.lattice.checks import reduced_basis
 BACKENDS = "portable", "gpu"
 D4 = np.array([[2, 0, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1]])
 
-pytestmark = pytest.mark.exhaustive(but=["TestOneShape*portable*", "test_errors*"])
+pytestmark = pytest.mark.exhaustive
 
 
 def assert_finds(f, basis, targets, k, gram=None, bounds=None, rtol=0):
@@ -31,6 +31,7 @@ def assert_finds(f, basis, targets, k, gram=None, bounds=None, rtol=0):
         np.testing.assert_allclose(found.squared_norm[i], np.array(norms, float), rtol)
 
 
+@pytest.mark.plain
 class TestOneShape:
     """These share a compilation."""
 
@@ -126,6 +127,7 @@ def test_batch_shapes_and_pickles(shape):
     assert pickle.loads(pickle.dumps(found)) == found
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [

@@ -4,7 +4,7 @@ import pytest
 
 from jaxalg.lattice import babai, babai_projected, beam, closest, lll, prepare, project
 
-BACKENDS = "portable", "gpu", "gpu_portable"
+BACKENDS = "portable", "gpu"
 
 
 @pytest.mark.parametrize(

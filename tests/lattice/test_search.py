@@ -16,10 +16,10 @@ from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
 
-BACKENDS = "portable", "gpu", "gpu_portable"  # a CPU runs the kernel's body in any case
+BACKENDS = "portable", "gpu"  # a CPU runs the kernel's body in any case
 NONE = 2**32 - 1
 
-pytestmark = pytest.mark.exhaustive(but=["test_hits_are*", "test_a_listed_norm*"])
+pytestmark = pytest.mark.exhaustive
 
 
 @pytest.fixture(autouse=True)
@@ -41,6 +41,7 @@ def instance():
     return (prepare(basis), vectors[7], vectors[:7], SparseVectors(7, 2, values)), norms
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("fraction", [0, 0.05, 0.5, 1])
 @pytest.mark.parametrize("start", [0, 37, 150, 189])
 def test_hits_are_the_lowest_ranks_under_the_threshold(fraction, start, instance, backend):
@@ -54,6 +55,7 @@ def test_hits_are_the_lowest_ranks_under_the_threshold(fraction, start, instance
     np.testing.assert_allclose(hits.squared_norms, [*norms[expected], *[np.inf] * 16][:16], 1e-9)
 
 
+@pytest.mark.plain
 def test_a_listed_norm_is_the_one_that_decided(instance, backend):
     options = {"last": 18, "count": 100, "capacity": 16}
     first = search(*instance[0], np.inf, **options)

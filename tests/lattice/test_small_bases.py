@@ -21,10 +21,11 @@ from jaxalg.lattice import (
 )
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
+from tests.tiers import plain
 
 BACKENDS = "portable", "gpu"
 
-pytestmark = pytest.mark.exhaustive(but=["*lll_on_integers*portable*3329*", "test_errors*"])
+pytestmark = pytest.mark.exhaustive
 
 
 def covariances(rng, count, n):
@@ -41,7 +42,7 @@ def assert_reduces(basis, reduction, **options):
     assert oracles.is_lll_reduced(exact, **options)
 
 
-@pytest.mark.parametrize(("n", "q"), [(10, 3329), (10, 2**50 + 55), (64, 179067461)])
+@pytest.mark.parametrize(("n", "q"), [plain(10, 3329), (10, 2**50 + 55), (64, 179067461)])
 def test_lll_on_integers(n, q, rng, backend):
     basis = qary_basis(rng.integers(0, q, (n // 2, n // 2)), q)
     assert_reduces(basis, jax.jit(lll)(basis))
@@ -138,6 +139,7 @@ def test_derivatives_in_the_basis_and_covariance_equal_differences(rng):
     np.testing.assert_allclose(both(0.0)[1], (both(1e-4)[0] - both(-1e-4)[0]) / 2e-4, atol=1e-6)
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("f", [prepare, lll])
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),

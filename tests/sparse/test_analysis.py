@@ -11,6 +11,7 @@ from jaxalg import sparse
 from jaxalg.sparse._symbolic import tree
 from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
 from tests.sparse.matrices import grid
+from tests.tiers import plain
 
 HERMITIAN = np.array([[4, 1j, 0, 1], [-1j, 5, 2 + 1j, 0], [0, 2 - 1j, 6, 0], [1, 0, 0, 7]])
 
@@ -50,13 +51,13 @@ def csr_arrays(a):
     return a.data, a.indices, a.indptr
 
 
-@pytest.mark.exhaustive(but=["*csr_array-*", "*padded_bcoo-full*"])
+@pytest.mark.exhaustive
 @pytest.mark.xdist_group("sparse_formats")
 @pytest.mark.parametrize("view", ["lower", "upper", "full"])
 @pytest.mark.parametrize(
     "convert",
     [
-        sp.csr_array, sp.csc_matrix, sp.coo_array, sp.dia_array, sp.lil_array, csr_arrays,
+        plain(sp.csr_array), sp.csc_matrix, sp.coo_array, sp.dia_array, sp.lil_array, csr_arrays,
         formats.BCSR.fromdense, formats.CSC.fromdense, formats.COO.fromdense, padded_bcoo,
     ],
 )  # fmt: skip

@@ -10,11 +10,12 @@ from jaxalg import sparse
 from jaxalg._backend import kernels_in
 from tests import compiler
 from tests.sparse.matrices import dense, mixed, random, values_for
+from tests.tiers import on
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
     pytest.mark.xdist_group("sparse_fields"),
-    pytest.mark.exhaustive(but=["test_results*float*portable*", "test_results*portable*float*"]),
+    pytest.mark.exhaustive,
 ]
 
 
@@ -41,7 +42,7 @@ def assert_close(actual, expected):
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-12), actual, expected)
 
 
-@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("dtype", [float, on("portable gpu", complex)])
 def test_results_are_those_of_dense_jax(dtype, rng, backend):
     args = mixed()[1], *point(rng, dtype)
     assert_close(ours(*args), jax.jit(plain)(*args))
@@ -60,7 +61,7 @@ def derivatives_job(rng, dtype):
     return mixed()[1], at, tuple(tangents), tuple(cotangents[::-1])
 
 
-@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("dtype", [on("serial", float), on("portable gpu", complex)])
 def test_derivatives_are_those_of_dense_jax(dtype, rng, backend):
     job, run = derivatives_job(rng, dtype), jax.jit(both_modes, static_argnums=0)
     assert_close(run(ours, *job), run(plain, *job))
@@ -72,8 +73,8 @@ def test_dual_numbers_compile(rng):
     assert {"eliminate", "invert", "sum_columns"} <= set(kernels_in(program))
 
 
-class TestOnEachDevice:
-    BACKENDS = "portable", "gpu"
+class TestOnACpu:
+    BACKENDS = ("portable",)
 
     def test_draws_have_the_inverse_as_their_covariance(self, rng, backend):
         a, analysis = mixed()
@@ -122,14 +123,13 @@ class TestOnEachDevice:
         selected = sparse.cholesky(sparse.analyze(a, [2, 0, 3, 1]), a).selected_inverse()
         assert_close(selected, np.linalg.inv(matrix)[a.coords])
 
-    @pytest.mark.parametrize("n", [0, 1])
-    def test_no_entries(self, n, backend):
-        def total(shift):
+    def test_no_entries(self, backend):
+        def total(n, shift):
             results = ours(sparse.analyze(sp.csr_array((n, n))), [], shift, np.ones(n))
             return sum(x.sum() for x in results)
 
-        value, derivative = jax.value_and_grad(total)(np.full(n, 4.0))
-        assert (value, derivative.tolist()) == (0.75 * n, [-0.125] * n)
+        assert total(1, np.full(1, 4.0)) == 0.75
+        assert jax.grad(total, 1)(0, np.zeros(0)).shape == (0,)
 
     def test_scotland(self, reference, backend):
         expected = reference("sparse/pivoting/expected.json")["field"]

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from jaxalg.sparse import Layout, assembly_map, group_assembly_map, symmetric_pattern
+from tests import tiers
 from tests.sparse import plain
 
-BACKENDS = "portable", "gpu"
+BACKENDS = ("portable",)  # they have no kernel
 INDPTR, INDICES = [0, 2, 4, 7], [0, 2, 1, 0, 2, 1, 1]
 LAYOUT = Layout([2, 1, 0], [0, 1, 3], [0, 2, 4], [0, 1, 1, 2], [0, 2, 6])
 
@@ -41,12 +42,13 @@ def test_a_case_worked_by_hand(backend):
     assert (groups.order.tolist(), groups.pointers.tolist()) == ([4, 5, 6, 2, 3, 0, 1], [0, 3, 6])
 
 
-@pytest.mark.exhaustive(but=["*-40-lower-*"])
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("n", "view", "hermitian"),
     [
-        (0, "lower", False), (1, "upper", True), (40, "lower", True), (40, "upper", False),
-        (40, "full", True), (300, "upper", True), (1500, "full", False), (2100, "lower", True),
+        (0, "lower", False), (1, "upper", True), tiers.plain(40, "lower", True),
+        (40, "upper", False), (40, "full", True), (300, "upper", True),
+        (1500, "full", False), (2100, "lower", True),
     ],
 )  # fmt: skip
 def test_unsorted_rows_with_repeats_and_both_triangles(n, view, hermitian, rng, backend):

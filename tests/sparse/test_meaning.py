@@ -15,10 +15,10 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg._backend import choice
 from jaxalg.sparse._symbolic import metis
 from jaxalg.sparse._symbolic.padding import padded
 from tests.sparse.matrices import dense, hollow, random, unsymmetric
+from tests.tiers import exhaustive, on, plain
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.xdist_group("meaning")
@@ -82,6 +82,7 @@ STRUCTURED = {
 }
 
 
+@pytest.mark.smoke
 @pytest.mark.parametrize("name", STRUCTURED)
 def test_every_method_agrees_with_dense_algebra(name, rng):
     a = STRUCTURED[name]
@@ -89,11 +90,26 @@ def test_every_method_agrees_with_dense_algebra(name, rng):
     factor, inverse = sparse.ldl(analysis := bare(a), a.data), np.linalg.inv(matrix)
     assert factor.ok and int(factor.inertia[0]) == (np.linalg.eigvalsh(matrix) > 0).sum()
     assert_close(factor.solve(b), inverse @ b, 1e-11)
-    rate = np.finfo(float).eps ** (1 / 5)  # the slowest refinement that `ok` allows
-    np.testing.assert_allclose(factor.slogdet(), np.linalg.slogdet(matrix), atol=rate)
+    np.testing.assert_allclose(factor.slogdet(), np.linalg.slogdet(matrix), rtol=0, atol=2e-6)
     diagonal, entries = padded_inverse_entries(analysis, a.data)
     assert_close(diagonal, inverse.diagonal())
     assert_close(entries, inverse[a.tocoo().coords])
+
+
+@pytest.mark.parametrize(("view", "phase"), [(None, 1), exhaustive("general", 0.6 + 0.8j)])
+def test_logdet_after_tiny_pivots_is_right_or_nan(view, phase, rng):
+    """The pivots alone are off by up to 3e-3 here."""
+    matrices = [shifted_grid(12, k + 10.0**-e) for k in (1, 2, 3) for e in (9, 11, 12, 13)]
+    for _ in range(60):
+        a = sp.tril(shifted_grid(rng.integers(10, 13), 0))
+        a.data = rng.choice([-2.0, -1, 1, 1, 2], a.nnz) * rng.choice([0, 1, 1, 1e-7, 1e-12], a.nnz)
+        matrices.append(sp.csr_array(a + sp.tril(a, -1).T))
+    errors = []
+    for a in (phase * x for x in matrices if np.linalg.cond(x.toarray()) < 1e8):
+        analysis = sparse.analyze((a.indptr, a.indices), view=view)
+        if (factor := (sparse.lu if view else sparse.ldl)(analysis, a.data)).ok:
+            errors.append(abs(np.array(factor.slogdet()) - np.linalg.slogdet(a.toarray())).max())
+    assert np.nanmax(errors) < 3e-6 and np.isnan(errors).mean() < 0.1 and len(errors) > 10
 
 
 @pytest.mark.exhaustive
@@ -102,7 +118,9 @@ def test_the_inverse_of_small_integers_is_right_or_nan(seed):
     rng, answered, tried = np.random.default_rng(seed), 0, 0
     for _ in range(40):
         a = shifted_grid(rng.integers(6, 13), 0).tocoo()
-        a.data = rng.choice([-2.0, -1, 1, 1, 2], a.nnz) * rng.choice([0, 1, 1, 1e-7], a.nnz)
+        a.data = rng.choice([-2.0, -1, 1, 1, 2], a.nnz) * rng.choice(
+            [0, 1, 1, 1, 1e-7, 1e-12], a.nnz
+        )
         scales = sp.diags_array(10 ** rng.uniform(-seed, seed, a.shape[0]))
         whole = (sp.tril(a) + sp.tril(a, -1).T).toarray()
         a = sp.csr_array(scales @ whole @ scales)
@@ -116,7 +134,7 @@ def test_the_inverse_of_small_integers_is_right_or_nan(seed):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("view", [None, "general"])
+@pytest.mark.parametrize("view", [None, on("gpu", "general")])
 def test_derivatives_of_logdet_after_zero_pivots(view, backend):
     a = shifted_grid(16, 3)
     analysis, on_diagonal = sparse.analyze(a, view=view), 1.0 * (a.tocoo().row == a.tocoo().col)
@@ -154,11 +172,6 @@ def test_reference_inverses(name, reference, backend):
 
 
 class TestCholesky:
-    @pytest.fixture(autouse=True)
-    def sharing_programs(self, backend):
-        with choice.mode("auto"):
-            yield
-
     @pytest.mark.parametrize("contrast", [0, 3, 6])
     def test_a_singular_matrix_is_not_ok(self, contrast, rng):
         for side in range(5, 14):
@@ -189,9 +202,9 @@ class TestCholesky:
         assert factors.failed_column[3] in (0, 1)
 
 
-@pytest.mark.parametrize("form", ["array", "matrix", "triplets"])
+@pytest.mark.parametrize("form", [plain("array"), "matrix", "triplets"])
 @pytest.mark.parametrize("factorize", [sparse.cholesky, sparse.ldl])
-@pytest.mark.exhaustive(but=["*array*"])
+@pytest.mark.exhaustive
 def test_unsymmetric_values_on_a_device_are_not_ok(factorize, form):
     a = shifted_grid(5, 0).tocoo()
     analysis = sparse.analyze(a)

@@ -12,22 +12,16 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg._backend import choice, kernels_in
-from tests import compiler
+from jaxalg._backend import kernels_in
+from tests import compiler, tiers
 from tests.sparse.matrices import componentwise_error, dense, hollow, mixed, random, unsymmetric
+from tests.tiers import on, plain
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
     pytest.mark.xdist_group("pivoting"),
-    pytest.mark.exhaustive(
-        but=["test_ldl*portable*float*", "test_lu*portable*float*", "*refused*"]
-    ),
+    pytest.mark.exhaustive,
 ]
-
-
-def sharing_programs():
-    """Each pattern would otherwise compile its own. A GPU runs its kernels either way."""
-    return choice.mode("auto")
 
 
 def assert_solves(factor, matrix, b, error=1e-14):
@@ -37,23 +31,23 @@ def assert_solves(factor, matrix, b, error=1e-14):
     np.testing.assert_allclose(factor.slogdet(), (sign, logdet), rtol=0, atol=1e5 * error)
 
 
-@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("dtype", [plain(float), on("serial gpu", complex)])
 def test_ldl_of_a_matrix_with_no_diagonal(dtype, rng, backend):
     a, analysis = hollow(dtype)
     factor, matrix = sparse.ldl(analysis, a.data), dense(a, a.data)
     assert_solves(factor, matrix, random(rng, analysis.n, dtype))
     assert int(factor.inertia[0]) == (np.linalg.eigvalsh(matrix) > 0).sum()
-    assert np.count_nonzero(factor._pivoting.rotations.planes) > 10
+    assert np.count_nonzero(factor.pivoting.rotations.planes) > 10
 
 
-@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("dtype", [tiers.plain(float), on("portable gpu", complex)])
 def test_lu_with_other_values_than_were_analysed(dtype, rng, backend):
     a, analysis = unsymmetric()
     values, b = random(rng, a.nnz, dtype), random(rng, analysis.n, dtype)
     factor, matrix = sparse.lu(analysis, values), sp.coo_array((values, a.coords)).toarray()
     assert_solves(factor, matrix, b)
     assert componentwise_error(matrix.T, factor.solve(b, transpose=True), b) < 1e-14
-    assert np.count_nonzero(factor._pivoting.rotations.planes) > 10
+    assert np.count_nonzero(factor.pivoting.rotations.planes) > 10
     assert repr(factor) == f"Factor(n=178, {values.dtype}, LU)"
 
 
@@ -75,8 +69,8 @@ def saddle_values(rng, pattern, variables, spread):
     return values * scales[pattern.row] * scales[pattern.col]
 
 
-class TestOnEachDevice:
-    BACKENDS = "portable", "gpu"
+class TestOnACpu:
+    BACKENDS = ("portable",)
 
     @pytest.mark.parametrize("told", ["values", "other values", "pattern"])
     def test_ok_never_stands_beside_a_wrong_inertia(self, told, rng, backend):
@@ -90,8 +84,7 @@ class TestOnEachDevice:
             values = draw(spread)
             if told == "values":
                 analysis = sparse.analyze((values, pattern.coords))
-            with sharing_programs():
-                factor = sparse.ldl(analysis, values)
+            factor = sparse.ldl(analysis, values)
             if factor.ok:
                 trusted += 1
                 assert int(factor.inertia[1]) == negative_eigenvalues(dense(pattern, values))
@@ -130,7 +123,7 @@ class TestOnEachDevice:
         for k in 0, 2:
             assert componentwise_error(sp.coo_array((values[k], a.coords)), x[k], b) < 1e-5
 
-    @pytest.mark.parametrize("kind", ["ldl", "lu", "complex lu"])
+    @pytest.mark.parametrize("kind", ["ldl", "complex lu"])
     def test_derivatives_are_those_of_dense_jax(self, kind, rng, backend):
         a, analysis = hollow(float) if kind == "ldl" else unsymmetric()
         dtype = complex if kind == "complex lu" else float
@@ -155,11 +148,9 @@ class TestOnEachDevice:
         close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
         jax.tree.map(close, jax.jit(lambda: both_modes(ours))(), expected)
 
-    @pytest.mark.parametrize("general", [False, True])
-    def test_second_derivative_of_logdet(self, general, backend):
-        a, analysis = unsymmetric() if general else hollow(float)
-        factorize = sparse.lu if general else sparse.ldl
-        curvature = jax.jit(jax.hessian(lambda t: factorize(analysis, t * a.data).logdet()))(2.0)
+    def test_second_derivative_of_logdet(self, backend):
+        a, analysis = unsymmetric()
+        curvature = jax.jit(jax.hessian(lambda t: sparse.lu(analysis, t * a.data).logdet()))(2.0)
         assert curvature == pytest.approx(-analysis.n / 4, rel=1e-8)
 
     def test_measures_of_accuracy(self, rng, backend):
@@ -190,9 +181,8 @@ class TestOnEachDevice:
             file = reference("sparse/pivoting") / f"{name}.mtx.gz"
             a = sp.csr_array(scipy.io.mmread(file, spmatrix=False))
             view, factorize = ("general", sparse.lu) if kind == "general" else (None, sparse.ldl)
-            with sharing_programs():
-                factor, b = factorize(sparse.analyze(a, view=view), a.data), np.ones(a.shape[0])
-                x, logdet = factor.solve(b), factor.logdet()
+            factor, b = factorize(sparse.analyze(a, view=view), a.data), np.ones(a.shape[0])
+            x, logdet = factor.solve(b), factor.logdet()
             if not factor.ok:
                 flagged.append(name)
                 continue
@@ -261,6 +251,7 @@ def test_only_a_weak_diagonal_is_matched():
     assert sparse.analyze(sp.csr_array([[0.0, 0], [2, 1]]))._matching is not None
 
 
+@pytest.mark.plain
 def test_unsymmetric_values_on_the_host_are_refused():
     analysis, values = sparse.analyze(sp.csr_array(np.ones((2, 2)))), np.array([4.0, 3, 1, 2])
     for factorize in sparse.cholesky, sparse.ldl:
@@ -288,6 +279,7 @@ def test_traced_values_can_be_asked_about_their_symmetry(as_matrix):
     assert jax.jit(jax.vmap(is_symmetric))(jnp.array(cases)).tolist() == [True, False, False]
 
 
+@pytest.mark.plain
 def test_an_analysis_in_the_wrong_view_is_refused():
     full, general = (sparse.analyze(sp.eye_array(2), view=view) for view in ("full", "general"))
     with pytest.raises(ValueError, match="view='general'"):

@@ -9,18 +9,12 @@ import pytest
 
 from jaxalg import sparse
 from jaxalg._backend import Warp
-from jaxalg.sparse._numeric import (
-    arithmetic,
-    eliminate,
-    front,
-    invert,
-    rotations,
-    substitute,
-    tasks,
-)
-from jaxalg.sparse._numeric.halves import halves
-from jaxalg.sparse._numeric.panels import diagonal
-from jaxalg.sparse._numeric.steps import Step, square
+from jaxalg.sparse._fronts import front, rotations, tasks
+from jaxalg.sparse._fronts.regions import Step, square
+from jaxalg.sparse._scalars import arithmetic
+from jaxalg.sparse._solver.panels import diagonal
+from jaxalg.sparse._steps import eliminate, invert, substitute
+from jaxalg.sparse._steps.halves import halves
 from jaxalg.sparse._symbolic import schedule
 from tests.sparse.matrices import dense, hollow, mixed, values_for
 

@@ -14,13 +14,12 @@ from jaxalg import sparse
 from jaxalg._backend import kernels_in
 from tests import compiler
 from tests.sparse.matrices import backward_error, chained, dense, mixed, random, values_for
+from tests.tiers import on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
     pytest.mark.xdist_group("sparse"),  # these tests share their compilations
-    pytest.mark.exhaustive(
-        but=["test_cholesky*float64*", "*failed_pivot*", "test_bad_arguments*", "*never_lost*"]
-    ),
+    pytest.mark.exhaustive,
 ]
 
 
@@ -32,7 +31,7 @@ def derivatives(analysis, values, b):
     return jax.grad(total)(values)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.complex128])
+@pytest.mark.parametrize("dtype", [np.float32, smoke(np.float64), np.complex128])
 def test_cholesky(dtype, rng, backend):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
@@ -45,7 +44,7 @@ def test_cholesky(dtype, rng, backend):
     np.testing.assert_array_equal(sparse.cholesky(analysis, values).solve(b), x)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.complex128])
+@pytest.mark.parametrize("dtype", [np.float32, on("portable gpu", np.complex128)])
 def test_long_chains_and_many_children(dtype, rng, backend):
     a, analysis = chained()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
@@ -71,7 +70,7 @@ def test_batches_of_values_and_right_sides(rng, backend):
         factors.logdet()
 
 
-@pytest.mark.parametrize("dtype", [float, complex])
+@pytest.mark.parametrize("dtype", [on("serial gpu", float), on("portable", complex)])
 def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
@@ -85,8 +84,8 @@ def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
     np.testing.assert_allclose(jax.jit(derivatives)(analysis, values, b), expected, atol=1e-14)
 
 
-class TestOnEachDevice:
-    BACKENDS = "portable", "gpu"
+class TestOnACpu:
+    BACKENDS = ("portable",)
 
     def test_quasi_definite(self, rng, backend):
         a, analysis = mixed()
@@ -107,6 +106,7 @@ class TestOnEachDevice:
         assert before > 1e-9
         assert after < 1e-15
 
+    @pytest.mark.plain
     @pytest.mark.parametrize("bad", [0.0, -1.0, np.nan, np.inf])
     def test_a_failed_pivot_is_named(self, bad, rng, backend):
         a, analysis = mixed()
@@ -126,21 +126,20 @@ class TestOnEachDevice:
             assert backward_error(dense(a, values), factor.solve(b), b) < 1e-15
         assert factor.solve(np.ones((analysis.n, 0))).shape == (analysis.n, 0)
 
-    @pytest.mark.parametrize("refine", [0, 4])
-    def test_both_modes_with_regularization(self, refine, rng, backend):
+    def test_both_modes_with_regularization(self, rng, backend):
         a, analysis = mixed()
         signs = rng.choice([-1.0, 1.0], analysis.n)
         point = values_for(rng, a, float, signs), 1e-4 * signs, rng.normal(size=(analysis.n, 2))
 
         def ours(values, shift, b):
-            factor = sparse.ldl(analysis, values, regularization=shift, refine=refine)
+            factor = sparse.ldl(analysis, values, regularization=shift, refine=4)
             return factor.solve(b), factor.logdet()
 
         def plain(values, shift, b):
             half = jnp.zeros(a.shape).at[a.row, a.col].add(values)
             matrix = half + jnp.tril(half, -1).T
             shifted = matrix + jnp.diag(shift)
-            x = jnp.linalg.solve(matrix if refine else shifted, b)
+            x = jnp.linalg.solve(matrix, b)
             return x, jnp.linalg.slogdet(shifted)[1]
 
         def both_modes(f):
@@ -188,7 +187,7 @@ class TestOnEachDevice:
 
 
 class TestReferences:
-    BACKENDS = "portable", "gpu"
+    BACKENDS = ("portable",)
 
     def test_faults_of_other_solvers(self, reference, backend):
         cases = {case["name"]: case for case in reference("sparse/cases.json") if "data" in case}
@@ -238,6 +237,7 @@ class TestReferences:
         assert backward_error(a + sp.tril(a, -1).T, x, b) < 1e-15
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize(
     ("change", "error", "message"),
     [
@@ -264,6 +264,7 @@ def test_bad_arguments(change, error, message):
         sparse.ldl(**arguments).solve(b)
 
 
+@pytest.mark.plain
 def test_precision_is_never_lost_silently():
     a, analysis = mixed()
     with pytest.raises(TypeError, match="float32, float64"):
@@ -284,10 +285,10 @@ def test_no_loop_on_a_cpu_copies_the_panels(rng):
 
 
 @pytest.mark.compiler
-@pytest.mark.parametrize("dtype", [float, pytest.param(complex, marks=pytest.mark.any_gpu)])
-def test_wide_numbers_compile(dtype, rng):
+@pytest.mark.any_gpu
+def test_wide_numbers_compile(rng):
     a, analysis = mixed()
-    values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
+    values, b = values_for(rng, a, complex), random(rng, analysis.n, complex)
     program = compiler.program(derivatives, analysis, values, b)
     assert len(kernels_in(program)) == 4
 

@@ -8,9 +8,12 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg._backend import choice
-from jaxalg.sparse._numeric import shared
+from jaxalg._backend import choice, eager
+from jaxalg._backend.eager import is_plain
+from jaxalg.sparse._solver import shared
+from tests import tiers
 from tests.sparse.matrices import backward_error, dense, grid, mixed, random, values_for
+from tests.tiers import plain
 
 pytestmark = pytest.mark.xdist_group("sparse")
 
@@ -30,8 +33,10 @@ def jax_csc(a):
     return formats.CSC.fromdense(a.toarray())
 
 
-@pytest.mark.exhaustive(but=["*csc_array*", "*bcoo*"])
-@pytest.mark.parametrize("convert", [sp.csc_array, sp.lil_matrix, shuffled_bcoo, bcsr, jax_csc])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "convert", [plain(sp.csc_array), sp.lil_matrix, tiers.plain(shuffled_bcoo), bcsr, jax_csc]
+)
 def test_a_matrix_stands_for_its_values(convert, rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, float), rng.normal(size=analysis.n)
@@ -69,7 +74,7 @@ def test_an_unsymmetric_matrix_is_refused():
 
 def test_many_right_sides_of_a_tiny_system_are_not_padded(monkeypatch):
     factor = sparse.cholesky(sparse.analyze(sp.eye_array(2)), [2.0, 4.0])
-    monkeypatch.delattr(shared, "_padded_factor")
+    monkeypatch.delattr(shared, "padded")
     assert (np.asarray(factor.solve(np.ones((2, 2**17)))) == [[0.5], [0.25]]).all()
 
 
@@ -99,7 +104,8 @@ def test_new_small_patterns_compile_nothing():
 class TestOnEachBackend:
     BACKENDS = "portable", "serial", "gpu"
 
-    def test_a_shared_program_gives_the_bits_of_its_own(self, rng, backend):
+    def test_a_shared_program_gives_the_bits_of_its_own(self, rng, backend, monkeypatch):
+        monkeypatch.setattr(eager, "is_plain", is_plain)  # which the backend may have switched off
         a, analysis = mixed()
         values, b = values_for(rng, a, float), random(rng, analysis.n, float)
 

@@ -10,9 +10,10 @@ from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import compiled
 from jaxalg.stark._field import base_columns
 from jaxalg.stark._field.scalar import Scalar, scalars
-from tests import oracles
+from tests import oracles, tiers
 from tests.stark import airs
 from tests.stark.checks import awkward, values
+from tests.tiers import plain
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -31,8 +32,8 @@ def random_constraints(seed, count):
     return constraints
 
 
-@pytest.mark.exhaustive(but=["*portable-40*"])
-@pytest.mark.parametrize(("count", "rows"), [(40, 16), (400, 256)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("count", "rows"), [plain(40, 16), (400, 256)])
 def test_the_machine_agrees_with_plain_integers(count, rows, rng, backend):
     trace, extra = Goldilocks(awkward(rng, 3, rows)), Ext3(awkward(rng, 2, rows, 3), (1, 1))
     public, challenges = Goldilocks(awkward(rng, 2)), Ext3(awkward(rng, 3, 3), (1, 1))
@@ -74,8 +75,8 @@ def test_scalars(cubic, rng):
     assert x * x.inverse() == 1 and (0 * x).inverse() == 0 and 1 - x != x - 1
 
 
-@pytest.mark.exhaustive(but=["*portable-False*"])
-@pytest.mark.parametrize("extension_above", [False, True])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("extension_above", [tiers.plain(False), True])
 def test_logup(extension_above, rng, backend):
     d = Ext3(awkward(rng, 3, 37, 3)).at[1, 5].set(0)
     n = Ext3(awkward(rng, 3, 37, 3)) if extension_above else Goldilocks(awkward(rng, 3, 1))

@@ -15,6 +15,7 @@ from jaxalg.stark._field.scalar import scalars
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, random_integers, values
+from tests.tiers import plain
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -44,7 +45,8 @@ def test_extension_products(rng, backend):
     assert values(table) == [[oracles.cubic_product(x, y) for y in xs] for x in xs]
 
 
-@pytest.mark.exhaustive(but=["*portable*"])
+@pytest.mark.plain
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("count", [0, 1, 47])
 def test_inverses_with_zeros_among_them(count, rng, backend):
     xs = (EDGES + random_integers(rng, 47))[::-1][-count:][:count]
@@ -54,7 +56,8 @@ def test_inverses_with_zeros_among_them(count, rng, backend):
     assert values(inverses) == [oracles.cubic_power(y, P**3 - 2) for y in ys]
 
 
-@pytest.mark.exhaustive(but=["*portable*"])
+@pytest.mark.plain
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("exponent", [0, 1, 64, 2**70 + 5, P - 1, -3])
 def test_powers(exponent, rng, backend):
     xs, y = [0, 1, *random_integers(rng, 3)], random_integers(rng, 3)
@@ -148,9 +151,9 @@ def test_numpy_takes_the_values():
     assert np.asarray(Ext3([1, 2, 3])).tolist() == [1, 2, 3]
 
 
-@pytest.mark.exhaustive(but=["*portable-shape0*"])
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("shape", "axis"), [((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
+    ("shape", "axis"), [plain((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
 )
 def test_scans(shape, axis, rng, backend):
     for x in Goldilocks(awkward(rng, *shape) | 1), Ext3(awkward(rng, *shape, 3), (1, 1)):

@@ -10,9 +10,10 @@ from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks, Transcript
 from jaxalg.stark._hash import keccak_gpu
 from jaxalg.testing import assert_backends_identical
-from tests import oracles
+from tests import oracles, tiers
 from tests.oracles import P
 from tests.stark.checks import awkward, values
+from tests.tiers import plain
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -27,8 +28,10 @@ def digests(x):
     return [bytes(row) for row in np.asarray(x).reshape(-1, 32)]
 
 
-@pytest.mark.exhaustive(but=["*portable-shape3*", "*portable-shape4*"])
-@pytest.mark.parametrize("shape", [(0,), (0, 5), (2, 3, 135), (2, 136), (3, 409), (2049, 1)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "shape", [(0,), (0, 5), (2, 3, 135), plain((2, 136)), tiers.plain((3, 409)), (2049, 1)]
+)
 def test_keccak(shape, rng, backend):
     messages = rng.integers(0, 256, shape, np.uint8)
     result = stark.keccak256(messages)
@@ -36,15 +39,15 @@ def test_keccak(shape, rng, backend):
     assert digests(result) == [oracles.keccak256(messages[i]) for i in np.ndindex(shape[:-1])]
 
 
-@pytest.mark.exhaustive(but=["*portable-shape3*", "*portable-shape4*"])
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("shape", "rows_per_leaf", "extension", "bit_reversed"),
     [
         ((1,), 1, False, False),
         ((0, 2), 1, False, False),
         ((17, 4), 1, False, False),  # a full block, and so another for the padding
-        ((2, 4, 128), 2, False, False),  # a block with room for just the padding
-        ((7, 8), 2, True, True),
+        tiers.plain((2, 4, 128), 2, False, False),  # a block with room for just the padding
+        tiers.plain((7, 8), 2, True, True),
     ],
 )
 def test_trees(shape, rows_per_leaf, extension, bit_reversed, rng, backend):
@@ -157,8 +160,10 @@ def test_large_trees_agree_with_the_cpu(rng):
     assert_backends_identical(stark.keccak256, rng.integers(0, 256, (5000, 300), np.uint8))
 
 
-@pytest.mark.exhaustive(but=["*portable-4*"])
-@pytest.mark.parametrize(("rows_per_leaf", "rows", "cap"), [(4, 64, 2), (1, 2048, 1), (8, 16, 4)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("rows_per_leaf", "rows", "cap"), [tiers.plain(4, 64, 2), (1, 2048, 1), (8, 16, 4)]
+)
 def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
     words = awkward(rng, 5, rows) % P
     tables = Goldilocks(words[:2]), Ext3(words[2:].T)

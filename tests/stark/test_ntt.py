@@ -14,6 +14,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
+from tests.tiers import smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -92,7 +93,7 @@ def test_register_transforms_at_every_carry(radix, root, rng):
     assert (np.array(limbs.evaluate(formula, list(words))) == expected).all()
 
 
-@pytest.mark.exhaustive(but=["*-8-4-*"])
+@pytest.mark.exhaustive
 class TestPasses:
     """The kernel's indexing, with steps so small that short columns need several passes."""
 
@@ -100,7 +101,7 @@ class TestPasses:
 
     @pytest.mark.parametrize(
         ("n", "blowup", "pass_bits", "step_bits", "reverse"),
-        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), (8, 4, 1, 1, False)],
+        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), smoke(8, 4, 1, 1, False)],
     )
     def test_equal_horner(
         self, n, blowup, pass_bits, step_bits, reverse, rng, backend, monkeypatch

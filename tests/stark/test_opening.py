@@ -10,12 +10,11 @@ from tests import oracles
 from tests.oracles import P
 from tests.samples import words64
 from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
+from tests.tiers import smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
-pytestmark = pytest.mark.exhaustive(
-    but=["*equals_horner*-256-*", "*on_the_coset*portable*", "*in_the_base_field*portable*"]
-)
+pytestmark = pytest.mark.exhaustive
 
 
 def evaluations(coefficients, n, offset):
@@ -29,7 +28,7 @@ def evaluations(coefficients, n, offset):
         (2, 1, -1, 2, True, True),
         (16, 2, 7, 5, False, False),
         (8, 1, 1, 3, False, True),
-        (256, 1, 3, 1, True, False),
+        smoke(256, 1, 3, 1, True, False),
     ],
 )
 def test_barycentric_equals_horner(
@@ -55,6 +54,7 @@ def test_barycentric_over_many_chunks(rng, backend):
     assert values(barycentric(evals, Ext3(z))) == expected
 
 
+@pytest.mark.plain
 def test_barycentric_on_the_coset_and_at_zero(rng, backend):
     (coefficients,) = random_integers(rng, 1, 8)
     (evals,) = evaluations([[[c, 0, 0] for c in coefficients]], 8, 3)
@@ -91,6 +91,7 @@ def test_sums_that_carry_twice(backend):
     assert values(stark.BarycentricWeights(most, Goldilocks(1)).evaluate(most)) == 2**13
 
 
+@pytest.mark.plain
 @pytest.mark.parametrize("bit_reversed", [False, True])
 def test_deep_quotient_in_the_base_field(bit_reversed, rng, backend):
     """Seven points are more than a thread sums at once. The last lies on the coset."""

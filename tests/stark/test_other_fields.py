@@ -16,15 +16,15 @@ from jaxalg.stark import BabyBear, Ext2, Ext3, Ext4, Goldilocks, KoalaBear, P
 from jaxalg.stark._field.scalar import horner, scalars
 from jaxalg.stark._poly import butterflies, ntt_gpu
 from jaxalg.testing import assert_backends_identical
-from tests import oracles
+from tests import oracles, tiers
 from tests.stark import plain
 from tests.stark.checks import values
 from tests.stark.plain import EXTENSIONS, awkward
+from tests.tiers import on
 
 BACKENDS = "portable", "serial", "gpu"
 each_bear = pytest.mark.parametrize("field", [KoalaBear, BabyBear])
 each_field = pytest.mark.parametrize("field", list(EXTENSIONS))
-plain_runs_one = pytest.mark.exhaustive(but=["*portable-Koala*"])
 
 
 @each_bear
@@ -104,8 +104,10 @@ def test_any_integer_is_reduced(field):
     assert field(1).to_jax().dtype == np.uint32
 
 
-@plain_runs_one
-@each_field
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "field", [Goldilocks, tiers.plain(KoalaBear), on("portable gpu", BabyBear)]
+)
 def test_extensions(field, rng, backend):
     (extension, degree, _), times = EXTENSIONS[field], functools.partial(plain.product, field)
     rows = [[0] * degree, *awkward(field, rng, 36, degree).tolist()][::-1]
@@ -117,8 +119,8 @@ def test_extensions(field, rng, backend):
     assert values(x.cumsum()) == (np.cumsum(np.array(rows, object), axis=0) % field.p).tolist()
 
 
-@pytest.mark.exhaustive(but=["*Koala*"])
-@each_field
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("field", [Goldilocks, tiers.plain(KoalaBear), BabyBear])
 def test_array_methods(field, rng):
     (extension, degree, _), p = EXTENSIONS[field], field.p
     rows, column = awkward(field, rng, 5, degree), awkward(field, rng, 5)
@@ -149,7 +151,7 @@ def test_winterfells_quadratic():
     assert w * w == w - 2 and (w + 5) / (w + 5) == 1 and Ext2(w).quadratic == (P - 2, 1)
 
 
-@plain_runs_one
+@pytest.mark.exhaustive
 @each_bear
 @pytest.mark.parametrize("bit_reversed", [False, True])
 def test_transforms_equal_horner(field, bit_reversed, rng, backend, monkeypatch):

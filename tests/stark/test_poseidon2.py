@@ -14,10 +14,11 @@ from jaxalg._backend.launch import limbs
 from jaxalg.stark import BabyBear, Goldilocks, KoalaBear, Poseidon2
 from jaxalg.stark._hash import keccak_gpu, poseidon2, poseidon2_rounds
 from jaxalg.testing import assert_backends_identical
-from tests import oracles
+from tests import oracles, tiers
 from tests.stark import plain
 from tests.stark.checks import values
 from tests.stark.plain import awkward
+from tests.tiers import on
 
 BACKENDS = "portable", "serial", "gpu"
 INSTANCES = {
@@ -104,8 +105,8 @@ def committed(name, rng, shapes, **options):
     return tree, tables, stated
 
 
-@pytest.mark.exhaustive(but=["*portable-koala*"])
-@pytest.mark.parametrize("name", HASHES)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", [tiers.plain("koala"), on("portable gpu", "own"), "keccak"])
 def test_trees(name, rng, backend):
     committed(name, rng, [(17, 8)])
 
@@ -113,7 +114,7 @@ def test_trees(name, rng, backend):
 class TestHeights:
     BACKENDS = "portable", "gpu"
 
-    @pytest.mark.exhaustive(but=["*portable-koala*"])
+    @pytest.mark.exhaustive
     @pytest.mark.parametrize("name", HASHES)
     def test_each_table_is_bound(self, name, rng, backend):
         heights, leaves = [4, 32, 16, 32], np.array([13, 2, 12, 13])
@@ -210,7 +211,7 @@ class Serializing:
 class TestTranscripts:
     BACKENDS = "portable", "gpu"
 
-    @pytest.mark.exhaustive(but=["*portable-koala*"])
+    @pytest.mark.exhaustive
     @pytest.mark.parametrize("name", HASHES)
     def test_messages_of_every_length(self, name, rng, backend):
         field, instance = HASHES[name]

@@ -22,9 +22,11 @@ from jaxalg.stark import (
     prove,
 )
 from jaxalg.stark._proof import prover
+from jaxalg.stark._protocol.protocol import scheme_of
 from jaxalg.testing import assert_backends_identical
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
+from tests.tiers import exhaustive, smoke
 
 BACKENDS = "portable", "gpu"
 STATEMENTS = {
@@ -34,7 +36,12 @@ STATEMENTS = {
 }
 
 
-@pytest.fixture(params=[pytest.param(x, marks=pytest.mark.xdist_group(x)) for x in STATEMENTS])
+@pytest.fixture(
+    params=[
+        pytest.param(x, marks=[pytest.mark.xdist_group(x), *[pytest.mark.exhaustive] * bool(k)])
+        for k, x in enumerate(STATEMENTS)
+    ]
+)
 def statement(request):
     return STATEMENTS[request.param]()
 
@@ -42,7 +49,7 @@ def statement(request):
 def verify_proof(air, proof, public, protocol, **sizes):
     """With the sizes that the proof has, unless a test states others."""
     if not isinstance(proof, Proof):
-        proof = Proof.from_bytes(proof, protocol._over(public))
+        proof = Proof.from_bytes(proof, scheme_of(protocol, public).protocol)
     sizes = {"columns": proof.columns, "rows": proof.rows} | sizes
     return stark.verify_proof(air, proof, public, protocol, **sizes)
 
@@ -115,23 +122,22 @@ def is_accepted(data, statement):
     return verify_proof(air, proof, public, protocol, columns=columns, rows=rows)
 
 
-@pytest.mark.parametrize("step", [37, pytest.param(1, marks=pytest.mark.exhaustive)])
-def test_no_changed_byte_is_accepted(statement, step, rng):
+def test_no_changed_byte_is_accepted(statement, rng):
+    """The step is prime to the size of an element, and so meets each of its bytes in some."""
     data = prove(*statement).to_bytes()
     assert is_accepted(data, statement)
-    for k in range(0, len(data), step):
+    for k in range(0, len(data), 7):
         changed = data[:k] + bytes([data[k] ^ int(rng.integers(1, 256))]) + data[k + 1 :]
         assert not is_accepted(changed, statement), k
 
 
-@pytest.mark.parametrize("step", [37, pytest.param(1, marks=pytest.mark.exhaustive)])
-def test_no_other_length_is_read(statement, step):
+def test_no_other_length_is_read(statement):
     data, protocol = (proof := prove(*statement)).to_bytes(), proof.protocol
     longer = [data + bytes([x]) for x in (0, 1, data[-1])] + [data + data]
-    for other in [*longer, *(data[:k] for k in range(0, len(data), step))]:
+    for other in [*longer, *(data[:k] for k in range(len(data)))]:
         with pytest.raises(ValueError, match="no proof in this protocol"):
             Proof.from_bytes(other, protocol)
-    for k in range(0, len(data), step):
+    for k in range(len(data)):
         absurd, padded = b"\xff" * 9 + b"\1", bytes([data[k] | 128, 0])
         for number in absurd, b"\xff\xff\x3f", padded:
             assert not is_accepted(data[:k] + number + data[k + 1 :], statement), k
@@ -154,6 +160,7 @@ def test_an_element_has_one_form():
     assert refused >= 4 * 9 + 12 * 3  # the opened rows, and the values at z
 
 
+@pytest.mark.exhaustive
 def test_a_stored_proof_of_version_1_is_read_and_accepted():
     air, _, public = airs.squares(32)
     data = (Path(__file__).parents[1] / "releases" / "lambda_vm_1.proof").read_bytes()
@@ -166,8 +173,8 @@ def test_a_stored_proof_of_version_1_is_read_and_accepted():
 @pytest.mark.parametrize(
     ("name", "digest"),
     [
-        ("plonky3", "37efab57c55f00b1647143d741076e34"),
-        ("poseidon2", "73b93f82ad1072d8edb4525cff746e3a"),
+        smoke("plonky3", "37efab57c55f00b1647143d741076e34"),
+        exhaustive("poseidon2", "73b93f82ad1072d8edb4525cff746e3a"),
     ],
 )
 def test_plonky3s_own_proof_has_this_digest(name, digest):
@@ -197,6 +204,7 @@ def test_any_field_goes_with_any_hash_and_protocol(statement, field, protocol, b
     assert not verify_proof(air, forged, public, protocol)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.xdist_group("poseidon2")
 def test_the_verifier_takes_the_field_from_the_public_values():
     air, trace, public, protocol = statement = STATEMENTS["poseidon2"]()
@@ -233,9 +241,10 @@ def test_other_shapes(protocol, rows, power, backend):
 
 
 @pytest.mark.exhaustive
-def test_jit_and_vmap_give_the_same_proofs(statement, backend):
+@pytest.mark.xdist_group("lambda_vm")
+def test_jit_and_vmap_give_the_same_proofs(backend):
     """Under jit no table has spare room. The second trace breaks the AIR."""
-    air, trace, public, protocol = statement
+    air, trace, public, protocol = STATEMENTS["lambda_vm"]()
     traces = stark.stack([trace, trace.at[1, 3].add(5)])
     batched = jax.vmap(lambda *args: prove(air, *args), (0, None, None))
     proofs = jax.jit(batched)(traces, public, protocol)

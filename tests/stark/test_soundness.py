@@ -10,6 +10,7 @@ import pytest
 from jaxalg import stark
 from jaxalg.stark import Goldilocks, KoalaBear, P, Plonky3, first, prove, verify_proof
 from jaxalg.stark._proof import statement
+from jaxalg.stark._protocol.protocol import scheme_of
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
 
@@ -125,10 +126,10 @@ def test_a_claim_on_a_device_does_not_wrap_in_a_small_field():
 
 def start_of(air, public=(1, 2), protocol=LAMBDA_VM, columns=3, rows=32):
     """The first challenge that a transcript would give."""
-    public = Goldilocks(public)
-    draft = statement.draft_of(air, columns, public, protocol)
-    shape = statement.shape_of(air, draft, rows, columns, protocol)
-    return statement.after_air(air, draft, shape, public, protocol).draw()[1].to_jax()
+    public, scheme = Goldilocks(public), scheme_of(protocol)
+    draft = statement.draft_of(air, columns, public, scheme)
+    shape = statement.shape_of(air, draft, rows, columns, scheme)
+    return statement.after_air(air, draft, shape, public, scheme).draw()[1].to_jax()
 
 
 def two_rounds(constraints):

@@ -11,6 +11,7 @@ from jaxalg.steenrod._core import matrices, milnor
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.samples import element
+from tests.tiers import smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -35,8 +36,8 @@ def test_sq_has_one_term(r):
     assert Sq(*r).terms() == [tuple(np.trim_zeros(r, "b"))]
 
 
-@pytest.mark.exhaustive(but=["*degrees5*"])
-@pytest.mark.parametrize("degrees", [(0, 0), (0, 9), (9, 0), (1, 40), (40, 1), (31, 32)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("degrees", [(0, 0), (0, 9), (9, 0), (1, 40), (40, 1), smoke((31, 32))])
 def test_dense_products(degrees, rng, backend):
     a, b = (element(rng, d, 3) for d in degrees)
     for x, y, product in zip(a, b, a * b, strict=True):

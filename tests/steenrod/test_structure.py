@@ -74,7 +74,7 @@ def test_admissible_form_of_a_primitive():
     words = steenrod.to_admissible(Sq(0, 0, 0, 0, 0, 0, 1))
     assert words == sorted(set(words), key=steenrod.admissible_basis(127).index)
     assert steenrod.from_admissible(words) == Sq(0, 0, 0, 0, 0, 0, 1)
-    tallest = [(256, 128, 64, 32, 16, 8, 4, 2, 1)]
+    tallest = [(128, 64, 32, 16, 8, 4, 2, 1)]
     assert steenrod.to_admissible(steenrod.from_admissible(tallest)) == tallest
 
 

@@ -18,6 +18,7 @@ from jaxlib.mlir.dialects import arith, llvm, vector
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP
 from jaxalg._backend.launch.scalars import Ref, divide
+from jaxalg._types import Carry
 
 ROWS, COLUMNS, WORDS = 64, 256, 8  # one instruction's tile, and its depth in uint32
 WARPGROUPS = 2  # that multiply in a block. Each has its own rows of a; one more copies operands
@@ -46,7 +47,7 @@ def _add_popcounts(counts: jax.Array, a: Ref, b: Ref) -> jax.Array:
     tile = plgpu.RefType(_swizzled(words))
 
     @plgpu.inline_mgpu(arg_types=(plgpu.Layout.WGMMA, tile, tile), return_type=_COUNTS)
-    def splice(_: Any, counts: Any, a: ir.Value, b: ir.Value) -> mgpu.FragmentedArray:
+    def splice(_: object, counts: Any, a: ir.Value, b: ir.Value) -> mgpu.FragmentedArray:
         i32, i64 = ir.IntegerType.get_signless(32), ir.IntegerType.get_signless(64)
         n, steps = COLUMNS // 2, range(words // WORDS)
         bases = [mma_utils.encode_descriptor(x, 16, 32 * words, 4 * words) for x in (a, b)]
@@ -91,7 +92,7 @@ def _parities(counts: jax.Array) -> list[tuple[jax.Array, jax.Array, list[jax.Ar
     dtypes = [jnp.uint32] * 4
 
     @plgpu.inline_mgpu(arg_types=(plgpu.Layout.WGMMA,), return_type=ptx.scalar_types(dtypes))
-    def pack(_: Any, counts: Any) -> list[mgpu.FragmentedArray]:
+    def pack(_: object, counts: Any) -> list[mgpu.FragmentedArray]:
         i32 = ir.IntegerType.get_signless(32)
         registers, words = _registers(counts), []
         for lower, half in np.ndindex(2, 2):
@@ -130,7 +131,7 @@ def with_pipeline(a: Ref, bt: Ref, step: int, body: Callable[[Multiply], None]) 
     `bt` is the transpose of b, with its rows in the order of `row_of_column`.
     """
 
-    def add_step(_: Any, a: Ref, b: Ref, counts: jax.Array) -> Any:
+    def add_step(_: object, a: Ref, b: Ref, counts: jax.Array) -> Carry:
         own_rows = pl.ds(lax.axis_index("warpgroup") * ROWS, ROWS)
         return _add_popcounts(counts, a.at[own_rows], b)
 

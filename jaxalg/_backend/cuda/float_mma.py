@@ -13,10 +13,10 @@ import jax
 import jax.numpy as jnp
 from jax.experimental import pallas as pl
 
-from jaxalg._backend.choice import target
 from jaxalg._backend.cuda import ptx
+from jaxalg._backend.devices import target
 from jaxalg._backend.launch.scalars import Int, Ref, divide
-from jaxalg._backend.launch.threads import Threads
+from jaxalg._backend.launch.thread import Thread
 from jaxalg._backend.launch.tiles import SIDE, Tile, Tiles
 
 ROWS, TERMS = 32, 8
@@ -67,12 +67,12 @@ def times_transpose(a: Sequence[jax.Array], b: Sequence[jax.Array]) -> Tile:
 class WarpTiles(Tiles):
     """All lanes must call each method together. Rows past the last one repeat it."""
 
-    def __init__(self, threads: Threads, item: jax.Array, count: int, staged: Ref) -> None:
-        super().__init__(threads, jnp.minimum(item, count - 1))
-        self.staged, self.thread = staged, ptx.thread_index()
-        self.lane = self.thread & (ROWS - 1)
+    def __init__(self, thread: Thread, item: jax.Array, count: int, staged: Ref) -> None:
+        super().__init__(thread, jnp.minimum(item, count - 1))
+        self.staged, self.index = staged, ptx.thread_index()
+        self.lane = self.index & (ROWS - 1)
         group, self.pair = divide(self.lane, 4)
-        self.places = [self.thread - self.lane + group + k for k in range(0, ROWS, 8)]
+        self.places = [self.index - self.lane + group + k for k in range(0, ROWS, 8)]
         self.rows = [
             jnp.minimum(item - self.lane + group + k, count - 1) for k in range(0, ROWS, 8)
         ]
@@ -87,7 +87,7 @@ class WarpTiles(Tiles):
             return (
                 ptx.load_once(ref.at[index], length)
                 if once
-                else self.threads.load(ref, index, length)
+                else self.thread.load(ref, index, length)
             )
 
         (height, width), runs, values = ref.shape, list(self._runs(ref, tile)), []
@@ -103,13 +103,13 @@ class WarpTiles(Tiles):
                 if once:
                     ptx.store_once(ref.at[row, column], run)
                 else:
-                    self.threads.store(ref, (row, column), run)
+                    self.thread.store(ref, (row, column), run)
 
         for run in self._runs(ref, tile):
             pl.when(run[0] < ref.shape[1])(functools.partial(write, *run))
 
     def add_product(self, total: Tile, a: Tile, factors: Ref, square: Sequence[Any]) -> Tile:
-        return _add_product(total, a, self.threads.load(factors, (*square, 2 * self.lane), 2))
+        return _add_product(total, a, self.thread.load(factors, (*square, 2 * self.lane), 2))
 
     def _exchange(self, values: Tile, sources: list[Any], destinations: list[Any]) -> Tile:
         """Move pairs through shared memory, where they are shuffled to meet every bank."""
@@ -118,14 +118,14 @@ class WarpTiles(Tiles):
             return row, (2 * pair) ^ (row & 6)  # bits 1 and 2 of the row permute its four pairs
 
         for k, place in enumerate(sources):
-            self.threads.store(self.staged, index(*place), values[2 * k : 2 * k + 2])
+            self.thread.store(self.staged, index(*place), values[2 * k : 2 * k + 2])
         ptx.warp_barrier()
-        moved = [x for at in destinations for x in self.threads.load(self.staged, index(*at), 2)]
+        moved = [x for at in destinations for x in self.thread.load(self.staged, index(*at), 2)]
         ptx.warp_barrier()
         return moved
 
     def _layouts(self) -> tuple[list[Any], list[Any]]:
-        return [(row, self.pair) for row in self.places], [(self.thread, k) for k in range(4)]
+        return [(row, self.pair) for row in self.places], [(self.index, k) for k in range(4)]
 
     def to_row(self, tile: Tile) -> Tile:
         return self._exchange(tile, *self._layouts())

@@ -1,106 +1,33 @@
 """The launcher on a GPU: one CUDA thread for each item, or one block."""
 
-import contextlib
-import dataclasses
 import functools
-import math
 from collections.abc import Sequence
-from itertools import compress
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import mosaic_gpu as plgpu
-from jax.sharding import AbstractDevice, get_abstract_mesh, use_abstract_mesh
+from jax.typing import DTypeLike
 
-from jaxalg._backend.choice import H100, default_device, target
-from jaxalg._backend.cuda import ptx
-from jaxalg._backend.cuda.arithmetic import PtxArithmetic
+from jaxalg._backend.cuda import mosaic, ptx
 from jaxalg._backend.cuda.float_mma import WarpTiles
+from jaxalg._backend.cuda.thread import CudaThread
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaTeam, CudaWarp
+from jaxalg._backend.devices import target
 from jaxalg._backend.launch.batching import launch
-from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, divide, stride
+from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, stride
 from jaxalg._backend.launch.threads import Threads
 from jaxalg._backend.launch.tiles import SIDE
 from jaxalg._bits import round_up
+from jaxalg._types import Tree
 
-THREADS_PER_SM = {(8, 0): 2048, (9, 0): 2048, (10, 0): 2048, (10, 3): 2048}
-LEAST_THREADS_PER_SM = 1536  # on the other cards
 MOST_WARPS = 32  # of a block
-SHARED_BYTES = {(8, 0): 163 * 2**10, (9, 0): 227 * 2**10, (10, 0): 227 * 2**10}  # of a block
-LEAST_SHARED_BYTES = 99 * 2**10  # on the other cards
 MOSAICS_SHARED_BYTES = 4 * 2**10  # which it may take for itself
 SHARED_ALIGNMENT = 2**10  # of each array
 GLOBAL_SCRATCH_BYTES = 2**28  # for all warps together
 TEAMS_SCRATCH_BYTES = 2**30  # and for all teams
 WIDEST_STAGED_ROW = 32  # of 8-byte entries, a block's rows then take 33 kB of shared memory
-
-
-@dataclasses.dataclass(frozen=True)
-class _DeviceWithCapability(AbstractDevice):
-    compute_capability: str
-
-
-def _naming_the_target() -> contextlib.AbstractContextManager[Any]:
-    """Mosaic asks the default device for its capability, and takes a CPU for a Hopper.
-
-    Another card would abort the process on such code. Mosaic asks the abstract mesh first.
-    """
-    capability, sm_count = target()
-    if capability == H100.capability or default_device().platform == "gpu":
-        return contextlib.nullcontext()
-    device = _DeviceWithCapability("NVIDIA GPU", sm_count, "gpu", "{}.{}".format(*capability))
-    return use_abstract_mesh(get_abstract_mesh().update(abstract_device=device))
-
-
-def _call(
-    blocks: int,
-    body: Body,
-    inputs: Sequence[jax.Array],
-    outputs: Sequence[Output],
-    *,
-    name: str,
-    auto_barriers: bool = False,
-    **options: Any,
-) -> Sequence[jax.Array]:
-    """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
-    is_fresh = [isinstance(x, jax.ShapeDtypeStruct) for x in outputs]
-    # An automatic barrier around each store would deadlock threads that have diverged.
-    parameters = plgpu.CompilerParams(
-        lowering_semantics=plgpu.LoweringSemantics.Lane,
-        unsafe_no_auto_barriers=not auto_barriers,
-    )
-
-    def run(held: Sequence[Ref]) -> None:
-        def kernel(*refs: Ref) -> None:
-            rest = iter(refs[len(inputs) :])
-            own = [next(rest) if fresh else ref for ref, fresh in zip(held, is_fresh, strict=True)]
-            body(lax.axis_index("block"), *refs[: len(inputs)], *own, *rest)
-
-        call = plgpu.kernel(
-            kernel,
-            out_type=list(compress(outputs, is_fresh)),
-            grid=(blocks,),
-            grid_names=("block",),
-            compiler_params=parameters,
-            kernel_name=f"jaxalg_{name}",
-            **options,
-        )
-        with _naming_the_target():
-            results = call(*inputs)
-        for ref, result in zip(compress(held, is_fresh), results, strict=True):
-            ref[...] = result
-
-    def apart(arrays: Sequence[jax.Array]) -> list[jax.Array]:
-        """XLA would point a kernel at a slice of a larger array, and forget that it is in place."""
-        pairs = zip(arrays, is_fresh, strict=True)
-        return [x if fresh else lax.optimization_barrier(x) for x, fresh in pairs]
-
-    # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
-    starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
-    return apart(pl.run_state(run)(apart(starts)))
 
 
 def _by_threads(
@@ -115,7 +42,7 @@ def _by_threads(
 
     if warpgroups > 1:
         options |= {"num_threads": warpgroups, "thread_name": "warpgroup"}
-    return _call(pl.cdiv(count, size), block_body, *arrays, name=body.__name__, **options)
+    return mosaic.call(pl.cdiv(count, size), block_body, *arrays, name=body.__name__, **options)
 
 
 def for_each_block(
@@ -133,13 +60,8 @@ def for_each_block(
     """
     options |= {"num_threads": warpgroups, "thread_name": "warpgroup"}
     scratch = [plgpu.SMEM(x.shape, x.dtype) for x in shared]
-    run = functools.partial(_call, name=body.__name__, scratch_types=scratch, **options)
+    run = functools.partial(mosaic.call, name=body.__name__, scratch_types=scratch, **options)
     return launch(run, count, body, inputs, outputs)
-
-
-def _alignment(ref: Ref, count: int) -> int:
-    """In bytes, of `count` entries that start at a multiple of `count` in any row."""
-    return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)
 
 
 def _shared_bytes(arrays: Sequence[jax.ShapeDtypeStruct], copies: int = 1) -> int:
@@ -147,19 +69,17 @@ def _shared_bytes(arrays: Sequence[jax.ShapeDtypeStruct], copies: int = 1) -> in
 
 
 def _shared_room() -> int:
-    return SHARED_BYTES.get(target().capability, LEAST_SHARED_BYTES) - MOSAICS_SHARED_BYTES
+    return target().shared_bytes - MOSAICS_SHARED_BYTES
 
 
-class CudaThreads(Threads):
+class CudaThreads(CudaThread, Threads):
     """Gives each item of a body its own thread."""
 
-    arithmetic = PtxArithmetic()
     lanes = WARP
 
     @property
     def resident(self) -> int:
-        capability, sm_count = target()
-        return THREADS_PER_SM.get(capability, LEAST_THREADS_PER_SM) * sm_count
+        return target().resident_threads
 
     @property
     def resident_warps(self) -> int:
@@ -171,7 +91,7 @@ class CudaThreads(Threads):
         return launch(_by_threads, count, body, inputs, outputs)
 
     def for_each_row(
-        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
+        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: DTypeLike
     ) -> jax.Array:
         """Rows pass through shared memory, so that the writes to global memory coalesce."""
         if width > WIDEST_STAGED_ROW:
@@ -180,7 +100,7 @@ class CudaThreads(Threads):
         def fill(i: jax.Array, *refs: Ref) -> None:
             body(i, *refs[:-2], refs[-1])
 
-        def run(rows: int, row_body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+        def run(rows: int, row_body: Body, inputs: Tree, outputs: Tree) -> Sequence[jax.Array]:
             def block_body(block: jax.Array, *refs: Ref) -> None:
                 *refs, staged = refs  # type: ignore[assignment]
                 first, thread = block * WARPGROUP, ptx.thread_index()
@@ -198,7 +118,7 @@ class CudaThreads(Threads):
 
             scratch = [plgpu.SMEM((WARPGROUP, width | 1), dtype)]  # an odd stride meets every bank
             blocks = pl.cdiv(rows, WARPGROUP)
-            return _call(
+            return mosaic.call(
                 blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch
             )
 
@@ -225,11 +145,11 @@ class CudaThreads(Threads):
         def together(i: jax.Array, *refs: Ref) -> None:
             body(i, CudaTeam(size, refs[-1]), *refs[:-1])
 
-        def in_shared(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+        def in_shared(count: int, body: Body, inputs: Tree, outputs: Tree) -> Sequence[jax.Array]:
             scratch = [*(plgpu.SMEM(x.shape, x.dtype) for x in shared), box]
-            return _call(count, body, inputs, outputs, scratch_types=scratch, **options)
+            return mosaic.call(count, body, inputs, outputs, scratch_types=scratch, **options)
 
-        def in_global(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+        def in_global(count: int, body: Body, inputs: Tree, outputs: Tree) -> Sequence[jax.Array]:
             affordable = max(TEAMS_SCRATCH_BYTES // _shared_bytes(shared), 1)
             blocks = min(count, self.resident // size, affordable)
 
@@ -244,7 +164,7 @@ class CudaThreads(Threads):
                 stride(block, count, blocks, one_item, None)
 
             arrays = [*outputs, *(x.update(shape=(blocks, *x.shape)) for x in shared)]
-            return _call(blocks, in_turn, inputs, arrays, scratch_types=[box], **options)[
+            return mosaic.call(blocks, in_turn, inputs, arrays, scratch_types=[box], **options)[
                 : len(outputs)
             ]
 
@@ -265,7 +185,7 @@ class CudaThreads(Threads):
         return launch(run, round_up(count, WARP), in_warps, inputs, outputs)
 
     def _run_on_warps(
-        self, scratch: Any, count: int, body: Body, inputs: Any, outputs: Any
+        self, scratch: Tree, count: int, body: Body, inputs: Tree, outputs: Tree
     ) -> Sequence[jax.Array]:
         """Warps draw their items from a counter, so that none waits for a slower one.
 
@@ -300,7 +220,7 @@ class CudaThreads(Threads):
         arrays = [*outputs, jnp.zeros(1, jnp.int32), *spare]
         options: dict[str, Any] = {"name": body.__name__, "scratch_types": shared}
         options |= {"num_threads": pl.cdiv(warps * WARP, WARPGROUP), "thread_name": "warpgroup"}
-        return _call(blocks, block_body, inputs, arrays, **options)[: len(outputs)]
+        return mosaic.call(blocks, block_body, inputs, arrays, **options)[: len(outputs)]
 
     def on_warps(
         self,
@@ -340,30 +260,6 @@ class CudaThreads(Threads):
             return _by_threads(warps * WARP, join, *arrays, warpgroups=per_core * WARP // WARPGROUP)
 
         return launch(run, 1, as_warp, inputs, outputs)
-
-    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
-        return ptx.load(ref.at[index], count, _alignment(ref, count))
-
-    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
-        ptx.store(ref.at[index], values, _alignment(ref, len(values)))
-
-    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
-        return ptx.gather(ref.at[index], offsets) if offsets else []
-
-    def scatter(
-        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
-    ) -> None:
-        ptx.scatter(ref.at[index], offsets, values)
-
-    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
-        pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
-
-    def count_ones(self, word: jax.Array) -> jax.Array:
-        return ptx.count_ones(word)
-
-    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
-        # In whatever order the threads come, every second one to toggle a bit carries.
-        self.xor_into(ref, (index + 1,), twos ^ (ptx.fetch_and_xor(ref.at[index], ones) & ones))
 
 
 def _copy(source: Ref, destination: Ref) -> None:

@@ -57,7 +57,7 @@ def _emit(
         arg_types=([ref_type] * len(refs), [SCALAR] * len(scalars)),
         return_type=scalar_types(results),
     )
-    def splice(_: Any, refs: Any, scalars: Any) -> list[mgpu.FragmentedArray]:
+    def splice(_: object, refs: Any, scalars: Any) -> list[mgpu.FragmentedArray]:
         values = build(*map(utils.memref_ptr, refs), *(x.registers.item() for x in scalars))
         return as_scalars(values, results)
 

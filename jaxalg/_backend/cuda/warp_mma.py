@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.cuda.warps import WARP
 from jaxalg._backend.launch.scalars import Ref, divide, loop
+from jaxalg._types import Carry
 
 SIDE, WORDS = 64, 8  # of a warp's square of the result, and the depth of one step
 GROUPS = SIDE // 16  # of rows or columns, of which a lane holds four words each
@@ -51,7 +52,7 @@ def product(a: Ref, bt: Ref) -> list[tuple[jax.Array, jax.Array, jax.Array]]:
     def load(step: Any) -> Any:
         return [[ptx.load(x.at[step, k, 4 * lane], 4, 16) for k in range(GROUPS)] for x in (a, bt)]
 
-    def add_step(step: jax.Array, state: Any) -> Any:
+    def add_step(step: jax.Array, state: Carry) -> Carry:
         (counts, (rows, pairs)), following = state, load(jnp.minimum(step + 1, steps - 1))
         columns = [pair[k : k + 2] for pair in pairs for k in (0, 2)]
         tiles = zip(counts, itertools.product(rows, columns), strict=True)

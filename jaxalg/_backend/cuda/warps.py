@@ -14,6 +14,7 @@ from jaxalg._backend.launch.scalars import Int, Ref, divide, stride
 from jaxalg._backend.launch.teams import Team
 from jaxalg._backend.launch.warps import Warp, Work, write_all
 from jaxalg._bits import pop_highest
+from jaxalg._types import Tree
 
 WARP, WARPGROUP = 32, 128
 
@@ -94,13 +95,13 @@ class CudaWarp(Warp):
             x += ptx.from_lane(x, jnp.bitwise_xor(self.lane, distance))
         return x
 
-    def from_lane(self, tree: Any, lane: jax.Array) -> Any:
+    def from_lane(self, tree: Tree, lane: jax.Array) -> Any:
         return jax.tree.map(lambda x: ptx.from_lane(x, lane), tree)
 
     def _votes(self, wanted: jax.Array) -> jax.Array:
         return self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
 
-    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any, T], T], state: T) -> T:
+    def each_lane(self, wanted: jax.Array, tree: Tree, body: Callable[[Any, T], T], state: T) -> T:
         def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
             lane, others = pop_highest(carried[0])
             return others, body(self.from_lane(tree, lane), carried[1])

@@ -12,6 +12,7 @@ from jax.custom_batching import custom_vmap
 
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide
 from jaxalg._backend.transforms import on_own_shard
+from jaxalg._types import Tree
 
 MAX_ITEMS = 2**31 - 2**10  # item numbers are int32, and the last block may run past the end
 
@@ -80,7 +81,7 @@ def launch(
 
     # JAX applies a rule several times to one call, and without `jit` each would trace the body.
     @functools.partial(jax.jit, static_argnums=0, inline=True)
-    def in_larger_batch(size: int, inputs: Any, held: Any) -> Sequence[jax.Array]:
+    def in_larger_batch(size: int, inputs: Tree, held: Any) -> Sequence[jax.Array]:
         return launch(run, count, body, inputs, with_specs(held), (size, *batch))
 
     @call.def_vmap

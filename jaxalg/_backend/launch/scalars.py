@@ -6,6 +6,7 @@ from typing import Any, TypeAlias, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import DTypeLike
 
 T = TypeVar("T")
 Int: TypeAlias = jax.Array | int
@@ -22,7 +23,7 @@ def divide(x: jax.Array, y: jax.Array | int) -> tuple[jax.Array, jax.Array]:
     return quotient, x - quotient * divisor
 
 
-def literal(value: int, dtype: Any) -> jax.Array:
+def literal(value: int, dtype: DTypeLike) -> jax.Array:
     """Kernels refuse uint64 literals of 2**63 or more, and a bitcast int64 would stay signed."""
     if value < 2**63:
         return jnp.asarray(value, dtype)

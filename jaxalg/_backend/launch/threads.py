@@ -11,22 +11,23 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
+from jax.typing import DTypeLike
 
-from jaxalg._backend.launch.arithmetic import Arithmetic
 from jaxalg._backend.launch.batching import launch
-from jaxalg._backend.launch.scalars import Body, Index, Output, Ref, loop
+from jaxalg._backend.launch.scalars import Body, Output, Ref, loop
 from jaxalg._backend.launch.teams import Team
+from jaxalg._backend.launch.thread import Thread
 from jaxalg._backend.launch.tiles import Tiles
 from jaxalg._backend.launch.warps import Warp
 from jaxalg._backend.transforms import as_one_cpu_kernel, on_own_shard
+from jaxalg._types import Tree
 
 T = TypeVar("T")
 
 
-class Threads:
+class Threads(Thread):
     """Runs a body's items in one loop, which XLA compiles to native code on CPU."""
 
-    arithmetic = Arithmetic()
     lanes = Warp.lanes
 
     @property
@@ -49,7 +50,7 @@ class Threads:
         return launch(self._run, count, body, inputs, outputs)
 
     def for_each_row(
-        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: Any
+        self, count: int, body: Body, inputs: Sequence[jax.Array], width: int, dtype: DTypeLike
     ) -> jax.Array:
         """Build a table of `count` rows, where `body(i, *input_refs, row_ref)` fills row i."""
 
@@ -77,7 +78,7 @@ class Threads:
         def alone(i: jax.Array, *refs: Ref) -> None:
             body(i, Team(), *refs)
 
-        def run(count: int, body: Body, inputs: Any, outputs: Any) -> Sequence[jax.Array]:
+        def run(count: int, body: Body, inputs: Tree, outputs: Tree) -> Sequence[jax.Array]:
             return self._run(count, body, inputs, [*outputs, *shared])[: len(outputs)]
 
         return launch(run, count, alone, inputs, outputs)
@@ -97,7 +98,7 @@ class Threads:
         return self.for_each(count, one_row, inputs, outputs)
 
     def for_each_on_warp(
-        self, count: int, body: Body, inputs: Any, outputs: Any, scratch: Any
+        self, count: int, body: Body, inputs: Tree, outputs: Tree, scratch: Tree
     ) -> Any:
         """Call `body(i, warp, inputs, outputs, scratch)` for each i < count, on pytrees of refs.
 
@@ -115,7 +116,7 @@ class Threads:
         return jax.tree.unflatten(jax.tree.structure(outputs), results)
 
     def _run_on_warps(
-        self, scratch: Any, count: int, body: Body, inputs: Any, outputs: Any
+        self, scratch: Tree, count: int, body: Body, inputs: Tree, outputs: Tree
     ) -> Sequence[jax.Array]:
         results = self._run(count, lambda *refs: body(*refs, Warp()), inputs, [*outputs, *scratch])
         return results[: len(outputs)]
@@ -168,41 +169,6 @@ class Threads:
             loop(count, lambda i, _: body(i, *refs), None)
 
         return as_one_cpu_kernel(run_state(visit), [*inputs, *held])[len(inputs) :]
-
-    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
-        """`count` neighbours along the last axis, from an index that is a multiple of `count`."""
-        return self.gather(ref, index, range(count))
-
-    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
-        """The converse of `load`."""
-        self.scatter(ref, index, range(len(values)), values)
-
-    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
-        """The entries at constant offsets from an index, along the last axis."""
-        return [ref[(*index[:-1], index[-1] + k)] for k in offsets]
-
-    def scatter(
-        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
-    ) -> None:
-        """The converse of `gather`."""
-        for k, value in zip(offsets, values, strict=True):
-            ref[(*index[:-1], index[-1] + k)] = value
-
-    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
-        """Toggle bits of a uint32 that other items may toggle too."""
-        ref[index] ^= bits
-
-    def count_ones(self, word: jax.Array) -> jax.Array:
-        """In a uint32."""
-        return lax.population_count(word)
-
-    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
-        """Add to 32 shared numbers, whose ones are in a uint32 and their twos in the next."""
-
-        def one_plane(turn: jax.Array, _: None) -> None:  # unrolled, XLA would copy the array
-            ref[index + 1 - turn] ^= lax.select(turn == 0, twos ^ (ref[index] & ones), ones)
-
-        loop(2, one_plane, None)
 
 
 SERIAL = Threads()

@@ -6,16 +6,14 @@ holds eight numbers, so arithmetic on entries reads the same.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend.launch.scalars import Int, Ref
+from jaxalg._backend.launch.thread import Thread
 from jaxalg._bits import pad_to
-
-if TYPE_CHECKING:
-    from jaxalg._backend.launch.threads import Threads
 
 Tile: TypeAlias = list[jax.Array]
 
@@ -31,8 +29,8 @@ def as_factors(matrix: jax.Array, height: int, width: int) -> jax.Array:
 class Tiles:
     """The rows that this thread works on, of which `row` is its own."""
 
-    def __init__(self, threads: "Threads", row: jax.Array) -> None:
-        self.threads, self.row = threads, row
+    def __init__(self, thread: Thread, row: jax.Array) -> None:
+        self.thread, self.row = thread, row
 
     def load(self, ref: Ref, tile: Int, once: bool = False) -> Tile:
         """As float64, with zeros past the last column. A matrix of one row stands for all.
@@ -52,8 +50,8 @@ class Tiles:
 
     def add_product(self, total: Tile, a: Tile, factors: Ref, square: Sequence[Any]) -> Tile:
         """total + a @ factors[square], in no set order."""
-        columns = (self.threads.load(factors, (*square, SIDE * j), SIDE) for j in range(SIDE))
-        dot = self.threads.arithmetic.dot
+        columns = (self.thread.load(factors, (*square, SIDE * j), SIDE) for j in range(SIDE))
+        dot = self.thread.arithmetic.dot
         return [dot(a, column, x) for column, x in zip(columns, total, strict=True)]
 
     def to_row(self, tile: Tile) -> Tile:

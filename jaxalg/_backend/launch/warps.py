@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend.launch.scalars import Int, Ref, stride, when
+from jaxalg._types import Carry, Tree
 
 T = TypeVar("T")
 Work = Callable[[Any, Any], None]
@@ -94,21 +95,21 @@ class Warp:
         """The scalars that another lane holds."""
         return tree
 
-    def each_lane(self, wanted: jax.Array, tree: Any, body: Callable[[Any, T], T], state: T) -> T:
+    def each_lane(self, wanted: jax.Array, tree: Tree, body: Callable[[Any, T], T], state: T) -> T:
         """Call `body` on all lanes with the `tree` of each lane that is `wanted`, in turn."""
         return stride(0, wanted.astype(jnp.int32), 1, lambda _, state: body(tree, state), state)
 
     def new_queue(self, like: Any) -> Any:
         """For work that few lanes have at a time. It waits there until most lanes can take some."""
 
-    def enqueue(self, queue: Any, wanted: jax.Array, first: Int, common: Any, work: Work) -> Any:
+    def enqueue(self, queue: Carry, wanted: jax.Array, first: Int, common: Any, work: Work) -> Any:
         """For each lane that is `wanted`, some lane is to call `work(first + lane, common)`.
 
         All lanes have the same `first` and `common`. This gives the queue as it is afterwards.
         """
         when(wanted, lambda: work(first, common))
 
-    def drain(self, queue: Any, work: Work) -> None:
+    def drain(self, queue: Carry, work: Work) -> None:
         """Do what still waits."""
 
     def draw_until(self, counters: Ref, stop: jax.Array, body: Callable[[jax.Array], None]) -> None:

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
+from jaxalg._progress import bar
 from jaxalg.ext._engine import NOTHING, Composite, Engine, Equation, FreeMap, Piece
-from jaxalg.ext._progress import with_bar
 from jaxalg.ext._state import Bidegree, State, holding, unit_coefficients
 from jaxalg.ext._step import profile_at
 
@@ -94,7 +94,7 @@ def lift(
     with holding(target, *{chain.source for chain, _ in wanted}):
         top = min(top, len(target.d) - 1)
         engine = target.engine(min(stem, target.reach[0]), top)
-        for k in with_bar(range(top + 1), title, "filtration", progress):
+        for k in bar(title, "filtrations", progress, range(top + 1)):
             _step(engine, target, k, [(chain, stem) for chain, (stem, s) in wanted if k <= s])
             after_step()
 

@@ -7,7 +7,6 @@ until there is one for most lanes. The letters are those of
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,15 +14,16 @@ from jax import lax
 
 from jaxalg._backend import Warp, loop, stride, when
 from jaxalg._bits import WORD, clear_top, low_ones, place_of, pop_highest, word_of, word_start
+from jaxalg._types import Carry
 from jaxalg.ext._engine.reader import Reader, packed
 from jaxalg.ext._engine.records import Run, Value
 from jaxalg.steenrod._core import (
     FIELDS,
     GUARDS,
     XI,
-    Matrix,
+    MilnorMatrix,
+    MilnorTables,
     Packed,
-    Tables,
     add,
     count_matrices,
     each_completion,
@@ -54,14 +54,14 @@ def act(
     runs, degree = reader.read(Value, value)
     matrices = count_matrices(reader.tables, r, degree)
 
-    def multiply(k: jax.Array, matrix: Matrix) -> None:
+    def multiply(k: jax.Array, matrix: MilnorMatrix) -> None:
         run = reader.read(Run, value + 1 + k)
         _times_run(reader.tables, matrix, run, subtract(packed(run), matrix.sums), emit)
 
-    def meet_runs(matrix: Matrix, queue: Any) -> Any:
+    def meet_runs(matrix: MilnorMatrix, queue: Carry) -> Carry:
         low, high = (m | u | g for m, u, g in zip(matrix.mask, unwanted, GUARDS, strict=True))
 
-        def meet_some(first: jax.Array, queue: Any) -> Any:
+        def meet_some(first: jax.Array, queue: Carry) -> Carry:
             k = first + warp.lane
             run = reader.read(Run, value + 1 + jnp.minimum(k, runs - 1))
             rest = subtract(packed(run), matrix.sums)
@@ -71,7 +71,7 @@ def act(
         is_wanted = (matrix.mask[0] & unwanted[0]) == 0
         return stride(0, runs * is_wanted.astype(jnp.int32), warp.lanes, meet_some, queue)
 
-    def try_matrices(first: jax.Array, queue: Any) -> Any:
+    def try_matrices(first: jax.Array, queue: Carry) -> Carry:
         rank = first + warp.lane
         matrix = unrank_matrix(reader.tables, r, degree, jnp.minimum(rank, matrices - 1))
         if right_less:
@@ -87,11 +87,13 @@ def act(
         )
 
     zero = [jnp.uint32(0)] * 2
-    queue = warp.new_queue(Matrix(zero, zero, jnp.int32(0), jnp.uint32(0)))
+    queue = warp.new_queue(MilnorMatrix(zero, zero, jnp.int32(0), jnp.uint32(0)))
     warp.drain(stride(0, matrices, warp.lanes, try_matrices, queue), multiply)
 
 
-def _times_run(tables: Tables, matrix: Matrix, run: Run, rest: Packed, emit: Emit) -> None:
+def _times_run(
+    tables: MilnorTables, matrix: MilnorMatrix, run: Run, rest: Packed, emit: Emit
+) -> None:
     """Bit b has s1 - 3b and s2 + b as the first exponents of S - c. They choose x[1, 1] = x."""
     s1, s2 = (exponent(packed(run), k) - exponent(matrix.sums, k) for k in range(2))
     m2, bits = exponent(matrix.mask, 1), run.bits.astype(jnp.uint32)

@@ -9,7 +9,7 @@ from jax import lax
 from jaxalg._backend import Ref, Warp, loop, when
 from jaxalg._bits import pop_highest, unit
 from jaxalg.ext._engine.correct_gpu import add_to_dx
-from jaxalg.ext._engine.mod_4_gpu import Binomials, Planes, act_mod_4
+from jaxalg.ext._engine.mod_4_gpu import Binomials, BitPlanes, act_mod_4
 from jaxalg.ext._engine.reader import Reader, along_run, packed
 from jaxalg.ext._engine.records import (
     RUNS,
@@ -73,7 +73,7 @@ def ext_apply_mod_4(
     warp: Warp, reader: Reader, images: jax.Array, pascal: Ref, adem: Ref, vectors: Ref
 ) -> None:
     def one_term(_: Image, system: System, r: Packed, value: jax.Array) -> None:
-        def add_run(generator: jax.Array, first: Packed, total: Planes) -> None:
+        def add_run(generator: jax.Array, first: Packed, total: BitPlanes) -> None:
             word = reader.rank(system.dx_space, RUNS, generator, first)
             reader.threads.add_mod_4(vectors, system.dx + 2 * word, *total)
 

@@ -15,7 +15,7 @@ from jaxalg.ext._engine.reader import Reader, packed, word_in_row
 from jaxalg.ext._engine.records import (
     LINE,
     RUNS,
-    Block,
+    RecordBlock,
     Seed,
     System,
     Task,
@@ -25,10 +25,10 @@ from jaxalg.steenrod._core import Packed
 
 def _task_of(
     reader: Reader, tasks: jax.Array, item: jax.Array, pivots: Ref
-) -> tuple[Task, Block, jax.Array, jax.Array]:
+) -> tuple[Task, RecordBlock, jax.Array, jax.Array]:
     """An item's task, block and column, and the row of that column's pivot or -1."""
     task, _ = reader.find(Task, tasks, item)
-    block, column = reader.read(Block, task.block), item - task.first
+    block, column = reader.read(RecordBlock, task.block), item - task.first
     return task, block, column, pivots[block.pivots + block.rows + column] - 1
 
 

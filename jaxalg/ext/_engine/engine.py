@@ -10,7 +10,7 @@ import numpy as np
 from jaxalg._backend import outside_tracing, place_for_warps
 from jaxalg.ext._engine.maps import Equation, Piece, Pivots, Sum
 from jaxalg.ext._engine.memory import BYTES_PER_LINE, Full
-from jaxalg.ext._engine.solver import Solver
+from jaxalg.ext._engine.solver import Eliminator
 from jaxalg.steenrod import Subalgebra
 from jaxalg.steenrod._core import window_of
 
@@ -42,31 +42,31 @@ class Engine:
         guess = 4 * int(window_of(algebra).dimensions[: highest_degree + 1].max()) ** 2
         guess = guess * min(filtration, BROAD) ** 3 // BROAD**3
         self._lines = min(max(2 ** guess.bit_length(), FEWEST_LINES), self._most)
-        self._solver: Solver | None = None
+        self._solver: Eliminator | None = None
         self._calls = 0
 
     def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
         """For each piece, where the vectors of its image can begin, and those of its kernel."""
-        return self._run(Solver.pivots, pieces)
+        return self._run(Eliminator.pivots, pieces)
 
     def solve(self, equations: Sequence[Equation]) -> list[np.ndarray]:
         """The x of each equation. One without a solution raises `ArithmeticError`."""
-        return self._run(Solver.solve, equations)
+        return self._run(Eliminator.solve, equations)
 
     def apply(self, sums: Sequence[Sum]) -> list[np.ndarray]:
         """The value of each sum."""
-        return self._run(Solver.apply, sums)
+        return self._run(Eliminator.apply, sums)
 
     def halve(self, sums: Sequence[Sum]) -> list[np.ndarray]:
         """Half of each sum, when it is taken mod 4 and without twists.
 
         A sum that is not even raises `ArithmeticError`.
         """
-        return self._run(Solver.halve, sums)
+        return self._run(Eliminator.halve, sums)
 
     @outside_tracing()
     def _run(
-        self, verb: Callable[[Solver, Sequence[Job]], list[Result]], jobs: Sequence[Job]
+        self, verb: Callable[[Eliminator, Sequence[Job]], list[Result]], jobs: Sequence[Job]
     ) -> list[Result]:
         """When the memory is full, start again in fresh memory, and at last with half the jobs."""
         if not jobs:
@@ -75,7 +75,7 @@ class Engine:
             try:
                 if self._solver is None:
                     self._calls = 0
-                    self._solver = Solver(self._algebra, self._highest_degree, self._lines)
+                    self._solver = Eliminator(self._algebra, self._highest_degree, self._lines)
                 results = verb(self._solver, jobs)
                 self._calls += 1
                 return results

@@ -18,7 +18,7 @@ from jaxalg._backend import Threads, place_for_warps
 from jaxalg.ext._engine import programs
 from jaxalg.ext._engine.reader import Windows
 from jaxalg.ext._engine.records import LINE, CorrectPlan, ReducePlan, lines_of
-from jaxalg.steenrod._core import Tables
+from jaxalg.steenrod._core import MilnorTables
 
 BYTES_PER_LINE = 22  # of matrices, with their part of the other arrays
 LONG = 32  # chunks, in a long transfer
@@ -55,7 +55,7 @@ _get = jax.jit(lax.dynamic_slice_in_dim, static_argnums=2)
 class Memory:
     """`lines` of matrices, and a quarter as many records, pivots and words of vectors."""
 
-    def __init__(self, lines: int, tables: Tables, windows: Windows) -> None:
+    def __init__(self, lines: int, tables: MilnorTables, windows: Windows) -> None:
         self._threads, device = place_for_warps()
         zero, *self._tables = jax.device_put((np.int32(0), tables, windows), device)
         self.records, self.matrices, self.pivots, self.vectors = _zeros(lines, zero)

@@ -9,7 +9,7 @@ A matrix's `mask` holds the sums, and its `shared` twice the carries plus that p
 import functools
 import itertools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -23,7 +23,7 @@ from jaxalg.ext._engine.reader import Reader, packed
 from jaxalg.ext._engine.records import Run, Value
 from jaxalg.steenrod._core import (
     GUARDS,
-    Matrix,
+    MilnorMatrix,
     Packed,
     add,
     count_matrices,
@@ -35,29 +35,31 @@ from jaxalg.steenrod._core import (
 TWO_CARRIES = 4  # as `shared`, from which a coefficient is zero
 
 
-class Planes(NamedTuple):
+class BitPlanes(NamedTuple):
     """32 numbers mod 4, with a bit in each word."""
 
     ones: jax.Array
     twos: jax.Array
 
-    def plus(self, other: "Planes") -> "Planes":
-        return Planes(self.ones ^ other.ones, self.twos ^ other.twos ^ (self.ones & other.ones))
+    def plus(self, other: "BitPlanes") -> "BitPlanes":
+        return BitPlanes(self.ones ^ other.ones, self.twos ^ other.twos ^ (self.ones & other.ones))
 
-    def times(self, other: "Planes") -> "Planes":
-        return Planes(self.ones & other.ones, (self.ones & other.twos) ^ (self.twos & other.ones))
+    def times(self, other: "BitPlanes") -> "BitPlanes":
+        return BitPlanes(
+            self.ones & other.ones, (self.ones & other.twos) ^ (self.twos & other.ones)
+        )
 
 
 class Binomials(NamedTuple):
-    """Tables of `Planes`, whose two words are neighbours in a row.
+    """Tables of `BitPlanes`, whose two words are neighbours in a row.
 
     Attributes:
         pascal: number x of [m, n] is the binomial coefficient of n + x over m.
         adem: number x of [r, s] is the coefficient of Sq(r + s - 3x, x) in Sq(r) Sq(s).
     """
 
-    pascal: Any
-    adem: Any
+    pascal: Ref
+    adem: Ref
 
 
 @functools.cache
@@ -91,7 +93,7 @@ def _everywhere(bit: jax.Array) -> jax.Array:
     return jnp.uint32(0) - bit.astype(jnp.uint32)
 
 
-Emit = Callable[[jax.Array, Packed, Planes], None]
+Emit = Callable[[jax.Array, Packed, BitPlanes], None]
 
 
 def act_mod_4(
@@ -102,7 +104,7 @@ def act_mod_4(
     matrices, zero = count_matrices(reader.tables, r, degree), [jnp.uint32(0)] * 2
     join = functools.partial(_join, reader.threads)
 
-    def meet_runs(matrix: Matrix) -> None:
+    def meet_runs(matrix: MilnorMatrix) -> None:
         def meet_run(k: jax.Array, _: None) -> None:
             run = reader.read(Run, value + 1 + k)
             low, high = subtract(packed(run), matrix.sums)
@@ -117,11 +119,11 @@ def act_mod_4(
 
         warp.by_lanes(runs * (matrix.shared < TWO_CARRIES).astype(jnp.int32), meet_run, None)
 
-    def complete(matrix: Matrix, _: None) -> None:
+    def complete(matrix: MilnorMatrix, _: None) -> None:
         def choose(x: jax.Array, _: None) -> None:
             """x[1, 2] = x."""
             mask, shared = join(matrix.mask, matrix.shared, add(zero, 2, x))
-            meet_runs(Matrix(add(matrix.sums, 1, x), mask, matrix.left - 4 * x, shared))
+            meet_runs(MilnorMatrix(add(matrix.sums, 1, x), mask, matrix.left - 4 * x, shared))
 
         most = jnp.minimum(matrix.left >> 2, divide(degree, 3)[0] - exponent(matrix.sums, 1))
         loop(most + 1, choose, None)
@@ -134,11 +136,13 @@ def act_mod_4(
     stride(0, matrices, warp.lanes, try_matrices, None)
 
 
-def _times_run(reader: Reader, binomials: Binomials, matrix: Matrix, run: Run, emit: Emit) -> None:
+def _times_run(
+    reader: Reader, binomials: Binomials, matrix: MilnorMatrix, run: Run, emit: Emit
+) -> None:
     """The matrix has all but the first two antidiagonals. Term b and x[1, 1] = x settle those."""
 
-    def look_up(table: Ref, i: jax.Array, j: jax.Array) -> Planes:
-        return Planes(*reader.threads.load(table, (i, 2 * j), 2))
+    def look_up(table: Ref, i: jax.Array, j: jax.Array) -> BitPlanes:
+        return BitPlanes(*reader.threads.load(table, (i, 2 * j), 2))
 
     s1, s2 = (exponent(packed(run), k) - exponent(matrix.sums, k) for k in range(2))
     # Only terms count that have s1 - 3b >= 0 and s2 + b >= 0. The first of them becomes term 0.
@@ -151,7 +155,7 @@ def _times_run(reader: Reader, binomials: Binomials, matrix: Matrix, run: Run, e
     present &= _everywhere((skipped < WORD) & (s1 >= 0))
 
     is_odd = matrix.shared < 2
-    scalar = Planes(present & _everywhere(is_odd), present & _everywhere(matrix.shared > 0))
+    scalar = BitPlanes(present & _everywhere(is_odd), present & _everywhere(matrix.shared > 0))
     last_row = binomials.pascal.shape[0] - 1  # which only a run with no terms present can pass
     terms = scalar.times(look_up(binomials.pascal, *(jnp.minimum(x, last_row) for x in (m2, t2))))
     nonzero = terms.ones | terms.twos
@@ -159,18 +163,18 @@ def _times_run(reader: Reader, binomials: Binomials, matrix: Matrix, run: Run, e
     def to_word(r2: jax.Array, _: None) -> None:
         """The 32 results from the second exponent r2 = t2 + b + x on."""
 
-        def add_term(state: tuple[jax.Array, Planes]) -> tuple[jax.Array, Planes]:
+        def add_term(state: tuple[jax.Array, BitPlanes]) -> tuple[jax.Array, BitPlanes]:
             b, others = pop_highest(state[0])
             x, shift = jnp.maximum(r2 - t2 - b, 0), jnp.maximum(t2 + b - r2, 0)
             r, s = matrix.left - 2 * x, s1 - 3 * b - x
             counts = _everywhere(((r | s) >= 0) & (shift < WORD))
             first = look_up(binomials.adem, jnp.maximum(r, 0), jnp.maximum(s, 0))
-            first = Planes(*((y & counts) << place_of(shift).astype(jnp.uint32) for y in first))
+            first = BitPlanes(*((y & counts) << place_of(shift).astype(jnp.uint32) for y in first))
             second = look_up(binomials.pascal, t2 + b, r2)
-            own = Planes(*(_everywhere(bit_at(y, b.astype(jnp.uint32))) for y in terms))
+            own = BitPlanes(*(_everywhere(bit_at(y, b.astype(jnp.uint32))) for y in terms))
             return others, state[1].plus(first.times(second).times(own))
 
-        start = nonzero, Planes(jnp.uint32(0), jnp.uint32(0))
+        start = nonzero, BitPlanes(jnp.uint32(0), jnp.uint32(0))
         total = lax.while_loop(lambda s: s[0] != 0, add_term, start)[1]
         outer = [matrix.mask[0] & jnp.uint32(OUTER), matrix.mask[1]]
         first = add(add(outer, 0, matrix.left + s1 + 3 * (t2 - r2)), 1, r2)

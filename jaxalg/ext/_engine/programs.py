@@ -13,9 +13,9 @@ from jaxalg.ext._engine.mod_4_gpu import binomial_tables
 from jaxalg.ext._engine.reader import Reader, Windows
 from jaxalg.ext._engine.records import CorrectPlan, Level, PanelRows, ReducePlan
 from jaxalg.ext._engine.reduce_gpu import PANEL, ext_build, ext_panel, ext_update
-from jaxalg.steenrod._core import Tables
+from jaxalg.steenrod._core import MilnorTables
 
-Fixed = tuple[jax.Array, Tables, Windows]  # the records, and the tables that go with them
+Fixed = tuple[jax.Array, MilnorTables, Windows]  # the records, and the tables that go with them
 
 
 def _launch(

@@ -9,7 +9,7 @@ from jax import lax
 from jaxalg._backend import Ref, Threads
 from jaxalg._bits import place_of, word_of
 from jaxalg.ext._engine.records import LINE, RUNS, Generator, Run, SpaceHeader, Task, lines_of
-from jaxalg.steenrod._core import Packed, Tables, add, exponent, rank, unrank
+from jaxalg.steenrod._core import MilnorTables, Packed, add, exponent, rank, unrank
 
 R = TypeVar("R", bound=tuple[Any, ...])
 
@@ -34,7 +34,7 @@ class Reader(NamedTuple):
 
     threads: Threads
     records: Ref
-    tables: Tables
+    tables: MilnorTables
     windows: Windows
 
     def read(self, kind: type[R], address: jax.Array) -> R:

@@ -13,7 +13,14 @@ from jaxalg._backend import Ref, Threads, Warp, divide, loop, stride, when
 from jaxalg._bits import WORD, pop_highest, unit
 from jaxalg.ext._engine.action_gpu import act
 from jaxalg.ext._engine.reader import Reader, along_run, word_in_row
-from jaxalg.ext._engine.records import LINE, LINE_BITS, Block, BlockEntry, ListHeader, SpaceHeader
+from jaxalg.ext._engine.records import (
+    LINE,
+    LINE_BITS,
+    BlockEntry,
+    ListHeader,
+    RecordBlock,
+    SpaceHeader,
+)
 from jaxalg.steenrod._core import Packed, exponent
 
 PANEL = WORD  # rows that are reduced among themselves, and then applied to the others in one pass
@@ -24,7 +31,7 @@ def ext_build(warp: Warp, reader: Reader, columns: jax.Array, matrices: Ref) -> 
 
     def one_column(item: jax.Array) -> None:
         entry, _ = reader.find(BlockEntry, columns, item)
-        block, column = reader.read(Block, entry.block), item - entry.first
+        block, column = reader.read(RecordBlock, entry.block), item - entry.first
         window = reader.read(SpaceHeader, block.target).window
         signature = [reader.windows.below[window, k].astype(jnp.uint32) for k in range(2)]
         r1_steps, r2_steps = (reader.tables.disjoint[exponent(signature, k)] for k in range(2))
@@ -55,7 +62,7 @@ def ext_panel(
     threads, top = reader.threads, panel * PANEL
 
     def one_block(k: jax.Array, _: None) -> None:
-        block = reader.read(Block, reader.read(BlockEntry, rows + 1 + k).block)
+        block = reader.read(RecordBlock, reader.read(BlockEntry, rows + 1 + k).block)
         height = jnp.minimum(PANEL, block.rows - top)
         taken = block.matrix + block.rows * block.lines
 
@@ -117,7 +124,7 @@ def ext_update(
 
     def one_row(item: jax.Array) -> None:
         entry, _ = reader.find(BlockEntry, rows, item)
-        block, row = reader.read(Block, entry.block), item - entry.first
+        block, row = reader.read(RecordBlock, entry.block), item - entry.first
         start = block.matrix + row * block.lines
 
         def look(k: jax.Array, chosen: jax.Array) -> jax.Array:
@@ -140,7 +147,7 @@ def ext_update(
 def _add_rows(
     warp: Warp,
     threads: Threads,
-    block: Block,
+    block: RecordBlock,
     row: jax.Array,
     top: jax.Array,
     chosen: jax.Array,

@@ -23,7 +23,7 @@ def starts_of(sizes: np.ndarray | Sequence[int]) -> np.ndarray:
     return starts
 
 
-class Runs:
+class MilnorRuns:
     """The runs of an algebra, tabulated as far as they are asked for."""
 
     def __init__(self, algebra: Subalgebra) -> None:
@@ -93,4 +93,4 @@ class Runs:
         return vector
 
 
-runs_of = functools.cache(Runs)
+runs_of = functools.cache(MilnorRuns)

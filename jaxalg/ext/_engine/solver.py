@@ -15,12 +15,12 @@ from jaxalg.ext._engine.reader import Windows
 from jaxalg.ext._engine.records import (
     LINE_BITS,
     RUNS,
-    Block,
     BlockEntry,
     CorrectPlan,
     Image,
     Level,
     PanelRows,
+    RecordBlock,
     ReducePlan,
     Seed,
     System,
@@ -29,7 +29,7 @@ from jaxalg.ext._engine.records import (
 )
 from jaxalg.ext._engine.reduce_gpu import PANEL
 from jaxalg.ext._engine.runs import runs_of, starts_of
-from jaxalg.ext._engine.store import Space, Store
+from jaxalg.ext._engine.store import GradedPiece, Store
 from jaxalg.steenrod import Subalgebra
 from jaxalg.steenrod._core import counts, pack_exponents, tables
 
@@ -43,7 +43,7 @@ def _systems_of(equations: Sequence[Equation]) -> list[list[Equation]]:
     return groups
 
 
-class Solver:
+class Eliminator:
     """The verbs of `Engine`, in memory of one size, for lists that are not empty.
 
     What it has put on the device stays there: values, spaces and reduced blocks.
@@ -59,7 +59,7 @@ class Solver:
         degrees = 256 if highest_degree < 256 else 512
         self._memory = Memory(lines, tables(degrees), Windows._make(arrays))
         self._store = Store(self._memory, runs, [window.dimensions for window in windows])
-        self._blocks: dict[Piece, tuple[int, Block]] = {}
+        self._blocks: dict[Piece, tuple[int, RecordBlock]] = {}
 
     def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
         blocks = [block for _, block in self._reduced(pieces)]
@@ -127,12 +127,12 @@ class Solver:
     def _write_systems(self, systems: System) -> np.ndarray:
         return self._memory.write(systems) + lines_of(System) * np.arange(len(systems.x))
 
-    def _whole(self, f: FreeMap | None, degree: int) -> Space:
+    def _whole(self, f: FreeMap | None, degree: int) -> GradedPiece:
         """The vectors of a degree, in the source of a map."""
         assert f is not None
         return self._store.space(f, degree, RUNS, f.below(degree + 1))
 
-    def _place(self, piece: Piece) -> tuple[int, Block]:
+    def _place(self, piece: Piece) -> tuple[int, RecordBlock]:
         """Make room for a piece's block. Returns its address too."""
         d, degree, window = piece.d, piece.degree, 1 + PROFILES.index(piece.profile)
         assert d.target is not None
@@ -142,10 +142,10 @@ class Solver:
         rows, columns, lines = target.size, source.size, ceil_div(source.size, LINE_BITS)
         matrix = self._memory.reserve("matrices", (rows + 1) * lines)
         pivots = self._memory.reserve("pivots", rows + columns)
-        block = Block(source.address, target.address, rows, columns, matrix, lines, pivots)
+        block = RecordBlock(source.address, target.address, rows, columns, matrix, lines, pivots)
         return self._memory.write(block), block
 
-    def _reduced(self, pieces: Sequence[Piece]) -> list[tuple[int, Block]]:
+    def _reduced(self, pieces: Sequence[Piece]) -> list[tuple[int, RecordBlock]]:
         new = {p: self._place(p) for p in dict.fromkeys(pieces) if p not in self._blocks}
         self._blocks |= new
         # The tallest come first, so that those which still have a panel are a prefix.

@@ -18,16 +18,16 @@ from jaxalg.ext._engine.records import (
     SpaceHeader,
     Task,
 )
-from jaxalg.ext._engine.runs import Runs, starts_of
+from jaxalg.ext._engine.runs import MilnorRuns, starts_of
 from jaxalg.steenrod._core import pack_exponents, padded
 
 
-class Space(NamedTuple):
+class GradedPiece(NamedTuple):
     address: int
     size: int
 
 
-class Stored(NamedTuple):
+class StoredValue(NamedTuple):
     """A `Value` record."""
 
     address: int
@@ -37,11 +37,13 @@ class Stored(NamedTuple):
 class Store:
     """Each method gives addresses, and writes what is not there yet."""
 
-    def __init__(self, memory: Memory, runs: Runs, dimensions: list[np.ndarray]) -> None:
+    def __init__(self, memory: Memory, runs: MilnorRuns, dimensions: list[np.ndarray]) -> None:
         self._memory, self._runs, self._dimensions = memory, runs, dimensions
-        self._zero = Stored(memory.write(Address(0)), 0)  # a line of zeros is a value without runs
-        self.values: dict[FreeMap, list[Stored]] = collections.defaultdict(list)
-        self._spaces: dict[tuple[FreeMap, int, int, int], Space] = {}
+        self._zero = StoredValue(
+            memory.write(Address(0)), 0
+        )  # a line of zeros is a value without runs
+        self.values: dict[FreeMap, list[StoredValue]] = collections.defaultdict(list)
+        self._spaces: dict[tuple[FreeMap, int, int, int], GradedPiece] = {}
         self._maps: dict[tuple[FreeMap, int], int] = {}
         self._twists: dict[tuple[Twist, ...], int] = {}
 
@@ -59,7 +61,7 @@ class Store:
             lines, starts = self._runs.records(target.layout(degree), vectors)
             addresses, runs = self._memory.write(lines) + starts, np.diff(starts) - 1
             for (f, k), *value in zip(places, addresses.tolist(), runs.tolist(), strict=False):
-                self.values[f][k] = Stored(*value)
+                self.values[f][k] = StoredValue(*value)
 
     def _addresses(self, f: FreeMap, count: int) -> list[int]:
         self.add_values({f: count})
@@ -70,13 +72,13 @@ class Store:
             self._maps[key] = self._memory.write(Address(self._addresses(*key)))
         return self._maps[key]
 
-    def space(self, f: FreeMap, degree: int, window: int, count: int) -> Space:
+    def space(self, f: FreeMap, degree: int, window: int, count: int) -> GradedPiece:
         if (key := (f, degree, window, count)) not in self._spaces:
             degrees = f.operation_degrees(degree, count)
             starts = starts_of(self._dimensions[window][degrees])
             generators = Generator(starts[:-1], degrees, self._addresses(f, count))
             address = self._memory.write(SpaceHeader(count, starts[-1], window), generators)
-            self._spaces[key] = Space(address, int(starts[-1]))
+            self._spaces[key] = GradedPiece(address, int(starts[-1]))
         return self._spaces[key]
 
     def twists(self, twists: tuple[Twist, ...]) -> int:

@@ -16,7 +16,7 @@ from jaxalg.steenrod import A, Subalgebra, dimension, index
 from jaxalg.steenrod._core import (
     MAX_DEGREE,
     Exponents,
-    Term,
+    WrittenTerm,
     degree_of,
     evaluate,
     window_of,
@@ -209,7 +209,7 @@ def _read_action(
     line: str, degrees: dict[str, int], algebra: Subalgebra
 ) -> tuple[Exponents, str, list[str]]:
     match [read_sum(side, degrees) for side in line.split("=")]:
-        case [[Term(True, (r,), source)], targets] if not any(x.word for x in targets):
+        case [[WrittenTerm(True, (r,), source)], targets] if not any(x.word for x in targets):
             pass
         case _:
             raise ValueError("expected one operation on a cell and a sum of cells: 'Sq2 x = y + z'")

@@ -1,24 +1,25 @@
-"""What a resolution asks of a module."""
+"""Modules, and new ones from old. Each finds its action when it is asked, so it may be infinite."""
 
-import abc
 import dataclasses
 import functools
-import math
+import itertools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._values import is_zero
+from jaxalg.ext._modules.action import Action
 from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import Exponents, degree_of, window_of
+from jaxalg.steenrod._core import Exponents, window_of
 
 FARTHEST = 10**6  # degree of a cell
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
-class Module(abc.ABC):
+class Module(Action):
     """A left module over the Steenrod algebra or a subalgebra, such as a spectrum's cohomology.
 
     `sphere`, `projective_space`, `cell_module` and `load_module` make one.
@@ -33,98 +34,6 @@ class Module(abc.ABC):
         >>> space.name, space.algebra, space.bottom, space.top
         ('RP(1, 4)', A(), 1, 4)
     """
-
-    algebra: Subalgebra
-    name: str = dataclasses.field(compare=False)
-
-    @property
-    @abc.abstractmethod
-    def bottom(self) -> int:
-        """It is zero below this degree."""
-
-    @property
-    @abc.abstractmethod
-    def top(self) -> int | None:
-        """It is zero above this degree, or this is None."""
-
-    @abc.abstractmethod
-    def dimension(self, degree: int) -> int:
-        """The size of one degree.
-
-        Args:
-            degree: any integer.
-
-        Returns:
-            The number of basis elements there.
-
-        Examples:
-            >>> from jaxalg import ext
-            >>> [ext.projective_space(1, 2).dimension(degree) for degree in range(4)]
-            [0, 1, 1, 0]
-        """
-
-    def basis(self, degree: int) -> list[str]:
-        """The names of the basis elements of a degree, by which maps and homotopies are given.
-
-        Args:
-            degree: any integer.
-
-        Returns:
-            Those of the cells, or names that are made from those of the module's parts.
-
-        Examples:
-            >>> from jaxalg import ext
-            >>> moore = ext.projective_space(1, 2)
-            >>> moore.basis(2), moore.tensor(moore).basis(3), moore.dual().basis(-1)
-            (['x2'], ['x1.x2', 'x2.x1'], ["x1'"])
-        """
-        degree = static_int("the degree", degree, None)
-        return self._names(degree) if self.dimension(degree) else []
-
-    @abc.abstractmethod
-    def _names(self, degree: int) -> list[str]:
-        """`basis`, for a degree that is not empty."""
-
-    @property
-    def _last_named(self) -> float:
-        """Above this degree, the names are only those of operations on lower elements."""
-        return math.inf if self.top is None else self.top
-
-    def _require_action(self, purpose: str) -> None:  # noqa: B027, as only a cofiber objects
-        """Refuse what needs more than a resolution."""
-
-    @abc.abstractmethod
-    def _derive_action(self, n: int, degree: int) -> np.ndarray:
-        """`_action`, where n is positive and neither of the module's degrees is empty."""
-
-    @functools.cached_property
-    def _known_actions(self) -> dict[tuple[int, int], np.ndarray]:
-        return {}
-
-    def _action(self, n: int, degree: int) -> np.ndarray:
-        """uint8[k, i, j]: the coefficient of element j in `algebra.basis(n)[k]` times element i."""
-        if n == 0:
-            return np.eye(self.dimension(degree), dtype=np.uint8)[None]
-        if not (zero := self._zero_action(n, degree)).size:
-            return zero
-        if (n, degree) not in self._known_actions:
-            self._known_actions[n, degree] = self._derive_action(n, degree)
-        return self._known_actions[n, degree]
-
-    def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
-        """The matrix of one basis element of the algebra."""
-        return self._action(degree_of(r), degree)[window_of(self.algebra).place(r)]
-
-    def _zero_action(self, n: int, degree: int) -> np.ndarray:
-        shape = self.algebra.dimension(n), self.dimension(degree), self.dimension(degree + n)
-        return np.zeros(shape, np.uint8)
-
-    def _may_need_generators(self, degree: int) -> bool:
-        return self.dimension(degree) > 0
-
-    def _may_need_relations(self, degree: int) -> bool:
-        """The actions of the algebra's generators present any module."""
-        return any(self.dimension(degree - degree_of(r)) for r in self.algebra.generators())
 
     def shift(self, degrees: int) -> "Module":
         """The suspension.
@@ -144,8 +53,6 @@ class Module(abc.ABC):
             <Module Sigma^3 S over A(), in degrees 3 to 3>
         """
         by = static_int("the shift", degrees, -FARTHEST, FARTHEST)
-        from jaxalg.ext._modules.constructions import Shift
-
         return Shift(self.algebra, f"Σ^{by} {self.name}", self, by) if by else self
 
     def dual(self) -> "Module":
@@ -167,9 +74,7 @@ class Module(abc.ABC):
             raise ValueError(
                 f"only a module with a top degree has a dual, and {self._plain_name} has none"
             )
-        from jaxalg.ext._modules.constructions import Dual
-
-        return Dual(self.algebra, f"D({self.name})", self)
+        return DualModule(self.algebra, f"D({self.name})", self)
 
     def tensor(self, other: "Module") -> "Module":
         """The tensor product with the diagonal action, as for a smash product.
@@ -190,8 +95,6 @@ class Module(abc.ABC):
             2
         """
         self._check_partner(other, "factors", "a tensor product")
-        from jaxalg.ext._modules.constructions import Tensor
-
         return Tensor(self.algebra, f"{self.name} ⊗ {other.name}", self, other)
 
     def direct_sum(self, other: "Module") -> "Module":
@@ -212,8 +115,6 @@ class Module(abc.ABC):
             ['L.x0', 'R.x0']
         """
         self._check_partner(other, "summands", "a direct sum")
-        from jaxalg.ext._modules.constructions import DirectSum
-
         return DirectSum(self.algebra, f"{self.name} ⊕ {other.name}", self, other)
 
     def __add__(self, other: "Module") -> "Module":
@@ -252,8 +153,6 @@ class Module(abc.ABC):
         self._require_action("a change of algebra")
         if not algebra <= self.algebra:
             raise ValueError(f"{algebra} does not lie in the algebra of {self}")
-        from jaxalg.ext._modules.constructions import Restriction
-
         return self if algebra == self.algebra else Restriction(algebra, self.name, self)
 
     def named(self, name: str) -> "Module":
@@ -296,3 +195,198 @@ def check_algebra(algebra: Any) -> None:
 def check_module(name: str, module: Any, purpose: str) -> None:
     require_type(name, module, Module, "build it with ext.cell_module or ext.load_module")
     module._require_action(purpose)
+
+
+def _splittings(
+    algebra: Subalgebra, n: int, i: int, left: np.ndarray, right: np.ndarray
+) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    """The coproduct's terms of degrees i and n - i, where both factors' actions are nonzero.
+
+    For each left factor: the operations that have it, and the matching right factors.
+    """
+    window = window_of(algebra)
+    rights = np.flatnonzero(right.any(axis=(1, 2)))
+    if rights.size:
+        first, second = window.exponents(i), window.exponents(n - i)[rights]
+        for k in np.flatnonzero(left.any(axis=(1, 2))).tolist():
+            inside = window.holds(first[k] + second)
+            yield k, window.indices(first[k] + second[inside]), rights[inside]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Shift(Module):
+    inner: Module
+    by: int
+
+    @property
+    def bottom(self) -> int:
+        return self.inner.bottom + self.by
+
+    @property
+    def top(self) -> int | None:
+        return None if self.inner.top is None else self.inner.top + self.by
+
+    def dimension(self, degree: int) -> int:
+        return self.inner.dimension(degree - self.by)
+
+    def _names(self, degree: int) -> list[str]:
+        return self.inner.basis(degree - self.by)
+
+    @property
+    def _last_named(self) -> float:
+        return self.inner._last_named + self.by
+
+    def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
+        return self.inner._action_of(r, degree - self.by)
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        return self.inner._action(n, degree - self.by)
+
+    def _may_need_generators(self, degree: int) -> bool:
+        return self.inner._may_need_generators(degree - self.by)
+
+    def _may_need_relations(self, degree: int) -> bool:
+        return self.inner._may_need_relations(degree - self.by)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Restriction(Module):
+    inner: Module
+
+    @property
+    def bottom(self) -> int:
+        return self.inner.bottom
+
+    @property
+    def top(self) -> int | None:
+        return self.inner.top
+
+    def dimension(self, degree: int) -> int:
+        return self.inner.dimension(degree)
+
+    def _names(self, degree: int) -> list[str]:
+        return self.inner.basis(degree)
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        kept = window_of(self.inner.algebra).indices(window_of(self.algebra).exponents(n))
+        return self.inner._action(n, degree)[kept]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class DualModule(Module):
+    inner: Module
+
+    @property
+    def bottom(self) -> int:
+        assert self.inner.top is not None
+        return -self.inner.top
+
+    @property
+    def top(self) -> int:
+        return -self.inner.bottom
+
+    def dimension(self, degree: int) -> int:
+        return self.inner.dimension(-degree)
+
+    def _names(self, degree: int) -> list[str]:
+        return [f"{name}'" for name in self.inner.basis(-degree)]
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        """The transposed action of the conjugates, from the equation that defines them."""
+        action = self._zero_action(n, degree)
+        for i in range(n):
+            left, right = self._action(i, degree), self.inner._action(n - i, -degree - n)
+            for k, operations, rights in _splittings(self.algebra, n, i, left, right):
+                action[operations] ^= (left[k] @ right[rights].mT) & 1
+        return action
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Tensor(Module):
+    """Its basis is ordered by the left degree, the left element, and then the right one."""
+
+    left: Module
+    right: Module
+
+    @property
+    def bottom(self) -> int:
+        return self.left.bottom + self.right.bottom
+
+    @property
+    def top(self) -> int | None:
+        if self.left.top is None or self.right.top is None:
+            return None
+        return self.left.top + self.right.top
+
+    @functools.cached_property
+    def _known_parts(self) -> dict[int, dict[int, slice]]:
+        return {}
+
+    def _parts(self, degree: int) -> dict[int, slice]:
+        """Where the elements of each left degree lie."""
+        if degree not in self._known_parts:
+            low, high = self.left.bottom, degree - self.right.bottom
+            low = low if self.right.top is None else max(low, degree - self.right.top)
+            high = high if self.left.top is None else min(high, self.left.top)
+            lefts = range(low, high + 1)
+            sizes = (self.left.dimension(d) * self.right.dimension(degree - d) for d in lefts)
+            bounds = itertools.pairwise(itertools.accumulate(sizes, initial=0))
+            parts = zip(lefts, bounds, strict=True)
+            self._known_parts[degree] = {d: slice(a, b) for d, (a, b) in parts if a < b}
+        return self._known_parts[degree]
+
+    def dimension(self, degree: int) -> int:
+        return sum(part.stop - part.start for part in self._parts(degree).values())
+
+    def _names(self, degree: int) -> list[str]:
+        factors = ((self.left.basis(d), self.right.basis(degree - d)) for d in self._parts(degree))
+        return [f"{x}.{y}" for lefts, rights in factors for x in lefts for y in rights]
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        action = self._zero_action(n, degree)
+        for d, sources in self._parts(degree).items():
+            for e, targets in self._parts(degree + n).items():
+                if 0 <= (i := e - d) <= n:
+                    left, right = self.left._action(i, d), self.right._action(n - i, degree - d)
+                    for k, operations, rights in _splittings(self.algebra, n, i, left, right):
+                        action[operations, sources, targets] ^= np.kron(
+                            left[k][None], right[rights]
+                        )
+        return action
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class DirectSum(Module):
+    """In each degree, the left elements come first."""
+
+    left: Module
+    right: Module
+
+    @property
+    def bottom(self) -> int:
+        return min(self.left.bottom, self.right.bottom)
+
+    @property
+    def top(self) -> int | None:
+        if self.left.top is None or self.right.top is None:
+            return None
+        return max(self.left.top, self.right.top)
+
+    def dimension(self, degree: int) -> int:
+        return self.left.dimension(degree) + self.right.dimension(degree)
+
+    def _names(self, degree: int) -> list[str]:
+        sides = ("L", self.left), ("R", self.right)
+        return [f"{side}.{name}" for side, part in sides for name in part.basis(degree)]
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        action, left = self._zero_action(n, degree), self.left._action(n, degree)
+        _, rows, columns = left.shape
+        action[:, :rows, :columns], action[:, rows:, columns:] = left, self.right._action(n, degree)
+        return action
+
+    def _may_need_generators(self, degree: int) -> bool:
+        return any(part._may_need_generators(degree) for part in (self.left, self.right))
+
+    def _may_need_relations(self, degree: int) -> bool:
+        return any(part._may_need_relations(degree) for part in (self.left, self.right))

@@ -11,8 +11,7 @@ import numpy as np
 from jaxalg._checks import require_type
 from jaxalg._files import replacing
 from jaxalg.ext._modules.cofiber import Cofiber
-from jaxalg.ext._modules.constructions import Restriction, Shift
-from jaxalg.ext._modules.module import Module
+from jaxalg.ext._modules.module import Module, Restriction, Shift
 from jaxalg.ext._modules.presented import Presented
 from jaxalg.ext._modules.projective import Projective
 from jaxalg.ext._modules.text import MAX_GENERATORS, check_width

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxalg._checks import static_int
 from jaxalg.ext._modules.module import FARTHEST, Module
-from jaxalg.steenrod._core import MAX_DEGREE, Term, degree_of, read_term, window_of, written
+from jaxalg.steenrod._core import MAX_DEGREE, WrittenTerm, degree_of, read_term, window_of, written
 
 WIDEST = 128  # degrees between the lowest generator and the highest generator or relation
 MOST_NAMES = 2**12  # that are searched, since a module may go on for ever
@@ -66,7 +66,7 @@ def lines_of(name: str, lines: Any) -> list[str]:
     return [line for line in lines if line.strip()]
 
 
-def read_sum(text: str, degrees: Mapping[str, int]) -> list[Term]:
+def read_sum(text: str, degrees: Mapping[str, int]) -> list[WrittenTerm]:
     """The terms, each of which ends in a generator. A bare 0 is no term."""
     terms = [read_term(part, degrees) for part in text.split("+") if part.strip() != "0"]
     for term in terms:

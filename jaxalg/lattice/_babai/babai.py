@@ -8,13 +8,12 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import choose, jit, merge_batches, with_batch
+from jaxalg._types import ArrayLike
 from jaxalg.lattice import _exact
-from jaxalg.lattice._babai.approach import Approach, come_nearer, one_pass, reach
+from jaxalg.lattice._babai.far import Approach, come_nearer, one_pass, reach
+from jaxalg.lattice._babai.near.remainder import is_plain, squared_length, vector_of, widest
 from jaxalg.lattice._babai.pending import correct_rows, only_if
 from jaxalg.lattice._babai.projected import coordinates_of, solve_measured
-from jaxalg.lattice._babai.refine import refine
-from jaxalg.lattice._babai.remainder import is_plain, squared_length, vector_of, widest
-from jaxalg.lattice._babai.settle_gpu import settle
 from jaxalg.lattice._babai.step import Box
 from jaxalg.lattice._babai.targets import (
     as_box,
@@ -24,6 +23,8 @@ from jaxalg.lattice._babai.targets import (
     is_solvable,
     is_usable,
 )
+from jaxalg.lattice._babai.ties.refine import refine
+from jaxalg.lattice._babai.ties.settle_gpu import settle
 from jaxalg.lattice._basis.prepared import PreparedBasis, checked_last
 from jaxalg.lattice._exact import (
     LARGEST,
@@ -64,9 +65,18 @@ class Nearest(NamedTuple):
 
 
 def babai(
-    prepared: PreparedBasis, targets: Any, *, last: int | None = None, bounds: Any = None
+    prepared: PreparedBasis, targets: ArrayLike, *, last: int | None = None, bounds: Any = None
 ) -> Nearest:
     """The lattice vector that the nearest plane algorithm finds for each target. Ties go to even.
+
+    The coefficients are those of exact arithmetic, but a coordinate within about 2**-47 s of a half
+    counts as a tie. Here s is the largest coordinate that a vector of the residual's size could
+    have. With `last=k`, it is about k times the largest coordinate or coefficient. If a coordinate
+    falls in a tie that is wider than 2**-16, `ok` is false.
+
+    The vector is exact for an integer basis. For a real one it is rounded to float64, and the
+    residual inherits that error, so s counts an eighth of the target as part of the residual. The
+    norm adds its terms in order, so its relative error is at most d 2**-53.
 
     Args:
         prepared: from `prepare`, for a basis of shape (n, d).
@@ -102,7 +112,9 @@ def babai(
 
 
 @jit("last")
-def _babai(prepared: PreparedBasis, targets: Any, bounds: Box | None, last: int | None) -> Nearest:
+def _babai(
+    prepared: PreparedBasis, targets: ArrayLike, bounds: Box | None, last: int | None
+) -> Nearest:
     p, smooth = lax.stop_gradient(prepared)._whole(last), as_rows(targets)
     batch, rows = targets.shape[:-1], lax.stop_gradient(smooth)
     found = (_solve_last if last else _solve)(p, rows, as_box(bounds, (*batch, p.shape[0])))

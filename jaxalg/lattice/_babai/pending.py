@@ -10,6 +10,7 @@ from jax import lax
 
 from jaxalg._backend import Threads, choose, vary_like
 from jaxalg._bits import ceil_div
+from jaxalg._types import Tree
 
 T = TypeVar("T")
 
@@ -21,7 +22,7 @@ def are_many(rows: jax.Array) -> jax.Array:
     return rows.sum() > len(rows) // 32
 
 
-def only_if(condition: jax.Array, f: Callable[..., T], arrays: T, *inputs: Any) -> T:
+def only_if(condition: jax.Array, f: Callable[..., T], arrays: T, *inputs: Tree) -> T:
     """`f(arrays, *inputs)` or `arrays`. Unlike a branch, a loop of at most one turn copies nothing.
 
     XLA would move out of the loop, and always do, whatever work needs only what `f` closes over.
@@ -53,7 +54,7 @@ def correct_rows(
 
 
 def _in_rounds(
-    correct: Callable[..., T], most: int, pending: jax.Array, results: T, inputs: Any
+    correct: Callable[..., T], most: int, pending: jax.Array, results: T, inputs: Tree
 ) -> T:
     count, length = len(pending), min(most, len(pending))
 

@@ -9,11 +9,11 @@ from jax import lax
 
 from jaxalg._backend import jit, merge_batches, vary_like, with_batch
 from jaxalg._checks import reals
+from jaxalg._types import ArrayLike, Tree
 from jaxalg.lattice import _exact
-from jaxalg.lattice._babai.measure import measure, measure_all, weighted_norm
-from jaxalg.lattice._babai.nearest_plane import nearest_plane, rough_pass
+from jaxalg.lattice._babai.near.measure import measure, measure_all, weighted_norm
+from jaxalg.lattice._babai.near.nearest_plane import nearest_plane, rough_pass
 from jaxalg.lattice._babai.pending import are_many, correct_rows, only_if
-from jaxalg.lattice._babai.refine import TIE, is_sure, refine
 from jaxalg.lattice._babai.step import Box, drift, on_grid
 from jaxalg.lattice._babai.targets import (
     as_box,
@@ -23,6 +23,7 @@ from jaxalg.lattice._babai.targets import (
     is_solvable,
     is_usable,
 )
+from jaxalg.lattice._babai.ties.refine import TIE, is_sure, refine
 from jaxalg.lattice._basis.prepared import PreparedBasis, checked_last
 from jaxalg.lattice._exact import (
     LARGEST,
@@ -59,7 +60,7 @@ class ProjectedNearest(NamedTuple):
     ok: jax.Array
 
 
-def project(prepared: PreparedBasis, targets: Any, *, last: int | None = None) -> jax.Array:
+def project(prepared: PreparedBasis, targets: ArrayLike, *, last: int | None = None) -> jax.Array:
     """The coordinates `<t, b*> / <b*, b*>` of targets t along the Gram-Schmidt vectors.
 
     Args:
@@ -84,9 +85,13 @@ def project(prepared: PreparedBasis, targets: Any, *, last: int | None = None) -
 
 
 def babai_projected(
-    prepared: PreparedBasis, coordinates: Any, *, bounds: Any = None
+    prepared: PreparedBasis, coordinates: ArrayLike, *, bounds: Any = None
 ) -> ProjectedNearest:
     """`babai` for targets that are projected already, on the last k Gram-Schmidt vectors.
+
+    Ties are those of `babai` with `last`. The recurrence runs on a grid whose step g is a power of
+    two: about 2**-34 for 80 rows of a reduced basis, and coarser for more. For coefficients c, that
+    moves each coordinate of the residual by at most g (1 + sum |c|) / 2, unless the target is far.
 
     Args:
         prepared: from `prepare`.
@@ -113,7 +118,7 @@ def babai_projected(
 
 
 @jit("last")
-def _project(prepared: PreparedBasis, targets: Any, last: int) -> jax.Array:
+def _project(prepared: PreparedBasis, targets: ArrayLike, last: int) -> jax.Array:
     rows = as_rows(targets)
     y, _ = coordinates_of(lax.stop_gradient(prepared)._whole(last), lax.stop_gradient(rows))
     y = with_derivative_of(y, rows @ prepared._plain(last).projection)
@@ -203,7 +208,7 @@ def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[Proje
     return found, ~exact & (summary.largest < LARGEST) & planes.has_grid
 
 
-def _pass_unless_far(p: PreparedBasis, y: jax.Array, box: Box | None) -> Any:
+def _pass_unless_far(p: PreparedBasis, y: jax.Array, box: Box | None) -> Tree:
     """A glance may show that a pass would be in vain. The kernel takes its own."""
     planes = p._planes()
     too_far = (largest(y[:, -GLANCE:])[:, 0] >= planes.largest_step) & planes.has_grid

@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jaxalg._types import Array
 from jaxalg.lattice._exact import LARGEST, flushed, greater, lesser, nearest_integer
 
 
 class Box(NamedTuple):
     """Inclusive bounds on coefficients, as whole float64."""
 
-    low: Any
-    high: Any
+    low: Array
+    high: Array
 
 
 class Summary(NamedTuple):

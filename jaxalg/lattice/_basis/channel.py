@@ -1,6 +1,6 @@
 """Complex channels as real lattices."""
 
-from typing import Any
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -8,9 +8,10 @@ import numpy as np
 
 from jaxalg._backend import jit
 from jaxalg._checks import as_array
+from jaxalg._types import Array, ArrayLike
 
 
-def from_complex(channel: Any, received: Any) -> tuple[Any, Any]:
+def from_complex(channel: ArrayLike, received: ArrayLike) -> tuple[Array, Array]:
     """The real basis and target of a complex system `received = channel @ sent + noise`.
 
     The coefficients of the basis are the real parts of `sent`, and then its imaginary parts.
@@ -46,12 +47,12 @@ def from_complex(channel: Any, received: Any) -> tuple[Any, Any]:
 
 
 @jit()
-def _on_device(channel: Any, received: Any) -> tuple[jax.Array, jax.Array]:
+def _on_device(channel: ArrayLike, received: ArrayLike) -> tuple[jax.Array, jax.Array]:
     return _real_form(channel, received, jnp)
 
 
-def _real_form(channel: Any, received: Any, xp: Any) -> tuple[Any, Any]:
-    def parts(real: Any, imaginary: Any) -> Any:
+def _real_form(channel: ArrayLike, received: ArrayLike, xp: ModuleType) -> tuple[Array, Array]:
+    def parts(real: Array, imaginary: Array) -> Array:
         return xp.concatenate([real, imaginary], axis=-1)
 
     columns = xp.swapaxes(channel, -1, -2)

@@ -6,12 +6,13 @@ import re
 from decimal import Decimal
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxalg._checks import integers
 from jaxalg._files import replacing
+from jaxalg._types import ArrayLike
 from jaxalg.lattice._basis.input import exact_numbers, host_floats, host_matrix
 
 MAX_DIGITS = 100_000  # of an entry, since converting it takes quadratic time
@@ -65,7 +66,7 @@ def read_basis(path: str | os.PathLike[str]) -> np.ndarray:
         raise ValueError(f"{path}: {error}") from None
 
 
-def write_basis(path: str | os.PathLike[str], basis: Any) -> None:
+def write_basis(path: str | os.PathLike[str], basis: ArrayLike) -> None:
     """Write a matrix as fplll does, so that `read_basis` gives it back exactly.
 
     Args:

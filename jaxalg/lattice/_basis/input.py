@@ -9,13 +9,14 @@ import jax
 import numpy as np
 
 from jaxalg._checks import integers, reals
+from jaxalg._types import ArrayLike
 from jaxalg.lattice._small.input import is_traced
 from jaxalg.lattice._small.metric import ASYMMETRY
 
 MAX_DIMENSION = 4096
 
 
-def host_matrix(name: str, x: Any) -> Any:
+def host_matrix(name: str, x: ArrayLike) -> Any:
     """Nested lists or an array, also from the matrices of fpylll and python-flint."""
     if is_traced(x):
         raise TypeError(
@@ -34,7 +35,9 @@ def check_basis_shape(shape: tuple[int, ...]) -> None:
         )
 
 
-def basis_and_metric(basis: Any, gram: Any, covariance: Any) -> tuple[Any, np.ndarray | None]:
+def basis_and_metric(
+    basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike
+) -> tuple[Any, np.ndarray | None]:
     """The basis, by default that of Z**d, and any F for which the length of x is that of x @ F."""
     for name, x in ("basis", basis), ("gram", gram), ("covariance", covariance):
         if max(getattr(x, "shape", ()), default=0) > MAX_DIMENSION:  # before any entry is read
@@ -66,7 +69,7 @@ def basis_and_metric(basis: Any, gram: Any, covariance: Any) -> tuple[Any, np.nd
     return basis, metric
 
 
-def _symmetric(name: str, x: Any) -> np.ndarray:
+def _symmetric(name: str, x: ArrayLike) -> np.ndarray:
     a = host_floats(name, host_matrix(name, x))
     if a.ndim != 2 or not 0 < a.shape[0] == a.shape[1] <= MAX_DIMENSION:
         raise ValueError(f"{name} must be square, of size 1 to {MAX_DIMENSION}, not {a.shape}")
@@ -76,12 +79,12 @@ def _symmetric(name: str, x: Any) -> np.ndarray:
     return (a + a.T) / 2
 
 
-def host_floats(name: str, x: Any) -> np.ndarray:
+def host_floats(name: str, x: ArrayLike) -> np.ndarray:
     """Finite float64 on the host, also from a device."""
     return np.asarray(reals(name, jax.device_get(x)))
 
 
-def exact_numbers(name: str, x: Any) -> np.ndarray:
+def exact_numbers(name: str, x: ArrayLike) -> np.ndarray:
     """Integers of any size, finite float64, or Fractions: the first that holds every entry."""
     try:
         array = np.asarray(integers(name, x))
@@ -93,14 +96,14 @@ def exact_numbers(name: str, x: Any) -> np.ndarray:
     return array.astype(np.int64) if array.dtype == bool else array
 
 
-def _is_float(x: Any) -> bool:
+def _is_float(x: ArrayLike) -> bool:
     """Or no number at all, which `host_floats` then refuses."""
     if isinstance(x, numbers.Integral):
         return abs(int(x)) <= 2**53
     return not (hasattr(x, "denominator") or isinstance(x, Decimal))
 
 
-def _fraction(name: str, x: Any) -> Fraction:
+def _fraction(name: str, x: ArrayLike) -> Fraction:
     if hasattr(x, "denominator"):
         return Fraction(int(x.numerator), int(x.denominator))
     if isinstance(x, Decimal) and x.is_finite():

@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxalg._backend import jit, require_float64
 from jaxalg._checks import integers
+from jaxalg._types import Array, ArrayLike
 from jaxalg.lattice._basis.input import MAX_DIMENSION, basis_and_metric, exact_numbers
 from jaxalg.lattice._basis.relations import Generators, as_matrix, entries_of
 from jaxalg.lattice._small import input as small
@@ -35,15 +36,15 @@ class Reduction(NamedTuple):
         True
     """
 
-    basis: Any
-    transform: Any
+    basis: Array
+    transform: Array
 
 
 def lll(
-    basis: Any = None,
+    basis: ArrayLike = None,
     *,
-    gram: Any = None,
-    covariance: Any = None,
+    gram: ArrayLike = None,
+    covariance: ArrayLike = None,
     delta: float = 0.99,
 ) -> Reduction:
     """Reduce a basis to short and nearly orthogonal rows.
@@ -88,7 +89,7 @@ def lll(
 
 
 @jit()
-def _lll_small(basis: Any, gram: Any, covariance: Any, delta: Any) -> Reduction:
+def _lll_small(basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike, delta: Any) -> Reduction:
     rows, metric = small.basis_and_metric(basis, gram, covariance)
     reduced, transform = reduce(rows, metric, delta)
     if rows.dtype.kind == "f":
@@ -97,7 +98,7 @@ def _lll_small(basis: Any, gram: Any, covariance: Any, delta: Any) -> Reduction:
     return Reduction(transform if basis is None else reduced, transform)
 
 
-def _on_host(basis: Any, metric: np.ndarray | None, delta: float) -> Reduction:
+def _on_host(basis: ArrayLike, metric: np.ndarray | None, delta: float) -> Reduction:
     numbers = exact_numbers("basis", basis)
     if numbers.ndim != 2 or not 0 < min(numbers.shape) <= max(numbers.shape) <= MAX_DIMENSION:
         raise ValueError(

@@ -1,14 +1,13 @@
 """What an LWE instance needs before a search: its lattice, and a threshold."""
 
-from typing import Any
-
 import numpy as np
 
 from jaxalg._checks import integers, static_int
+from jaxalg._types import ArrayLike
 from jaxalg.lattice._basis.input import MAX_DIMENSION, host_matrix
 
 
-def qary_basis(a: Any, q: int, scale: int = 1) -> np.ndarray:
+def qary_basis(a: ArrayLike, q: int, scale: int = 1) -> np.ndarray:
     """The lattice of an instance of learning with errors. This is a host step.
 
     If b = s @ a + e modulo q, then the target (b, 0) lies (e, scale * s) from this lattice.

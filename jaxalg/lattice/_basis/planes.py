@@ -1,9 +1,11 @@
 """The part of a prepared basis that Babai's recurrence reads."""
 
-from typing import Any, NamedTuple
+from types import ModuleType
+from typing import NamedTuple
 
 import jax
 
+from jaxalg._types import Array
 from jaxalg.lattice._exact import power_above
 
 
@@ -26,7 +28,7 @@ class Planes(NamedTuple):
         return self.largest_step > 1
 
 
-def choose_steps(growth: Any, spreads: Any, xp: Any) -> Any:
+def choose_steps(growth: Array, spreads: Array, xp: ModuleType) -> Array:
     """For the rows from each one on, room for the coefficients of a target 16 cells away.
 
     `growth` has the 1-norms of the columns of the inverse of 1 + mu.

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit, require_float64
+from jaxalg._types import ArrayLike
 from jaxalg.lattice._basis.gram_schmidt import accurate_product, orthogonalize
 from jaxalg.lattice._basis.input import basis_and_metric, check_basis_shape, host_floats
 from jaxalg.lattice._basis.planes import choose_steps
@@ -16,7 +17,9 @@ from jaxalg.lattice._small import input as small
 from jaxalg.lattice._small.gram_schmidt import gram_schmidt
 
 
-def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> PreparedBasis:
+def prepare(
+    basis: ArrayLike = None, *, gram: ArrayLike = None, covariance: ArrayLike = None
+) -> PreparedBasis:
     """Orthogonalize the rows of a basis.
 
     Reduce the basis first: Babai's answer is only as near as the basis is good, and `closest` only
@@ -72,14 +75,16 @@ def prepare(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> P
 
 
 @jit()
-def _prepare_small(basis: Any, gram: Any, covariance: Any) -> PreparedBasis:
+def _prepare_small(basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike) -> PreparedBasis:
     basis, metric = small.basis_and_metric(basis, gram, covariance)
     projection, mu, lengths = gram_schmidt(basis, metric)
     one_limb = None if metric is None else metric[None]
     return PreparedBasis(basis[None], projection[None], one_limb, mu, lengths)
 
 
-def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> Any:
+def profile(
+    basis: ArrayLike = None, *, gram: ArrayLike = None, covariance: ArrayLike = None
+) -> Any:
     """The lengths of the Gram-Schmidt vectors. As `prepare`, this is a host step unless traced.
 
     Babai's algorithm removes any error that is shorter than half the least of them.
@@ -107,7 +112,7 @@ def profile(basis: Any = None, *, gram: Any = None, covariance: Any = None) -> A
     return orthogonalize(_embedded(_exact_floats(basis), metric))[1].diagonal().copy()
 
 
-def _exact_floats(basis: Any) -> np.ndarray:
+def _exact_floats(basis: ArrayLike) -> np.ndarray:
     b = host_floats("basis", basis)
     check_basis_shape(b.shape)
     if np.abs(b).max() >= LARGEST:

@@ -1,6 +1,7 @@
 """What the algorithms know of a basis."""
 
 import dataclasses
+from types import ModuleType
 from typing import Any, NamedTuple, Self
 
 import jax
@@ -9,6 +10,7 @@ from jax import lax
 
 from jaxalg._backend import require_float64, vary_like
 from jaxalg._checks import require_type, static_int
+from jaxalg._types import Array, Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.lattice import _exact
 from jaxalg.lattice._basis.planes import Planes, choose_steps
@@ -20,11 +22,11 @@ BASIS_LIMBS, BASIS_BITS = 4, 16  # for a basis that is not integral
 class Plain(NamedTuple):
     """The fields of `PreparedBasis` that are not for exact sums, each as one float64 array."""
 
-    basis: Any
-    projection: Any
-    metric: Any
-    mu: Any
-    lengths: Any
+    basis: Array
+    projection: Array
+    metric: Array
+    mu: Array
+    lengths: Array
 
 
 @jax.tree_util.register_dataclass
@@ -46,12 +48,12 @@ class PreparedBasis(Record):
     _mu: jax.Array  # [n, n]: the coordinates of the rows below the diagonal
     _lengths: jax.Array  # [n]: of the Gram-Schmidt vectors, and zero for a bad basis
     # A traced `prepare` saves memory. It leaves one limb each above and None below, for `_whole`.
-    _spreads: Any = None  # [n]: powers of two above the 1-norms of the columns of 1 + mu
-    _largest_steps: Any = None  # [n]: of coefficients on the grid, for the rows from each on
-    _largest_coefficient: Any = None  # whose product with the basis is exact
-    _radius: Any = None  # a power of two above the entries of any nearest-plane residual
-    _sensitivity: Any = None  # [n]: powers of two above the 1-norms of the projection's columns
-    _defect: Any = None  # the largest 1-norm of a column of basis @ projection - 1 - mu
+    _spreads: Array = None  # [n]: powers of two above the 1-norms of the columns of 1 + mu
+    _largest_steps: Array = None  # [n]: of coefficients on the grid, for the rows from each on
+    _largest_coefficient: Array = None  # whose product with the basis is exact
+    _radius: Array = None  # a power of two above the entries of any nearest-plane residual
+    _sensitivity: Array = None  # [n]: powers of two above the 1-norms of the projection's columns
+    _defect: Array = None  # the largest 1-norm of a column of basis @ projection - 1 - mu
 
     __setstate__ = restore_wide
 
@@ -97,7 +99,7 @@ class PreparedBasis(Record):
         return f"PreparedBasis(shape={getattr(self._basis, 'shape', ())[-2:]})"
 
 
-def checked_last(prepared: PreparedBasis, last: Any) -> int | None:
+def checked_last(prepared: PreparedBasis, last: Integer) -> int | None:
     require_float64("jaxalg.lattice")
     require_type("prepared", prepared, PreparedBasis, "make one with lattice.prepare(basis)")
     if prepared._basis.ndim != 3:
@@ -105,14 +107,14 @@ def checked_last(prepared: PreparedBasis, last: Any) -> int | None:
     return None if last is None else static_int("last", last, 1, prepared.shape[0])
 
 
-def split_real_basis(b: Any, xp: Any = jnp) -> tuple[Any, Any]:
+def split_real_basis(b: Array, xp: ModuleType = jnp) -> tuple[Array, Array]:
     """Its limbs, and how large coefficients may be for their products to be exact."""
     bounds = power_above(xp.abs(b).max(axis=0, keepdims=True, initial=SMALLEST_ROW), xp)
     limbs = xp.stack(split(b, bounds, BASIS_BITS, BASIS_LIMBS, xp))
     return limbs, xp.float64(LARGEST / 2**BASIS_BITS / len(b))
 
 
-def _completed(p: Any) -> Any:
+def _completed(p: Any) -> Array:
     """Derive the other fields. The widths of ties depend on them, so all devices must agree."""
     basis, projection, metric, mu, lengths = p._plain()
     basis = jnp.where(p._ok, _exact.flushed(basis), jnp.eye(*p.shape))

@@ -12,6 +12,7 @@ from jax import lax
 
 from jaxalg._backend import SERIAL, Threads, Warp, choose, jit, stride, with_batch
 from jaxalg._checks import static_int
+from jaxalg._types import ArrayLike, Integer, Tree
 from jaxalg._values import Record
 from jaxalg.lattice._babai.step import Box
 from jaxalg.lattice._babai.targets import (
@@ -23,7 +24,7 @@ from jaxalg.lattice._babai.targets import (
 )
 from jaxalg.lattice._basis.prepared import Plain, PreparedBasis, checked_last
 from jaxalg.lattice._closest.enumeration import Path, enumerate_vectors
-from jaxalg.lattice._closest.frame import Frame, Work
+from jaxalg.lattice._closest.frame import Frame, Scratch
 from jaxalg.lattice._closest.k_best import Beam, keep_best
 from jaxalg.lattice._closest.ranking import Ranking
 from jaxalg.lattice._exact import differentiable_norm, with_derivative_of
@@ -63,7 +64,7 @@ class Closest(Record):
 
 def closest(
     prepared: PreparedBasis,
-    targets: Any,
+    targets: ArrayLike,
     k: int = 1,
     *,
     bounds: Any = None,
@@ -73,6 +74,11 @@ def closest(
 
     The time grows faster than exponentially with n, unless a target is much nearer to one vector
     than to all others. It is least for a reduced basis.
+
+    Norms count as equal within a bound on their errors, which is about 2**-40 of their size for a
+    reduced basis. `ok` is false if such norms could differ by 2**-16 of the least squared
+    Gram-Schmidt length, or by 1/2 for an integer basis with the usual norm. `beam` does the same,
+    and where it must cut between equal partial norms, rounding decides alike on all devices.
 
     Args:
         prepared: from `prepare`, for a basis of shape (n, d).
@@ -105,7 +111,7 @@ def closest(
     return _search(prepared, *_checked(prepared, targets, bounds), budget, k)
 
 
-def beam(prepared: PreparedBasis, targets: Any, width: int, *, bounds: Any = None) -> Closest:
+def beam(prepared: PreparedBasis, targets: ArrayLike, width: int, *, bounds: Any = None) -> Closest:
     """The K-best decoder, which keeps the least partial norms from the last row to the first.
 
     Its time is the same for all targets. Width 1 is Babai's algorithm away from ties, and a wider
@@ -136,14 +142,16 @@ def beam(prepared: PreparedBasis, targets: Any, width: int, *, bounds: Any = Non
     return _search(prepared, *_checked(prepared, targets, bounds), None, width)
 
 
-def _checked(prepared: PreparedBasis, targets: Any, bounds: Any) -> tuple[Any, Box | None]:
+def _checked(prepared: PreparedBasis, targets: ArrayLike, bounds: Any) -> tuple[Any, Box | None]:
     checked_last(prepared, None)
     array = checked_vectors("targets", targets, prepared.shape[1])
     return array, checked_bounds(bounds, (*array.shape[:-1], prepared.shape[0]))
 
 
 @jit("k")
-def _search(p: PreparedBasis, targets: Any, bounds: Box | None, budget: Any, k: int) -> Closest:
+def _search(
+    p: PreparedBasis, targets: ArrayLike, bounds: Box | None, budget: Integer, k: int
+) -> Closest:
     """Enumerate within a budget, or without one take a beam."""
     batch, rows, plain = targets.shape[:-1], as_rows(targets), p._plain()
     box = as_box(bounds, (*batch, p.shape[0]))
@@ -188,12 +196,12 @@ def _kernel(
     (n, d), count = basis.basis.shape, len(targets)
     search: Callable[..., Any] = keep_best if budget is None else enumerate_vectors
 
-    def body(i: jax.Array, warp: Warp, inputs: Any, outputs: Any, scratch: Any) -> None:
+    def body(i: jax.Array, warp: Warp, inputs: Tree, outputs: Tree, scratch: Tree) -> None:
         (basis, targets, box, usable, budget), (work, best, own) = inputs, scratch
         box = Box(*(x.at[i if x.shape[0] > 1 else 0] for x in box)) if box else None
         frame = Frame(warp, threads.arithmetic, basis, targets.at[i], box, work)
 
-        def solve(*_: Any) -> tuple[jax.Array, jax.Array]:
+        def solve(*_: object) -> tuple[jax.Array, jax.Array]:
             errors = frame.errors()
             found, ended = search(frame, errors, best, own, None if budget is None else budget[0])
             return found, jnp.int32(ended & best.is_decided(errors, integral) & (found > 0))
@@ -209,5 +217,5 @@ def _kernel(
     shapes = ((count, k, n), jnp.int64), ((count, k, d), float), ((count, k), float)
     outputs = tuple(jax.ShapeDtypeStruct(*x) for x in (*shapes, ((count,), jnp.int32)))
     own = Beam.shapes(k, threads.lanes) if budget is None else Path.shapes(n)
-    scratch = Work.shapes(n, d, box is not None), Ranking.shapes(k, n), own
+    scratch = Scratch.shapes(n, d, box is not None), Ranking.shapes(k, n), own
     return threads.for_each_on_warp(count, body, inputs, outputs, scratch)

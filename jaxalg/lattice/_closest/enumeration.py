@@ -6,13 +6,14 @@ If the first vectors are far worse than the best, as for a weak channel, the sea
 under one wrong coefficient. So where it does not end quickly, it first tries some smaller spheres.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import stride, when
+from jaxalg._backend import Ref, stride, when
+from jaxalg._types import Carry
 from jaxalg.lattice._babai.step import rounded
 from jaxalg.lattice._closest.frame import Errors, Frame
 from jaxalg.lattice._closest.ranking import Ranking, tie_width
@@ -29,9 +30,9 @@ LEAST_PART, SMALLER_SPHERES = 2.0**-6, 5
 class Path(NamedTuple):
     """A warp's scratch: the way from the root to the present node. Level n stands for the root."""
 
-    offsets: Any  # [n]
-    norms: Any  # [n + 1]: the partial norm down to each level
-    centers: Any  # [n + 1, n]: the coordinates that the offsets down to each level leave
+    offsets: Ref  # [n]
+    norms: Ref  # [n + 1]: the partial norm down to each level
+    centers: Ref  # [n + 1, n]: the coordinates that the offsets down to each level leave
 
     @staticmethod
     def shapes(n: int) -> "Path":
@@ -59,7 +60,7 @@ def enumerate_vectors(
     def start(j: jax.Array) -> None:
         path.centers[frame.n, j] = frame.work.y[j]
 
-    def one_sphere(state: Any) -> Any:
+    def one_sphere(state: Carry) -> Carry:
         turn, part, found, tried, _ = state
         is_smaller = (turn > 0) & (turn <= SMALLER_SPHERES)
         limit = times(best.norms[jnp.maximum(found.vectors - 1, 0)], part)
@@ -69,7 +70,7 @@ def enumerate_vectors(
         ended = (node.level == frame.n) & (found.radius <= limit)
         return turn + 1, 2 * part, found, node.tried, jnp.int32(ended)
 
-    def unfinished(state: Any) -> jax.Array:
+    def unfinished(state: Carry) -> jax.Array:
         turn, _, _, tried, ended = state
         return (ended == 0) & (tried < budget) & (turn <= SMALLER_SPHERES + 1)
 
@@ -151,7 +152,7 @@ def _search(
         node, (count, largest, _) = state
         largest = greater(largest, jnp.abs(node.offset))
 
-        def take_leaf(*_: Any) -> tuple[_Node, jax.Array]:
+        def take_leaf(*_: object) -> tuple[_Node, jax.Array]:
             new_count = record(node, tie_width(frame, errors, node.norm, largest), count)
             return next_sibling(node.level, node.tried), new_count
 

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Arithmetic, Ref, Warp, divide, loop
-from jaxalg.lattice._babai.in_order import round_on_warp
+from jaxalg._types import Tree
 from jaxalg.lattice._babai.step import Box
+from jaxalg.lattice._babai.ties.in_order import round_on_warp
 from jaxalg.lattice._basis.prepared import Plain
 from jaxalg.lattice._doubled import dot, largest_term
 from jaxalg.lattice._exact import LARGEST, flushed, greater, lesser, times
@@ -20,20 +21,20 @@ SMALL_STEP = 2.0**16  # a pass with a larger coefficient is rough, and is follow
 MOST_PASSES = 8
 
 
-class Work(NamedTuple):
+class Scratch(NamedTuple):
     """A warp's scratch."""
 
-    origin: Any  # [n]: the coefficients of the near vector
-    residual: Any  # [d]: what that leaves of the target
-    y: Any  # [n]: the coordinates of the residual
-    weights: Any  # [n]: the squared lengths of the Gram-Schmidt vectors
-    room: Any  # a `Box` of [n] for the offsets, or None
-    spare: Any  # [2, n]
+    origin: Ref  # [n]: the coefficients of the near vector
+    residual: Ref  # [d]: what that leaves of the target
+    y: Ref  # [n]: the coordinates of the residual
+    weights: Ref  # [n]: the squared lengths of the Gram-Schmidt vectors
+    room: Ref  # a `Box` of [n] for the offsets, or None
+    spare: Ref  # [2, n]
 
     @staticmethod
-    def shapes(n: int, d: int, bounded: bool) -> "Work":
+    def shapes(n: int, d: int, bounded: bool) -> "Scratch":
         row, column, spare = (jax.ShapeDtypeStruct(x, float) for x in ((d,), (n,), (2, n)))
-        return Work(column, row, column, column, Box(column, column) if bounded else None, spare)
+        return Scratch(column, row, column, column, Box(column, column) if bounded else None, spare)
 
 
 class Errors(NamedTuple):
@@ -52,7 +53,7 @@ class Frame(NamedTuple):
     basis: Plain
     target: Ref
     box: Box | None
-    work: Work
+    work: Scratch
 
     @property
     def n(self) -> int:
@@ -140,7 +141,7 @@ class Frame(NamedTuple):
         least = loop(self.n, lambda j, x: lesser(x, work.weights[j]), work.weights[0])
         return Errors(times(size, length(0)), length(1), least)
 
-    def put(self, offset: Any, found: jax.Array, outputs: Any) -> jax.Array:
+    def put(self, offset: Any, found: jax.Array, outputs: Tree) -> jax.Array:
         """Write the vectors of `offset(rank, j)`, padded from `found` on. Says if they fit."""
         warp, n, d, (coefficients, vectors, norms) = self.warp, self.n, self.d, outputs
         (count,) = norms.shape

@@ -10,7 +10,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import loop, stride
+from jaxalg._backend import Ref, loop, stride
+from jaxalg._types import Carry
 from jaxalg.lattice._babai.step import rounded
 from jaxalg.lattice._closest.frame import Errors, Frame
 from jaxalg.lattice._closest.ranking import Ranking, tie_width
@@ -22,12 +23,12 @@ from jaxalg.lattice._exact import greater, times
 class Beam(NamedTuple):
     """A warp's scratch, with an entry for each parent or child. The ranking has their offsets."""
 
-    norms: Any
-    centers: Any
-    waiting: Any  # the offset of each parent's next child
-    child_norms: Any
-    child_offsets: Any
-    child_parents: Any  # int32
+    norms: Ref
+    centers: Ref
+    waiting: Ref  # the offset of each parent's next child
+    child_norms: Ref
+    child_offsets: Ref
+    child_parents: Ref  # int32
     tournament: Tournament
 
     @staticmethod
@@ -55,7 +56,7 @@ def keep_best(
             beam.waiting[parent] = offset = rounded(center, room)
             return partial_norm(beam.norms[parent], center, offset, weight)
 
-        def keep_winner(state: Any) -> Any:
+        def keep_winner(state: Carry) -> Carry:
             kept, largest, norm, parent = state
             center, offset = beam.centers[parent], beam.waiting[parent]
             following = next_offset(center, offset, room)

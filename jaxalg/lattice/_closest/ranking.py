@@ -1,13 +1,13 @@
 """The best vectors so far, in order. Norms that floats cannot tell apart count as equal."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import stride
-from jaxalg.lattice._babai.refine import WIDEST_TIE
+from jaxalg._backend import Ref, stride
+from jaxalg.lattice._babai.ties.refine import WIDEST_TIE
 from jaxalg.lattice._closest.frame import Errors, Frame
 from jaxalg.lattice._exact import times
 
@@ -22,10 +22,10 @@ def tie_width(frame: Frame, errors: Errors, norm: jax.Array, largest: jax.Array)
 class Ranking(NamedTuple):
     """A warp's scratch, for a list of k vectors. Its entry k is the one that last dropped out."""
 
-    norms: Any  # [k + 1]
-    slots: Any  # int32[k + 1]: the row of `offsets` that holds each
-    offsets: Any  # [k + 1, n]
-    widest_tie: Any  # [1]: of those that were met
+    norms: Ref  # [k + 1]
+    slots: Ref  # int32[k + 1]: the row of `offsets` that holds each
+    offsets: Ref  # [k + 1, n]
+    widest_tie: Ref  # [1]: of those that were met
 
     @staticmethod
     def shapes(k: int, n: int) -> "Ranking":
@@ -60,11 +60,11 @@ class Ranking(NamedTuple):
         slot = self.slots[rank]
 
         def move_up(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            def settle_tie(*_: Any) -> jax.Array:
+            def settle_tie(*_: object) -> jax.Array:
                 self.widest_tie[0] = jnp.maximum(self.widest_tie[0], tie)
                 return jnp.int32(self.compare(n, slot, rank - 1) < 0)
 
-            def displace(*_: Any) -> None:
+            def displace(*_: object) -> None:
                 self.norms[rank], self.slots[rank] = self.norms[rank - 1], self.slots[rank - 1]
 
             rank, gap = state[0], self.norms[state[0] - 1] - norm

@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Warp, divide, loop
+from jaxalg._backend import Ref, Warp, divide, loop
 from jaxalg._bits import ceil_div
+from jaxalg._types import Integer
 from jaxalg.lattice._exact import lesser
 
 Winner = tuple[jax.Array, jax.Array]  # a key and its player
@@ -24,8 +25,8 @@ class Tournament(NamedTuple):
     A draw goes to the earlier player, so the size of the groups changes no result.
     """
 
-    keys: Any  # an array for each round
-    players: Any  # an int32 array for each round but the first
+    keys: Ref  # an array for each round
+    players: Ref  # an int32 array for each round but the first
 
     @staticmethod
     def shapes(count: int, lanes: int) -> "Tournament":
@@ -72,7 +73,7 @@ class Tournament(NamedTuple):
         self.keys[height + 1][group], self.players[height + 1][group] = winner
         warp.sync()
 
-    def _winner(self, warp: Warp, height: int, group: Any) -> Winner:
+    def _winner(self, warp: Warp, height: int, group: Integer) -> Winner:
         def entry(k: int) -> Winner:
             i = jnp.int32(group * size + k + warp.lane)
             return keys[i], i if players is None else players[i]

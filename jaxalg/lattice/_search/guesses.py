@@ -13,14 +13,15 @@ from jax import lax
 
 from jaxalg._backend import jit
 from jaxalg._checks import reals, require_type
+from jaxalg._types import ArrayLike, Integer
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import numbered, values_of
-from jaxalg.lattice._babai.measure import measure
-from jaxalg.lattice._babai.nearest_plane import nearest_plane
+from jaxalg.lattice._babai.near.measure import measure
+from jaxalg.lattice._babai.near.nearest_plane import nearest_plane
 from jaxalg.lattice._babai.projected import coordinates_of
-from jaxalg.lattice._babai.refine import refine
 from jaxalg.lattice._babai.step import on_grid
 from jaxalg.lattice._babai.targets import checked_vectors
+from jaxalg.lattice._babai.ties.refine import refine
 from jaxalg.lattice._basis.planes import Planes
 from jaxalg.lattice._basis.prepared import PreparedBasis, checked_last
 from jaxalg.lattice._exact import LARGEST, as_float64, flushed, within
@@ -48,7 +49,12 @@ class Guesses(NamedTuple):
 
 
 def make_guesses(
-    prepared: PreparedBasis, target: Any, columns: Any, space: Any, threshold: Any, last: Any
+    prepared: PreparedBasis,
+    target: ArrayLike,
+    columns: ArrayLike,
+    space: Any,
+    threshold: ArrayLike,
+    last: Integer,
 ) -> Guesses:
     last, d = checked_last(prepared, last) or prepared.shape[0], prepared.shape[1]
     require_type("space", space, SparseVectors, "make one with SparseVectors(n, weight, values)")
@@ -70,7 +76,12 @@ def make_guesses(
 
 @jit("last")
 def _guesses(
-    prepared: PreparedBasis, target: Any, columns: Any, space: Any, threshold: Any, last: int
+    prepared: PreparedBasis,
+    target: ArrayLike,
+    columns: ArrayLike,
+    space: Any,
+    threshold: ArrayLike,
+    last: int,
 ) -> Guesses:
     p, inputs = prepared._whole(last), (target, columns, values_of(space), threshold)
     target, columns, values, threshold = (flushed(as_float64(x)) for x in inputs)

@@ -1,7 +1,7 @@
 """The search for guesses that bring a target near the lattice."""
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +11,7 @@ from jax.sharding import Mesh
 from jaxalg._backend import SERIAL, Peers, choose, device_count, jit, on_mesh
 from jaxalg._bits import WORD, ceil_div, pack_bits, round_up, unpack_bits
 from jaxalg._checks import static_int
+from jaxalg._types import ArrayLike, Integer
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import advance, as_ranks, no_rank
 from jaxalg.lattice._basis.prepared import PreparedBasis
@@ -48,18 +49,23 @@ class Hits(NamedTuple):
 
 def search(
     prepared: PreparedBasis,
-    target: Any,
-    columns: Any,
+    target: ArrayLike,
+    columns: ArrayLike,
     space: SparseVectors,
-    threshold: Any,
+    threshold: ArrayLike,
     *,
     last: int | None = None,
-    start: Any = 0,
+    start: Integer = 0,
     count: int | None = None,
     capacity: int = 1024,
     mesh: Mesh | None = None,
 ) -> Hits:
     """The guesses for which `target - values @ columns[support]` has a short residual by Babai.
+
+    Its coordinates have the error of the grid of `babai_projected`, for small coefficients. To
+    project the columns adds about 2**-52 s, for the scale s of `babai` with `last`, and `ok` is
+    false from s = 2**40. A guess that comes within those errors of a tie may take either side, and
+    a norm within them of the threshold may count either way.
 
     Args:
         prepared: from `prepare`, for a basis of shape (n, d).
@@ -114,7 +120,12 @@ def find_hits(
 
 @on_mesh((None, None, None), None)
 def _hits_by_ranges(
-    peers: Peers, guesses: Guesses, start: jax.Array, length: Any, per_device: int, capacity: int
+    peers: Peers,
+    guesses: Guesses,
+    start: jax.Array,
+    length: Integer,
+    per_device: int,
+    capacity: int,
 ) -> Hits:
     before = peers.index * per_device
     start, valid = advance(start, before, guesses.space.size)
@@ -127,7 +138,7 @@ def _hits_by_ranges(
 
 
 @jit("count", "capacity")
-def _hits(guesses: Guesses, start: jax.Array, length: Any, count: int, capacity: int) -> Hits:
+def _hits(guesses: Guesses, start: jax.Array, length: Integer, count: int, capacity: int) -> Hits:
     size = guesses.space.size
     start, valid = advance(start, None, size)
     if not count:

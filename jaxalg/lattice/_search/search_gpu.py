@@ -19,7 +19,7 @@ from jaxalg._backend import (
 )
 from jaxalg._bits import WORD, ceil_div, pad_to
 from jaxalg.combinatorics._core import binomials_of, next_entry, root_table, split_rank
-from jaxalg.lattice._babai.nearest_plane_gpu import round_in_turn, summarize_row
+from jaxalg.lattice._babai.near.nearest_plane_gpu import round_in_turn, summarize_row
 from jaxalg.lattice._babai.step import Summary, on_grid
 from jaxalg.lattice._search.guesses import Guesses
 

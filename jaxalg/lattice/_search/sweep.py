@@ -1,13 +1,15 @@
 """The host loop that searches a whole space."""
 
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax.sharding import Mesh
 
 from jaxalg._checks import is_concrete, static_int
+from jaxalg._progress import bar
+from jaxalg._types import ArrayLike
 from jaxalg.combinatorics import SparseVectors
 from jaxalg.combinatorics._core import as_ranks
 from jaxalg.lattice._basis.prepared import PreparedBasis
@@ -43,10 +45,10 @@ class Sweep(NamedTuple):
 
 def sweep(
     prepared: PreparedBasis,
-    target: Any,
-    columns: Any,
+    target: ArrayLike,
+    columns: ArrayLike,
     space: SparseVectors,
-    threshold: Any,
+    threshold: ArrayLike,
     *,
     last: int | None = None,
     start: int = 0,
@@ -86,8 +88,6 @@ def sweep(
         >>> found.ranks.tolist(), found.squared_norms.tolist(), found.finished
         ([6], [0.0], True)
     """
-    from tqdm import tqdm
-
     guesses = make_guesses(prepared, target, columns, space, threshold, last)
     stop = space.size if stop is None else min(static_int("stop", stop), space.size)
     start = min(static_int("start", start), stop)
@@ -101,9 +101,8 @@ def sweep(
 
     # A batch's hits and its end are added in one step, so that an interrupt cannot part them.
     done, room = [(np.zeros(0, np.uint64), np.zeros(0), start)], max_hits
-    options: Any = {"total": stop, "initial": start, "unit": " guesses", "unit_scale": True}
     try:
-        with tqdm(desc="Searching", disable=not progress, delay=2, leave=False, **options) as bar:
+        with bar("Searching", "guesses", progress, initial=start, total=stop) as shown:
             while (first := done[-1][2]) < stop and room:
                 length, rank = min(batch, stop - first), as_ranks("start", first, space.size)
                 hits = jax.device_get(find_hits(guesses, rank, length, batch, capacity, mesh))
@@ -114,8 +113,8 @@ def sweep(
                 end = first + length if taken < room else int(hits.ranks[taken - 1]) + 1
                 done.append((hits.ranks[:taken].copy(), hits.squared_norms[:taken].copy(), end))
                 room -= taken
-                bar.set_postfix(hits=max_hits - room, next_rank=str(end), refresh=False)
-                bar.update(end - first)
+                shown.set_postfix(hits=max_hits - room, next_rank=str(end), refresh=False)
+                shown.update(end - first)
     except KeyboardInterrupt:
         warnings.warn(f"the sweep was interrupted: go on with start={done[-1][2]}", stacklevel=2)
     ranks, norms, ends = zip(*done, strict=True)

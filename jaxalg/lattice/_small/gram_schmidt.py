@@ -8,33 +8,34 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Arithmetic, Ref, Threads, Warp, choose_threads, divide, loop
+from jaxalg._types import Integer, Tree
 from jaxalg.lattice._doubled import Doubled, add_product, dot, normalized, quotient
 from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, flushed, greater, times, with_derivative_of
 
 MOST_GROWTH = 2.0**48  # of errors, which then are still under those of a float64
 
 
-class Work(NamedTuple):
+class Vectors(NamedTuple):
     """A warp's scratch. Each array but the last is a `Doubled` of two refs."""
 
-    rows: Any  # [n, d]: of the basis, and then its Gram-Schmidt vectors
-    row: Any  # [d]
-    products: Any  # [n]: of each row with the one whose turn it is, and in the end with itself
-    ratios: Any  # [n]
+    rows: Ref  # [n, d]: of the basis, and then its Gram-Schmidt vectors
+    row: Ref  # [d]
+    products: Ref  # [n]: of each row with the one whose turn it is, and in the end with itself
+    ratios: Ref  # [n]
     noise: Ref  # [n]: a row's errors are under about 2**-104 times this
 
     @staticmethod
-    def shapes(n: int, d: int) -> "Work":
+    def shapes(n: int, d: int) -> "Vectors":
         rows, row, column = (jax.ShapeDtypeStruct(x, float) for x in ((n, d | 1), (d,), (n,)))
         pair = Doubled(column, column)
-        return Work(Doubled(rows, rows), Doubled(row, row), pair, pair, column)
+        return Vectors(Doubled(rows, rows), Doubled(row, row), pair, pair, column)
 
 
-def read(refs: Any, *index: Any) -> Doubled:
+def read(refs: Any, *index: Integer) -> Doubled:
     return Doubled(refs.high[index], refs.low[index])
 
 
-def write(refs: Any, index: Any, x: Doubled) -> None:
+def write(refs: Any, index: Integer, x: Doubled) -> None:
     refs.high[index], refs.low[index] = x
 
 
@@ -48,7 +49,7 @@ def is_in_range(warp: Warp, basis: Ref) -> jax.Array:
 
 
 def embed(
-    warp: Warp, arithmetic: Arithmetic, work: Work, entry: Callable[..., Doubled], metric: Ref
+    warp: Warp, arithmetic: Arithmetic, work: Vectors, entry: Callable[..., Doubled], metric: Ref
 ) -> None:
     """Fill `work.rows` with the rows whose entries are `entry(i, k)`, times the metric if any."""
     (n,), (d,) = work.noise.shape, work.row.high.shape
@@ -67,7 +68,7 @@ def embed(
 
 
 def orthogonalize(
-    warp: Warp, arithmetic: Arithmetic, work: Work, mu: Ref, most_growth: float
+    warp: Warp, arithmetic: Arithmetic, work: Vectors, mu: Ref, most_growth: float
 ) -> jax.Array:
     """Make `work.rows` orthogonal, and fill `mu` below its diagonal. Says if they were independent.
 
@@ -128,7 +129,9 @@ def gram_schmidt(basis: jax.Array, metric: jax.Array | None) -> tuple[jax.Array,
 def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None) -> Any:
     (n, d), arithmetic = basis.shape, threads.arithmetic
 
-    def lattice_prepare(_: jax.Array, warp: Warp, inputs: Any, outputs: Any, work: Work) -> None:
+    def lattice_prepare(
+        _: jax.Array, warp: Warp, inputs: Tree, outputs: Tree, work: Vectors
+    ) -> None:
         (basis, metric), (projection, mu, lengths) = inputs, outputs
 
         def put_projection(place: jax.Array) -> None:
@@ -155,4 +158,6 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None) -> Any
         warp.share(n, put_length)
 
     outputs = tuple(jax.ShapeDtypeStruct(x, float) for x in ((d, n), (n, n), (n,)))
-    return threads.for_each_on_warp(1, lattice_prepare, (basis, metric), outputs, Work.shapes(n, d))
+    return threads.for_each_on_warp(
+        1, lattice_prepare, (basis, metric), outputs, Vectors.shapes(n, d)
+    )

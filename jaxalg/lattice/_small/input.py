@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._checks import as_array, reals
+from jaxalg._types import ArrayLike
 from jaxalg.lattice._exact import as_float64
 from jaxalg.lattice._small.metric import metric_of
 
@@ -16,7 +17,9 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-def checked_matrices(basis: Any, gram: Any, covariance: Any) -> tuple[Any, Any, Any]:
+def checked_matrices(
+    basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike
+) -> tuple[Any, Any, Any]:
     """As arrays, where they are not None. A basis of integers keeps its type."""
     if gram is not None and covariance is not None:
         raise TypeError("give gram or covariance, not both")
@@ -37,7 +40,9 @@ def checked_matrices(basis: Any, gram: Any, covariance: Any) -> tuple[Any, Any, 
     return arrays.get("basis"), arrays.get("gram"), arrays.get("covariance")
 
 
-def basis_and_metric(basis: Any, gram: Any, covariance: Any) -> tuple[jax.Array, jax.Array | None]:
+def basis_and_metric(
+    basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike
+) -> tuple[jax.Array, jax.Array | None]:
     """An int64 or float64 basis, by default that of Z**d, and any factor of the inner product."""
     matrix = gram if covariance is None else covariance
     metric = None if matrix is None else metric_of(as_float64(matrix), covariance is not None)

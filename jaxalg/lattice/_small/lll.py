@@ -10,6 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, loop, stride, when
+from jaxalg._types import Carry, Integer, Tree
 from jaxalg.lattice._doubled import Doubled, dot, largest_term
 from jaxalg.lattice._exact import (
     LARGEST,
@@ -19,7 +20,7 @@ from jaxalg.lattice._exact import (
     times,
     with_derivative_of,
 )
-from jaxalg.lattice._small.gram_schmidt import Work, embed, entry_of, is_in_range, orthogonalize
+from jaxalg.lattice._small.gram_schmidt import Vectors, embed, entry_of, is_in_range, orthogonalize
 
 ETA = 0.505  # the bound on mu, with room for errors under the usual 0.51
 MOST_GROWTH = 2.0**80  # of errors. A rough start will do, as later rounds have a better basis
@@ -60,7 +61,7 @@ class _Table(NamedTuple):
             return warp.max(warp.by_lanes(end, look, jnp.int32(-1)))
 
         def subtract_row(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-            def subtract(column: Any) -> None:
+            def subtract(column: Integer) -> None:
                 product = times(multiple, rows[j, column])
                 rest = rows[k, column] - product
                 sizes[column] = greater(sizes[column], greater(jnp.abs(product), jnp.abs(rest)))
@@ -83,7 +84,7 @@ class _Table(NamedTuple):
         ratio = flushed(first / new_first)
         new_mu = times(mu, ratio)
 
-        def exchange(j: Any) -> None:
+        def exchange(j: Integer) -> None:
             warp.put((rows, (k - 1, j), rows[k, j]), (rows, (k, j), rows[k - 1, j]))
 
         def turn(below: jax.Array) -> None:
@@ -100,7 +101,7 @@ class _Table(NamedTuple):
     def reduce(self, delta: jax.Array) -> jax.Array:
         """One round of the classical algorithm. Says whether it changed anything."""
 
-        def step(state: Any) -> Any:
+        def step(state: Carry) -> Carry:
             k, steps, changes = state
             changes |= self.size_reduce(k)
             mu = self.rows[k, k - 1]
@@ -108,7 +109,7 @@ class _Table(NamedTuple):
             when(swaps, lambda: self.swap(k))
             return jnp.maximum(k + 1 - 2 * swaps, 1), steps + 1, changes | swaps
 
-        def unfinished(state: Any) -> jax.Array:
+        def unfinished(state: Carry) -> jax.Array:
             return (state[0] < self.n) & (state[1] < MOST_STEPS)
 
         return lax.while_loop(unfinished, step, (jnp.int32(1), jnp.int32(0), jnp.int32(0)))[2] != 0
@@ -117,7 +118,7 @@ class _Table(NamedTuple):
 def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta: jax.Array) -> Any:
     (n, d), arithmetic = basis.shape, threads.arithmetic
 
-    def lattice_lll(_: jax.Array, warp: Warp, inputs: Any, outputs: Any, scratch: Any) -> None:
+    def lattice_lll(_: jax.Array, warp: Warp, inputs: Tree, outputs: Tree, scratch: Tree) -> None:
         (basis, metric, delta), (reduced, transform) = inputs, outputs
         work, table, sizes = scratch
 
@@ -129,12 +130,12 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
         def entry(i: jax.Array, k: jax.Array) -> Doubled:
             return dot(arithmetic, n, lambda m: (table[i, n + m], entry_of(basis, m, k)))
 
-        def one_round(*_: Any) -> jax.Array:
+        def one_round(*_: object) -> jax.Array:
             changed = _Table(warp, table, sizes, work.products.high).reduce(delta[0])
             fits = warp.all(n, lambda j: sizes[n + j] < 2 * LARGEST)
             return jnp.where(fits, jnp.where(changed, jnp.int32(CHANGED), REDUCED), FAILED)
 
-        def go_on(state: Any) -> Any:
+        def go_on(state: Carry) -> Carry:
             embed(warp, arithmetic, work, entry, metric)
             independent = orthogonalize(warp, arithmetic, work, table, MOST_GROWTH)
             return stride(0, jnp.int32(independent), 1, one_round, jnp.int32(FAILED)), state[1] + 1
@@ -167,5 +168,5 @@ def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None, delta:
 
     outputs = jax.ShapeDtypeStruct((n, d), basis.dtype), jax.ShapeDtypeStruct((n, n), jnp.int64)
     table, sizes = (jax.ShapeDtypeStruct(x, float) for x in ((n, 2 * n + 1), (2 * n + 1,)))
-    scratch = Work.shapes(n, d), table, sizes
+    scratch = Vectors.shapes(n, d), table, sizes
     return threads.for_each_on_warp(1, lattice_lll, (basis, metric, delta), outputs, scratch)

@@ -1,13 +1,13 @@
 """The factor F of an inner product, for which the length of x is that of x @ F."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, loop, stride
+from jaxalg._types import Tree
 from jaxalg.lattice._exact import flushed, times, with_derivative_of
 
 ASYMMETRY = 1e-5  # of the diagonal's size, so that float32 rounding may pass
@@ -29,7 +29,7 @@ def _kernel(threads: Threads, matrix: jax.Array, *, inverse: bool) -> jax.Array:
     """As on the host, a covariance is factored from its last row up, and then inverted."""
     d, sqrt = len(matrix), threads.arithmetic.sqrt
 
-    def lattice_metric(_: jax.Array, warp: Warp, matrix: Ref, metric: Ref, scratch: Any) -> None:
+    def lattice_metric(_: jax.Array, warp: Warp, matrix: Ref, metric: Ref, scratch: Tree) -> None:
         lower, roots, inverted = scratch
 
         def entry(i: jax.Array, j: jax.Array) -> jax.Array:

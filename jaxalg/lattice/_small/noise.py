@@ -4,16 +4,19 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from jaxalg._types import ArrayLike
 
 DOUBTFUL = 3 / 4  # the power of epsilon, within which a row may be, as a share of its terms
 
 
-def epsilon_of(dtype: Any) -> float:
+def epsilon_of(dtype: DTypeLike) -> float:
     """Of floats that were rounded to this type, and then to float64."""
     return max(float(jnp.finfo(dtype).eps) if jnp.issubdtype(dtype, jnp.floating) else 0, 2.0**-52)
 
 
-def rounded_columns(basis: Any, epsilon: float) -> Any:
+def rounded_columns(basis: ArrayLike, epsilon: float) -> Any:
     """One of integers is exact, as those of an identity matrix are beside some large reals."""
     return ((basis != basis.round()) | (abs(basis) > 1 / epsilon)).any(axis=0)
 

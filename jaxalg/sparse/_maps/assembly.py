@@ -1,6 +1,6 @@
 """Where each stored entry goes in the panels of a supernodal factor."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,6 +8,7 @@ from jax import lax
 
 from jaxalg._backend import jit, vary_like
 from jaxalg._checks import require_type
+from jaxalg._types import Array, ArrayLike
 from jaxalg.sparse._maps.input import (
     View,
     are_pointers,
@@ -38,11 +39,11 @@ class Layout(NamedTuple):
         [3, 1, 0]
     """
 
-    perm: Any
-    column_ptr: Any
-    row_ptr: Any
-    rows: Any
-    panel_ptr: Any
+    perm: Array
+    column_ptr: Array
+    row_ptr: Array
+    rows: Array
+    panel_ptr: Array
 
 
 class Assembly(NamedTuple):
@@ -84,7 +85,7 @@ class Groups(NamedTuple):
 
 
 def assembly_map(
-    indptr: Any, indices: Any, layout: Layout, *, view: View, hermitian: bool = False
+    indptr: ArrayLike, indices: ArrayLike, layout: Layout, *, view: View, hermitian: bool = False
 ) -> Assembly:
     """The place of each stored entry in the lower triangle of the permuted matrix.
 
@@ -113,7 +114,7 @@ def assembly_map(
     return _assembly(indptr, indices, _checked_layout(layout, len(indptr) - 1), view, hermitian)
 
 
-def group_assembly_map(assembly: Assembly, panel_ptr: Any) -> Groups:
+def group_assembly_map(assembly: Assembly, panel_ptr: ArrayLike) -> Groups:
     """The entries of each supernode together, so that it can add them up in one fixed order.
 
     Args:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._checks import integers
+from jaxalg._types import Array, ArrayLike
 
 View = Literal["lower", "upper", "full"]
 
@@ -14,7 +15,7 @@ LARGEST_INDEX = 2**31 - 1
 MAX_ENTRIES = 2**30 - 1  # twice as many must have an index
 
 
-def index_array(name: str, x: Any, bound: int = LARGEST_INDEX) -> Any:
+def index_array(name: str, x: ArrayLike, bound: int = LARGEST_INDEX) -> Array:
     """One axis of int32 from zero to below the bound. On a device, others stay out of range."""
     array = integers(name, x)
     if array.ndim != 1 or array.dtype == bool:
@@ -30,7 +31,7 @@ def index_array(name: str, x: Any, bound: int = LARGEST_INDEX) -> Any:
     return array.astype(np.int32)
 
 
-def pointer_array(name: str, x: Any, end: int = LARGEST_INDEX - 1) -> Any:
+def pointer_array(name: str, x: ArrayLike, end: int = LARGEST_INDEX - 1) -> Array:
     """Where each run starts, and where the last one ends."""
     array = index_array(name, x, end + 1)
     if not len(array):
@@ -45,7 +46,7 @@ def are_pointers(x: jax.Array, end: int = LARGEST_INDEX - 1) -> jax.Array:
     return (x[0] == 0) & (x[1:] >= x[:-1]).all() & (x[-1] <= end)
 
 
-def permutation(perm: Any, n: int) -> Any:
+def permutation(perm: ArrayLike, n: int) -> Array:
     perm = index_array("perm", perm, n)
     if len(perm) != n or (isinstance(perm, np.ndarray) and (np.bincount(perm) > 1).any()):
         raise ValueError(f"perm must hold each of the {n} columns once")
@@ -57,7 +58,7 @@ def require_view(view: Any) -> None:
         raise ValueError(f"view must be 'lower', 'upper' or 'full', not {view!r}")
 
 
-def checked_rows(indptr: Any, indices: Any) -> tuple[Any, Any]:
+def checked_rows(indptr: ArrayLike, indices: ArrayLike) -> tuple[Array, Array]:
     indices = integers("indices", indices)
     indptr = pointer_array("indptr", indptr, indices.size)
     # What follows the last row is padding, which JAX's formats fill with n.
@@ -73,16 +74,16 @@ def owners(pointers: jax.Array, count: int) -> jax.Array:
     return jnp.cumsum(starts.at[pointers[1:]].add(1, mode="drop"), dtype=jnp.int32)
 
 
-class Entries(NamedTuple):
+class RowEntries(NamedTuple):
     rows: jax.Array
     columns: jax.Array
     read: jax.Array  # whether the view reads an entry
     ok: jax.Array  # if not, none is read
 
 
-def entries(indptr: jax.Array, indices: jax.Array, view: View) -> Entries:
+def entries(indptr: jax.Array, indices: jax.Array, view: View) -> RowEntries:
     n, rows = len(indptr) - 1, owners(indptr, len(indices))
     in_range = (rows == n) | ((indices >= 0) & (indices < n))
     ok = are_pointers(indptr, len(indices)) & in_range.all()
     in_view = indices >= rows if view == "upper" else indices <= rows
-    return Entries(rows, indices, ok & (rows < n) & in_view, ok)
+    return RowEntries(rows, indices, ok & (rows < n) & in_view, ok)

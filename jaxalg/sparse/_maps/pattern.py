@@ -1,11 +1,12 @@
 """The graph of a symmetric matrix, from the triangle that is stored."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import jit
+from jaxalg._types import ArrayLike
 from jaxalg.sparse._maps.input import View, checked_rows, entries, require_view
 from jaxalg.sparse._maps.sort import sort_by
 
@@ -31,7 +32,7 @@ class Pattern(NamedTuple):
     ok: jax.Array
 
 
-def symmetric_pattern(indptr: Any, indices: Any, *, view: View) -> Pattern:
+def symmetric_pattern(indptr: ArrayLike, indices: ArrayLike, *, view: View) -> Pattern:
     """Each entry off the diagonal in both orientations, once, as orderings want them.
 
     Args:

@@ -7,11 +7,12 @@ import jax
 import numpy as np
 
 from jaxalg._backend import outside_tracing
+from jaxalg._types import Array, ArrayLike, MatrixLike, SciPyMatrix
 from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import permutation
 from jaxalg.sparse._symbolic.matching import Matching, match_pairs, match_rows
-from jaxalg.sparse._symbolic.matrix import AnyView, Matrix, has_fixed_order, read_matrix
+from jaxalg.sparse._symbolic.matrix import AnyView, HostMatrix, has_fixed_order, read_matrix
 from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
 from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_updates, require_room
@@ -56,7 +57,7 @@ class Analysis(Record):
         return f"Analysis({self._summary})"
 
 
-def analyze(a: Any, perm: Any = None, view: AnyView | None = None) -> Analysis:
+def analyze(a: MatrixLike, perm: ArrayLike = None, view: AnyView | None = None) -> Analysis:
     """Order a pattern and plan its factorization. This is a host step.
 
     The values guide the pivots of an indefinite or a general matrix, so give typical ones.
@@ -100,13 +101,13 @@ def _narrowed(x: np.ndarray) -> np.ndarray:
     return x if x.dtype == bool else x.astype(np.int32, copy=False)
 
 
-def _read_pattern(matrix: Matrix, equations: Any, perm: np.ndarray) -> Any:
+def _read_pattern(matrix: HostMatrix, equations: Array, perm: np.ndarray) -> SciPyMatrix:
     read, place = matrix.rows < matrix.n, inverse_of(perm)
     row_place = place if equations is None else inverse_of(equations[perm])
     return lower_pattern(matrix.n, row_place[matrix.rows[read]], place[matrix.columns[read]])
 
 
-def _analysis(matrix: Matrix, perm: Any) -> Analysis:
+def _analysis(matrix: HostMatrix, perm: ArrayLike) -> Analysis:
     n, pairs = matrix.n, np.zeros((0, 2), int)
     matching = match_rows(matrix) if matrix.view == "general" else None
     equations = matching and matching.equations

@@ -5,12 +5,13 @@ matrix (2001). I. S. Duff and S. Pralet, Strategies for scaling and pivoting for
 indefinite problems (2005).
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
-from jaxalg.sparse._symbolic.matrix import Matrix
+from jaxalg._types import Array, SciPyMatrix
+from jaxalg.sparse._symbolic.matrix import HostMatrix
 from jaxalg.sparse._symbolic.runs import inverse_of, owners_of
 
 # An entry costs minus its logarithm to the base 2.
@@ -22,13 +23,13 @@ HOP = 2**-6  # for each step of a path, so that a search shares out its ties
 class Matching(NamedTuple):
     """Scaled by two to these powers, the matched entries are about 1, and no others much larger."""
 
-    row_exponents: Any
-    column_exponents: Any
-    equations: Any = None  # of a general matrix: the row that is matched with each column
-    sign: Any = None  # of that permutation, with shape (1,)
+    row_exponents: Array
+    column_exponents: Array
+    equations: Array = None  # of a general matrix: the row that is matched with each column
+    sign: Array = None  # of that permutation, with shape (1,)
 
 
-def match_rows(matrix: Matrix) -> Matching:
+def match_rows(matrix: HostMatrix) -> Matching:
     """For a general matrix."""
     from scipy.sparse.csgraph import connected_components
 
@@ -38,7 +39,7 @@ def match_rows(matrix: Matrix) -> Matching:
     return Matching(rows, columns, inverse_of(partners), np.array([(-1) ** (n - cycles)]))
 
 
-def match_pairs(matrix: Matrix) -> tuple[Matching | None, np.ndarray]:
+def match_pairs(matrix: HostMatrix) -> tuple[Matching | None, np.ndarray]:
     """For a symmetric one: pairs of columns for 2 by 2 pivots, the stronger of each first.
 
     There are none unless some entry outweighs both its diagonal ones, as no definite matrix's does.
@@ -58,7 +59,7 @@ def match_pairs(matrix: Matrix) -> tuple[Matching | None, np.ndarray]:
     return Matching(halves, halves), np.take_along_axis(pairs, order, 1)
 
 
-def _sizes(matrix: Matrix) -> Any:
+def _sizes(matrix: HostMatrix) -> SciPyMatrix:
     n, read = matrix.n, matrix.rows < matrix.n
     values = np.ones(read.sum()) if matrix.values is None else matrix.values[read]
     values = values.astype(np.result_type(values, float))
@@ -68,7 +69,7 @@ def _sizes(matrix: Matrix) -> Any:
     return sizes
 
 
-def _largest_product(sizes: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _largest_product(sizes: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The column of each row, and the exponents of the rows and the columns.
 
     It is the Hungarian method. Each round searches from all unmatched rows at once, augments along
@@ -108,7 +109,7 @@ def _largest_product(sizes: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return partners, np.rint(row_prices).astype(int), np.rint(column_prices).astype(int)
 
 
-def _costs(sizes: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _costs(sizes: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """By rows. The diagonal is all there, so that some matching is complete."""
     least = sizes.data[sizes.data > 0].min(initial=1)
     whole = sizes.copy()

@@ -1,12 +1,13 @@
 """A matrix in any of the formats that `analyze` takes, read on the host."""
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg._checks import owned
+from jaxalg._types import Array, ArrayLike, MatrixLike, SciPyMatrix
 from jaxalg.sparse._maps.input import View, checked_rows, index_array
 from jaxalg.sparse._symbolic.runs import owners_of
 
@@ -17,18 +18,18 @@ ROUNDINGS = 100  # by which mirrored entries may differ, as those of a product B
 USE_LU = "such a matrix needs sparse.analyze(a, view='general') and sparse.lu"
 
 
-class Matrix(NamedTuple):
+class HostMatrix(NamedTuple):
     """The place of each stored value. Those that the view does not read lie at (n, n)."""
 
     n: int
     rows: np.ndarray
     columns: np.ndarray
-    values: Any
+    values: Array
     view: AnyView
-    upper: Any  # of a full view: the rows and columns again, for the values of the upper half
+    upper: Array  # of a full view: the rows and columns again, for the values of the upper half
 
 
-def read_matrix(a: Any, view: AnyView | None) -> Matrix:
+def read_matrix(a: MatrixLike, view: AnyView | None) -> HostMatrix:
     if view is not None and view not in get_args(AnyView):
         raise ValueError(f"view must be 'lower', 'upper', 'full' or 'general', not {view!r}")
     if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(a)):
@@ -36,7 +37,7 @@ def read_matrix(a: Any, view: AnyView | None) -> Matrix:
     n, rows, columns, values = _stored_entries(a)
     padding = (rows == n) | (columns == n)
     if view == "general":
-        return Matrix(
+        return HostMatrix(
             n, np.where(padding, n, rows), np.where(padding, n, columns), values, view, None
         )
     below, above = (rows > columns) & ~padding, (rows < columns) & ~padding
@@ -55,10 +56,12 @@ def read_matrix(a: Any, view: AnyView | None) -> Matrix:
         )
     ignored = padding | outside
     upper = [np.where(above, x, n) for x in (rows, columns)] if view == "full" else None
-    return Matrix(n, np.where(ignored, n, rows), np.where(ignored, n, columns), values, view, upper)
+    return HostMatrix(
+        n, np.where(ignored, n, rows), np.where(ignored, n, columns), values, view, upper
+    )
 
 
-def are_triplets(a: Any) -> bool:
+def are_triplets(a: MatrixLike) -> bool:
     """Whether it is `(data, (rows, columns))`."""
     if not isinstance(a, tuple | list) or len(a) != 2:
         return False
@@ -67,13 +70,13 @@ def are_triplets(a: Any) -> bool:
     return len(a[1]) == 2 and all(isinstance(x, tuple | list | range) or np.ndim(x) for x in a[1])
 
 
-def triplet_indices(a: Any, bound: int) -> tuple[Any, Any]:
+def triplet_indices(a: MatrixLike, bound: int) -> tuple[Array, Array]:
     if len(a[1]) != 2 or len(a[1][0]) != len(a[1][1]):
         raise ValueError("triplets are (data, (rows, columns)), with as many rows as columns")
     return index_array("rows", a[1][0], bound), index_array("columns", a[1][1], bound)
 
 
-def has_fixed_order(a: Any) -> bool:
+def has_fixed_order(a: MatrixLike) -> bool:
     """SciPy sorts a matrix in place for `sum`, `abs`, `spsolve` and more, unless it is sorted."""
     if not scipy.sparse.issparse(a):
         return True
@@ -82,7 +85,7 @@ def has_fixed_order(a: Any) -> bool:
     return bool(((major > 0) | ((major == 0) & (minor >= 0))).all())
 
 
-def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
+def _stored_entries(a: MatrixLike) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
     if are_triplets(a):
         rows, columns = triplet_indices(jax.device_get(a), MAX_ROWS)
         n = int(max(rows.max(initial=-1), columns.max(initial=-1))) + 1
@@ -111,7 +114,7 @@ def _stored_entries(a: Any) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | N
     return n, rows, columns, _values(a.data, len(rows))
 
 
-def format_of(a: Any) -> str:
+def format_of(a: MatrixLike) -> str:
     if scipy.sparse.issparse(a):
         return a.format
     from jax.experimental import sparse as formats  # which takes half a second
@@ -125,13 +128,13 @@ def format_of(a: Any) -> str:
     )
 
 
-def _expanded(indptr: Any, indices: Any) -> tuple[int, np.ndarray, np.ndarray]:
+def _expanded(indptr: ArrayLike, indices: ArrayLike) -> tuple[int, np.ndarray, np.ndarray]:
     indptr, indices = checked_rows(*jax.device_get((indptr, indices)))
     rows = owners_of(np.diff(indptr, append=len(indices)))
     return len(indptr) - 1, rows.astype(np.int32), indices
 
 
-def _values(values: Any, count: int) -> np.ndarray:
+def _values(values: ArrayLike, count: int) -> np.ndarray:
     if np.shape(values) != (count,):
         raise ValueError(f"a has {count} indices, but data of shape {np.shape(values)}")
     return owned(np.asarray(values))
@@ -145,7 +148,7 @@ def _require_mirrored(n: int, rows: np.ndarray, columns: np.ndarray) -> None:
 
 
 def require_symmetry(n: int, rows: np.ndarray, columns: np.ndarray, values: np.ndarray) -> None:
-    def summed(values: np.ndarray) -> Any:
+    def summed(values: np.ndarray) -> SciPyMatrix:
         return scipy.sparse.csr_array((values, (rows, columns)), shape=(n, n))
 
     values = values if values.dtype.kind in "fc" else values.astype(float)

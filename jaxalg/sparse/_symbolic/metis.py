@@ -13,7 +13,8 @@ import signal
 import subprocess
 import sys
 import threading
-from typing import Any
+
+from jaxalg._types import Array, ArrayLike
 
 LEAST_APART = 2**16  # edges, from which an ordering takes about as long as starting Python
 SET_PARENT_DEATH_SIGNAL = 1  # for Linux's prctl
@@ -28,7 +29,7 @@ def is_available() -> bool:
     return hasattr(pymetis, "CSRAdjacency")
 
 
-def dissection(indptr: Any, indices: Any) -> Any:
+def dissection(indptr: ArrayLike, indices: ArrayLike) -> Array:
     """The order of a graph's vertices, from compressed rows of int64."""
     if os.name != "posix":  # where a process ends without a signal
         return _order(indptr, indices)
@@ -48,7 +49,7 @@ def dissection(indptr: Any, indices: Any) -> Any:
     return memoryview(child.stdout).cast("q")
 
 
-def _here(indptr: Any, indices: Any) -> Any:
+def _here(indptr: ArrayLike, indices: ArrayLike) -> Array:
     """A SIGTERM that METIS has caught stays blocked, which is how we know to pass it on."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
     while True:
@@ -60,7 +61,7 @@ def _here(indptr: Any, indices: Any) -> Any:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _order(indptr: Any, indices: Any) -> Any:
+def _order(indptr: ArrayLike, indices: ArrayLike) -> Array:
     import pymetis
 
     # One pass of refinement saves a fifth of the time, and less even halves win back its fill.

@@ -1,10 +1,9 @@
 """Orders of elimination that keep a factor sparse."""
 
-from typing import Any
-
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
+from jaxalg._types import SciPyMatrix
 from jaxalg.sparse._symbolic import metis
 from jaxalg.sparse._symbolic.runs import owners_of
 from jaxalg.sparse._symbolic.tree import lower_pattern
@@ -13,7 +12,7 @@ LARGEST_ISLAND = 32
 LEAST_SAVING = 0.25  # of the vertices, for which another graph is worth building
 
 
-def fill_reducing_order(lower: Any, pairs: np.ndarray) -> np.ndarray:
+def fill_reducing_order(lower: SciPyMatrix, pairs: np.ndarray) -> np.ndarray:
     """For a pattern, given by its lower triangle. The columns of each pair come in a row."""
     if not len(pairs):
         return _order(lower)
@@ -28,7 +27,7 @@ def fill_reducing_order(lower: Any, pairs: np.ndarray) -> np.ndarray:
     return both[both >= 0]
 
 
-def _order(lower: Any) -> np.ndarray:
+def _order(lower: SciPyMatrix) -> np.ndarray:
     graph = _without_loops(lower + lower.T)
     if not metis.is_available():
         return _minimum_degree(graph) if graph.nnz else np.arange(graph.shape[0])
@@ -37,13 +36,13 @@ def _order(lower: Any) -> np.ndarray:
     return np.append(first, rest[_dissection(graph)] if graph.nnz else rest)
 
 
-def _without_loops(graph: Any) -> Any:
+def _without_loops(graph: SciPyMatrix) -> SciPyMatrix:
     graph.data[graph.indices == owners_of(np.diff(graph.indptr))] = False
     graph.eliminate_zeros()
     return graph
 
 
-def _condensed(graph: Any) -> tuple[np.ndarray, np.ndarray, Any]:
+def _condensed(graph: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, SciPyMatrix]:
     """The vertices to eliminate at once, the others, and the graph that is left of those.
 
     Dissection would spend most of its time on small islands of vertices of low degree, such as
@@ -70,12 +69,12 @@ def _condensed(graph: Any) -> tuple[np.ndarray, np.ndarray, Any]:
     return np.zeros(0, int), np.arange(n), graph
 
 
-def _dissection(graph: Any) -> np.ndarray:
+def _dissection(graph: SciPyMatrix) -> np.ndarray:
     rows = (x.astype(np.int64) for x in (graph.indptr, graph.indices))
     return np.asarray(metis.dissection(*rows))
 
 
-def _minimum_degree(graph: Any) -> np.ndarray:
+def _minimum_degree(graph: SciPyMatrix) -> np.ndarray:
     """SciPy shows SuperLU's ordering only with a factor, so this one drops nearly every entry."""
     from scipy.sparse.linalg import spilu
 

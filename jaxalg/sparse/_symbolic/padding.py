@@ -13,6 +13,7 @@ import numpy as np
 
 from jaxalg._backend import eager
 from jaxalg._bits import ceil_div
+from jaxalg._types import Array
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.analysis import Analysis
@@ -67,13 +68,13 @@ def _matching(matching: Matching, n: int) -> Matching:
     return Matching(_filled(rows, n), _filled(columns, n), equations, sign)
 
 
-def _filled(x: Any, size: int, fill: Any = 0) -> Any:
+def _filled(x: Array, size: int, fill: Any = 0) -> Array:
     result = np.empty((size, *x.shape[1:]), x.dtype)
     result[: len(x)], result[len(x) :] = x, fill
     return result
 
 
-def _counting(x: Any, size: int, start: int) -> Any:
+def _counting(x: Array, size: int, start: int) -> Array:
     """Filled with distinct indices."""
     return _filled(x, size, np.arange(start, start + size - len(x)))
 

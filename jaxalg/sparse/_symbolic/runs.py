@@ -22,6 +22,10 @@ def scattered(x: jax.Array, perm: jax.Array) -> jax.Array:
     return jnp.zeros_like(x).at[perm].set(x, unique_indices=True)
 
 
+def at_or_zero(x: jax.Array, places: jax.Array) -> jax.Array:
+    return x.at[places].get(mode="fill", fill_value=0)
+
+
 def pointers_of(sizes: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 

@@ -1,28 +1,31 @@
 """The matrix as its stored values: into the panels."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxalg._types import Array
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._maps.input import LARGEST_INDEX
-from jaxalg.sparse._symbolic.matrix import Matrix
+from jaxalg.sparse._symbolic.matrix import HostMatrix
 from jaxalg.sparse._symbolic.runs import Runs, grouped, inverse_of, owners_of
 
 
 class Stored(NamedTuple):
     """Where the stored values belong. An ignored one lies at (n, n), and past all storage."""
 
-    rows: Any
-    columns: Any
-    offsets: Any
-    conjugated: Any
-    entries: Any  # the offsets, ascending: each once, or once for each half of a general matrix
+    rows: Array
+    columns: Array
+    offsets: Array
+    conjugated: Array
+    entries: Array  # the offsets, ascending: each once, or once for each half of a general matrix
     by_entry: Runs
     by_row: Runs  # of the values followed by their mirror images
-    mirrors: Any = None  # of a full view: for each value of the upper half, one that is read for it
+    mirrors: Array = (
+        None  # of a full view: for each value of the upper half, one that is read for it
+    )
 
     def firsts(self) -> jax.Array:
         """The first value of each entry."""
@@ -48,7 +51,7 @@ class Stored(NamedTuple):
         return storage.at[self.entries].set(sums, unique_indices=True, indices_are_sorted=True)
 
 
-def place_values(matrix: Matrix, layout: Layout, equations: Any) -> Stored:
+def place_values(matrix: HostMatrix, layout: Layout, equations: Array) -> Stored:
     """A general matrix has its rows in the order of its `equations`."""
     n, rows, columns, _, _, upper = matrix
     place = np.append(inverse_of(layout.perm), np.int32(0))
@@ -72,8 +75,8 @@ def place_values(matrix: Matrix, layout: Layout, equations: Any) -> Stored:
 
 
 def _sorted_offsets(
-    layout: Layout, r: Any, c: Any, ignored: Any, both_halves: bool
-) -> tuple[Any, Any]:
+    layout: Layout, r: Array, c: Array, ignored: Array, both_halves: bool
+) -> tuple[Array, Array]:
     """The order of entries by their places in the panels, and those places."""
     perm, column_ptr, row_ptr, rows, panel_ptr = layout
     n, heights = len(perm), np.diff(row_ptr)

@@ -56,8 +56,8 @@ def amalgamate(parent: np.ndarray, counts: np.ndarray, is_paired: np.ndarray) ->
     cuts += is_paired[by_chain[cuts - 1]]
     widths, heights = np.diff(cuts, append=n), heights[tops][chain] - (cuts - column_ptr[chain])
     columns = by_chain[grouped(np.repeat(links[:-1], widths), len(order))[0]]
-    facts = widths[order], heights[order], links[parents[order]]
-    return Supernodes(columns, *facts, level_ptr, links[:-1], chain_ptr)
+    shapes = widths[order], heights[order], links[parents[order]]
+    return Supernodes(columns, *shapes, level_ptr, links[:-1], chain_ptr)
 
 
 def _adopt(above: np.ndarray, siblings: np.ndarray, parents: np.ndarray) -> None:
@@ -105,8 +105,8 @@ def _merged(
     hosts = parent[children]
     # A chain waits for all its children at once, so it stops where two tall branches meet.
     tall_children = np.bincount(hosts[2 * counts[children] > counts[hosts]], minlength=n)
-    facts = children, hosts, counts[children] > counts[hosts], tall_children[hosts] < 2
-    for child, own, has_all_rows, may_chain in zip(*(x.tolist() for x in facts), strict=True):
+    edges = children, hosts, counts[children] > counts[hosts], tall_children[hosts] < 2
+    for child, own, has_all_rows, may_chain in zip(*(x.tolist() for x in edges), strict=True):
         joined = joins(child, own, may_chain) or (
             own in siblings and joins(child, siblings[own], False)
         )

@@ -3,22 +3,21 @@
 A forest of n nodes is the parent of each, which comes after it, or n for a root.
 """
 
-from typing import Any
-
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
+from jaxalg._types import SciPyMatrix
 from jaxalg.sparse._symbolic.runs import grouped, inverse_of, pointers_of
 
 
-def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> Any:
+def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> SciPyMatrix:
     """The entries mirrored into the lower triangle, with all of the diagonal, as sorted rows."""
     diagonal = np.arange(n, dtype=np.int32)
     i, j = (np.append(f(rows, columns), diagonal) for f in (np.maximum, np.minimum))
     return scipy.sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(n, n))
 
 
-def elimination_tree(lower: Any) -> np.ndarray:
+def elimination_tree(lower: SciPyMatrix) -> np.ndarray:
     """By Liu's algorithm, with path compression."""
     n, entries = lower.shape[0], _thinned(lower).tocoo()
     parent, ancestor = [n] * n, [n] * n
@@ -31,7 +30,7 @@ def elimination_tree(lower: Any) -> np.ndarray:
     return np.array(parent, np.int32)
 
 
-def _thinned(lower: Any) -> Any:
+def _thinned(lower: SciPyMatrix) -> SciPyMatrix:
     """A pattern with the same tree, and few entries for Python to visit.
 
     Elimination joins all the rows of a column, so it is enough to join each to the one before.
@@ -82,7 +81,7 @@ class Forest:
         return self.parent[nodes]
 
 
-def column_counts(lower: Any, parent: np.ndarray) -> np.ndarray:
+def column_counts(lower: SciPyMatrix, parent: np.ndarray) -> np.ndarray:
     """The entries in each column of the factor, in a time that does not grow with their sum.
 
     Row i of the factor is the union of the paths from its entries up to i. So, as Gilbert, Ng and

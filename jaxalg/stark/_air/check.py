@@ -23,9 +23,10 @@ from jaxalg.stark._field import (
 from jaxalg.stark._field.extension import RULES
 from jaxalg.stark._field.scalar import Scalar, scalars
 from jaxalg.stark._poly.domain import length_of
+from jaxalg.stark._types import Air, FieldLike
 
 
-def check_trace(air: Any, trace: FieldArray, public: Any) -> None:
+def check_trace(air: Air, trace: FieldArray, public: FieldLike) -> None:
     """Raise if a trace breaks its AIR. `prove` does not look, and gives a proof that fails.
 
     This is a host step. It tests a combination of the constraints with fresh random weights.
@@ -91,7 +92,7 @@ def checked_trace(trace: Any) -> tuple[int, int]:
     return len(trace), length_of("trace", trace)
 
 
-def checked_public(public: Any, base: PrimeField) -> FieldArray:
+def checked_public(public: FieldLike, base: PrimeField) -> FieldArray:
     given = [] if public is None else public
     public = as_field("public", given, base)
     if not isinstance(given, FieldArray):
@@ -103,7 +104,7 @@ def checked_public(public: Any, base: PrimeField) -> FieldArray:
     return public
 
 
-def _require_canonical(public: Any, base: PrimeField) -> None:
+def _require_canonical(public: FieldLike, base: PrimeField) -> None:
     """Reduced, two claims would share their proofs. A verifier's values are never traced."""
     known = np.ravel(public).tolist() if is_concrete(public) else []
     if strays := [x for x in known if not 0 <= x < base.p]:

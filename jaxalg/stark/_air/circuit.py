@@ -13,6 +13,7 @@ from jaxalg.stark._field import Field, FieldArray, field_of, from_planes
 from jaxalg.stark._field.power import refusing_zero_divisors
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._field.symbols import OPERANDS, Gate, Op, Tape, Term
+from jaxalg.stark._types import Air
 
 MAX_DEGREE = 65
 ARITHMETIC = {Op.ADD: operator.add, Op.SUBTRACT: operator.sub, Op.MULTIPLY: operator.mul}
@@ -79,14 +80,14 @@ def in_order_of_use(
             yield k
 
 
-def random_challenges(air: Any, field: Field, rng: np.random.Generator) -> FieldArray:
+def random_challenges(air: Air, field: Field, rng: np.random.Generator) -> FieldArray:
     """As `circuit_of` takes them."""
     shape = field.degree, own_challenges(air) + 2
     return from_planes(tuple(rng.integers(0, field.base.p, shape, field.base.dtype)), field)
 
 
 def circuit_of(
-    air: Any, columns: int, public: FieldArray, challenges: FieldArray, symbolic: bool = False
+    air: Air, columns: int, public: FieldArray, challenges: FieldArray, symbolic: bool = False
 ) -> Circuit:
     """`challenges` are the AIR's own, followed by two for its lookups.
 

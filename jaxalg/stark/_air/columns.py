@@ -16,9 +16,12 @@ from jaxalg.stark._field import (
 )
 from jaxalg.stark._field.planes import broadcast
 from jaxalg.stark._field.symbols import Op
+from jaxalg.stark._types import Air, AnyFieldArray
 
 
-def own_columns(air: Any, trace: FieldArray, public: FieldArray, challenges: FieldArray) -> Any:
+def own_columns(
+    air: Air, trace: FieldArray, public: FieldArray, challenges: FieldArray
+) -> AnyFieldArray:
     """Those that the AIR makes itself, or None. The last two challenges are not its own."""
     if not isinstance(air, TwoRounds):
         return None
@@ -42,7 +45,7 @@ def on_all_rows(circuit: Circuit, gates: Sequence[int], trace: FieldArray) -> An
     return stack(broadcast(circuit.evaluate(gates, leaf), trace.shape[1:]))
 
 
-def extra_columns(circuit: Circuit, trace: FieldArray, own: Any) -> Any:
+def extra_columns(circuit: Circuit, trace: FieldArray, own: Any) -> AnyFieldArray:
     """The AIR's own, and then for each lookup the sum over the rows before each. Or None."""
     columns = [] if own is None else [own]
     for lookup in circuit.lookups:

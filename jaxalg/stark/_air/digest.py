@@ -1,4 +1,4 @@
-"""The rules of an AIR as they were written, for a transcript. docs/proofs.md states the format.
+"""The rules of an AIR as they were written, for a transcript. docs/formats.md states the format.
 
 Stored proofs depend on every byte. So nothing here may depend on how gates are numbered, on which
 of them are shared, or on how they are scheduled.
@@ -9,6 +9,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -18,6 +19,7 @@ from jaxalg._backend import eager
 from jaxalg.stark._air.circuit import Circuit, in_order_of_use
 from jaxalg.stark._field import FieldArray, planes_of
 from jaxalg.stark._field.symbols import OPERANDS, Gate, Op
+from jaxalg.stark._types import FieldLike
 
 FORMAT = "jaxalg air", 1
 
@@ -42,7 +44,7 @@ def transcript_words(circuit: Circuit, public: FieldArray, *settings: Any) -> ja
     of_rules, places = _digest_and_places(circuit.gates, tuple(written), sizes)
     pieces = np.frombuffer(bytes.fromhex(_digest(*FORMAT, *settings, of_rules)), "<u2")
 
-    def gathered(xp: Any, public: Any, *planes: Any) -> Any:
+    def gathered(xp: ModuleType, public: FieldLike, *planes: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in planes if x.size])
         return xp.concatenate([pieces.astype(public.dtype), public, constants[places]])
 

@@ -2,7 +2,6 @@
 
 import functools
 import operator
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -22,11 +21,12 @@ from jaxalg.stark._field import (
 )
 from jaxalg.stark._field.extension import plus, times
 from jaxalg.stark._field.planes import broadcast
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 Fraction = tuple[Planes, Planes]
 
 
-def logup(numerators: Any, denominators: Any) -> Any:
+def logup(numerators: FieldLike, denominators: FieldLike) -> AnyFieldArray:
     """The running sum, row by row, of several fractions in each row.
 
     Args:

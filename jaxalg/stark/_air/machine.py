@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import choose, jit, loop, on_own_shard
+from jaxalg._types import Carry, Integer
 from jaxalg.stark._air import machine_gpu
 from jaxalg.stark._air.program import Instruction, Program, Source
 from jaxalg.stark._air.rules import Rows
@@ -22,7 +23,7 @@ def composition(
     weights: Any,
     selectors: Any,
     tables: Any,
-    step: Any,
+    step: Integer,
     registers: int,
     base: PrimeField,
 ) -> jax.Array:
@@ -52,7 +53,7 @@ def _by_chunks(
     weights: jax.Array,
     selectors: jax.Array,
     tables: Any,
-    step: Any,
+    step: Integer,
     registers: int,
     base: PrimeField,
 ) -> jax.Array:
@@ -68,7 +69,7 @@ def _by_chunks(
         main, *extra = (lax.collapse(x[:, rows], 0, 2) for x in tables)
         sources = {Source.MAIN: main, Source.EXTRA: extra[0] if extra else main}
 
-        def run_instruction(k: jax.Array, state: Any) -> Any:
+        def run_instruction(k: jax.Array, state: Carry) -> Carry:
             (value, kept), now = state, Instruction(*program.instructions[k])
             choices = {
                 **{source: x[now.place] for source, x in sources.items()},
@@ -79,7 +80,7 @@ def _by_chunks(
             value = lax.switch(now.action, actions, value, operand)
             return value, kept.at[now.destination].set(value)
 
-        def run_piece(k: jax.Array, state: Any) -> Any:
+        def run_piece(k: jax.Array, state: Carry) -> Carry:
             machine, start, sums = state
             machine = lax.fori_loop(start, program.ends[k], run_instruction, machine)
             return (
@@ -88,7 +89,7 @@ def _by_chunks(
                 add(sums, multiply(machine[0][None], weights[k, :, None])),
             )
 
-        def run_group(k: jax.Array, state: Any) -> Any:
+        def run_group(k: jax.Array, state: Carry) -> Carry:
             *rest, total = state
             *rest, sums = lax.fori_loop(
                 program.groups[k], program.groups[k + 1], run_piece, (*rest, zeros)

@@ -14,6 +14,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, Warp, loop, stride, when
 from jaxalg._bits import ceil_div
+from jaxalg._types import Carry, Integer, Tree
 from jaxalg.stark._air.program import Instruction, Program
 from jaxalg.stark._air.rules import Rows
 from jaxalg.stark._field import PrimeField
@@ -42,7 +43,7 @@ def by_warps(
     def products(registers: Registers, x: Sequence[Any]) -> list[Any]:
         return list(map(registers.multiply, x[:share], x[share:]))
 
-    def air_composition(item: jax.Array, warp: Warp, inputs: Any, out: Ref, kept: Ref) -> None:
+    def air_composition(item: jax.Array, warp: Warp, inputs: Tree, out: Ref, kept: Ref) -> None:
         program, weights, selectors, (main, *extra), step = inputs
         # Past the end, lanes repeat the last point.
         own = [
@@ -54,12 +55,12 @@ def by_warps(
             ahead = (place & 1) * step
             return [table[place >> 1, (row + ahead) & (height - 1)] for row in rows]
 
-        def fetch(k: Any) -> Instruction:
+        def fetch(k: Integer) -> Instruction:
             return Instruction(
                 *threads.load(program.instructions, (k, 0), len(Instruction._fields))
             )
 
-        def run_instruction(state: Any) -> Any:
+        def run_instruction(state: Carry) -> Carry:
             k, now, values = state
             sources = [  # in the order of Source
                 lambda: column(main, now.place),
@@ -84,7 +85,7 @@ def by_warps(
             when(now.destination >= 0, keep)
             return k + 1, following, results
 
-        def run_piece(k: jax.Array, state: Any) -> Any:
+        def run_piece(k: jax.Array, state: Carry) -> Carry:
             (machine, sums), end = state, program.ends[k]
             machine = lax.while_loop(lambda machine: machine[0] < end, run_instruction, machine)
             factors = threads.gather(weights, (k, 0), range(planes))
@@ -96,7 +97,7 @@ def by_warps(
                 for point, x in zip(sums, machine[2], strict=True)
             ]
 
-        def run_group(k: jax.Array, machine: Any) -> Any:
+        def run_group(k: jax.Array, machine: Any) -> Carry:
             start = machine, [[base.empty_sum()] * planes] * share
             machine, sums = stride(program.groups[k], program.groups[k + 1], 1, run_piece, start)
             for j, (i, point) in enumerate(zip(own, sums, strict=True)):

@@ -9,12 +9,14 @@ import enum
 import functools
 import itertools
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import eager
+from jaxalg._types import Array, Integer
 from jaxalg.stark._air.circuit import ARITHMETIC, Circuit, in_order_of_use
 from jaxalg.stark._air.rules import Rows
 from jaxalg.stark._field import Field, Planes, planes_of
@@ -45,17 +47,17 @@ class Source(enum.IntEnum):
 
 
 class Instruction(NamedTuple):
-    action: Any
-    source: Any
-    place: Any  # for a column, twice its number, and one more in the next row
-    destination: Any  # a register to keep the result in, or -1
+    action: Integer
+    source: Integer
+    place: Integer  # for a column, twice its number, and one more in the next row
+    destination: Integer  # a register to keep the result in, or -1
 
 
 class Program(NamedTuple):
-    instructions: Any  # int32[room, 4]
-    ends: Any  # int32[room], of each piece among the instructions
-    groups: Any  # int32[len(Rows) + 1]: where the pieces for each kind of rows start
-    constants: Any  # words[room]
+    instructions: Array  # int32[room, 4]
+    ends: Array  # int32[room], of each piece among the instructions
+    groups: Array  # int32[len(Rows) + 1]: where the pieces for each kind of rows start
+    constants: Array  # words[room]
 
 
 class Compiled(NamedTuple):
@@ -70,7 +72,7 @@ def compiled(circuit: Circuit, field: Field) -> Compiled:
     sizes = tuple((len(planes), planes[0].size) for planes in given)
     result = _compile(circuit.gates, circuit.outputs, circuit.rows, sizes, field)
 
-    def joined(xp: Any, *arrays: Any) -> Any:
+    def joined(xp: ModuleType, *arrays: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in arrays if x.size])
         return xp.pad(constants, (0, eager.room_for(len(constants)) - len(constants)))
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from jaxalg._checks import static_int
+from jaxalg.stark._types import Air, FieldLike
 
 MAX_COLUMNS = 2**20
 
@@ -22,18 +23,18 @@ class Rows(enum.IntEnum):
 @dataclasses.dataclass(frozen=True)
 class Rule:
     rows: Rows
-    value: Any
+    value: FieldLike
 
 
 @dataclasses.dataclass(frozen=True)
 class Lookup:
-    values: Any
-    table: Any
-    counts: Any
-    when: Any
+    values: FieldLike
+    table: FieldLike
+    counts: FieldLike
+    when: FieldLike
 
 
-def first(value: Any) -> Any:
+def first(value: FieldLike) -> FieldLike:
     """A constraint on the first row alone.
 
     Args:
@@ -49,7 +50,7 @@ def first(value: Any) -> Any:
     return Rule(Rows.FIRST, value)
 
 
-def last(value: Any) -> Any:
+def last(value: FieldLike) -> FieldLike:
     """A constraint on the last row alone.
 
     Args:
@@ -65,7 +66,7 @@ def last(value: Any) -> Any:
     return Rule(Rows.LAST, value)
 
 
-def transition(value: Any) -> Any:
+def transition(value: FieldLike) -> FieldLike:
     """A constraint on every row but the last, whose next row would be the first.
 
     Args:
@@ -83,7 +84,9 @@ def transition(value: Any) -> Any:
     return Rule(Rows.TRANSITION, value)
 
 
-def lookup(values: Any, table: Any, counts: Any, *, when: Any = 1) -> Any:
+def lookup(
+    values: FieldLike, table: FieldLike, counts: FieldLike, *, when: FieldLike = 1
+) -> FieldLike:
     """The rule that each row's `values` are the `table` of some row. It needs `LambdaVM`.
 
     It adds one column to the second round, and one constraint whose degree is one more than those
@@ -146,10 +149,10 @@ class TwoRounds:
             object.__setattr__(self, name, static_int(name, getattr(self, name), 1, MAX_COLUMNS))
 
 
-def own_width(air: Any) -> int:
+def own_width(air: Air) -> int:
     """The columns of the second round that an AIR makes itself. Those of its lookups follow."""
     return air.width if isinstance(air, TwoRounds) else 0
 
 
-def own_challenges(air: Any) -> int:
+def own_challenges(air: Air) -> int:
     return air.challenges if isinstance(air, TwoRounds) else 0

@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jaxalg._types import Integer
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.sponge import Hash
 from jaxalg.stark._poly.domain import power_of_two, reverse_index
@@ -15,7 +16,7 @@ from jaxalg.stark._poly.domain import power_of_two, reverse_index
 MAX_ROWS = 2**30  # nodes are numbered in int32
 
 
-class Layout(NamedTuple):
+class TreeLayout(NamedTuple):
     """Where a table's leaves lie. Items number them in the order of memory."""
 
     leaves: int
@@ -25,7 +26,7 @@ class Layout(NamedTuple):
     cap: int = 1
     lower: tuple[int, ...] = ()  # the leaves of each lower height of tables, which joins that level
 
-    def row(self, item: jax.Array, k: Any) -> jax.Array:
+    def row(self, item: jax.Array, k: Integer) -> jax.Array:
         if self.bit_reversed:
             return item * self.rows_per_leaf + k
         k = reverse_index(jnp.int32(k), self.rows_per_leaf) if self.rows_per_leaf > 2 else k
@@ -46,7 +47,7 @@ class Layout(NamedTuple):
         """The levels under the cap."""
         return (self.leaves // self.cap).bit_length() - 1
 
-    def of_table(self, rows: int) -> "Layout":
+    def of_table(self, rows: int) -> "TreeLayout":
         """For the tables of one height."""
         return self._replace(leaves=rows // self.rows_per_leaf, lower=())
 
@@ -63,12 +64,12 @@ class Extent(NamedTuple):
     In natural order a smaller table has every so-many-th row, and the layout's rows to a leaf.
     """
 
-    leaves: Any
-    rows_per_leaf: Any
-    first_row: Any
-    first_node: Any
+    leaves: Integer
+    rows_per_leaf: Integer
+    first_row: Integer
+    first_node: Integer
 
-    def locate(self, layout: Layout, item: jax.Array) -> tuple[jax.Array, Callable[[Any], Any]]:
+    def locate(self, layout: TreeLayout, item: jax.Array) -> tuple[jax.Array, Callable[[Any], Any]]:
         """The node of an item, and its row k as a function of k."""
         first_leaf = self.first_node + self.leaves - 1
         if layout.bit_reversed:
@@ -77,7 +78,7 @@ class Extent(NamedTuple):
         return first_leaf + layout.swap(item), functools.partial(layout.row, item)
 
 
-def checked_layout(heights: Sequence[int], rows_per_leaf: int, cap: int = 1) -> Layout:
+def checked_layout(heights: Sequence[int], rows_per_leaf: int, cap: int = 1) -> TreeLayout:
     """For distinct heights, from the highest."""
     rows_per_leaf = power_of_two("rows_per_leaf", rows_per_leaf)
     if heights[-1] < rows_per_leaf:
@@ -91,4 +92,4 @@ def checked_layout(heights: Sequence[int], rows_per_leaf: int, cap: int = 1) -> 
     cap = min(power_of_two("cap", cap), leaves)
     if lower and lower[-1] < cap:
         raise ValueError(f"a cap of {cap} would leave out the table of {heights[-1]} rows")
-    return Layout(leaves, rows_per_leaf, False, cap=cap, lower=tuple(lower))
+    return TreeLayout(leaves, rows_per_leaf, False, cap=cap, lower=tuple(lower))

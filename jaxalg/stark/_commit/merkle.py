@@ -13,9 +13,10 @@ from jax.sharding import Mesh
 
 from jaxalg._backend import Peers, jit, loop, on_mesh
 from jaxalg._checks import integers, require_x64
+from jaxalg._types import Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._blocks import check_blocks
-from jaxalg.stark._commit.layout import Layout, checked_layout
+from jaxalg.stark._commit.layout import TreeLayout, checked_layout
 from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
 from jaxalg.stark._commit.tree import hash_leaves, hash_levels
 from jaxalg.stark._field import (
@@ -31,6 +32,7 @@ from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import chosen_hash
 from jaxalg.stark._hash.sponge import parents_of
 from jaxalg.stark._poly.domain import length_of, power_of_two, reversed_order
+from jaxalg.stark._types import AnyFieldArray
 
 Tables = FieldArray | Sequence[FieldArray]
 
@@ -50,7 +52,7 @@ class Opening(NamedTuple):
         ((2, 2), (1, 32))
     """
 
-    values: Any
+    values: AnyFieldArray
     path: jax.Array
 
 
@@ -67,7 +69,7 @@ class MerkleTree(Record):
     """
 
     _lanes: jax.Array
-    _layout: Layout = dataclasses.field(metadata={"static": True})
+    _layout: TreeLayout = dataclasses.field(metadata={"static": True})
     # On a mesh each device holds one subtree, and `_lanes` ends with their roots.
     _subtrees: jax.Array | None = None
     _mesh: Mesh | None = dataclasses.field(default=None, metadata={"static": True})
@@ -92,7 +94,7 @@ class MerkleTree(Record):
         """All 2 L - 1 digests as uint8, in a heap: the root first, and the L leaves last."""
         return from_words(self._lanes if self._mesh is None else _one_heap(self))
 
-    def open(self, columns: Tables, leaves: Any, *, pruned: bool = False) -> Any:
+    def open(self, columns: Tables, leaves: Integer, *, pruned: bool = False) -> Any:
         """Reveal some leaves.
 
         Args:
@@ -196,7 +198,7 @@ def commit(
     return MerkleTree(top, layout, subtrees, mesh)
 
 
-def leaf_rows(leaves: Any, rows: int, rows_per_leaf: int = 2) -> jax.Array:
+def leaf_rows(leaves: Integer, rows: int, rows_per_leaf: int = 2) -> jax.Array:
     """Which rows of a table some leaves hold.
 
     Args:
@@ -219,7 +221,7 @@ def leaf_rows(leaves: Any, rows: int, rows_per_leaf: int = 2) -> jax.Array:
     return _rows(_leaf_numbers(leaves, layout), layout)
 
 
-def as_tables(columns: Any) -> Sequence[Any]:
+def as_tables(columns: Any) -> Sequence[AnyFieldArray]:
     is_several = isinstance(columns, list | tuple) and len(columns) > 0
     return columns if is_several else [columns]
 
@@ -228,14 +230,14 @@ def _heights(columns: Tables) -> list[int]:
     return sorted({length_of("columns", x) for x in as_tables(columns)}, reverse=True)
 
 
-def _check_mesh(mesh: Mesh, columns: Tables, layout: Layout) -> None:
+def _check_mesh(mesh: Mesh, columns: Tables, layout: TreeLayout) -> None:
     for table in as_tables(columns):
         check_blocks(mesh, "columns", table, table.shape[-1])
     if (leaves := min((layout.leaves, *layout.lower))) < mesh.size:
         raise ValueError(f"{leaves} leaves are too few for {mesh.size} devices")
 
 
-def _leaf_numbers(leaves: Any, layout: Layout) -> jax.Array:
+def _leaf_numbers(leaves: Integer, layout: TreeLayout) -> jax.Array:
     """On the device, a number that is out of range stands for the nearest leaf."""
     leaves = integers("leaves", leaves)
     if isinstance(leaves, np.ndarray) and ((leaves < 0) | (leaves >= layout.leaves)).any():
@@ -243,12 +245,12 @@ def _leaf_numbers(leaves: Any, layout: Layout) -> jax.Array:
     return jnp.clip(jnp.asarray(leaves).astype(jnp.int64), 0, layout.leaves - 1).astype(jnp.int32)
 
 
-def _as_table(x: Any) -> Any:
+def _as_table(x: Any) -> AnyFieldArray:
     return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
 @jit("layout")
-def _commit(columns: Tables, layout: Layout) -> MerkleTree:
+def _commit(columns: Tables, layout: TreeLayout) -> MerkleTree:
     nodes = None
     for height in _heights(columns):
         first, *others = tables = [x for x in as_tables(columns) if x.shape[-1] == height]
@@ -264,7 +266,7 @@ def _commit(columns: Tables, layout: Layout) -> MerkleTree:
 
 
 @on_mesh((1,), (None, 0))
-def _commit_by_blocks(peers: Peers, block: Tables, layout: Layout) -> tuple[jax.Array, ...]:
+def _commit_by_blocks(peers: Peers, block: Tables, layout: TreeLayout) -> tuple[jax.Array, ...]:
     count = peers.count
 
     def rows_of_own_leaves(x: jax.Array) -> jax.Array:
@@ -291,11 +293,11 @@ def _one_heap(tree: MerkleTree) -> jax.Array:
 
 
 @jit("layout")
-def _rows(leaves: jax.Array, layout: Layout) -> jax.Array:
+def _rows(leaves: jax.Array, layout: TreeLayout) -> jax.Array:
     return layout.rows_of(leaves)
 
 
-def _rows_in(height: int, leaves: jax.Array, layout: Layout) -> jax.Array:
+def _rows_in(height: int, leaves: jax.Array, layout: TreeLayout) -> jax.Array:
     """Those of a table that lie on the paths of some leaves."""
     own = layout.of_table(height)
     return own.rows_of(leaves // (layout.leaves // own.leaves))
@@ -313,7 +315,12 @@ def _open(tree: MerkleTree, columns: Tables, leaves: jax.Array) -> Opening:
 
 @on_mesh((1, 0, None, None), None)
 def _open_by_blocks(
-    peers: Peers, block: FieldArray, subtree: jax.Array, top: jax.Array, leaves: Any, layout: Layout
+    peers: Peers,
+    block: FieldArray,
+    subtree: jax.Array,
+    top: jax.Array,
+    leaves: Integer,
+    layout: TreeLayout,
 ) -> Opening:
     def taken(x: jax.Array) -> jax.Array:
         rows = _rows_in(peers.count * x.shape[1], leaves, layout)
@@ -326,12 +333,12 @@ def _open_by_blocks(
     return Opening(values, _up_to_cap(jnp.concatenate([lower, _path(top, holders)], -2), layout))
 
 
-def _up_to_cap(path: jax.Array, layout: Layout) -> jax.Array:
+def _up_to_cap(path: jax.Array, layout: TreeLayout) -> jax.Array:
     return from_words(path[..., : layout.depth, :])
 
 
 @jit("layout")
-def _pruned(opening: Opening, leaves: jax.Array, layout: Layout) -> PrunedOpening:
+def _pruned(opening: Opening, leaves: jax.Array, layout: TreeLayout) -> PrunedOpening:
     order, depth = jnp.argsort(leaves), opening.path.shape[1]
     needed, places = needed_nodes(layout.leaves + leaves[order], depth, layout.cap)
     paths = lax.collapse(opening.path[order].swapaxes(0, 1), 0, 2)

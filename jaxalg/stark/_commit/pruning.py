@@ -4,15 +4,16 @@ Nodes count from one here, so that the parent of node i is i >> 1 and its siblin
 """
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
+from jaxalg._types import Array, Carry, Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._hash.sponge import Hash, parents_of
+from jaxalg.stark._types import AnyFieldArray
 
 Joins = dict[
     int, jax.Array
@@ -38,9 +39,9 @@ class PrunedOpening(Record):
         2
     """
 
-    values: Any
-    siblings: Any
-    count: Any
+    values: AnyFieldArray
+    siblings: Array
+    count: Integer
 
     __setstate__ = restore_wide
 
@@ -69,7 +70,7 @@ def needed_nodes(nodes: jax.Array, depth: int, cap: int) -> tuple[jax.Array, jax
 
 
 def siblings_in(
-    heap: jax.Array, first_node: Any, leaves: Any, needed: jax.Array
+    heap: jax.Array, first_node: Integer, leaves: Integer, needed: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """The needed nodes of a tree, and their count.
 
@@ -82,7 +83,12 @@ def siblings_in(
 
 
 def climbed(
-    hash: Hash, digests: jax.Array, others: jax.Array, is_right: jax.Array, step: Any, joins: Joins
+    hash: Hash,
+    digests: jax.Array,
+    others: jax.Array,
+    is_right: jax.Array,
+    step: Integer,
+    joins: Joins,
 ) -> jax.Array:
     """One step up a path, past a sibling and any lower tables that join there."""
     is_right = is_right[..., None]
@@ -100,15 +106,15 @@ def leads_to_cap(
     hash: Hash,
     digests: jax.Array,
     joins: Joins,
-    leaves: Any,
-    depth: Any,
-    siblings: Any,
-    count: Any,
-    cap: Any,
+    leaves: Integer,
+    depth: Integer,
+    siblings: Array,
+    count: Integer,
+    cap: Array,
 ) -> jax.Array:
     """Whether these leaves lie `depth` levels under the cap, and no sibling is spare."""
 
-    def climb(step: jax.Array, state: Any) -> Any:
+    def climb(step: jax.Array, state: Carry) -> Carry:
         digests, nodes, used = state
         lacks, is_right = _lacks_sibling(nodes), (nodes & 1) == 1
         ranks = used + jnp.cumsum(lacks, dtype=jnp.int32) - jnp.int32(is_right | lacks)

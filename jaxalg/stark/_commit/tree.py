@@ -8,13 +8,13 @@ from jax import lax
 
 from jaxalg._backend import choose, loop, on_own_shard
 from jaxalg.stark._commit import tree_gpu
-from jaxalg.stark._commit.layout import Extent, Layout
+from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
 from jaxalg.stark._hash.sponge import CHUNK, digests_of, parents_of
 
 
 def hash_leaves(
-    planes: Planes, layout: Layout, extent: Extent, nodes: jax.Array | None = None
+    planes: Planes, layout: TreeLayout, extent: Extent, nodes: jax.Array | None = None
 ) -> jax.Array:
     """The leaves of columns of shape (width, rows), in a heap of their own or in a given one."""
     arrays = planes, Extent(*map(jnp.int32, extent)), nodes
@@ -23,7 +23,7 @@ def hash_leaves(
     return choose(portable, kernel, *arrays) if planes[0].size else portable(*arrays)
 
 
-def hash_levels(nodes: jax.Array, layout: Layout, extent: Extent) -> jax.Array:
+def hash_levels(nodes: jax.Array, layout: TreeLayout, extent: Extent) -> jax.Array:
     """The heap with all nodes above the leaves."""
     portable = functools.partial(on_own_shard, functools.partial(_levels_by_chunks, layout=layout))
     kernel = functools.partial(tree_gpu.levels_by_threads, layout=layout)
@@ -31,12 +31,12 @@ def hash_levels(nodes: jax.Array, layout: Layout, extent: Extent) -> jax.Array:
 
 
 def hash_tree(
-    planes: Planes, layout: Layout, extent: Extent, nodes: jax.Array | None = None
+    planes: Planes, layout: TreeLayout, extent: Extent, nodes: jax.Array | None = None
 ) -> jax.Array:
     return hash_levels(hash_leaves(planes, layout, extent, nodes), layout, extent)
 
 
-def _chunk(layout: Layout) -> jax.Array:
+def _chunk(layout: TreeLayout) -> jax.Array:
     """The places within a chunk. Chunks of one size compile once."""
     return lax.iota(jnp.int32, max(min(CHUNK, layout.leaves // 32), 1))
 
@@ -46,7 +46,7 @@ def _put(nodes: jax.Array, places: jax.Array, wanted: jax.Array, new: jax.Array)
 
 
 def _leaves_by_chunks(
-    planes: Planes, extent: Extent, nodes: jax.Array | None, layout: Layout
+    planes: Planes, extent: Extent, nodes: jax.Array | None, layout: TreeLayout
 ) -> jax.Array:
     hash, steps, width = layout.hash, _chunk(layout), len(planes) * len(planes[0])
 
@@ -63,7 +63,7 @@ def _leaves_by_chunks(
     return loop((extent.leaves + len(steps) - 1) // len(steps), hash_some, nodes)
 
 
-def _levels_by_chunks(extent: Extent, nodes: jax.Array, layout: Layout) -> jax.Array:
+def _levels_by_chunks(extent: Extent, nodes: jax.Array, layout: TreeLayout) -> jax.Array:
     hash, steps = layout.hash, _chunk(layout)
 
     def hash_some(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:

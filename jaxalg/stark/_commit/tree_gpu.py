@@ -8,7 +8,8 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref, Team, Threads, divide, loop, when
-from jaxalg.stark._commit.layout import Extent, Layout
+from jaxalg._types import Integer
+from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
 from jaxalg.stark._hash.sponge import Words
 
@@ -16,7 +17,12 @@ TEAMS, MEMBERS = 512, 128  # nearly as many as an H100 runs at once
 
 
 def _leaf(
-    threads: Threads, constants: Ref, planes: Sequence[Ref], layout: Layout, rows: Any, row: Any
+    threads: Threads,
+    constants: Ref,
+    planes: Sequence[Ref],
+    layout: TreeLayout,
+    rows: Any,
+    row: Integer,
 ) -> Words:
     """The digest of so many rows, of which `row(k)` is number k."""
     width = len(planes) * planes[0].shape[0]
@@ -40,7 +46,7 @@ def _leaf(
 
 
 def leaves_by_threads(
-    threads: Threads, planes: Planes, extent: Extent, nodes: jax.Array | None, layout: Layout
+    threads: Threads, planes: Planes, extent: Extent, nodes: jax.Array | None, layout: TreeLayout
 ) -> jax.Array:
     """See `tree.hash_leaves`."""
 
@@ -61,7 +67,7 @@ def leaves_by_threads(
 
 
 def levels_by_threads(
-    threads: Threads, extent: Extent, nodes: jax.Array, layout: Layout
+    threads: Threads, extent: Extent, nodes: jax.Array, layout: TreeLayout
 ) -> jax.Array:
     """See `tree.hash_levels`."""
     hash, teams = layout.hash, max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1)

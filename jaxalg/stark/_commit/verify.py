@@ -12,6 +12,7 @@ from jax import lax
 
 from jaxalg._backend import jit, vary_like
 from jaxalg._checks import broadcast_batches, integers, owned, require_type, static_int
+from jaxalg._types import Array, Carry, Integer
 from jaxalg.stark._commit.layout import checked_layout
 from jaxalg.stark._commit.merkle import Opening, as_tables
 from jaxalg.stark._commit.pruning import Joins, PrunedOpening, climbed, leads_to_cap
@@ -28,17 +29,18 @@ from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import chosen_hash
 from jaxalg.stark._hash.sponge import Hash, digests_of
 from jaxalg.stark._poly.domain import power_of_two
+from jaxalg.stark._types import FieldName
 
 
 def verify(
     root: Any,
-    leaves: Any,
+    leaves: Integer,
     opening: Opening | PrunedOpening,
     rows: int | Sequence[int],
     *,
     rows_per_leaf: int,
     columns: int | Sequence[int],
-    field: Any,
+    field: FieldName,
     hash: Any = "keccak",
     byte_order: str = "big",
 ) -> jax.Array:
@@ -127,7 +129,9 @@ def verify(
     return jnp.broadcast_to(holds & in_range, batch)
 
 
-def _check_leaf(tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, field: Any) -> None:
+def _check_leaf(
+    tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, field: FieldName
+) -> None:
     def for_each_table(describe: Any, stated: Any) -> Any:
         first, *others = map(describe, as_tables(stated))
         return (first, *others) if others else first
@@ -148,7 +152,7 @@ def _check_leaf(tables: Sequence[FieldArray], rows_per_leaf: Any, columns: Any, 
             raise ValueError(f"the verifier states {name}={expected}, but the opening has {found}")
 
 
-def _name_of(field: Any) -> str:
+def _name_of(field: FieldName) -> str:
     return str(named_field("field", field))
 
 
@@ -163,9 +167,9 @@ def leaf_digests(hash: Hash, tables: Sequence[FieldArray]) -> jax.Array:
 
 @jit("hash")
 def _verify(
-    hash: Hash, cap: Any, leaves: Any, leaf: jax.Array, joins: Joins, path: Any
+    hash: Hash, cap: Array, leaves: Integer, leaf: jax.Array, joins: Joins, path: Array
 ) -> jax.Array:
-    def climb(state: tuple[jax.Array, jax.Array], level: Any) -> tuple[Any, None]:
+    def climb(state: tuple[jax.Array, jax.Array], level: Any) -> tuple[Carry, None]:
         (digest, place), (step, sibling) = state, level
         return (climbed(hash, digest, sibling, (place & 1) == 1, step, joins), place >> 1), None
 

@@ -17,6 +17,7 @@ from jaxalg._checks import (
     require_x64,
     static_int,
 )
+from jaxalg._types import ArrayLike
 from jaxalg.stark._field.bytes import is_big_endian, words_in
 from jaxalg.stark._field.extension import Field, Planes, minus, plus, times
 from jaxalg.stark._field.numpy_functions import call_on_field_arrays
@@ -24,7 +25,8 @@ from jaxalg.stark._field.operands import Elements, Symbolic, combined, planes_of
 from jaxalg.stark._field.planes import long_residue, sum_over
 from jaxalg.stark._field.power import checked_divisor, inverse, raised
 from jaxalg.stark._field.scan import scan
-from jaxalg.stark._field.update import Entries
+from jaxalg.stark._field.update import Selection
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 
 class FieldArray(Elements):
@@ -49,7 +51,7 @@ class FieldArray(Elements):
         return ""
 
     @classmethod
-    def from_bytes(cls, data: Any, byte_order: str = "big", **options: Any) -> Self:
+    def from_bytes(cls, data: ArrayLike, byte_order: str = "big", **options: Any) -> Self:
         """The converse of `to_bytes`.
 
         Args:
@@ -236,12 +238,12 @@ class FieldArray(Elements):
         return self._with(tuple(jnp.moveaxis(y, -1, axis) for y in scan(rows, operation, x._field)))
 
     @property
-    def at(self) -> Entries:
+    def at(self) -> Selection:
         """As for a JAX array: `x.at[index]` has `set`, `add`, `subtract`, `multiply` and `get`.
 
         Where an index repeats, all its terms or factors count, and its last `set`.
         """
-        return Entries(self)
+        return Selection(self)
 
     def to_jax(self) -> jax.Array:
         """The canonical values, from 0 to p - 1.
@@ -318,16 +320,16 @@ class FieldArray(Elements):
     def __pow__(self, exponent: Any) -> Self:
         return self._with(raised(planes_of(self), exponent, self._field))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: FieldLike) -> AnyFieldArray:
         return combined(plus, self, other)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: FieldLike) -> AnyFieldArray:
         return combined(minus, self, other)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: FieldLike) -> AnyFieldArray:
         return combined(times, self, other)
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: FieldLike) -> AnyFieldArray:
         if isinstance(other, FieldArray | Symbolic):
             return self * other.inverse()  # type: ignore[union-attr]
         base = self._field.base
@@ -336,16 +338,16 @@ class FieldArray(Elements):
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: FieldLike) -> AnyFieldArray:
         return combined(minus, other, self)
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: FieldLike) -> AnyFieldArray:
         return self.inverse() * other
 
     def __neg__(self) -> Self:
         return 0 - self
 
-    def _equals(self, other: Any) -> jax.Array:
+    def _equals(self, other: FieldLike) -> jax.Array:
         """Element by element, like an array."""
         if not isinstance(other, FieldArray):
             other = residues("what a field array is compared with", other, self._field.base)
@@ -380,7 +382,7 @@ def base_columns(table: FieldArray) -> jax.Array:
     return planes.reshape(math.prod(planes.shape[:-1]), table.shape[-1])
 
 
-def require_field(name: str, x: Any) -> None:
+def require_field(name: str, x: FieldLike) -> None:
     """Columns must be wrapped, since integers could stand for any field."""
     require_x64("jaxalg.stark")
     if not isinstance(x, FieldArray):

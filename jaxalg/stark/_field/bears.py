@@ -45,7 +45,7 @@ class BearField(PrimeField):
         return self.residue(f(a.astype(jnp.uint64)))
 
     def registers(self, limbs: Limbs) -> Registers:
-        return _Registers(limbs, self.p)
+        return _BearRegisters(limbs, self.p)
 
     def empty_sum(self) -> list[jax.Array]:
         return [jnp.uint32(0)] * 2
@@ -57,7 +57,7 @@ class BearField(PrimeField):
             """The high word stays under p."""
             low, high, x, y = (limb for (limb,) in words)
             low, high = limbs.add_product([low, high], x, y)
-            return [[low], _Registers(limbs, self.p).leave(_Sum(high, is_reduced=False))]
+            return [[low], _BearRegisters(limbs, self.p).leave(_Sum(high, is_reduced=False))]
 
         return threads.arithmetic.in_limbs(formula, [*total, a, b])
 
@@ -77,7 +77,7 @@ class _Sum(NamedTuple):
     is_reduced: bool
 
 
-class _Registers(Registers):
+class _BearRegisters(Registers):
     def enter(self, word: Number) -> _Sum:
         return _Sum(word[0], True)
 

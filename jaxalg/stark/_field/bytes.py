@@ -6,8 +6,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
+from jax.typing import DTypeLike
 
 from jaxalg._checks import integers, require_x64
+from jaxalg._types import ArrayLike
 from jaxalg.stark._field.extension import Field
 
 
@@ -38,7 +40,7 @@ def as_bytes(name: str, x: Any) -> jax.Array | np.ndarray:
     return array.astype(np.uint8)
 
 
-def to_words(x: Any, dtype: Any) -> Any:
+def to_words(x: Any, dtype: DTypeLike) -> Any:
     """The little-endian words along the last axis. Bytes on the host stay there."""
     if isinstance(x, np.ndarray):
         return np.ascontiguousarray(x).view(dtype)
@@ -50,7 +52,7 @@ def from_words(x: jax.Array) -> jax.Array:
     return lax.collapse(lax.bitcast_convert_type(x, jnp.uint8), x.ndim - 1)
 
 
-def words_in(data: Any, field: Field, byte_order: str) -> jax.Array | np.ndarray:
+def words_in(data: ArrayLike, field: Field, byte_order: str) -> jax.Array | np.ndarray:
     """The coordinates of each element, along a last axis. On a device they may be p or more."""
     array, dtype = as_bytes("data", data), field.base.dtype
     size = dtype.itemsize * field.degree

@@ -14,6 +14,7 @@ from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._field.operands import base_of, embedded, field_of, residues, wrap
 from jaxalg.stark._field.ring import PrimeField
 from jaxalg.stark._field.scalar import is_field
+from jaxalg.stark._types import AnyFieldArray, FieldLike, FieldName
 
 
 class BaseArray(FieldArray):
@@ -23,7 +24,7 @@ class BaseArray(FieldArray):
     _base: ClassVar[PrimeField]
     p: ClassVar[int]
 
-    def __init__(self, x: Any) -> None:
+    def __init__(self, x: FieldLike) -> None:
         self._field = Field(self._base)
         is_own = isinstance(x, FieldArray) and x._field == self._field
         self._planes = x._planes if is_own else (residues("x", x, self._base),)
@@ -90,7 +91,7 @@ class ExtensionArray(FieldArray):
 
     __slots__ = ()
 
-    def _fill(self, x: Any, option: Any) -> None:
+    def _fill(self, x: FieldLike, option: Any) -> None:
         degree = next(k for k, kind in EXTENSIONS.items() if isinstance(self, kind))
         is_given = option is None and isinstance(x, FieldArray) and x._field.degree == degree
         self._field = x._field if is_given else self._field_for(option)
@@ -138,7 +139,7 @@ class Ext2(ExtensionArray):
 
     __slots__ = ()
 
-    def __init__(self, x: Any, quadratic: Sequence[int] | None = None) -> None:
+    def __init__(self, x: FieldLike, quadratic: Sequence[int] | None = None) -> None:
         self._fill(x, quadratic)
 
     @classmethod
@@ -174,7 +175,7 @@ class Ext3(ExtensionArray):
 
     __slots__ = ()
 
-    def __init__(self, x: Any, cubic: Sequence[int] | None = None) -> None:
+    def __init__(self, x: FieldLike, cubic: Sequence[int] | None = None) -> None:
         self._fill(x, cubic)
 
     @classmethod
@@ -210,7 +211,7 @@ class Ext4(ExtensionArray):
 
     __slots__ = ()
 
-    def __init__(self, x: Any, base: type[BaseArray] | None = None) -> None:
+    def __init__(self, x: FieldLike, base: type[BaseArray] | None = None) -> None:
         self._fill(x, base or (BASES[x._field.base] if isinstance(x, FieldArray) else None))
 
     @classmethod
@@ -233,25 +234,25 @@ BASES: dict[PrimeField, type[BaseArray]] = {x._base: x for x in (Goldilocks, Koa
 EXTENSIONS: dict[int, type[ExtensionArray]] = {2: Ext2, 3: Ext3, 4: Ext4}
 
 
-def wrap_base(canonical: Any, base: PrimeField) -> Any:
+def wrap_base(canonical: Any, base: PrimeField) -> AnyFieldArray:
     return wrap(BASES[base], (canonical,), Field(base))
 
 
-def from_planes(planes: Planes, field: Field) -> Any:
+def from_planes(planes: Planes, field: Field) -> AnyFieldArray:
     """One plane gives an array over the field's base."""
     if len(planes) == 1:
         return wrap_base(planes[0], field.base)
     return wrap(EXTENSIONS[field.degree], planes, field)
 
 
-def in_field(x: FieldArray, field: Field) -> Any:
+def in_field(x: FieldArray, field: Field) -> AnyFieldArray:
     """An array of that field, or of its base, as one of that field."""
     if field_of(x, field) != field:
         raise ValueError(f"an array over {x._field} does not lie in {field}")
     return from_planes(embedded(x._planes, field.degree), field)
 
 
-def as_field(name: str, x: Any, base: PrimeField) -> Any:
+def as_field(name: str, x: FieldLike, base: PrimeField) -> AnyFieldArray:
     """A field array over this base as it is, and integers as base elements."""
     require_x64("jaxalg.stark")
     if not isinstance(x, FieldArray):
@@ -260,7 +261,7 @@ def as_field(name: str, x: Any, base: PrimeField) -> Any:
     return x
 
 
-def named_field(name: str, field: Any) -> Field:
+def named_field(name: str, field: FieldName) -> Field:
     """That of a kind of array, or of an array."""
     if isinstance(field, FieldArray):
         return field._field
@@ -274,12 +275,12 @@ def named_field(name: str, field: Any) -> Field:
     return field._field_for()
 
 
-def base_named(field: Any, *operands: Any) -> PrimeField:
+def base_named(field: FieldName, *operands: Any) -> PrimeField:
     """The base of a `field` argument, and of the field arrays among some operands."""
     return base_of(None if field is None else named_field("field", field), *operands)
 
 
-def prime_field(name: str, field: Any) -> PrimeField:
+def prime_field(name: str, field: FieldName) -> PrimeField:
     if (named := named_field(name, field)).degree > 1:
         raise ValueError(f"{name} must be Goldilocks, KoalaBear or BabyBear, not {named}")
     return named.base

@@ -11,9 +11,10 @@ from jaxalg._checks import integers
 from jaxalg.stark._field.fields import as_field, in_field
 from jaxalg.stark._field.operands import field_of
 from jaxalg.stark._field.symbols import tape_of
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 
-def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
+def stack(arrays: Iterable[Any], axis: int = 0) -> AnyFieldArray:
     """`numpy.stack` for field arrays.
 
     Args:
@@ -34,7 +35,7 @@ def stack(arrays: Iterable[Any], axis: int = 0) -> Any:
     return _rearranged(lambda xp, *x: xp.stack(x, axis), arrays)
 
 
-def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
+def concatenate(arrays: Iterable[Any], axis: int = 0) -> AnyFieldArray:
     """`numpy.concatenate` for field arrays.
 
     Args:
@@ -55,7 +56,7 @@ def concatenate(arrays: Iterable[Any], axis: int = 0) -> Any:
     return _rearranged(lambda xp, *x: xp.concatenate(x, axis), arrays)
 
 
-def roll(x: Any, shift: Any, axis: Any = None) -> Any:
+def roll(x: FieldLike, shift: Any, axis: Any = None) -> AnyFieldArray:
     """`numpy.roll` for a field array.
 
     Args:
@@ -75,7 +76,7 @@ def roll(x: Any, shift: Any, axis: Any = None) -> Any:
     return _rearranged(lambda xp, x: xp.roll(x, shift, axis), [x])
 
 
-def where(condition: Any, x: Any, y: Any) -> Any:
+def where(condition: Any, x: FieldLike, y: FieldLike) -> AnyFieldArray:
     """`numpy.where` for field arrays.
 
     Args:
@@ -95,7 +96,7 @@ def where(condition: Any, x: Any, y: Any) -> Any:
     return _rearranged(lambda xp, *sides: xp.where(*xp.broadcast_arrays(condition, *sides)), [x, y])
 
 
-def _rearranged(f: Callable[..., Any], arrays: Iterable[Any]) -> Any:
+def _rearranged(f: Callable[..., Any], arrays: Iterable[Any]) -> AnyFieldArray:
     """`f(xp, *arrays)` on each plane, or on the terms in an AIR."""
     if not (parts := list(arrays)):
         raise ValueError("arrays must hold at least one array")

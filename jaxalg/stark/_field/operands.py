@@ -13,6 +13,7 @@ from jaxalg.stark._field.extension import Field, Planes, times
 from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._field.planes import combine, reduce_integers
 from jaxalg.stark._field.ring import PrimeField
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 MOST_FUSED = 24  # traced operators in a row with no barrier
 
@@ -36,8 +37,8 @@ class Elements(Operand):
     _fused: int  # the operators since the last barrier, if it is a traced result of one
 
     def __setstate__(self, state: Any) -> None:
-        _, slots = state
-        if cubic := slots.pop("_cubic", None):  # from when Goldilocks was the only base
+        slots = state[1] if isinstance(state, tuple) else state
+        if cubic := slots.pop("_cubic", None):  # in the first pickles, Goldilocks was the only base
             is_base = len(slots["_planes"]) == 1
             slots["_field"] = Field(GOLDILOCKS) if is_base else Field(GOLDILOCKS, 3, cubic)
         restore_wide(self, state)
@@ -64,12 +65,12 @@ def planes_of(x: Elements) -> Planes:
     return x._planes
 
 
-def operand_planes(name: str, x: Any, base: PrimeField) -> Planes:
+def operand_planes(name: str, x: FieldLike, base: PrimeField) -> Planes:
     """Those of a field array, or of integers as base elements."""
     return planes_of(x) if isinstance(x, Elements) else (residues(name, x, base),)
 
 
-def residues(name: str, x: Any, base: PrimeField) -> jax.Array:
+def residues(name: str, x: FieldLike, base: PrimeField) -> jax.Array:
     require_x64("jaxalg.stark")
     if isinstance(x, Elements):
         raise TypeError(
@@ -92,14 +93,14 @@ def embedded(planes: Planes, degree: int) -> Planes:
     return *planes, *(jnp.zeros_like(planes[0]) for _ in range(degree - len(planes)))
 
 
-def result_like(planes: Planes, *operands: Any) -> Any:
+def result_like(planes: Planes, *operands: Any) -> AnyFieldArray:
     """An array of the kind of that operand whose field is the largest."""
     arrays = (x for x in operands if isinstance(x, Elements))
     larger = max(arrays, key=lambda x: x._field.degree)
     return wrap(type(larger), planes, larger._field)
 
 
-def combined(f: Callable[..., Planes], left: Any, right: Any) -> Any:
+def combined(f: Callable[..., Planes], left: FieldLike, right: FieldLike) -> Any:
     """One operand is a field array."""
     if isinstance(right, Symbolic):
         return NotImplemented

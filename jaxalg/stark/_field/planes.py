@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
+from jaxalg._types import Tree
 from jaxalg.stark._field.extension import Field, Planes
 from jaxalg.stark._field.ring import PrimeField
 
@@ -34,7 +35,7 @@ def sum_over(x: jax.Array, axis: int | tuple[int, ...] | None, base: PrimeField)
     return sums
 
 
-def broadcast(tree: Any, shape: tuple[int, ...]) -> Any:
+def broadcast(tree: Tree, shape: tuple[int, ...]) -> Any:
     return jax.tree.map(lambda x: jnp.broadcast_to(x, shape), tree)
 
 

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import Limbs, Number, Threads, literal
+from jaxalg.stark._types import Residue
 
 
 class Ring:
@@ -16,22 +17,22 @@ class Ring:
 
     p: int
 
-    def add(self, a: Any, b: Any) -> Any:
+    def add(self, a: Residue, b: Residue) -> Residue:
         raise NotImplementedError
 
-    def subtract(self, a: Any, b: Any) -> Any:
+    def subtract(self, a: Residue, b: Residue) -> Residue:
         raise NotImplementedError
 
-    def negative(self, a: Any) -> Any:
+    def negative(self, a: Residue) -> Residue:
         raise NotImplementedError
 
-    def multiply(self, a: Any, b: Any) -> Any:
+    def multiply(self, a: Residue, b: Residue) -> Residue:
         raise NotImplementedError
 
-    def times_constant(self, a: Any, constant: int) -> Any:
+    def times_constant(self, a: Residue, constant: int) -> Residue:
         raise NotImplementedError
 
-    def scale(self, a: Any, constant: int) -> Any:
+    def scale(self, a: Residue, constant: int) -> Residue:
         """`times_constant`, by sums where those are cheaper."""
         if constant == 1:
             return a
@@ -44,7 +45,7 @@ class Ring:
         """Whether the constant's negative is cheaper to scale by, and the cheaper of the two."""
         return (True, self.p - constant) if constant > self.p // 2 else (False, constant)
 
-    def add_multiple(self, a: Any, b: Any, constant: int) -> Any:
+    def add_multiple(self, a: Residue, b: Residue, constant: int) -> Residue:
         if not constant:
             return a
         is_negative, factor = self.signed(constant)
@@ -58,21 +59,21 @@ class Registers(Ring):
     limbs: Limbs
     p: int
 
-    def enter(self, word: Number) -> Any:
+    def enter(self, word: Number) -> Residue:
         raise NotImplementedError
 
-    def constant(self, value: int) -> Any:
+    def constant(self, value: int) -> Residue:
         return self.enter([(value >> k) % 2**32 for k in range(0, self.p.bit_length(), 32)])
 
-    def leave(self, x: Any, canonical: bool = False) -> Number:
+    def leave(self, x: Residue, canonical: bool = False) -> Number:
         """A word, which is a loose one unless it is to be canonical."""
         raise NotImplementedError
 
-    def term(self, a: Any, b: Any) -> Any:
+    def term(self, a: Residue, b: Residue) -> Residue:
         """A product that will only be added and scaled."""
         return self.multiply(a, b)
 
-    def lifted(self, x: Any) -> Any:
+    def lifted(self, x: Residue) -> Residue:
         """The same residue, such that the sums which x enters are cheap to reduce."""
         return x
 
@@ -148,7 +149,3 @@ class PrimeField(Ring):
 
     def __repr__(self) -> str:
         return self.name
-
-    def __reduce__(self) -> str:
-        """A pickle names the constant of its module."""
-        return self.name.upper()

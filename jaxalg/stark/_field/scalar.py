@@ -9,6 +9,7 @@ import numpy as np
 from jaxalg.stark._field.array import FieldArray
 from jaxalg.stark._field.extension import Field, adjugate_and_norm, minus, plus, schoolbook
 from jaxalg.stark._field.ring import Ring
+from jaxalg.stark._types import FieldLike
 
 
 @dataclasses.dataclass
@@ -47,24 +48,24 @@ class Scalar:
         p, zeros = field.base.p, [0] * (field.degree - len(coordinates))
         self.coordinates, self.field = (*[x % p for x in coordinates], *zeros), field
 
-    def _apply(self, f: Any, other: Any) -> Any:
+    def _apply(self, f: Any, other: FieldLike) -> Any:
         if isinstance(other, np.ndarray):
             return NotImplemented
         theirs = other.coordinates if isinstance(other, Scalar) else (other,)
         return Scalar(f(self.coordinates, theirs, _over_integers(self.field)), self.field)
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: FieldLike) -> Any:
         return self._apply(plus, other)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: FieldLike) -> Any:
         return self._apply(minus, other)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: FieldLike) -> Any:
         return self._apply(schoolbook, other)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: FieldLike) -> Any:
         return self * -1 + other
 
     def __pow__(self, exponent: int) -> "Scalar":
@@ -95,7 +96,7 @@ def is_field(field: Field) -> bool:
     return w ** (p**field.degree) == w != w**p
 
 
-def horner(coefficients: Any, x: Any) -> Any:
+def horner(coefficients: FieldLike, x: FieldLike) -> Any:
     """A polynomial at x, in any arithmetic. Its coefficients come lowest first."""
     return functools.reduce(lambda total, c: total * x + c, coefficients[::-1])
 

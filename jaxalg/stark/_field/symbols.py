@@ -12,6 +12,7 @@ from jaxalg.stark._field.array import FieldArray
 from jaxalg.stark._field.fields import as_field
 from jaxalg.stark._field.operands import Symbolic
 from jaxalg.stark._field.ring import PrimeField
+from jaxalg.stark._types import FieldLike
 
 
 class Op(enum.IntEnum):
@@ -92,31 +93,31 @@ class Expression(Symbolic):
     __slots__ = ("_tape",)
     _tape: Tape
 
-    def _apply(self, f: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    def _apply(self, f: Callable[[Any, Any], Any], left: FieldLike, right: FieldLike) -> FieldLike:
         return self._tape.value(f(self._tape.entries(left), self._tape.entries(right)))
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: FieldLike) -> FieldLike:
         return self._apply(operator.add, self, other)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: FieldLike) -> FieldLike:
         return self._apply(operator.sub, self, other)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: FieldLike) -> FieldLike:
         return self._apply(operator.mul, self, other)
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: FieldLike) -> FieldLike:
         return self + other
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: FieldLike) -> FieldLike:
         return self._apply(operator.sub, other, self)
 
-    def __rmul__(self, other: Any) -> Any:
+    def __rmul__(self, other: FieldLike) -> FieldLike:
         return self * other
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> FieldLike:
         return 0 - self
 
-    def __pow__(self, exponent: Any) -> Any:
+    def __pow__(self, exponent: Any) -> FieldLike:
         least = None if self._tape.has_challenges else 0
         if (exponent := static_int("the exponent of a column", exponent, least)) < 0:
             return self.inverse() ** -exponent
@@ -125,15 +126,15 @@ class Expression(Symbolic):
         root = self ** (exponent // 2)
         return root * root * self if exponent % 2 else root * root
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: FieldLike) -> FieldLike:
         if not isinstance(other, Expression):
             other = as_field("the divisor", other, self._tape.base)
         return self * other.inverse()
 
-    def __rtruediv__(self, other: Any) -> Any:
+    def __rtruediv__(self, other: FieldLike) -> FieldLike:
         return self.inverse() * other
 
-    def inverse(self) -> Any:
+    def inverse(self) -> FieldLike:
         def inverted(x: Term) -> Term:
             if x.degree or not self._tape.has_challenges:
                 self._refuse()
@@ -141,7 +142,7 @@ class Expression(Symbolic):
 
         return self._tape.value(np.frompyfunc(inverted, 1, 1)(self._tape.entries(self)))
 
-    def _refuse(self, *_: Any) -> NoReturn:
+    def _refuse(self, *_: object) -> NoReturn:
         raise TypeError(
             "a constraint is a polynomial, so an AIR cannot divide by a column, compare it or "
             "branch on it: return what must be zero, such as a * b - c"
@@ -159,7 +160,7 @@ class Term(Expression):
     def __init__(self, tape: Tape, gate: int, degree: int) -> None:
         self._tape, self.gate, self.degree = tape, gate, degree
 
-    def _apply(self, f: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:
+    def _apply(self, f: Callable[[Any, Any], Any], left: FieldLike, right: FieldLike) -> FieldLike:
         if not (type(left) is type(right) and left._tape is right._tape):
             return super()._apply(f, left, right)
         if f is operator.mul:
@@ -183,7 +184,7 @@ class Terms(Expression):
     def __init__(self, tape: Tape, entries: np.ndarray) -> None:
         self._tape, self._entries = tape, entries
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> FieldLike:
         if name in ("shape", "ndim", "size"):
             return getattr(self._entries, name)
         if name == "T":
@@ -194,13 +195,13 @@ class Terms(Expression):
             getattr(self._entries, name)(*args, **kwargs)
         )
 
-    def __getitem__(self, index: Any) -> Any:
+    def __getitem__(self, index: Any) -> FieldLike:
         return self._tape.value(self._entries[index])
 
     def __len__(self) -> int:
         return len(self._entries)
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[FieldLike]:
         return map(self._tape.value, self._entries)
 
     def __repr__(self) -> str:

@@ -10,33 +10,34 @@ from jaxalg._backend import jit, loop
 from jaxalg._checks import broadcast_batches, checked_index
 from jaxalg.stark._field.extension import Field, Planes, plus, times
 from jaxalg.stark._field.operands import embedded, field_of, operand_planes, planes_of, result_like
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 
-class Entries:
+class Selection:
     """Some entries of a field array, and the copies of that array in which they are changed."""
 
-    def __init__(self, x: Any, index: tuple[Any, ...] = ()) -> None:
+    def __init__(self, x: FieldLike, index: tuple[Any, ...] = ()) -> None:
         self._x, self._index = x, index
 
-    def __getitem__(self, index: Any) -> "Entries":
-        return Entries(self._x, checked_index(index, self._x.shape))
+    def __getitem__(self, index: Any) -> "Selection":
+        return Selection(self._x, checked_index(index, self._x.shape))
 
-    def get(self) -> Any:
+    def get(self) -> AnyFieldArray:
         return self._x[self._index]
 
-    def set(self, values: Any) -> Any:
+    def set(self, values: FieldLike) -> AnyFieldArray:
         return self._updated(None, values)
 
-    def add(self, values: Any) -> Any:
+    def add(self, values: FieldLike) -> AnyFieldArray:
         return self._updated(plus, values)
 
-    def subtract(self, values: Any) -> Any:
+    def subtract(self, values: FieldLike) -> AnyFieldArray:
         return -(-self._x).at[self._index].add(values)
 
-    def multiply(self, values: Any) -> Any:
+    def multiply(self, values: FieldLike) -> AnyFieldArray:
         return self._updated(times, values)
 
-    def _updated(self, operation: Any, values: Any) -> Any:
+    def _updated(self, operation: Any, values: FieldLike) -> AnyFieldArray:
         x, field = self._x, field_of(self._x, values)
         a, b = planes_of(x), operand_planes("values", values, field.base)
         # An index that is out of range gives the place after the last.

@@ -6,7 +6,7 @@ Their trees lie in one heap, that of L leaves from place 2 L on.
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,26 +14,27 @@ import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like, when
-from jaxalg.stark._commit.layout import Extent, Layout
+from jaxalg._types import Array, Carry
+from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._commit.pruning import siblings_in
 from jaxalg.stark._commit.tree import hash_tree
 from jaxalg.stark._field import Planes, from_words
 from jaxalg.stark._field.extension import minus, plus, times
 from jaxalg.stark._poly.domain import coset
 from jaxalg.stark._protocol.challenger import Challenger
-from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+from jaxalg.stark._protocol.scheme import Layer, Scheme
 
 CHUNK = 2**13  # pairs that the portable version folds at a time
 
 
-class Plan(NamedTuple):
+class FoldPlan(NamedTuple):
     """The layers as data. Each array has room for as many as the longest input has."""
 
-    layers: Any  # how many
-    lengths: Any
-    arities: Any
-    leaves: Any  # none for a layer that is not committed
-    inverse_offsets: Any
+    layers: Array  # how many
+    lengths: Array
+    arities: Array
+    leaves: Array  # none for a layer that is not committed
+    inverse_offsets: Array
 
 
 class Layers(NamedTuple):
@@ -43,30 +44,28 @@ class Layers(NamedTuple):
     witnesses: jax.Array
 
 
-def plan_for(layers: Sequence[Layer], capacity: int, protocol: AnyProtocol) -> Plan:
+def plan_for(layers: Sequence[Layer], capacity: int, scheme: Scheme) -> FoldPlan:
     room = [*layers, *[layers[-1]] * (capacity.bit_length() - 1 - len(layers))]
     lengths, arities, is_committed = np.array(room, np.int32).T
-    offsets = [
-        pow(protocol._fri_offset, -(layers[0].length // x.length), protocol._base.p) for x in room
-    ]
+    offsets = [pow(scheme.fri_offset, -(layers[0].length // x.length), scheme.base.p) for x in room]
     leaves = lengths // arities * is_committed
-    return Plan(
-        np.int32(len(layers)), lengths, arities, leaves, np.array(offsets, protocol._base.dtype)
+    return FoldPlan(
+        np.int32(len(layers)), lengths, arities, leaves, np.array(offsets, scheme.base.dtype)
     )
 
 
 @jit()
 def commit_layers(
-    first: jax.Array, challenger: Challenger, plan: Plan, protocol: AnyProtocol
+    first: jax.Array, challenger: Challenger, plan: FoldPlan, scheme: Scheme
 ) -> tuple[Challenger, Layers, Planes]:
     """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer."""
     (planes, capacity), room = first.shape, len(plan.lengths)
-    widest, cap = min(protocol._widest_fold, capacity), min(protocol.cap, capacity // 2)
-    hash = protocol._hash
-    layout = Layout(capacity // 2, widest, True, hash)
+    widest, cap = min(scheme.widest_fold, capacity), min(scheme.cap, capacity // 2)
+    hash = scheme.hash
+    layout = TreeLayout(capacity // 2, widest, True, hash)
     # In this order a shorter layer's 1 / x are the first of a longer one's.
     inverses = coset(capacity, 1, hash.base).power(-1, capacity // 2).points(bit_reversed=True)
-    portable, kernel = (functools.partial(f, protocol=protocol) for f in (_by_chunks, _by_threads))
+    portable, kernel = (functools.partial(f, scheme=scheme) for f in (_by_chunks, _by_threads))
 
     def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:
         challenger, (values, nodes, caps, witnesses) = state
@@ -77,7 +76,7 @@ def commit_layers(
             nodes, 2 * leaves + size - 1, cap, allow_negative_indices=False
         )
         unread = hash.digest * size
-        if bits := protocol._layer_bits:
+        if bits := scheme.layer_bits:
             challenger, witness = challenger._observe_and_draw(top.ravel(), unread, 0)[0].grind(
                 bits
             )
@@ -104,39 +103,37 @@ def commit_layers(
     )
     state = vary_like((challenger, start), (first, challenger))
     challenger, layers = lax.fori_loop(jnp.int32(0), plan.layers, one_layer, state)
-    final = protocol.blowup * protocol.final_length
+    final = scheme.blowup * scheme.final_length
     return challenger, layers, tuple(layers.values[:, final : 2 * final])
 
 
-def _challenge(zeta: Sequence[jax.Array], turn: jax.Array, protocol: AnyProtocol) -> Planes:
+def _challenge(zeta: Sequence[jax.Array], turn: jax.Array, scheme: Scheme) -> Planes:
     """beta / offset, squared for each earlier fold of this layer."""
     *beta, inverse_offset = zeta
-    first = times(tuple(beta), (inverse_offset,), protocol._challenges)
-    if protocol._widest_fold == 2:
+    first = times(tuple(beta), (inverse_offset,), scheme.challenges)
+    if scheme.widest_fold == 2:
         return first
-    return loop(turn, lambda _, x: times(x, x, protocol._challenges), first)
+    return loop(turn, lambda _, x: times(x, x, scheme.challenges), first)
 
 
-def _folded(
-    a: Planes, b: Planes, inverse: jax.Array, zeta: Planes, protocol: AnyProtocol
-) -> Planes:
-    field = protocol._challenges
+def _folded(a: Planes, b: Planes, inverse: jax.Array, zeta: Planes, scheme: Scheme) -> Planes:
+    field = scheme.challenges
     odd = times(times(minus(a, b, field), (inverse,), field), zeta, field)
     return tuple(
-        field.base.scale(x, protocol._fold_factor) for x in plus(plus(a, b, field), odd, field)
+        field.base.scale(x, scheme.fold_factor) for x in plus(plus(a, b, field), odd, field)
     )
 
 
 def _by_chunks(
-    values: jax.Array, inverses: jax.Array, zeta: jax.Array, sizes: jax.Array, protocol: AnyProtocol
+    values: jax.Array, inverses: jax.Array, zeta: jax.Array, sizes: jax.Array, scheme: Scheme
 ) -> jax.Array:
     (pairs, turn), chunk = sizes, min(CHUNK, max(len(inverses) // 8, 1))
-    challenge = lax.optimization_barrier(_challenge(tuple(zeta), turn, protocol))
+    challenge = lax.optimization_barrier(_challenge(tuple(zeta), turn, scheme))
 
     def fold_some(step: jax.Array, values: jax.Array) -> jax.Array:
         i = step * chunk + lax.iota(jnp.int32, chunk)
         a, b = lax.optimization_barrier([tuple(values[:, 2 * (pairs + i) + k]) for k in (0, 1)])
-        folded = lax.optimization_barrier(_folded(a, b, inverses[i], challenge, protocol))
+        folded = lax.optimization_barrier(_folded(a, b, inverses[i], challenge, scheme))
         places = jnp.where(i < pairs, pairs + i, values.shape[1])
         return values.at[:, places].set(jnp.stack(folded), mode="drop")
 
@@ -149,7 +146,7 @@ def _by_threads(
     inverses: jax.Array,
     zeta: jax.Array,
     sizes: jax.Array,
-    protocol: AnyProtocol,
+    scheme: Scheme,
 ) -> jax.Array:
     def fri_fold(i: jax.Array, inverses: Ref, zeta: Ref, sizes: Ref, values: Ref) -> None:
         (pairs, turn), planes = threads.load(sizes, (0,), 2), range(values.shape[0])
@@ -158,8 +155,8 @@ def _by_threads(
             a, b = zip(
                 *(threads.load(values, (k, 2 * (pairs + i)), 2) for k in planes), strict=True
             )
-            challenge = _challenge(threads.load(zeta, (0,), len(planes) + 1), turn, protocol)
-            for k, x in enumerate(_folded(a, b, inverses[i], challenge, protocol)):
+            challenge = _challenge(threads.load(zeta, (0,), len(planes) + 1), turn, scheme)
+            for k, x in enumerate(_folded(a, b, inverses[i], challenge, scheme)):
                 values[k, pairs + i] = x
 
         when(i < pairs, fold_pair)
@@ -169,13 +166,13 @@ def _by_threads(
 
 @jit()
 def open_layers(
-    layers: Layers, plan: Plan, leaves: jax.Array, needed: jax.Array, protocol: AnyProtocol
+    layers: Layers, plan: FoldPlan, leaves: jax.Array, needed: jax.Array, scheme: Scheme
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     """For each layer: the other values of each query's leaf, the siblings, and their count."""
-    first_places = leaves.astype(jnp.int32) * protocol._rows_per_leaf
-    others = lax.iota(jnp.int32, protocol._widest_fold - 1)[None]
+    first_places = leaves.astype(jnp.int32) * scheme.rows_per_leaf
+    others = lax.iota(jnp.int32, scheme.widest_fold - 1)[None]
 
-    def one_layer(length: jax.Array, arity: jax.Array, count: jax.Array) -> Any:
+    def one_layer(length: jax.Array, arity: jax.Array, count: jax.Array) -> Carry:
         places = (first_places // (plan.lengths[0] // length))[:, None]
         own = places & (arity - 1)
         values = layers.values[

@@ -8,14 +8,17 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import eager, jit
+from jaxalg._types import Array, Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
 from jaxalg.stark._field import FieldArray, from_planes, in_field, planes_of, wrap_base
 from jaxalg.stark._fri.layers import commit_layers, open_layers, plan_for
 from jaxalg.stark._poly.domain import Coset, bit_reverse, length_of
 from jaxalg.stark._poly.ntt import intt
-from jaxalg.stark._protocol.challenger import Challenger, protocol_of
-from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+from jaxalg.stark._protocol.challenger import Challenger, scheme_for
+from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.scheme import Layer, Scheme
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 
 @jax.tree_util.register_dataclass
@@ -39,10 +42,10 @@ class FriProof(Record):
         (2, (1,))
     """
 
-    commitments: tuple[Any, ...]
-    layer_witnesses: Any
-    final: Any
-    witness: Any
+    commitments: tuple[Array, ...]
+    layer_witnesses: AnyFieldArray
+    final: AnyFieldArray
+    witness: FieldLike
     openings: tuple[PrunedOpening, ...]
 
     __setstate__ = restore_wide
@@ -81,36 +84,34 @@ def fri_prove(
         E. Ben-Sasson, I. Bentov, Y. Horesh and M. Riabzev, Fast Reed-Solomon interactive oracle
         proofs of proximity, ICALP 2018.
     """
-    protocol = protocol_of(challenger, protocol)
-    layers = protocol._layers(length_of("values", values))
+    scheme = scheme_for(challenger, protocol)
+    layers = scheme.layers(length_of("values", values))
     if values.ndim != 1:
         raise ValueError(f"values must have one axis, not shape {values.shape}: use vmap")
-    values = in_field(values if bit_reversed else bit_reverse(values), protocol._challenges)
-    return prove_layers(jnp.stack(planes_of(values)), layers, challenger, protocol)[:3]
+    values = in_field(values if bit_reversed else bit_reverse(values), scheme.challenges)
+    return prove_layers(jnp.stack(planes_of(values)), layers, challenger, scheme)[:3]
 
 
 def prove_layers(
-    first: jax.Array, layers: list[Layer], challenger: Challenger, protocol: AnyProtocol
+    first: jax.Array, layers: list[Layer], challenger: Challenger, scheme: Scheme
 ) -> tuple[Challenger, FriProof, jax.Array, jax.Array]:
     """For coordinates that start with the first layer. Also gives the leaves' `needed_nodes`."""
-    length, capacity, field = layers[0].length, first.shape[1], protocol._challenges
-    plan = plan_for(layers, capacity, protocol)
-    challenger, made, last = commit_layers(first, challenger, plan, protocol)
-    inverse_offset = pow(protocol._fri_offset, -(length // len(last[0])), field.base.p)
-    factors = Coset(protocol.final_length, 1, inverse_offset, field.base).table()
+    length, capacity, field = layers[0].length, first.shape[1], scheme.challenges
+    plan = plan_for(layers, capacity, scheme)
+    challenger, made, last = commit_layers(first, challenger, plan, scheme)
+    inverse_offset = pow(scheme.fri_offset, -(length // len(last[0])), field.base.p)
+    factors = Coset(scheme.final_length, 1, inverse_offset, field.base).table()
     final = _final(from_planes(last, field), factors)
-    challenger, witness = observe_end(challenger, final, layers, protocol).grind(
-        protocol.query_bits
-    )
-    count = length // protocol._rows_per_leaf
-    challenger, leaves = challenger.draw_indices(count, protocol.queries)
-    needed = _needed(leaves, count, capacity.bit_length() - 1, protocol.cap)
-    answers = open_layers(made, plan, leaves, needed, protocol)
+    challenger, witness = observe_end(challenger, final, layers, scheme).grind(scheme.query_bits)
+    count = length // scheme.rows_per_leaf
+    challenger, leaves = challenger.draw_indices(count, scheme.queries)
+    needed = _needed(leaves, count, capacity.bit_length() - 1, scheme.cap)
+    answers = open_layers(made, plan, leaves, needed, scheme)
     caps, witnesses, (others, siblings, counts) = fetched((made.caps, made.witnesses, answers))
 
     def opening(k: int, layer: Layer) -> PrunedOpening:
         values = from_planes(tuple(others[k, :, :, : layer.arity - 1]), field)
-        room = protocol.queries * protocol._depth(layer.length // layer.arity)
+        room = scheme.queries * scheme.depth(layer.length // layer.arity)
         return PrunedOpening(values, siblings[k, :room], counts[k, ...])
 
     own = {k: layer for k, layer in enumerate(layers) if layer.is_committed}
@@ -121,9 +122,9 @@ def prove_layers(
 
 
 def observe_end(
-    challenger: Challenger, final: FieldArray, layers: list[Layer], protocol: AnyProtocol
+    challenger: Challenger, final: FieldArray, layers: list[Layer], scheme: Scheme
 ) -> Challenger:
-    return functools.reduce(Challenger.observe, [final, *protocol._after_final(layers)], challenger)
+    return functools.reduce(Challenger.observe, [final, *scheme.after_final(layers)], challenger)
 
 
 def fetched(arrays: Any) -> Any:
@@ -137,5 +138,5 @@ def _final(last: FieldArray, factors: Any) -> FieldArray:
 
 
 @jit("depth", "cap")
-def _needed(leaves: jax.Array, count: Any, depth: int, cap: int) -> jax.Array:
+def _needed(leaves: jax.Array, count: Integer, depth: int, cap: int) -> jax.Array:
     return needed_nodes(jnp.sort(count + leaves).astype(jnp.int32), depth, cap)[0]

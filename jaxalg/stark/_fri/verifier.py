@@ -20,8 +20,10 @@ from jaxalg.stark._field import (
 from jaxalg.stark._field.scalar import Scalar, horner, scalars
 from jaxalg.stark._fri.prover import FriProof, observe_end
 from jaxalg.stark._poly.domain import omega_of, power_of_two, reverse_bits
-from jaxalg.stark._protocol.challenger import Challenger, protocol_of
-from jaxalg.stark._protocol.protocol import AnyProtocol, Layer
+from jaxalg.stark._protocol.challenger import Challenger, scheme_for
+from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.scheme import Layer, Scheme
+from jaxalg.stark._types import AnyFieldArray
 
 DEEPEST = 30  # tree, to which siblings are padded so that all trees share a program
 
@@ -60,22 +62,22 @@ def fri_verify(
         True
     """
     require_type("proof", proof, FriProof, "make one with fri_prove")
-    protocol = protocol_of(challenger, protocol)
+    scheme = scheme_for(challenger, protocol)
     layers, shape = (
-        protocol._layers(power_of_two("n", n)),
-        (protocol.queries, protocol._rows_per_leaf),
+        scheme.layers(power_of_two("n", n)),
+        (scheme.queries, scheme.rows_per_leaf),
     )
 
     def as_scalars(leaves: np.ndarray) -> Any:
         if (values := values_at(leaves)) is None:
             return None
-        if (values := as_field("what values_at gives", values, protocol._base)).shape != shape:
+        if (values := as_field("what values_at gives", values, scheme.base)).shape != shape:
             raise ValueError(f"values_at must give shape {shape}, not {values.shape}")
-        return scalars(in_field(values, protocol._challenges))
+        return scalars(in_field(values, scheme.challenges))
 
     proof = on_host(proof)
-    return is_like(proof, blank_proof(layers, protocol), protocol) and holds(
-        proof, challenger, protocol, layers, as_scalars
+    return is_like(proof, blank_proof(layers, scheme), scheme) and holds(
+        proof, challenger, scheme, layers, as_scalars
     )
 
 
@@ -90,44 +92,42 @@ def blank(dtype: Any, *shape: int) -> Any:
     return np.broadcast_to(np.zeros((), dtype), shape)
 
 
-def blank_base(protocol: AnyProtocol, *shape: int) -> Any:
-    return wrap_base(blank(protocol._base.dtype, *shape), protocol._base)
+def blank_base(scheme: Scheme, *shape: int) -> AnyFieldArray:
+    return wrap_base(blank(scheme.base.dtype, *shape), scheme.base)
 
 
-def blank_extension(protocol: AnyProtocol, *shape: int) -> Any:
-    return from_planes(
-        blank_base(protocol, *shape)._planes * protocol.extension, protocol._challenges
-    )
+def blank_extension(scheme: Scheme, *shape: int) -> AnyFieldArray:
+    return from_planes(blank_base(scheme, *shape)._planes * scheme.extension, scheme.challenges)
 
 
-def blank_digests(protocol: AnyProtocol, count: int) -> Any:
-    return blank(np.uint8, count, protocol._hash.digest_bytes)
+def blank_digests(scheme: Scheme, count: int) -> Any:
+    return blank(np.uint8, count, scheme.hash.digest_bytes)
 
 
-def blank_opening(values: Any, leaves: int, protocol: AnyProtocol) -> PrunedOpening:
+def blank_opening(values: Any, leaves: int, scheme: Scheme) -> PrunedOpening:
     return PrunedOpening(
-        values, blank_digests(protocol, protocol.queries * protocol._depth(leaves)), blank(np.int32)
+        values, blank_digests(scheme, scheme.queries * scheme.depth(leaves)), blank(np.int32)
     )
 
 
-def blank_proof(layers: Sequence[Layer], protocol: AnyProtocol) -> FriProof:
+def blank_proof(layers: Sequence[Layer], scheme: Scheme) -> FriProof:
     """It has the shapes that a proof must have."""
     trees = [(x.length // x.arity, x.arity) for x in layers if x.is_committed]
     return FriProof(
-        tuple(blank_digests(protocol, min(protocol.cap, leaves)) for leaves, _ in trees),
-        blank_base(protocol, len(trees)),
-        blank_extension(protocol, protocol.final_length),
-        blank_base(protocol),
+        tuple(blank_digests(scheme, min(scheme.cap, leaves)) for leaves, _ in trees),
+        blank_base(scheme, len(trees)),
+        blank_extension(scheme, scheme.final_length),
+        blank_base(scheme),
         tuple(
-            blank_opening(blank_extension(protocol, protocol.queries, arity - 1), leaves, protocol)
+            blank_opening(blank_extension(scheme, scheme.queries, arity - 1), leaves, scheme)
             for leaves, arity in trees
         ),
     )
 
 
-def is_like(proof: Any, model: Any, protocol: AnyProtocol) -> bool:
+def is_like(proof: Any, model: Any, scheme: Scheme) -> bool:
     """Whether it has the model's shapes, and canonical elements. All its bytes are digests."""
-    hash, base = protocol._hash, protocol._base
+    hash, base = scheme.hash, scheme.base
 
     def is_canonical(x: np.ndarray) -> Any:
         if x.dtype == np.uint8:
@@ -147,14 +147,14 @@ def opens(
     leaves: np.ndarray,
     words: np.ndarray,
     opening: PrunedOpening,
-    protocol: AnyProtocol,
+    scheme: Scheme,
 ) -> bool:
     """Whether these of a tree's `count` leaves hold these rows of base elements."""
-    hash, base, depth = protocol._hash, protocol._base, protocol._depth(count)
+    hash, base, depth = scheme.hash, scheme.base, scheme.depth(count)
     digests = leaf_digests(hash, [wrap_base(words.reshape(len(leaves), 1, -1), base)])
     siblings, cap = (
         to_words(np.pad(x, [(0, room - len(x)), (0, 0)]), base.dtype)
-        for x, room in ((opening.siblings, DEEPEST * len(leaves)), (cap, protocol.cap))
+        for x, room in ((opening.siblings, DEEPEST * len(leaves)), (cap, scheme.cap))
     )
     return bool(leads_to_cap(hash, digests, {}, leaves, depth, siblings, opening.count, cap))
 
@@ -167,7 +167,7 @@ def point_at(place: int, length: int, offset: int, base: PrimeField) -> int:
 def holds(
     proof: FriProof,
     challenger: Challenger,
-    protocol: AnyProtocol,
+    scheme: Scheme,
     layers: list[Layer],
     values_at: Callable[..., Any],
 ) -> bool:
@@ -176,19 +176,19 @@ def holds(
     for layer in layers:
         if layer.is_committed:
             cap, witness = next(sent)
-            challenger, works = challenger.observe(cap).check_witness(protocol._layer_bits, witness)
+            challenger, works = challenger.observe(cap).check_witness(scheme.layer_bits, witness)
             if not works:
                 return False
         challenger, beta = challenger.draw()
         betas.append(scalars(beta))
-    challenger = observe_end(challenger, proof.final, layers, protocol)
-    challenger, works = challenger.check_witness(protocol.query_bits, proof.witness)
-    n, rows = layers[0].length, protocol._rows_per_leaf
-    leaves = np.array(challenger.draw_indices(n // rows, protocol.queries)[1])
+    challenger = observe_end(challenger, proof.final, layers, scheme)
+    challenger, works = challenger.check_witness(scheme.query_bits, proof.witness)
+    n, rows = layers[0].length, scheme.rows_per_leaf
+    leaves = np.array(challenger.draw_indices(n // rows, scheme.queries)[1])
     if not works or (known := values_at(leaves.copy())) is None:
         return False
 
-    places, offset, base = leaves * rows, protocol._fri_offset, protocol._base
+    places, offset, base = leaves * rows, scheme.fri_offset, scheme.base
     trees = iter(zip(proof.commitments, proof.openings, strict=True))
     for (length, arity, is_committed), beta in zip(layers, betas, strict=True):
         places, own = np.divmod(places, arity)
@@ -197,14 +197,14 @@ def holds(
             others = scalars(opening.values).tolist()
             known = [[*x[:k], y, *x[k:]] for x, k, (y,) in zip(others, own, known, strict=True)]
             words = np.array([[x.coordinates for x in leaf] for leaf in known], base.dtype)
-            if not opens(cap, length // arity, places, words, opening, protocol):
+            if not opens(cap, length // arity, places, words, opening, scheme):
                 return False
         known = [
-            [_folded(leaf, place * arity, length, offset, beta, protocol._fold_factor)]
+            [_folded(leaf, place * arity, length, offset, beta, scheme.fold_factor)]
             for leaf, place in zip(known, places.tolist(), strict=True)
         ]
         offset = pow(offset, arity, base.p)
-    final, length = scalars(proof.final), protocol.blowup * protocol.final_length
+    final, length = scalars(proof.final), scheme.blowup * scheme.final_length
     points = (point_at(place, length, offset, base) for place in places.tolist())
     return all(horner(final, x) == y for x, (y,) in zip(points, known, strict=True))
 

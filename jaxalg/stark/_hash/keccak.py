@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +11,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard
 from jaxalg._bits import ceil_div, pad_to, swap_groups
+from jaxalg._types import ArrayLike, Integer
 from jaxalg.stark._field import PrimeField, as_bytes, from_words, to_words
 from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._hash import keccak_f, keccak_gpu
@@ -21,7 +21,7 @@ from jaxalg.stark._hash.sponge import CHUNK, Hash, Words
 BLOCK = 8 * RATE  # bytes
 
 
-def keccak256(messages: Any) -> jax.Array:
+def keccak256(messages: ArrayLike) -> jax.Array:
     """Keccak-256, with the original padding that Ethereum uses, and not that of SHA-3.
 
     Args:
@@ -89,10 +89,10 @@ class Keccak(Hash):
         scaled = self.base.scale(element, self.factor)
         return swap_bytes(scaled) if self.big_endian else scaled
 
-    def blocks(self, length: Any) -> Any:
+    def blocks(self, length: Integer) -> Integer:
         return length // self.rate + 1
 
-    def absorbed(self, old: jax.Array, new: jax.Array, k: Any, left: jax.Array) -> jax.Array:
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Integer, left: jax.Array) -> jax.Array:
         last_bit = ((k == self.rate - 1) & (left < self.rate)).astype(old.dtype) << self._top_bit
         return old ^ jnp.where(k < left, new, (k == left).astype(old.dtype)) ^ last_bit
 
@@ -100,7 +100,7 @@ class Keccak(Hash):
         gap = self.rate - 2 * self.digest - 2
         return [1, *[0] * gap, 1 << self._top_bit, *[0] * (self.width - self.rate)]
 
-    def closed(self, word: jax.Array, k: Any, end: jax.Array) -> jax.Array:
+    def closed(self, word: jax.Array, k: Integer, end: jax.Array) -> jax.Array:
         return jnp.where(k < self.rate, self.absorbed(word, jnp.zeros_like(word), k, end), word)
 
     def reopened(self, state: Words) -> tuple[Words, int]:
@@ -131,7 +131,7 @@ def padding(length: jax.Array | int) -> jax.Array:
 
 
 @jit()
-def _keccak256(messages: Any) -> jax.Array:
+def _keccak256(messages: ArrayLike) -> jax.Array:
     *batch, length = messages.shape
     count, blocks = math.prod(batch), length // BLOCK + 1
     padded = pad_to(messages, blocks * BLOCK).reshape(count, blocks, BLOCK)

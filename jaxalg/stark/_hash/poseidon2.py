@@ -19,6 +19,7 @@ from jaxalg.stark._hash.grain import round_constants
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2_rounds import Poseidon2Hash
 from jaxalg.stark._hash.sponge import Hash, permutations
+from jaxalg.stark._types import AnyFieldArray, FieldLike, FieldName
 
 MAX_WIDTH, MAX_ROUNDS, MAX_SBOX, MAX_ENTRY = 32, 1000, 255, 255
 
@@ -63,7 +64,7 @@ class Poseidon2:
         hash function, AFRICACRYPT 2023.
     """
 
-    field: Any
+    field: FieldName
     width: Any = None
     _: dataclasses.KW_ONLY
     sbox: Any = None
@@ -113,7 +114,7 @@ class Poseidon2:
         for name, value in checked.items():
             object.__setattr__(self, name, value)
 
-    def __call__(self, states: Any) -> Any:
+    def __call__(self, states: FieldLike) -> AnyFieldArray:
         """The permutation.
 
         Args:

@@ -13,9 +13,11 @@ import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, loop
+from jaxalg._types import Carry, Integer
 from jaxalg.stark._field import PrimeField
 from jaxalg.stark._field.ring import Registers, Ring
 from jaxalg.stark._hash.sponge import Hash, Words
+from jaxalg.stark._types import Residue
 
 Round = Callable[[jax.Array, Any], Any]
 
@@ -37,13 +39,13 @@ class Poseidon2Hash(Hash):
     def width(self) -> int:
         return len(self.diagonal)
 
-    def blocks(self, length: Any) -> Any:
+    def blocks(self, length: Integer) -> Integer:
         return (length + self.rate - 1) // self.rate
 
-    def absorbed(self, old: jax.Array, new: jax.Array, k: Any, left: jax.Array) -> jax.Array:
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Integer, left: jax.Array) -> jax.Array:
         return jnp.where(k < left, new, old)
 
-    def closed(self, word: jax.Array, k: Any, end: jax.Array) -> jax.Array:
+    def closed(self, word: jax.Array, k: Integer, end: jax.Array) -> jax.Array:
         """Zeros fill the block, and the word after it adds the block's length."""
         is_stale = (end > 0) & (end <= k) & (k < self.rate)
         length = jnp.where(k == self.rate, end, 0).astype(word.dtype)
@@ -54,11 +56,11 @@ class Poseidon2Hash(Hash):
         spare = -len(self.partial) % self.width
         return np.array([*self.full, *self.partial, *[0] * spare], self.base.dtype)
 
-    def _rounds(self, full: Round, partial: Round, state: Any) -> Any:
+    def _rounds(self, full: Round, partial: Round, state: Carry) -> Any:
         """Each takes the place of its first constant. Written so, each is compiled once."""
         half, first_partial = len(self.full) // (2 * self.width), len(self.full)
 
-        def one_half(h: jax.Array, state: Any) -> Any:
+        def one_half(h: jax.Array, state: Carry) -> Carry:
             state = loop(half, lambda r, x: full((h * half + r) * self.width, x), state)
             count = (1 - h) * len(self.partial)
             return loop(count, lambda r, x: partial(first_partial + r, x), state)
@@ -91,20 +93,20 @@ class Poseidon2Hash(Hash):
     def permute(self, threads: Threads, constants: Ref, state: Words) -> Words:
         width, run = self.width, functools.partial(self.base.in_registers, threads)
 
-        def raised(registers: Registers, x: Any, constant: Any) -> Any:
+        def raised(registers: Registers, x: Residue, constant: Residue) -> Residue:
             x = registers.enter(registers.leave(registers.add(x, constant)))
             return registers.term(_power(registers, x, self.sbox - 1), x)
 
-        def external(registers: Registers, x: Sequence[Any]) -> list[Any]:
+        def external(registers: Registers, x: Sequence[Residue]) -> list[Residue]:
             mixed = [_times_m4(registers, self.m4, x[k : k + 4]) for k in range(0, width, 4)]
             sums = [functools.reduce(registers.add, own) for own in zip(*mixed, strict=True)]
             return [y for four in mixed for y in map(registers.add, four, sums)]
 
-        def full(registers: Registers, x: Sequence[Any]) -> list[Any]:
+        def full(registers: Registers, x: Sequence[Residue]) -> list[Residue]:
             own = functools.partial(raised, registers)
             return external(registers, list(map(own, x[:width], x[width:])))
 
-        def partial(registers: Registers, x: Sequence[Any]) -> list[Any]:
+        def partial(registers: Registers, x: Sequence[Residue]) -> list[Residue]:
             x = [raised(registers, x[0], x[width]), *x[1:width]]
             total = functools.reduce(registers.add, x[::-1])  # the first is the last to be ready
             return list(map(functools.partial(registers.add_multiple, total), x, self.diagonal))
@@ -122,7 +124,7 @@ def _sum(rows: Any) -> jax.Array:
     return functools.reduce(operator.add, rows)
 
 
-def _power(ring: Ring, x: Any, exponent: int) -> Any:
+def _power(ring: Ring, x: Residue, exponent: int) -> Residue:
     if exponent == 1:
         return x
     root = _power(ring, x, exponent // 2)
@@ -130,7 +132,7 @@ def _power(ring: Ring, x: Any, exponent: int) -> Any:
     return ring.multiply(square, x) if exponent % 2 else square
 
 
-def _times_m4(ring: Ring, m4: Sequence[Sequence[int]], x: Sequence[Any]) -> list[Any]:
+def _times_m4(ring: Ring, m4: Sequence[Sequence[int]], x: Sequence[Residue]) -> list[Residue]:
     """By sums alone. As in Paar's method, the next is that of the pair which the rows need most."""
     values, needed = list(x), list(np.array(m4).T)  # how often each row needs each value
 

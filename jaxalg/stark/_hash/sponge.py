@@ -13,6 +13,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard, vary_like
 from jaxalg._bits import ceil_div, pad_to
+from jaxalg._types import Integer
 from jaxalg.stark._field import PrimeField
 
 CHUNK = 2**11  # messages to hash side by side, so that they stay in cache
@@ -63,11 +64,11 @@ class Hash:
     def word(self, element: jax.Array) -> jax.Array:
         return element
 
-    def blocks(self, length: Any) -> Any:
+    def blocks(self, length: Integer) -> Integer:
         """How many permutations a message of so many words takes."""
         raise NotImplementedError
 
-    def absorbed(self, old: jax.Array, new: jax.Array, k: Any, left: jax.Array) -> jax.Array:
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Integer, left: jax.Array) -> jax.Array:
         """Word k of the rate after the next block, when the message has so many words left."""
         raise NotImplementedError
 
@@ -75,7 +76,7 @@ class Hash:
         """The rest of a state that starts with two digests, whose permutation is their parent."""
         return []
 
-    def closed(self, word: jax.Array, k: Any, end: jax.Array) -> jax.Array:
+    def closed(self, word: jax.Array, k: Integer, end: jax.Array) -> jax.Array:
         """Word k of a transcript's state, whose block ends after so many, for the permutation."""
         raise NotImplementedError
 
@@ -111,7 +112,7 @@ def permutations(hash: Hash, states: jax.Array) -> jax.Array:
     return choose(functools.partial(on_own_shard, by_chunks), by_threads, states)
 
 
-def digests_of(hash: Hash, words: jax.Array, length: Any, permute: Any = None) -> jax.Array:
+def digests_of(hash: Hash, words: jax.Array, length: Integer, permute: Any = None) -> jax.Array:
     """From the first `length` words of shape (most, messages), to (messages, digest).
 
     A caller that has made its chunks gives `hash.permuted` for `permute`.

@@ -26,6 +26,7 @@ from jaxalg.stark._field import (
 from jaxalg.stark._field.extension import combine_planes
 from jaxalg.stark._poly import barycentric_gpu
 from jaxalg.stark._poly.domain import Coset, coset, power_of_two, split_offset
+from jaxalg.stark._types import AnyFieldArray, FieldLike, FieldName
 
 CHUNK = 2**17  # values that the portable sums take at a time, so that they stay in cache
 
@@ -45,8 +46,8 @@ class BarycentricWeights(Record):
         ((2,), ())
     """
 
-    terms: Any
-    scale: Any
+    terms: AnyFieldArray
+    scale: AnyFieldArray
 
     def evaluate(self, evals: FieldArray, stride: int = 1) -> Any:
         """f(z), as `barycentric` gives it.
@@ -98,13 +99,13 @@ class BarycentricWeights(Record):
 
 def barycentric(
     evals: FieldArray,
-    z: Any,
-    offset: Any = 3,
+    z: FieldLike,
+    offset: FieldLike = 3,
     stride: int = 1,
     *,
     bit_reversed: bool = False,
     root: int | None = None,
-) -> Any:
+) -> AnyFieldArray:
     """f(z), for each f of degree under n with f(offset * omega**i) = evals[..., i * stride].
 
     It is right for every z, also on the coset.
@@ -138,12 +139,12 @@ def barycentric(
 
 def barycentric_weights(
     n: int,
-    z: Any,
-    offset: Any = 3,
+    z: FieldLike,
+    offset: FieldLike = 3,
     *,
     bit_reversed: bool = False,
     root: int | None = None,
-    field: Any = None,
+    field: FieldName = None,
 ) -> BarycentricWeights:
     """The part of `barycentric` that all tables of n values on one coset share.
 

@@ -1,16 +1,16 @@
 """Transforms of up to 64 values in a thread's registers."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from jaxalg.stark._field.ring import Registers
+from jaxalg.stark._types import Residue
 
 
-def transform(registers: Registers, xs: Sequence[Any], omega: int) -> list[Any]:
+def transform(registers: Registers, xs: Sequence[Residue], omega: int) -> list[Residue]:
     """The sum over r of xs[r] * omega**(r q), for each q."""
     p = registers.p
 
-    def butterflies(xs: Sequence[Any], omega: int) -> list[Any]:
+    def butterflies(xs: Sequence[Residue], omega: int) -> list[Residue]:
         if len(xs) == 1:
             return list(xs)
         even, odd = (butterflies(xs[parity::2], omega * omega % p) for parity in (0, 1))

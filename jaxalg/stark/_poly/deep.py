@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -20,20 +19,21 @@ from jaxalg.stark._field import (
 )
 from jaxalg.stark._field.extension import combine_planes
 from jaxalg.stark._poly.domain import Coset, coset_of
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 SUMS = 6  # that share each value a thread loads
 
 
 def deep_quotient(
     evals: FieldArray,
-    z: Any,
-    values: Any,
-    coefficients: Any,
-    offset: Any = 3,
+    z: FieldLike,
+    values: FieldLike,
+    coefficients: FieldLike,
+    offset: FieldLike = 3,
     *,
     bit_reversed: bool = False,
     root: int | None = None,
-) -> Any:
+) -> AnyFieldArray:
     """The sum of c (f(x) - v) / (x - z) over all columns f and points z, at each x of the coset.
 
     Add the results of tables that are opened at different points. Where x = z, that point's terms

@@ -10,6 +10,7 @@ import numpy as np
 from jaxalg._backend import jit
 from jaxalg._bits import swap_groups
 from jaxalg._checks import is_concrete, require_x64, static_int
+from jaxalg._types import Integer
 from jaxalg.stark._field import (
     Field,
     FieldArray,
@@ -20,6 +21,7 @@ from jaxalg.stark._field import (
     require_field,
     wrap_base,
 )
+from jaxalg.stark._types import AnyFieldArray, FieldLike, FieldName
 
 T = TypeVar("T", bound=FieldArray)
 
@@ -80,7 +82,7 @@ def length_of(name: str, x: Any) -> int:
     return power_of_two(f"the last axis of {name}", x.shape[-1])
 
 
-def split_offset(offset: Any, base: PrimeField) -> tuple[Any, FieldArray | None]:
+def split_offset(offset: FieldLike, base: PrimeField) -> tuple[Any, FieldArray | None]:
     """An offset as an integer, or else as 1 and a factor that is not known at trace time."""
     if not isinstance(offset, FieldArray | jax.core.Tracer):
         return offset, None
@@ -89,7 +91,7 @@ def split_offset(offset: Any, base: PrimeField) -> tuple[Any, FieldArray | None]
     return (int(factor.to_numpy()), None) if is_concrete(factor.to_jax()) else (1, factor)
 
 
-def coset(size: int, offset: Any, base: PrimeField, root: Any = None) -> Coset:
+def coset(size: int, offset: FieldLike, base: PrimeField, root: Any = None) -> Coset:
     offset = static_int("offset", offset, None) % base.p
     if offset == 0:
         raise ValueError("offset must not be zero modulo p: use 1 for the subgroup itself")
@@ -97,7 +99,7 @@ def coset(size: int, offset: Any, base: PrimeField, root: Any = None) -> Coset:
 
 
 def coset_of(
-    name: str, x: FieldArray, offset: Any, root: Any, blowup: int = 1
+    name: str, x: FieldArray, offset: FieldLike, root: Any, blowup: int = 1
 ) -> tuple[Coset, FieldArray | None]:
     """That of an array's last axis, and the factor from `split_offset`."""
     size = length_of(name, x) * power_of_two("blowup", blowup)
@@ -117,7 +119,7 @@ def omega_of(n: int, base: PrimeField, root: Any = None) -> int:
     return pow(root, base.largest_domain // n, base.p)
 
 
-def root_of_unity(n: int, *, root: int | None = None, field: Any = None) -> int:
+def root_of_unity(n: int, *, root: int | None = None, field: FieldName = None) -> int:
     """The generator omega of the subgroup of order n.
 
     Args:
@@ -140,12 +142,12 @@ def root_of_unity(n: int, *, root: int | None = None, field: Any = None) -> int:
 
 def domain(
     n: int,
-    offset: Any = 3,
+    offset: FieldLike = 3,
     *,
     bit_reversed: bool = False,
     root: int | None = None,
-    field: Any = None,
-) -> Any:
+    field: FieldName = None,
+) -> AnyFieldArray:
     """A coset: the n points offset * omega**i, where omega is `root_of_unity(n)`.
 
     Args:
@@ -187,7 +189,7 @@ def _points(coset: Coset, bit_reversed: bool) -> jax.Array:
     return coset.points(bit_reversed)
 
 
-def reverse_bits(i: Any, size: int) -> Any:
+def reverse_bits(i: Integer, size: int) -> Any:
     """The place of a uint32 or Python integer i in the bit-reversed order of `size` entries."""
     for width in (1, 2, 4, 8, 16):
         i = swap_groups(i, width)

@@ -1,22 +1,21 @@
 """The fold of FRI, which halves a polynomial's degree and its domain."""
 
-from typing import Any
-
 from jaxalg._backend import jit
 from jaxalg._checks import static_int
 from jaxalg.stark._field import FieldArray, as_field, wrap_base
 from jaxalg.stark._poly.domain import Coset, coset_of, power_of_two
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 
 def fri_fold(
     layer: FieldArray,
-    zeta: Any,
-    offset: Any = 3,
+    zeta: FieldLike,
+    offset: FieldLike = 3,
     *,
     arity: int = 2,
     bit_reversed: bool = False,
     root: int | None = None,
-) -> Any:
+) -> AnyFieldArray:
     """The next layer: (a + b) + zeta (a - b) / x at x**2, where a = f(x) and b = f(-x).
 
     Nothing is halved, so f(x) = e(x**2) + x o(x**2) gives 2 (e + zeta o).

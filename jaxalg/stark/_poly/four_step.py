@@ -4,6 +4,7 @@ Each butterfly then combines two whole rows with one twiddle, which a CPU does i
 instructions. See D. H. Bailey, FFTs in external or hierarchical memory, J. Supercomputing 4 (1990).
 """
 
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -39,7 +40,7 @@ def by_squares(x: jax.Array, transform: Transform) -> jax.Array:
     return values.reshape(*batch, target.size)
 
 
-def _reversal(size: int, xp: Any = jnp) -> Any:
+def _reversal(size: int, xp: ModuleType = jnp) -> Any:
     return reverse_bits(xp.arange(size, dtype=xp.uint32), size)
 
 

@@ -21,6 +21,7 @@ from jaxalg.stark._poly.domain import (
 )
 from jaxalg.stark._poly.four_step import by_squares
 from jaxalg.stark._poly.ntt_gpu import Transform
+from jaxalg.stark._types import FieldLike
 
 F = TypeVar("F", bound=FieldArray)
 
@@ -29,7 +30,7 @@ MAX_PARTS = 2**24
 
 def ntt(
     coefficients: F,
-    offset: Any = 1,
+    offset: FieldLike = 1,
     *,
     blowup: int = 1,
     bit_reversed: bool = False,
@@ -65,7 +66,9 @@ def ntt(
     return _evaluate(_stretched(coefficients, factor), transform)
 
 
-def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int | None = None) -> F:
+def intt(
+    evals: F, offset: FieldLike = 1, *, bit_reversed: bool = False, root: int | None = None
+) -> F:
     """The inverse of `ntt`: the polynomials that take some values on a coset.
 
     Args:
@@ -93,7 +96,7 @@ def intt(evals: F, offset: Any = 1, *, bit_reversed: bool = False, root: int | N
 def lde(
     evals: F,
     blowup: int,
-    offset: Any = 3,
+    offset: FieldLike = 3,
     *,
     bit_reversed: bool = False,
     root: int | None = None,

@@ -15,21 +15,21 @@ from jaxalg.stark._poly.deep import combination
 from jaxalg.stark._poly.domain import Coset, coset, omega_of, reversed_order
 from jaxalg.stark._proof.shape import Claims, Shape
 from jaxalg.stark._proof.weights import basis, scaled_powers
-from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.scheme import Scheme
 
 
 def evaluated(
-    coefficients: Sequence[jax.Array], z: FieldArray, shape: Shape, protocol: AnyProtocol
+    coefficients: Sequence[jax.Array], z: FieldArray, shape: Shape, scheme: Scheme
 ) -> tuple[FieldArray, FieldArray, FieldArray]:
     """The points, the claimed values, and those of the base columns that make them up."""
-    capacity, base = coefficients[0].shape[1], protocol._base
+    capacity, base = coefficients[0].shape[1], scheme.base
     # The powers of a point are the outer product of two short tables, as for a coset.
     coarse, fine = Coset(capacity, 1, omega_of(shape.rows, base), base).factors()
     steps, omegas = np.r_[: capacity : len(fine), : len(fine)], np.r_[coarse, fine]
-    exponents = np.concatenate([e * steps for e, _ in shape.points(protocol)])
-    factors = np.concatenate([omegas**k for _, k in shape.points(protocol)])
-    tables = scaled_powers(z, exponents, basis(0 * exponents, protocol) * factors)
-    return _evaluated(list(coefficients), tables, len(coarse), shape.claims(protocol))
+    exponents = np.concatenate([e * steps for e, _ in shape.points(scheme)])
+    factors = np.concatenate([omegas**k for _, k in shape.points(scheme)])
+    tables = scaled_powers(z, exponents, basis(0 * exponents, scheme) * factors)
+    return _evaluated(list(coefficients), tables, len(coarse), shape.claims(scheme))
 
 
 def _points_of(claims: Sequence[Claims], table: int) -> slice:
@@ -63,16 +63,16 @@ def deep_layer(
     of_columns: FieldArray,
     gamma: FieldArray,
     shape: Shape,
-    protocol: AnyProtocol,
+    scheme: Scheme,
 ) -> jax.Array:
     """The coordinates of `deep_quotient`, in bit-reversed order. Claim k weighs gamma**k."""
-    claims = shape.claims(protocol)
+    claims = shape.claims(scheme)
     groups = np.repeat([x.group for x in claims], [x.polynomials for x in claims])
     coordinates = np.concatenate([np.tile(np.arange(x.group), x.polynomials) for x in claims])
     weights = scaled_powers(
-        gamma, np.repeat(np.arange(len(groups)), groups), basis(coordinates, protocol)
+        gamma, np.repeat(np.arange(len(groups)), groups), basis(coordinates, scheme)
     )
-    domain = coset(tables[0].shape[1], protocol._offset, protocol._base)
+    domain = coset(tables[0].shape[1], scheme.offset, scheme.base)
     return _deep_layer(list(tables), points, of_columns, weights, claims, domain)
 
 

@@ -1,16 +1,14 @@
 """A proof, as a value."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import numpy as np
 
-from jaxalg._values import Record, restore_wide
-from jaxalg.stark._commit.pruning import PrunedOpening
+from jaxalg._types import ArrayLike
+from jaxalg._values import restore_wide
 from jaxalg.stark._field import as_bytes
 from jaxalg.stark._fri import verifier
-from jaxalg.stark._fri.prover import FriProof
 from jaxalg.stark._fri.verifier import (
     blank_base,
     blank_digests,
@@ -21,12 +19,13 @@ from jaxalg.stark._fri.verifier import (
 )
 from jaxalg.stark._proof import wire
 from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol, require_stated_field
+from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
+from jaxalg.stark._protocol.scheme import Scheme
 
 
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Proof(Record):
+class Proof(wire.ProofData):
     """What `prove` gives.
 
     Its tables are the trace, the second round if there is one, and the parts of the quotient. In
@@ -46,13 +45,6 @@ class Proof(Record):
         Proof(Plonky3, columns=1, rows=4)
     """
 
-    commitments: tuple[Any, ...]
-    values: Any
-    openings: tuple[PrunedOpening, ...]
-    fri: FriProof
-    protocol: AnyProtocol
-    _shape: Shape = dataclasses.field(metadata={"static": True})
-
     __setstate__ = restore_wide
 
     @property
@@ -69,7 +61,7 @@ class Proof(Record):
         """The proof as it is sent. This is a host step.
 
         Returns:
-            For `Plonky3`, that prover's own format. For `LambdaVM`, the one in the manual.
+            For `Plonky3`, that prover's own format. For `LambdaVM`, that of the page on formats.
 
         Raises:
             ValueError: for a batch of proofs.
@@ -81,13 +73,13 @@ class Proof(Record):
             >>> Proof.from_bytes(proof.to_bytes(), stark.Plonky3()) == proof
             True
         """
-        proof = on_host(self)
-        if not is_like(proof, blank_proof(self._shape, self.protocol), self.protocol):
+        proof, scheme = on_host(self), scheme_of(self.protocol)
+        if not is_like(proof, blank_proof(self._shape, scheme), scheme):
             raise ValueError("this is not one whole proof: of a batch, take each with jax.tree.map")
         return wire.written(proof)
 
     @staticmethod
-    def from_bytes(data: Any, protocol: AnyProtocol) -> "Proof":
+    def from_bytes(data: ArrayLike, protocol: AnyProtocol) -> "Proof":
         """The converse of `to_bytes`. No two strings of bytes give the same proof.
 
         Args:
@@ -107,11 +99,10 @@ class Proof(Record):
             Traceback (most recent call last):
             ValueError: these bytes are no proof in this protocol: they end too soon
         """
-        require_protocol(protocol)
+        scheme = scheme_of(protocol)
         data = np.asarray(as_bytes("data", data)).tobytes()
-        require_stated_field(protocol)
         try:
-            return wire.read(data, blank_proof(wire.shape_in(data, protocol), protocol))
+            return wire.read(data, blank_proof(wire.shape_in(data, scheme), scheme))
         except ValueError as error:
             raise ValueError(f"these bytes are no proof in this protocol: {error}") from None
 
@@ -119,18 +110,17 @@ class Proof(Record):
         return f"Proof({type(self.protocol).__name__}, columns={self.columns}, rows={self.rows})"
 
 
-def blank_proof(shape: Shape, protocol: AnyProtocol) -> Proof:
+def blank_proof(shape: Shape, scheme: Scheme) -> Proof:
     """It has the shapes that a proof must have."""
-    layers, leaves = protocol._layers(shape.rows * protocol.blowup), shape.leaves(protocol)
+    layers, leaves = scheme.layers(shape.rows * scheme.blowup), shape.leaves(scheme)
     rows = [
-        blank_base(protocol, protocol.queries, protocol._rows_per_leaf, x)
-        for x in shape.widths(protocol)
+        blank_base(scheme, scheme.queries, scheme.rows_per_leaf, x) for x in shape.widths(scheme)
     ]
     return Proof(
-        (blank_digests(protocol, min(protocol.cap, leaves)),) * len(rows),
-        blank_extension(protocol, sum(x.polynomials for x in shape.claims(protocol))),
-        tuple(blank_opening(x, leaves, protocol) for x in rows),
-        verifier.blank_proof(layers, protocol),
-        protocol,
+        (blank_digests(scheme, min(scheme.cap, leaves)),) * len(rows),
+        blank_extension(scheme, sum(x.polynomials for x in shape.claims(scheme))),
+        tuple(blank_opening(x, leaves, scheme) for x in rows),
+        verifier.blank_proof(layers, scheme),
+        scheme.protocol,
         shape,
     )

@@ -1,7 +1,6 @@
 """The prover: from an AIR and a trace to a proof."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 
@@ -16,9 +15,11 @@ from jaxalg.stark._proof.proof import Proof
 from jaxalg.stark._proof.quotient import Constraints, constraints_of, cosets_for, quotient_parts
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
-from jaxalg.stark._proof.tables import coefficients_of, committed, extended, opened, spread_for
+from jaxalg.stark._proof.tables import coefficients_of, committed, extended, opened, stride_for
 from jaxalg.stark._protocol.challenger import Challenger
-from jaxalg.stark._protocol.protocol import AnyProtocol, require_protocol
+from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
+from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._types import Air, FieldLike
 
 # Outside jit, a lower table takes a program for each step, which other heights and AIRs may share.
 # A GPU then waits some 40 ms for the host, longer than the proof of a million rows takes.
@@ -27,7 +28,7 @@ ONE_PROGRAM_ROWS = 2**16
 SecondRound = Callable[[Challenger], tuple[Challenger, Constraints, FieldArray]]
 
 
-def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Proof:
+def prove(air: Air, trace: FieldArray, public: FieldLike, protocol: AnyProtocol) -> Proof:
     """A proof that the prover knows a trace which meets an AIR. It does not hide the trace.
 
     The trace is not checked: one that breaks the AIR gives a proof that fails. See `check_trace`.
@@ -65,22 +66,21 @@ def prove(air: Any, trace: FieldArray, public: Any, protocol: AnyProtocol) -> Pr
     References:
         StarkWare, ethSTARK documentation, ePrint 2021/582.
     """
-    require_protocol(protocol)
-    (columns, rows), protocol = checked_trace(trace), protocol._over(trace)
-    public = checked_public(public, protocol._base)
-    draft = draft_of(air, columns, public, protocol)
-    shape = shape_of(air, draft, rows, columns, protocol)
-    start = after_air(air, draft, shape, public, protocol)
+    scheme, (columns, rows) = scheme_of(protocol, trace), checked_trace(trace)
+    public = checked_public(public, scheme.base)
+    draft = draft_of(air, columns, public, scheme)
+    shape = shape_of(air, draft, rows, columns, scheme)
+    start = after_air(air, draft, shape, public, scheme)
 
     def with_extra_columns(challenger: Challenger) -> tuple[Challenger, Constraints, FieldArray]:
         challenger, circuit, challenges = second_round(air, draft, shape, public, challenger)
         extra = extra_columns(circuit, trace, own_columns(air, trace, public, challenges))
-        return challenger, constraints_of(circuit, protocol), extra
+        return challenger, constraints_of(circuit, scheme), extra
 
     if shape.extra:
-        return _in_steps(start, trace, public, with_extra_columns, shape, protocol)
+        return _in_steps(start, trace, public, with_extra_columns, shape, scheme)
     run = _in_steps if eager.is_small() and rows < ONE_PROGRAM_ROWS else _as_one_program
-    return run(start, trace, public, constraints_of(draft, protocol), shape, protocol)
+    return run(start, trace, public, constraints_of(draft, scheme), shape, scheme)
 
 
 def _in_steps(
@@ -89,44 +89,44 @@ def _in_steps(
     public: FieldArray,
     constraints: Constraints | SecondRound,
     shape: Shape,
-    protocol: AnyProtocol,
+    scheme: Scheme,
 ) -> Proof:
-    spread, leaves, base = spread_for(shape, protocol), shape.leaves(protocol), protocol._base
+    stride, leaves, base = stride_for(shape, scheme), shape.leaves(scheme), scheme.base
     polynomials, tables, caps = [], [], []
 
     def commit(coefficients: jax.Array) -> jax.Array:
-        table, cap = committed(coefficients, leaves, protocol)
+        table, cap = committed(coefficients, leaves, scheme)
         polynomials.append(coefficients)
         tables.append(table)
         caps.append(cap)
         return cap
 
-    cap = commit(coefficients_of(trace.to_jax(), spread, base))
-    challenger = after_trace(start, cap, shape, public, protocol)
+    cap = commit(coefficients_of(trace.to_jax(), stride, base))
+    challenger = after_trace(start, cap, shape, public, scheme)
     if not isinstance(constraints, Constraints):
         challenger, constraints, extra = constraints(challenger)
-        challenger = challenger.observe(commit(coefficients_of(base_columns(extra), spread, base)))
+        challenger = challenger.observe(commit(coefficients_of(base_columns(extra), stride, base)))
 
     challenger, alpha = challenger.draw()
     on_coset = [table.values for table in tables]
-    if (cosets := cosets_for(shape.parts)) > protocol.blowup:
-        on_coset = [extended(x, cosets, protocol) for x in polynomials]
-    cap = commit(quotient_parts(constraints, on_coset, alpha, shape, spread, protocol))
+    if (cosets := cosets_for(shape.parts)) > scheme.blowup:
+        on_coset = [extended(x, cosets, scheme) for x in polynomials]
+    cap = commit(quotient_parts(constraints, on_coset, alpha, shape, stride, scheme))
 
     challenger, z = challenger.observe(cap).draw()
-    points, values, of_columns = evaluated(polynomials, z, shape, protocol)
+    points, values, of_columns = evaluated(polynomials, z, shape, scheme)
     polynomials.clear()  # for their memory
     challenger, gamma = challenger.observe(values).draw()
-    first = deep_layer([x.values for x in tables], points, of_columns, gamma, shape, protocol)
-    layers = protocol._layers(shape.rows * protocol.blowup)
-    _, fri, queries, needed = prove_layers(first, layers, challenger, protocol)
+    first = deep_layer([x.values for x in tables], points, of_columns, gamma, shape, scheme)
+    layers = scheme.layers(shape.rows * scheme.blowup)
+    _, fri, queries, needed = prove_layers(first, layers, challenger, scheme)
 
-    answers = fetched([opened(table, leaves, queries, needed, protocol) for table in tables])
-    room = protocol.queries * protocol._depth(leaves)
+    answers = fetched([opened(table, leaves, queries, needed, scheme) for table in tables])
+    room = scheme.queries * scheme.depth(leaves)
     openings = (
         PrunedOpening(wrap_base(x, base), siblings[:room], count) for x, siblings, count in answers
     )
-    return Proof(tuple(caps), values, tuple(openings), fri, protocol, shape)
+    return Proof(tuple(caps), values, tuple(openings), fri, scheme.protocol, shape)
 
 
 _as_one_program = jit("shape")(_in_steps)

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import jit
+from jaxalg._types import Array, Integer
 from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import Program, compiled
@@ -22,7 +23,7 @@ from jaxalg.stark._poly.domain import Coset, coset, omega_of
 from jaxalg.stark._poly.ntt import intt
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.weights import basis
-from jaxalg.stark._protocol.protocol import AnyProtocol, Split
+from jaxalg.stark._protocol.scheme import Scheme, Split
 
 
 def cosets_for(parts: int) -> int:
@@ -30,8 +31,8 @@ def cosets_for(parts: int) -> int:
     return 1 << (parts - 1).bit_length()
 
 
-def exponents_of(circuit: Circuit, protocol: AnyProtocol) -> np.ndarray:
-    return protocol._exponents([rows >= Rows.FIRST for rows in circuit.rows])
+def exponents_of(circuit: Circuit, scheme: Scheme) -> np.ndarray:
+    return scheme.exponents([rows >= Rows.FIRST for rows in circuit.rows])
 
 
 @jax.tree_util.register_dataclass
@@ -40,15 +41,15 @@ class Constraints:
     """A circuit as data. Each piece of its program has the weight w**k alpha**exponent."""
 
     program: Program
-    exponents: Any
-    basis: Any
+    exponents: Array
+    basis: Array
     registers: int = dataclasses.field(metadata={"static": True})
 
 
-def constraints_of(circuit: Circuit, protocol: AnyProtocol) -> Constraints:
-    code = compiled(circuit, protocol._challenges)
-    exponents = exponents_of(circuit, protocol)[code.constraints].astype(np.uint32)
-    return Constraints(code.program, exponents, basis(code.coordinates, protocol), code.registers)
+def constraints_of(circuit: Circuit, scheme: Scheme) -> Constraints:
+    code = compiled(circuit, scheme.challenges)
+    exponents = exponents_of(circuit, scheme)[code.constraints].astype(np.uint32)
+    return Constraints(code.program, exponents, basis(code.coordinates, scheme), code.registers)
 
 
 def quotient_parts(
@@ -56,25 +57,25 @@ def quotient_parts(
     tables: Sequence[jax.Array],
     alpha: FieldArray,
     shape: Shape,
-    spread: int | None,
-    protocol: AnyProtocol,
+    stride: int | None,
+    scheme: Scheme,
 ) -> jax.Array:
     """The coefficients of each coordinate of each part."""
-    rows, cosets, base = shape.rows, cosets_for(shape.parts), protocol._base
+    rows, cosets, base = shape.rows, cosets_for(shape.parts), scheme.base
     weights = powers(alpha._planes, code.exponents, alpha._field, tuple(code.basis))
-    shifts = coset(cosets * rows, protocol._offset, base).power(rows, cosets).on_host()
+    shifts = coset(cosets * rows, scheme.offset, base).power(rows, cosets).on_host()
     inverses = np.array([pow(y - 1, -1, base.p) for y in shifts], base.dtype)
-    points = coset(cosets * rows * (spread or 1), protocol._offset, base)
+    points = coset(cosets * rows * (stride or 1), scheme.offset, base)
     selectors = _selectors(
-        points, base.dtype.type(pow(omega_of(rows, base), -1, base.p)), inverses, spread or 1
+        points, base.dtype.type(pow(omega_of(rows, base), -1, base.p)), inverses, stride or 1
     )
     step = tables[0].shape[1] // rows
     values = composition(code.program, weights, selectors, list(tables), step, code.registers, base)
-    return _split(values, protocol._split(rows, shape.parts), spread or 1, protocol)
+    return _split(values, scheme.split(rows, shape.parts), stride or 1, scheme)
 
 
 @jit("points")
-def _selectors(points: Coset, last: Any, inverses: Any, spread: Any) -> jax.Array:
+def _selectors(points: Coset, last: Any, inverses: Any, stride: Integer) -> jax.Array:
     """For each kind of `Rows`, 1 over what vanishes there.
 
     `inverses` has one period of 1 / (x**rows - 1).
@@ -82,24 +83,24 @@ def _selectors(points: Coset, last: Any, inverses: Any, spread: Any) -> jax.Arra
     x = wrap_base(points.points(), points.base)
     gaps = x - stack([1, wrap_base(last, points.base)])[:, None]
     everywhere = wrap_base(
-        inverses[(jnp.arange(points.size, dtype=jnp.int32) // spread) % len(inverses)], points.base
+        inverses[(jnp.arange(points.size, dtype=jnp.int32) // stride) % len(inverses)], points.base
     )
     return stack([everywhere, gaps[1] * everywhere, *gaps.inverse()]).to_jax()
 
 
 @jit()
-def _split(values: jax.Array, split: Split, spread: Any, protocol: AnyProtocol) -> jax.Array:
-    size, parts, base = values.shape[1], len(split.mix), protocol._base
+def _split(values: jax.Array, split: Split, stride: Integer, scheme: Scheme) -> jax.Array:
+    size, parts, base = values.shape[1], len(split.mix), scheme.base
     capacity = size // cosets_for(parts)
     # As for a trace, values that repeat give coefficients that are spread out.
-    repeated = values[:, (jnp.arange(size, dtype=jnp.int32) * spread) & (size - 1)]
+    repeated = values[:, (jnp.arange(size, dtype=jnp.int32) * stride) & (size - 1)]
     coefficients = intt(wrap_base(repeated, base)).to_jax()
-    inverse_powers = Coset(size, 1, pow(protocol._offset, -1, base.p), base).points()
+    inverse_powers = Coset(size, 1, pow(scheme.offset, -1, base.p), base).points()
     t = jnp.arange(capacity, dtype=jnp.int32)[None]
     numbers = jnp.arange(parts, dtype=jnp.int32)[:, None] * split.block_step + t * split.step
     factors = jnp.where(
-        t < capacity // spread, jax.lax.optimization_barrier(inverse_powers)[numbers], 0
+        t < capacity // stride, jax.lax.optimization_barrier(inverse_powers)[numbers], 0
     )
-    blocks = wrap_base(coefficients[:, numbers * spread], base) * wrap_base(factors, base)
+    blocks = wrap_base(coefficients[:, numbers * stride], base) * wrap_base(factors, base)
     mixed = (wrap_base(split.mix, base)[:, None, :, None] * blocks[None]).sum(axis=2)
     return mixed.reshape(-1, capacity).to_jax()

@@ -11,6 +11,7 @@ from jax import lax
 from jaxalg._backend import jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import require_x64
+from jaxalg._types import ArrayLike
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._field import (
     Ext3,
@@ -35,6 +36,7 @@ from jaxalg.stark._hash.keccak import (
 from jaxalg.stark._hash.keccak_f import DIGEST, LANES
 from jaxalg.stark._poly.domain import power_of_two
 from jaxalg.stark._protocol.challenger import MAX_DRAW
+from jaxalg.stark._types import AnyFieldArray, FieldName
 
 Shape = int | Sequence[int]
 
@@ -66,7 +68,7 @@ class Transcript(Record):
     _pending: jax.Array
     _count: jax.Array
 
-    def __init__(self, seed: Any = b"") -> None:
+    def __init__(self, seed: ArrayLike = b"") -> None:
         self._state, self._pending, self._count = _start(_message("seed", seed))
 
     def _flatten(self) -> tuple[tuple[jax.Array, jax.Array, jax.Array], None]:
@@ -78,7 +80,7 @@ class Transcript(Record):
         transcript._state, transcript._pending, transcript._count = leaves
         return transcript
 
-    def append(self, data: Any) -> Self:
+    def append(self, data: ArrayLike) -> Self:
         """Add to the message.
 
         Args:
@@ -111,7 +113,7 @@ class Transcript(Record):
         digest = _digest(*self._leaves())
         return type(self)(digest), digest
 
-    def draw(self, shape: Shape = (), field: Any = Goldilocks) -> tuple[Self, Any]:
+    def draw(self, shape: Shape = (), field: FieldName = Goldilocks) -> tuple[Self, AnyFieldArray]:
         """Elements, from one squeeze. Those of an extension take their coordinates in turn.
 
         Coordinate i is the first 16 bytes of keccak256(squeeze + i), modulo p. Both that number and
@@ -191,7 +193,7 @@ class Transcript(Record):
 jax.tree_util.register_pytree_node(Transcript, Transcript._flatten, Transcript._rebuild)
 
 
-def _message(name: str, data: Any) -> Any:
+def _message(name: str, data: ArrayLike) -> Any:
     return (data.to_bytes() if isinstance(data, FieldArray) else as_bytes(name, data)).ravel()
 
 

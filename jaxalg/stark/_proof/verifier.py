@@ -17,13 +17,15 @@ from jaxalg.stark._proof.proof import Proof, blank_proof
 from jaxalg.stark._proof.quotient import exponents_of
 from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
-from jaxalg.stark._protocol.protocol import MAX_LENGTH, AnyProtocol, require_protocol
+from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
+from jaxalg.stark._protocol.scheme import MAX_LENGTH, Scheme
+from jaxalg.stark._types import Air, FieldLike
 
 
 def verify_proof(
-    air: Any,
+    air: Air,
     proof: Proof | bytes,
-    public: Any,
+    public: FieldLike,
     protocol: AnyProtocol,
     *,
     columns: int,
@@ -59,19 +61,18 @@ def verify_proof(
         False
         True
     """
-    require_protocol(protocol)
-    protocol, columns = protocol._over(public), static_int("columns", columns, 1, MAX_COLUMNS)
-    public = on_host(checked_public(public, protocol._base))
-    circuit = draft_of(air, columns, public, protocol)
-    shapes = _shapes(air, circuit, rows, columns, protocol)
-    proof = on_host(proof if isinstance(proof, Proof) else Proof.from_bytes(proof, protocol))
-    if (shape := proof._shape) not in shapes or proof.protocol != protocol:
+    scheme, columns = scheme_of(protocol, public), static_int("columns", columns, 1, MAX_COLUMNS)
+    public = on_host(checked_public(public, scheme.base))
+    circuit = draft_of(air, columns, public, scheme)
+    shapes = _shapes(air, circuit, rows, columns, scheme)
+    proof = on_host(proof if isinstance(proof, Proof) else Proof.from_bytes(proof, scheme.protocol))
+    if (shape := proof._shape) not in shapes or proof.protocol != scheme.protocol:
         return False
-    if not is_like(proof, blank_proof(shape, protocol), protocol):
+    if not is_like(proof, blank_proof(shape, scheme), scheme):
         return False
 
-    start = after_air(air, circuit, shape, public, protocol)
-    challenger = after_trace(start, proof.commitments[0], shape, public, protocol)
+    start = after_air(air, circuit, shape, public, scheme)
+    challenger = after_trace(start, proof.commitments[0], shape, public, scheme)
     if shape.extra:
         challenger, circuit, _ = second_round(air, circuit, shape, public, challenger)
         challenger = challenger.observe(proof.commitments[1])
@@ -82,12 +83,12 @@ def verify_proof(
         return False
     first_layer = functools.partial(_deep_values, proof, scalars(z), scalars(gamma))
     return holds(
-        proof.fri, challenger, protocol, protocol._layers(shape.rows * protocol.blowup), first_layer
+        proof.fri, challenger, scheme, scheme.layers(shape.rows * scheme.blowup), first_layer
     )
 
 
 def _shapes(
-    air: Any, draft: Circuit, rows: int | range, columns: int, protocol: AnyProtocol
+    air: Air, draft: Circuit, rows: int | range, columns: int, scheme: Scheme
 ) -> list[Shape]:
     """Those that the verifier accepts."""
     if isinstance(rows, range):
@@ -97,7 +98,7 @@ def _shapes(
     shapes, reason = [], ValueError(f"rows={rows} holds no power of two that a trace can have")
     for height in heights:
         try:
-            shapes.append(shape_of(air, draft, height, columns, protocol))
+            shapes.append(shape_of(air, draft, height, columns, scheme))
         except ValueError as error:
             reason = error
     if not shapes:
@@ -106,53 +107,55 @@ def _shapes(
 
 
 def _by_claims(proof: Proof, values: np.ndarray) -> list[np.ndarray]:
-    ends = itertools.accumulate(x.polynomials for x in proof._shape.claims(proof.protocol))
+    ends = itertools.accumulate(
+        x.polynomials for x in proof._shape.claims(scheme_of(proof.protocol))
+    )
     return np.split(values, list(ends)[:-1])
 
 
 def _constraints_hold(circuit: Circuit, proof: Proof, alpha: Scalar, z: Scalar) -> bool:
     """Whether the claimed values give the claimed quotient."""
-    protocol, rows = proof.protocol, proof.rows
+    scheme, rows = scheme_of(proof.protocol), proof.rows
     claims: list[Any] = _by_claims(proof, scalars(proof.values))
     *on_rows, parts = claims
     rounds = len(on_rows) // 2
     values = circuit.at_one_point(
-        protocol._challenges, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
+        scheme.challenges, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
     )
     everywhere, before_last = (
         (z**rows - 1).inverse(),
-        z - pow(omega_of(rows, protocol._base), -1, protocol._base.p),
+        z - pow(omega_of(rows, scheme.base), -1, scheme.base.p),
     )
     selectors = everywhere, before_last * everywhere, (z - 1).inverse(), before_last.inverse()
     terms = [
-        selectors[circuit.rows[k]] * values[k] for k in np.argsort(exponents_of(circuit, protocol))
+        selectors[circuit.rows[k]] * values[k] for k in np.argsort(exponents_of(circuit, scheme))
     ]
-    if protocol._opens_coordinates:
-        w = Scalar((0, 1), protocol._challenges)
-        parts = [horner(coordinates, w) for coordinates in parts.reshape(-1, protocol.extension)]
-    return horner(terms, alpha) == protocol._joined(parts, z, rows)
+    if scheme.opens_coordinates:
+        w = Scalar((0, 1), scheme.challenges)
+        parts = [horner(coordinates, w) for coordinates in parts.reshape(-1, scheme.extension)]
+    return horner(terms, alpha) == scheme.joined(parts, z, rows)
 
 
 def _deep_values(proof: Proof, z: Scalar, gamma: Scalar, leaves: np.ndarray) -> Any:
     """The DEEP quotient in the rows of the queried leaves, or None if an opening fails."""
-    protocol, shape, values = proof.protocol, proof._shape, scalars(proof.values)
+    scheme, shape, values = scheme_of(proof.protocol), proof._shape, scalars(proof.values)
     for cap, opening in zip(proof.commitments, proof.openings, strict=True):
         if not opens(
-            cap, shape.leaves(protocol), leaves, np.asarray(opening.values), opening, protocol
+            cap, shape.leaves(scheme), leaves, np.asarray(opening.values), opening, scheme
         ):
             return None
-    places = leaves[:, None] * protocol._rows_per_leaf + np.arange(protocol._rows_per_leaf)
-    coset = shape.rows * protocol.blowup, protocol._offset, protocol._base
+    places = leaves[:, None] * scheme.rows_per_leaf + np.arange(scheme.rows_per_leaf)
+    coset = shape.rows * scheme.blowup, scheme.offset, scheme.base
     x = np.frompyfunc(lambda place: point_at(place, *coset), 1, 1)(places)
-    points = [z**e * omega_of(shape.rows, protocol._base) ** k for e, k in shape.points(protocol)]
+    points = [z**e * omega_of(shape.rows, scheme.base) ** k for e, k in shape.points(scheme)]
     inverses = [np.frompyfunc(Scalar.inverse, 1, 1)(x - point) for point in points]
     powers = np.multiply.accumulate(np.array([gamma**0, *[gamma] * (len(values) - 1)], object))
     basis, total = (
-        np.array([Scalar((0, 1), protocol._challenges) ** k for k in range(protocol.extension)]),
+        np.array([Scalar((0, 1), scheme.challenges) ** k for k in range(scheme.extension)]),
         0,
     )
     for claims, weights, claimed in zip(
-        shape.claims(protocol), _by_claims(proof, powers), _by_claims(proof, values), strict=True
+        shape.claims(scheme), _by_claims(proof, powers), _by_claims(proof, values), strict=True
     ):
         # With the weights' coordinates as a matrix, the many products are those of integers.
         matrix = np.array(

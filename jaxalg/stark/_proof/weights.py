@@ -5,12 +5,12 @@ import numpy as np
 from jaxalg._backend import eager
 from jaxalg.stark._field import FieldArray, from_planes
 from jaxalg.stark._field.power import powers
-from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.scheme import Scheme
 
 
-def basis(coordinates: np.ndarray, protocol: AnyProtocol) -> np.ndarray:
+def basis(coordinates: np.ndarray, scheme: Scheme) -> np.ndarray:
     """The planes of w**k for each k."""
-    return np.eye(protocol.extension, dtype=protocol._base.dtype)[:, coordinates]
+    return np.eye(scheme.extension, dtype=scheme.base.dtype)[:, coordinates]
 
 
 def scaled_powers(x: FieldArray, exponents: np.ndarray, factors: np.ndarray) -> FieldArray:

@@ -7,23 +7,40 @@ So a reader takes the sizes first, and then demands the very bytes that a writer
 import collections
 import dataclasses
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
 
+from jaxalg._types import Array
+from jaxalg._values import Record
 from jaxalg.stark._air.circuit import MAX_DEGREE
 from jaxalg.stark._air.rules import MAX_COLUMNS
 from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._field import FieldArray, PrimeField, from_planes
+from jaxalg.stark._fri.prover import FriProof
 from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._protocol.protocol import MAX_LENGTH, AnyProtocol, Plonky3
-
-if TYPE_CHECKING:
-    from jaxalg.stark._proof.proof import Proof
+from jaxalg.stark._protocol.protocol import AnyProtocol, Plonky3, scheme_of
+from jaxalg.stark._protocol.scheme import MAX_LENGTH, Scheme
+from jaxalg.stark._types import AnyFieldArray
 
 MAGIC, VERSION = b"jaxalg-lambda-vm", 1
 NONE, SOME = b"\0", b"\1"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class ProofData(Record):
+    """`Proof` adds only methods to this."""
+
+    commitments: tuple[Array, ...]
+    values: AnyFieldArray
+    openings: tuple[PrunedOpening, ...]
+    fri: FriProof
+    protocol: AnyProtocol
+    _shape: Shape = dataclasses.field(metadata={"static": True})
+
+
+P = TypeVar("P", bound=ProofData)
 
 
 class Next(NamedTuple):
@@ -51,7 +68,7 @@ def _vector(array: Any, entries: int | None = None) -> Iterator[Item]:
     yield from (varint(item.entries), item)
 
 
-def _plonky3(proof: "Proof") -> Iterator[Item]:
+def _plonky3(proof: ProofData) -> Iterator[Item]:
     """Its `Proof`, as the crate postcard writes it."""
     (rows, columns, _, parts), fri = proof._shape, proof.fri
     degree, queries = proof.protocol.extension, proof.protocol.queries
@@ -87,8 +104,8 @@ def _plonky3(proof: "Proof") -> Iterator[Item]:
     yield from (_all(fri.witness), varint(rows.bit_length() - 1))
 
 
-def _lambda_vm(proof: "Proof") -> Iterator[Item]:
-    """Ours. docs/proofs.md describes it."""
+def _lambda_vm(proof: ProofData) -> Iterator[Item]:
+    """Ours. docs/formats.md describes it."""
     (rows, *sizes), fri = proof._shape, proof.fri
     yield MAGIC + b"".join(map(varint, (VERSION, rows.bit_length() - 1, *sizes)))
     yield from map(
@@ -98,7 +115,7 @@ def _lambda_vm(proof: "Proof") -> Iterator[Item]:
         yield from (_all(opening.values), opening)
 
 
-def _items(proof: "Proof") -> Iterator[Item]:
+def _items(proof: ProofData) -> Iterator[Item]:
     return (_plonky3 if isinstance(proof.protocol, Plonky3) else _lambda_vm)(proof)
 
 
@@ -115,21 +132,19 @@ def _scaled(data: bytes, factor: int, base: PrimeField) -> bytes:
     return (words.astype(np.uint64) * factor % base.p).astype(base.dtype).tobytes()
 
 
-def _holds_elements(x: Any, protocol: AnyProtocol) -> bool:
-    return isinstance(x, FieldArray) or protocol._hash.is_algebraic
+def _holds_elements(x: Any, scheme: Scheme) -> bool:
+    return isinstance(x, FieldArray) or scheme.hash.is_algebraic
 
 
-def written(proof: "Proof") -> bytes:
+def written(proof: ProofData) -> bytes:
     # Copies, since items are told apart by identity.
     proof, readers, pieces = jax.tree.map(np.array, proof), dict[int, _Reader](), []
 
     def bytes_of(x: Any) -> bytes:
         data = (np.stack(x._planes, -1) if isinstance(x, FieldArray) else x).tobytes()
-        return (
-            _scaled(data, protocol._form, protocol._base) if _holds_elements(x, protocol) else data
-        )
+        return _scaled(data, scheme.form, scheme.base) if _holds_elements(x, scheme) else data
 
-    protocol = proof.protocol
+    scheme = scheme_of(proof.protocol)
     for item in _items(proof):
         if isinstance(item, PrunedOpening):
             item = varint(int(item.count)) + bytes_of(item.siblings[: item.count])
@@ -167,9 +182,9 @@ class _Reader:
         return n
 
 
-def shape_in(data: bytes, protocol: AnyProtocol) -> Shape:
+def shape_in(data: bytes, scheme: Scheme) -> Shape:
     reader, most_bits = _Reader(data), MAX_LENGTH.bit_length() - 1
-    if not isinstance(protocol, Plonky3):
+    if not isinstance(scheme.protocol, Plonky3):
         if reader.take(len(MAGIC)) != MAGIC:
             raise ValueError(f"they do not start with {MAGIC!r}")
         reader.number("a version that this release reads", 1, VERSION)
@@ -180,13 +195,11 @@ def shape_in(data: bytes, protocol: AnyProtocol) -> Shape:
             reader.number("the parts", 1, MAX_DEGREE - 1),
         )
     for _ in "trace", "quotient":
-        reader.take(
-            protocol._hash.digest_bytes * reader.number("the size of a cap", 1, protocol.cap)
-        )
+        reader.take(scheme.hash.digest_bytes * reader.number("the size of a cap", 1, scheme.cap))
     reader.take(len(NONE))
     for following in SOME, NONE + NONE:
         columns = reader.number("the columns", 1, MAX_COLUMNS)
-        reader.take(columns * protocol.extension * protocol._base.dtype.itemsize + len(following))
+        reader.take(columns * scheme.extension * scheme.base.dtype.itemsize + len(following))
     parts = reader.number("the parts", 1, MAX_DEGREE - 1)
     return Shape(
         1 << _Reader(data, len(data) - 1).number("the bits of the rows", 1, most_bits),
@@ -196,9 +209,10 @@ def shape_in(data: bytes, protocol: AnyProtocol) -> Shape:
     )
 
 
-def read(data: bytes, blank: "Proof") -> "Proof":
+def read(data: bytes, blank: P) -> P:
     """A proof with the shapes of the blank one."""
     blank, reader = jax.tree.map(np.ndarray.view, blank), _Reader(data)
+    scheme = scheme_of(blank.protocol)
     found: dict[int, list[bytes]] = collections.defaultdict(list)
     for item in _items(blank):
         if isinstance(item, PrunedOpening):
@@ -212,9 +226,9 @@ def read(data: bytes, blank: "Proof") -> "Proof":
         raise ValueError(f"they go on after its end, at byte {reader.place}")
 
     def filled(x: Any) -> Any:
-        own, protocol, base = b"".join(found[id(x)]), blank.protocol, blank.protocol._base
-        if _holds_elements(x, protocol):
-            own = _scaled(own, pow(protocol._form, -1, base.p), base)
+        own, base = b"".join(found[id(x)]), scheme.base
+        if _holds_elements(x, scheme):
+            own = _scaled(own, pow(scheme.form, -1, base.p), base)
         if isinstance(x, PrunedOpening):
             siblings = np.frombuffer(own.ljust(x.siblings.size, b"\0"), np.uint8)
             count = np.array(len(own) // _entry_size(x.siblings), np.int32)

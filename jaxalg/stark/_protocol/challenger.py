@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any, Self
 
 import jax
@@ -10,6 +11,7 @@ import numpy as np
 
 from jaxalg._backend import eager
 from jaxalg._checks import require_type, require_x64, static_int
+from jaxalg._types import ArrayLike, Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._field import (
     Field,
@@ -28,7 +30,9 @@ from jaxalg.stark._hash.sponge import Hash
 from jaxalg.stark._poly.domain import power_of_two
 from jaxalg.stark._protocol import grinding
 from jaxalg.stark._protocol.duplex import Request, exchange
-from jaxalg.stark._protocol.protocol import AnyProtocol, most_bits, require_protocol
+from jaxalg.stark._protocol.protocol import AnyProtocol, most_bits, scheme_of
+from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 MAX_DRAW = 2**24
 
@@ -62,11 +66,11 @@ class Challenger(Record):
 
     def __init__(self, protocol: AnyProtocol) -> None:
         require_x64("jaxalg.stark")
-        require_protocol(protocol)
-        self._hash, self._field = protocol._hash, protocol._challenges
+        scheme = scheme_of(protocol)
+        self._hash, self._field = scheme.hash, scheme.challenges
         self._state = jax.device_put(np.zeros(self._hash.width + 2, self._field.base.dtype))
 
-    def observe(self, data: Any) -> Self:
+    def observe(self, data: ArrayLike) -> Self:
         """Add to the message.
 
         Args:
@@ -98,13 +102,13 @@ class Challenger(Record):
         if hash.is_algebraic and not is_elements and isinstance(arrays[0], np.ndarray):
             words_in(arrays[0].tobytes(), Field(base), "little")  # refuses what is no element
 
-        def words(xp: Any, *arrays: Any) -> Any:
+        def words(xp: ModuleType, *arrays: Any) -> Any:
             flat = xp.stack([x.ravel() for x in arrays], axis=-1).ravel().view(base.dtype)
             return xp.pad(flat, (0, eager.room_for(count) - count))
 
         return self._exchange(eager.computed(words, *arrays), Request(count, int(is_elements)))[0]
 
-    def draw(self, shape: int | Sequence[int] = ()) -> tuple[Self, Any]:
+    def draw(self, shape: int | Sequence[int] = ()) -> tuple[Self, AnyFieldArray]:
         """Challenges in the protocol's extension.
 
         Args:
@@ -149,7 +153,7 @@ class Challenger(Record):
         challenger, words = self._words(as_shape(shape), are_elements=False)
         return challenger, eager.computed(lambda xp, x: (x & mask).astype(xp.int64), words)
 
-    def grind(self, bits: int) -> tuple[Self, Any]:
+    def grind(self, bits: int) -> tuple[Self, AnyFieldArray]:
         """A proof of work, which takes about 2**bits hashes to find and one to check.
 
         Args:
@@ -171,7 +175,7 @@ class Challenger(Record):
         witness = wrap_base(grinding.least_witness(*self._puzzle(bits), bits), self._field.base)
         return self._after(witness), witness
 
-    def check_witness(self, bits: int, witness: Any) -> tuple[Self, jax.Array]:
+    def check_witness(self, bits: int, witness: FieldLike) -> tuple[Self, jax.Array]:
         """The verifier's side of `grind`.
 
         Args:
@@ -213,7 +217,9 @@ class Challenger(Record):
         challenger, words = self._exchange(nothing, request, eager.room_for(count))
         return challenger, eager.computed(lambda _, x: x[:count].reshape(shape), words)
 
-    def _observe_and_draw(self, digests: jax.Array, count: Any, words: int) -> tuple[Self, Planes]:
+    def _observe_and_draw(
+        self, digests: jax.Array, count: Integer, words: int
+    ) -> tuple[Self, Planes]:
         """In one step, for a traced number of the digests' words."""
         challenger, drawn = self._exchange(digests, Request(count, 0, words, 1), max(words, 1))
         return challenger, tuple(drawn[:words])
@@ -236,7 +242,7 @@ class Challenger(Record):
         return [self._state], (self._hash, self._field)
 
     @classmethod
-    def _rebuild(cls, rules: Any, leaves: Sequence[Any]) -> Self:
+    def _rebuild(cls, rules: Any, leaves: Sequence[Integer]) -> Self:
         challenger = object.__new__(cls)
         (challenger._hash, challenger._field), (challenger._state,) = rules, leaves
         return challenger
@@ -248,11 +254,10 @@ class Challenger(Record):
 jax.tree_util.register_pytree_node(Challenger, Challenger._flatten, Challenger._rebuild)
 
 
-def protocol_of(challenger: Any, protocol: Any) -> AnyProtocol:
-    """The protocol, over the field of a challenger that follows it."""
-    require_protocol(protocol)
+def scheme_for(challenger: Challenger, protocol: AnyProtocol) -> Scheme:
+    """Over the field of a challenger, which must follow the protocol."""
     require_type("challenger", challenger, Challenger, "make one with Challenger(protocol)")
-    protocol = protocol._over(challenger._field)
-    if (challenger._hash, challenger._field) != (protocol._hash, protocol._challenges):
+    scheme = scheme_of(protocol, challenger._field)
+    if (challenger._hash, challenger._field) != (scheme.hash, scheme.challenges):
         raise ValueError("this challenger follows another protocol, hash or extension")
-    return protocol
+    return scheme

@@ -14,19 +14,20 @@ from jax import lax
 
 from jaxalg._backend import SERIAL, Ref, Threads, choose, jit
 from jaxalg._bits import low_ones
+from jaxalg._types import Integer
 from jaxalg.stark._hash.sponge import Hash, Words
 
 
 class Request(NamedTuple):
     """To take in so many words, and then to give so many. All of it may be traced."""
 
-    taken: Any = 0
-    takes_elements: Any = 0  # or else the words of digests
-    given: Any = 0
-    gives_elements: Any = 0  # for which words of p or more are skipped
+    taken: Integer = 0
+    takes_elements: Integer = 0  # or else the words of digests
+    given: Integer = 0
+    gives_elements: Integer = 0  # for which words of p or more are skipped
 
 
-class _Progress(NamedTuple):
+class _Exchange(NamedTuple):
     sponge: Words
     place: jax.Array
     unused: jax.Array
@@ -59,7 +60,7 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
     def duplex(_: jax.Array, constants: Ref, message: Ref, sizes: Ref, *refs: Ref) -> None:
         (state, words), request = refs, Request(*(sizes[k] for k in range(4)))
 
-        def take_words(now: _Progress) -> _Progress:
+        def take_words(now: _Exchange) -> _Exchange:
             """As many as the block has room for. With none left, it closes the block."""
             count = jnp.minimum(request.taken - now.taken, rate - now.place)
             end, sponge = now.place + count, list(now.sponge)
@@ -73,13 +74,13 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
                 is_full, lambda: permute(constants, closed + sponge[rate + 1 :]), lambda: sponge
             )
             (reopened, place), taken, zero = hash.reopened(sponge), now.taken + count, jnp.int32(0)
-            giving = _Progress(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
-            going_on = _Progress(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
+            giving = _Exchange(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
+            going_on = _Exchange(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
             # Only a hash that pads needs a block more to end a message.
             has_words = (count == 0) if hash.blocks(rate) > 1 else is_full
             return jax.tree.map(functools.partial(lax.select, has_words), giving, going_on)
 
-        def step(now: _Progress) -> _Progress:
+        def step(now: _Exchange) -> _Exchange:
             needs_words = (now.taken < request.taken) | (now.unused == 0)
             now = lax.cond(needs_words, take_words, lambda now: now, now)
             word, *others = hash.outputs(now.sponge[: hash.digest])
@@ -96,11 +97,11 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
             )
             return now._replace(unused=unused, given=given)
 
-        def unfinished(now: _Progress) -> jax.Array:
+        def unfinished(now: _Exchange) -> jax.Array:
             return (now.taken < request.taken) | (now.given < request.given)
 
         *sponge, place, unused = (state[k] for k in range(state.shape[0]))
-        start = _Progress(sponge, *map(jnp.int32, (place, unused, 0, 0)))
+        start = _Exchange(sponge, *map(jnp.int32, (place, unused, 0, 0)))
         end = lax.while_loop(unfinished, step, start)
         for k, x in enumerate([*end.sponge, end.place, end.unused]):
             state[k] = x.astype(base.dtype)

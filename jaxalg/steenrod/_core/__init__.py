@@ -16,15 +16,15 @@ from jaxalg.steenrod._core.basis import (
 from jaxalg.steenrod._core.formula import small_product
 from jaxalg.steenrod._core.host import BATCH, evaluate, evaluate_sum, to_integer, to_words, words_in
 from jaxalg.steenrod._core.matrices import (
-    Matrix,
-    Tables,
+    MilnorMatrix,
+    MilnorTables,
     count_matrices,
     each_completion,
     subtract,
     tables,
     unrank_matrix,
 )
-from jaxalg.steenrod._core.milnor import bucket, multiply_rows
+from jaxalg.steenrod._core.milnor import multiply_rows
 from jaxalg.steenrod._core.packed import (
     FIELDS,
     GUARDS,
@@ -35,7 +35,7 @@ from jaxalg.steenrod._core.packed import (
     rank,
     unrank,
 )
-from jaxalg.steenrod._core.text import Term, read_term, written
+from jaxalg.steenrod._core.text import WrittenTerm, read_term, written
 from jaxalg.steenrod._core.window import UNBOUNDED, WHOLE_BASIS, Window, counts, window_of
 
 __all__ = [
@@ -47,13 +47,12 @@ __all__ = [
     "WHOLE_BASIS",
     "XI",
     "Exponents",
-    "Matrix",
+    "MilnorMatrix",
+    "MilnorTables",
     "Packed",
-    "Tables",
-    "Term",
     "Window",
+    "WrittenTerm",
     "add",
-    "bucket",
     "count_matrices",
     "counts",
     "degree_of",

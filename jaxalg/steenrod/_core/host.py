@@ -6,12 +6,12 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxalg._backend import outside_tracing
+from jaxalg._backend import eager, outside_tracing
 from jaxalg._bits import WORD, ceil_div
 from jaxalg._checks import static_int
 from jaxalg.steenrod._core.basis import MAX_DEGREE, Exponents, degree_of
 from jaxalg.steenrod._core.matrices import tables
-from jaxalg.steenrod._core.milnor import bucket, multiply_rows
+from jaxalg.steenrod._core.milnor import multiply_rows
 from jaxalg.steenrod._core.window import WHOLE_BASIS
 
 BATCH = 64
@@ -46,13 +46,13 @@ def products_on_host(pairs: Sequence[tuple[OnHost, OnHost]]) -> list[OnHost]:
     for start in range(0, len(pairs), BATCH):
         batch = pairs[start : start + BATCH]
         sums = [a.degree + b.degree for a, b in batch]
-        words = bucket(words_in(max(sums)), 8)
+        words = eager.room_for(words_in(max(sums)), 8)
         factors = np.zeros((2, BATCH, words), np.uint32)
         degrees = np.zeros((BATCH, 2), np.int32)
         for p, k in np.ndindex(len(batch), 2):
             factors[k, p], degrees[p, k] = to_words(batch[p][k].bits, words), batch[p][k].degree
         with outside_tracing():
-            lookups = tables(bucket(max(sums) + 1, 64))
+            lookups = tables(eager.room_for(max(sums) + 1, 64))
             bits = multiply_rows(factors[0], factors[1], jax.device_put(degrees), lookups, words)
         results += map(OnHost, map(to_integer, np.asarray(bits)), sums)
     return results

@@ -7,7 +7,7 @@ of its antidiagonals. It adds Sq((S - c) | m) to Sq(R) Sq(S) if c <= S and (S - 
 Rows are binary partitions, so threads unrank their own matrices, and no table of them is kept.
 They leave the first three entries of row 1 open. A cheap loop then visits the admissible x[1, 2].
 Matrices that differ only in x[1, 0] and x[1, 1] give neighbouring basis elements, and one word of
-`Tables.adem` settles 32 of them.
+`MilnorTables.adem` settles 32 of them.
 """
 
 import functools
@@ -27,7 +27,7 @@ from jaxalg.steenrod._core.packed import GUARDS, Packed, add, exponent
 T = TypeVar("T")
 
 
-class Tables(NamedTuple):
+class MilnorTables(NamedTuple):
     """What products below some degree look up.
 
     Attributes:
@@ -48,7 +48,7 @@ class Tables(NamedTuple):
 
 
 @functools.cache
-def tables(degrees: int) -> Tables:
+def tables(degrees: int) -> MilnorTables:
     """Host arrays, so that no tracer and no device is cached with them."""
     r, s, x = (axis.astype(np.int16) for axis in np.ogrid[:degrees, :degrees, :WORD])
     # The matrix with x[1, 1] = x has r - 2x and s - x on its first antidiagonal.
@@ -59,10 +59,10 @@ def tables(degrees: int) -> Tables:
         pack_host_bits(is_admissible)[..., 0],
         pack_host_bits((x[0].T & x[0]) == 0)[:, 0],
     )
-    return Tables._make(arrays)
+    return MilnorTables._make(arrays)
 
 
-class Matrix(NamedTuple):
+class MilnorMatrix(NamedTuple):
     """A matrix of which some entries of row 1 are still open.
 
     Attributes:
@@ -87,7 +87,7 @@ def _weight(r: Packed, row: jax.Array | int, right_degree: jax.Array) -> jax.Arr
     return weight >> (2 * jnp.asarray(row == 0, jnp.int32))
 
 
-def count_matrices(tables: Tables, r: Packed, right_degree: jax.Array) -> jax.Array:
+def count_matrices(tables: MilnorTables, r: Packed, right_degree: jax.Array) -> jax.Array:
     """The number of matrices to try, admissible or not. It stays under 2**31."""
 
     def times_row(row: jax.Array, count: jax.Array) -> jax.Array:
@@ -101,12 +101,12 @@ def _unite(mask: Packed, shared: jax.Array, row: Packed) -> tuple[Packed, jax.Ar
 
 
 def unrank_matrix(
-    tables: Tables,
+    tables: MilnorTables,
     r: Packed,
     right_degree: jax.Array,
     rank: jax.Array,
     join: Callable[[Packed, jax.Array, Packed], tuple[Packed, jax.Array]] = _unite,
-) -> Matrix:
+) -> MilnorMatrix:
     """`rank` has a digit for each row, which is the rank of that row's partition.
 
     `join(mask, shared, row)` takes a row into those two fields. The default is for products mod 2.
@@ -114,7 +114,9 @@ def unrank_matrix(
     zero = [jnp.uint32(0)] * 2
     Parts = tuple[jax.Array, jax.Array, jax.Array, Packed, Packed]
 
-    def fill_row(row: jax.Array, state: tuple[jax.Array, Matrix]) -> tuple[jax.Array, Matrix]:
+    def fill_row(
+        row: jax.Array, state: tuple[jax.Array, MilnorMatrix]
+    ) -> tuple[jax.Array, MilnorMatrix]:
         rank, (sums, mask, left, shared) = state
         is_first = (row == 0).astype(jnp.int32)
         weight = _weight(r, row, right_degree)
@@ -135,14 +137,14 @@ def unrank_matrix(
         rest = exponent(r, row) - ((weight - ones) << (2 * is_first))
         own = add(own, row, rest * (1 - is_first))
         mask, shared = join(mask, shared, own)
-        return rank, Matrix(sums, mask, left + rest * is_first, shared)
+        return rank, MilnorMatrix(sums, mask, left + rest * is_first, shared)
 
-    empty = Matrix(zero, zero, jnp.int32(0), jnp.uint32(0))
+    empty = MilnorMatrix(zero, zero, jnp.int32(0), jnp.uint32(0))
     return loop(tables.length, fill_row, (rank, empty))[1]
 
 
 def each_completion(
-    matrix: Matrix, right_degree: jax.Array, body: Callable[[Matrix, T], T], state: T
+    matrix: MilnorMatrix, right_degree: jax.Array, body: Callable[[MilnorMatrix, T], T], state: T
 ) -> T:
     """Call `body` for each x[1, 2] that leaves the matrix admissible."""
     taken = exponent(matrix.mask, 2)
@@ -152,7 +154,7 @@ def each_completion(
     def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
         x, state = carried
         sums, mask = add(matrix.sums, 1, x), add(matrix.mask, 2, x)
-        whole = Matrix(sums, mask, matrix.left - 4 * x, matrix.shared)
+        whole = MilnorMatrix(sums, mask, matrix.left - 4 * x, matrix.shared)
         return _next_disjoint(x, taken), body(whole, state)
 
     return lax.while_loop(lambda carried: carried[0] <= most, visit, (jnp.int32(0), state))[1]

@@ -10,8 +10,8 @@ from jax import lax
 from jaxalg._backend import SERIAL, Ref, Threads, choose, divide, jit, loop, merge_batches
 from jaxalg._bits import WORD, clear_top, place_of, pop_highest, word_of
 from jaxalg.steenrod._core.matrices import (
-    Matrix,
-    Tables,
+    MilnorMatrix,
+    MilnorTables,
     count_matrices,
     each_completion,
     subtract,
@@ -24,14 +24,9 @@ MOST_WORKERS = 2**21  # several times what a GPU holds at once, since terms diff
 WORKERS_PER_COPY = 2**12  # of the result, since atomics on one address take turns
 
 
-def bucket(size: int, least: int) -> int:
-    """Sizes round up and degrees are data, so that many degrees share one compilation."""
-    return max(least, 1 << (size - 1).bit_length())
-
-
 @jit("words")
 def multiply_rows(
-    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: Tables, words: int
+    a: jax.Array, b: jax.Array, degrees: jax.Array, tables: MilnorTables, words: int
 ) -> jax.Array:
     """Row p is a[p] b[p] in so many words, for factors of `degrees[p]`."""
 
@@ -41,7 +36,7 @@ def multiply_rows(
     return choose(functools.partial(run, SERIAL, spread=False), run, tables, a, b, degrees)
 
 
-def _passes(term: Packed, matrix: Matrix) -> jax.Array:
+def _passes(term: Packed, matrix: MilnorMatrix) -> jax.Array:
     """Whether c <= S and (S - c) & m = 0."""
     low, high = (
         x & (m | guard)
@@ -52,10 +47,10 @@ def _passes(term: Packed, matrix: Matrix) -> jax.Array:
 
 def _toggle(
     threads: Threads,
-    tables: Tables,
+    tables: MilnorTables,
     degree: jax.Array,
     term: Packed,
-    matrix: Matrix,
+    matrix: MilnorMatrix,
     out: Ref,
     copy: jax.Array,
 ) -> None:
@@ -81,7 +76,7 @@ def multiply(
     threads: Threads,
     spread: bool,
     words: int,
-    tables: Tables,
+    tables: MilnorTables,
     a: jax.Array,
     b: jax.Array,
     degrees: jax.Array,
@@ -97,7 +92,7 @@ def multiply(
 
     def milnor_product(item: jax.Array, *refs: Ref) -> None:
         lefts, left_counts, rights, right_counts, degrees, *table_refs, out = refs
-        tables = Tables(*table_refs)
+        tables = MilnorTables(*table_refs)
         p, worker = divide(item, workers)
         block = worker >> 7  # of 128 threads
         copy = p * copies + divide(block, copies)[1]
@@ -108,7 +103,7 @@ def multiply(
         team_size = divide(jnp.int32(workers // team_unit), teams)[0] * team_unit
         team, member = divide(worker, team_size)
 
-        def meet_terms(matrix: Matrix, group: jax.Array, _: None) -> None:
+        def meet_terms(matrix: MilnorMatrix, group: jax.Array, _: None) -> None:
             """Test 32 terms first, so that a warp's threads stay together on the few that pass."""
             first = WORD * group
 
@@ -131,7 +126,7 @@ def multiply(
 
             lax.while_loop(lambda passed: passed != 0, toggle_one, clear_top(passed, absent))
 
-        def meet_groups(matrix: Matrix) -> None:
+        def meet_groups(matrix: MilnorMatrix) -> None:
             loop(word_of(right_count + WORD - 1), functools.partial(meet_terms, matrix), None)
 
         def one_term(turn: jax.Array, _: None) -> None:

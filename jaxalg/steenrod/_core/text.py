@@ -20,7 +20,7 @@ FACTOR = re.compile(
 )
 
 
-class Term(NamedTuple):
+class WrittenTerm(NamedTuple):
     """A product of basis elements, and the text that follows it."""
 
     is_odd: bool
@@ -32,7 +32,7 @@ class Term(NamedTuple):
         return sum(map(degree_of, self.word))
 
 
-def read_term(text: str, names: Container[str] = ()) -> Term:
+def read_term(text: str, names: Container[str] = ()) -> WrittenTerm:
     """Read factors until there is none, or what is left is one of the names."""
     text, is_odd, word = text.strip(), True, []
     while text not in names and (match := FACTOR.match(text)):
@@ -42,7 +42,7 @@ def read_term(text: str, names: Container[str] = ()) -> Term:
         else:
             word.append(_exponents(match, numbers))
         text = text[match.end() :]
-    return Term(is_odd, tuple(word), text)
+    return WrittenTerm(is_odd, tuple(word), text)
 
 
 def _exponents(match: re.Match[str], numbers: list[int]) -> Exponents:

@@ -1,0 +1,45 @@
+"""A thread's accesses to memory on a GPU: in vectors, and atomic."""
+
+import math
+from collections.abc import Sequence
+
+import jax
+from jax.experimental import pallas as pl
+
+from jaxalg._backend.cuda import ptx
+from jaxalg._backend.cuda.arithmetic import PtxArithmetic
+from jaxalg._backend.launch.scalars import Index, Ref
+from jaxalg._backend.launch.thread import Thread
+
+
+class CudaThread(Thread):
+    arithmetic = PtxArithmetic()
+
+    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
+        return ptx.load(ref.at[index], count, _alignment(ref, count))
+
+    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
+        ptx.store(ref.at[index], values, _alignment(ref, len(values)))
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        return ptx.gather(ref.at[index], offsets) if offsets else []
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        ptx.scatter(ref.at[index], offsets, values)
+
+    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
+        pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
+
+    def count_ones(self, word: jax.Array) -> jax.Array:
+        return ptx.count_ones(word)
+
+    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
+        # In whatever order the threads come, every second one to toggle a bit carries.
+        self.xor_into(ref, (index + 1,), twos ^ (ptx.fetch_and_xor(ref.at[index], ones) & ones))
+
+
+def _alignment(ref: Ref, count: int) -> int:
+    """In bytes, of `count` entries that start at a multiple of `count` in any row."""
+    return math.gcd(16, math.gcd(count, ref.shape[-1]) * ref.dtype.itemsize)

@@ -1,0 +1,48 @@
+"""What a body asks of its thread, beyond JAX. On a GPU, each is a better instruction."""
+
+from collections.abc import Sequence
+
+import jax
+from jax import lax
+
+from jaxalg._backend.launch.arithmetic import Arithmetic
+from jaxalg._backend.launch.scalars import Index, Ref, loop
+
+
+class Thread:
+    arithmetic = Arithmetic()
+
+    def load(self, ref: Ref, index: Index, count: int) -> list[jax.Array]:
+        """`count` neighbours along the last axis, from an index that is a multiple of `count`."""
+        return self.gather(ref, index, range(count))
+
+    def store(self, ref: Ref, index: Index, values: Sequence[jax.Array]) -> None:
+        """The converse of `load`."""
+        self.scatter(ref, index, range(len(values)), values)
+
+    def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        """The entries at constant offsets from an index, along the last axis."""
+        return [ref[(*index[:-1], index[-1] + k)] for k in offsets]
+
+    def scatter(
+        self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
+    ) -> None:
+        """The converse of `gather`."""
+        for k, value in zip(offsets, values, strict=True):
+            ref[(*index[:-1], index[-1] + k)] = value
+
+    def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
+        """Toggle bits of a uint32 that other items may toggle too."""
+        ref[index] ^= bits
+
+    def count_ones(self, word: jax.Array) -> jax.Array:
+        """In a uint32."""
+        return lax.population_count(word)
+
+    def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
+        """Add to 32 shared numbers, whose ones are in a uint32 and their twos in the next."""
+
+        def one_plane(turn: jax.Array, _: None) -> None:  # unrolled, XLA would copy the array
+            ref[index + 1 - turn] ^= lax.select(turn == 0, twos ^ (ref[index] & ones), ones)
+
+        loop(2, one_plane, None)

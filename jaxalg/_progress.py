@@ -1,0 +1,16 @@
+"""The bar of a long run, which appears only once the run is long."""
+
+from collections.abc import Iterable
+from typing import Any
+
+LONG_RUN = 3.0  # seconds
+
+
+def bar(
+    title: str, unit: str, wanted: bool, steps: Iterable[object] | None = None, **range: int
+) -> Any:
+    """A `tqdm` over the steps, or else from `initial` to `total`."""
+    from tqdm import tqdm
+
+    style: dict[str, Any] = {"delay": LONG_RUN, "mininterval": 1, "leave": False, **range}
+    return tqdm(steps, title, unit=f" {unit}", unit_scale=bool(range), disable=not wanted, **style)

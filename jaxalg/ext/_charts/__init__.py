@@ -1,0 +1,1 @@
+"""Adams charts: what a page shows, and the ways to draw it."""

@@ -1,0 +1,1 @@
+"""Resolutions in files: the format, and when a long run saves."""

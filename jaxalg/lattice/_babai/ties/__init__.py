@@ -1,0 +1,1 @@
+"""Exact corrections, for the few targets that lie too near a tie for the quick pass."""

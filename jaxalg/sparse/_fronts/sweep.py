@@ -1,0 +1,96 @@
+"""A pass over the tree, in which each front goes through the same steps on either device."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax.custom_batching import sequential_vmap
+
+from jaxalg._backend import SERIAL, Ref, choose, loop, when
+from jaxalg._types import Carry, Tree
+from jaxalg.sparse._fronts.front import Front
+from jaxalg.sparse._fronts.front_cpu import ShortFront, VectorFront
+from jaxalg.sparse._fronts.regions import Step
+from jaxalg.sparse._fronts.tasks import by_tasks
+from jaxalg.sparse._maps.input import LARGEST_INDEX
+from jaxalg.sparse._scalars.dual import Dual
+from jaxalg.sparse._symbolic.schedule import Extent, Schedule, Tables
+
+T = TypeVar("T")
+
+
+class Unsigned:
+    """A ref whose indices are plainly not negative, which spares a CPU tests at each access."""
+
+    def __init__(self, ref: Ref) -> None:
+        self.ref, self.shape, self.dtype = ref, ref.shape, ref.dtype
+
+    def __getitem__(self, index: Any) -> jax.Array:
+        return self.ref[jax.tree.map(lambda k: k & LARGEST_INDEX, index)]
+
+    def __setitem__(self, index: Any, x: jax.Array) -> None:
+        self.ref[jax.tree.map(lambda k: k & LARGEST_INDEX, index)] = x
+
+
+def sweep(
+    name: str,
+    schedule: Schedule,
+    steps: Sequence[Step],
+    inputs: Sequence[Tree],
+    state: Carry,
+    from_root: bool = False,
+) -> Carry:
+    """The state after each front has been through the steps. The name is that of the kernel.
+
+    Steps get refs for the inputs, and then for the parts of the state.
+    """
+    if not len(schedule.pivots):
+        return state
+    on_cpu = sequential_vmap(functools.partial(_in_one_loop, steps, from_root))
+    kernel = functools.partial(by_tasks, steps, from_root, name)
+    return choose(on_cpu, kernel, schedule, inputs, state)
+
+
+def each_front(
+    tables: Tables, body: Callable[..., None], inputs: Tree, state: T, from_root: bool
+) -> T:
+    """Call `body(front, input refs, state refs)` on each front in turn, on one core."""
+    count = (Extent(*tables.extents.T).end > 0).sum(
+        keepdims=True, dtype=jnp.int32
+    )  # less any padding
+    arrays, structure = jax.tree.flatten((count, tables, inputs, state))
+
+    def all_fronts(_: jax.Array, *refs: Ref) -> None:
+        count, tables, inputs, state = jax.tree.unflatten(structure, map(Unsigned, refs))
+
+        def one_front(k: jax.Array, _: None) -> None:
+            body(VectorFront.at(tables, count[0] - 1 - k if from_root else k), inputs, state)
+
+        loop(count[0], one_front, None)
+
+    held = len(jax.tree.leaves(state))
+    results = SERIAL.for_each(1, all_fronts, arrays[:-held], arrays[-held:])
+    return jax.tree.unflatten(jax.tree.structure(state), results)
+
+
+def _in_one_loop(
+    steps: Sequence[Step],
+    from_root: bool,
+    schedule: Schedule,
+    inputs: Sequence[Tree],
+    state: Carry,
+) -> Carry:
+    def all_steps(front: Front, inputs: Tree, state: Carry) -> None:
+        for step in steps:
+            step.run(front, step.region(front.extent), *inputs, *state)
+
+    def by_height(front: Front, *refs: Any) -> None:
+        is_short = front.end - front.first <= ShortFront.TALLEST
+        when(is_short, lambda: all_steps(ShortFront(front.warp, front.tables, front.extent), *refs))
+        when(~is_short, lambda: all_steps(front, *refs))
+
+    # Short fronts get steps of their own, unless these take long to compile already.
+    body = all_steps if isinstance(state[0], Dual) else by_height
+    return each_front(schedule.tables, body, inputs, state, from_root)

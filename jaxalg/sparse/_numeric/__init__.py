@@ -1,1 +1,0 @@
-"""The factorization, its solves and its selected inverse, as sweeps over the tree of fronts."""

@@ -1,0 +1,1 @@
+"""What a sweep does to each front: eliminate, substitute or invert."""
