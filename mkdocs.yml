@@ -6,6 +6,7 @@ exclude_docs: |
   /*
   !/README.md
   !/CHANGELOG.md
+  !/CONTRIBUTING.md
   !/docs/
   !/notebooks/
   .*
@@ -59,6 +60,7 @@ nav:
       - docs/lattice.md
       - docs/sparse.md
       - docs/scaling.md
+      - docs/formats.md
       - docs/performance.md
   - Notebooks:
       - notebooks/first_steps.ipynb
@@ -81,5 +83,7 @@ nav:
       - docs/reference/shared.md
   - CHANGELOG.md
   - Contributing:
+      - CONTRIBUTING.md
       - docs/architecture.md
+      - docs/methods.md
       - docs/development.md
