@@ -14,7 +14,7 @@ from jaxalg._types import ArrayLike, MatrixLike
 from jaxalg._values import Record, restore
 from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP, solve_in_order
 from jaxalg.codes._graph import Graph, graph_of, largest_message
-from jaxalg.codes._matrices import Columns, as_checks, columns_of, on_host
+from jaxalg.codes._matrices import Columns, as_checks, on_host
 from jaxalg.codes._propagation import propagate
 from jaxalg.codes._shots import as_syndromes, over_shots
 
@@ -99,7 +99,7 @@ def decoder(h: MatrixLike, priors: ArrayLike) -> Decoder:
     priors = np.broadcast_to(np.asarray(priors, np.float64), n)
     if not ((priors >= 0) & (priors <= 1)).all():
         raise ValueError("priors are probabilities, and must be from 0 to 1")
-    return jax.device_put(Decoder(graph_of(h, priors), columns_of(h)))
+    return jax.device_put(Decoder(graph_of(h, priors), Columns.of(h)))
 
 
 def decode(

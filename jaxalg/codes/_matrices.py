@@ -1,7 +1,7 @@
 """Check matrices as users give them, and as lists of their ones."""
 
 import contextlib
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +19,11 @@ class Columns(NamedTuple):
 
     starts: Array
     rows: Array
+
+    @classmethod
+    def of(cls, h: SciPyMatrix) -> "Columns":
+        """From `on_host`."""
+        return cls(np.r_[h.indptr, h.nnz].astype(np.int32), np.r_[h.indices, 0].astype(np.int32))
 
     @property
     def length(self) -> int:
@@ -45,11 +50,13 @@ def as_matrix(name: str, h: MatrixLike) -> gf2.BitMatrix:
     return h
 
 
-def as_checks(h: MatrixLike, most: int) -> Any:
+def as_checks(h: MatrixLike, most: int) -> MatrixLike:
     """A bit matrix of at most so many rows. One of SciPy's stays sparse."""
     if getattr(h, "ndim", None) == 2:  # before any entry is read
         static_int("the rows of h", h.shape[0], 0, most)
-    h = on_host("h", h) if hasattr(h, "tocoo") else as_matrix("h", h)
+        if hasattr(h, "tocoo"):
+            return h
+    h = as_matrix("h", h)
     static_int("the rows of h", h.shape[0], 0, most)
     return h
 
@@ -82,14 +89,10 @@ def on_host(name: str, h: MatrixLike) -> SciPyMatrix:
     return scipy.sparse.csc_array(ones, h.shape)
 
 
-def columns_of(h: SciPyMatrix) -> Columns:
+def columns_of(h: MatrixLike) -> Columns:
     """From `as_checks`. A traced matrix could be dense, and so needs an int32 for each entry."""
     if not isinstance(h, gf2.BitMatrix) or is_concrete(h.words):
-        known = on_host("h", h)
-        return Columns(
-            np.r_[known.indptr, known.nnz].astype(np.int32),
-            np.r_[known.indices, 0].astype(np.int32),
-        )
+        return Columns.of(on_host("h", h))
     m, n = h.shape
     if m * n >= 2**31:
         raise ValueError(

@@ -109,12 +109,19 @@ def test_spellings(changes):
     assert ext.load_module(MOORE | changes) == ext.cell_module(*C2)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files(encoding, tmp_path):
     path = tmp_path / "Moore.json"
     path.write_text(json.dumps(MOORE | {"shift": -1}, indent=2) + "\n\n", encoding, newline="\r\n")
     assert ext.load_module(path) == ext.cell_module(*C2).shift(-1)
     assert ext.load_module(str(path)).name == "Moore"
+
+
+def test_a_file_in_another_encoding_is_refused(tmp_path):
+    path = tmp_path / "Moore.json"
+    path.write_text(json.dumps(MOORE), "utf-16")
+    with pytest.raises(ValueError, match="not UTF-8"):
+        ext.load_module(path)
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,8 @@ def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
     """A module in the JSON format of the `sseq` library, or in that of Bruner's programs.
 
     Args:
-        source: the path of a file, or a dict in the form of `sseq`. A file that begins with a
-            number is taken for Bruner's.
+        source: the path of a UTF-8 file, or a dict in the form of `sseq`. A file that begins with
+            a number is taken for Bruner's.
 
     Returns:
         The module.
@@ -61,13 +61,14 @@ def load_module(source: str | os.PathLike[str] | Mapping[str, Any]) -> Module:
         return _from_fields(source, None)
     path = Path(source)
     try:
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))
+        text = path.read_text(encoding="utf-8-sig")
         if bruner.is_in_format(text):
             return bruner.read(text).named(path.stem)
         fields = json.loads(text, object_pairs_hook=_without_repeats)
         return _from_fields(fields, path.stem)
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not UTF-8 text: save it as that") from None
+    except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"{path} is not valid JSON: {error}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from None

@@ -4,6 +4,7 @@ Subclasses do the same faster: with a CPU's vectors, or with a GPU's registers a
 """
 
 from collections.abc import Callable, Sequence
+from operator import setitem
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -289,7 +290,7 @@ class Front:
             known = x[j]
             self.parallel_for(self.first if upper else j + 1, j if upper else self.border, subtract)
 
-        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, side(i)))
+        self.parallel_for(self.first, self.border, lambda i: setitem(x, i, side(i)))
         (self.backwards if upper else self.forwards)(eliminate)
 
 

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Sequence
+from operator import setitem
 from typing import Any, TypeVar
 
 import jax
@@ -95,7 +96,7 @@ class WarpTile(Tile):
         ]
         for (i, j), origin, x in zip(self.places, origins, totals, strict=True):
             is_inside = (left + j < right) & (left + j <= top + i) & (top + i < bottom)
-            when(is_inside)(functools.partial(ref.__setitem__, origin + top + i, x))
+            when(is_inside)(functools.partial(setitem, ref, origin + top + i, x))
 
 
 class LaneFront(Front):
@@ -156,7 +157,7 @@ class LaneFront(Front):
         return storage[self.column(jnp.minimum(j, self.border - 1)) + jnp.minimum(i, bottom - 1)]
 
     def _write(self, storage: Ref, i: Integer, bottom: Integer, j: Integer, x: Scalar) -> None:
-        when((j <= i) & (i < bottom))(lambda: storage.__setitem__(self.column(j) + i, x))
+        when((j <= i) & (i < bottom))(lambda: setitem(storage, self.column(j) + i, x))
 
     def _moved_up(self, row: list[Any], j: jax.Array, own: Scalar, column: Scalar) -> list[Scalar]:
         """A lane's row after column j, less `own` times the lanes' entries of that column.
@@ -192,7 +193,7 @@ class LaneFront(Front):
             pairs = zip(sums[::2], sums[1::2], strict=True)
             halves = (select(place & bit == 0, (a, b), (b, a)) for a, b in pairs)
             sums = [kept + warp.from_lane(given, lane ^ bit) for kept, given in halves]
-        when(i < bottom)(lambda: x.__setitem__(i, own - sums[0]))
+        when(i < bottom)(lambda: setitem(x, i, own - sums[0]))
         warp.sync()
 
     def substitute(self, x: Ref, side: Vector, entry: Matrix, upper: bool) -> None:
@@ -206,4 +207,4 @@ class LaneFront(Front):
             j = self.first + k
             is_wanted = (i < j) & (j <= last) if upper else i > j
             own = select(is_wanted, own - entries[k] * warp.from_lane(own, jnp.int32(k)), own)
-        self.parallel_for(self.first, self.border, lambda i: x.__setitem__(i, own))
+        self.parallel_for(self.first, self.border, lambda i: setitem(x, i, own))

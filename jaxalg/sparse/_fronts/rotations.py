@@ -9,6 +9,7 @@ The matrix has been scaled to entries of about 1.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -60,10 +61,13 @@ class Rotation(NamedTuple):
 
 
 def no_rotations(storage: Storage, n: int) -> Rotations:
-    numbers = jax.tree.map(lambda x: jnp.zeros_like(x, shape=n), storage)
-    return Rotations(
-        jnp.zeros_like(jax.tree.leaves(storage)[0], jnp.int32, shape=n), numbers, numbers
+    """Empty lists. Their numbers are never read, and differ so that XLA does not merge them."""
+    fillings = itertools.count()
+    cosines, sines = jax.tree.map(
+        lambda x: jnp.full_like(x, next(fillings), shape=n), (storage, storage)
     )
+    planes = jnp.zeros_like(jax.tree.leaves(storage)[0], jnp.int32, shape=n)
+    return Rotations(planes, cosines, sines)
 
 
 def replacement(dtype: DTypeLike) -> float:

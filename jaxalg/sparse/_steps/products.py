@@ -1,6 +1,7 @@
 """The matrix as its stored values, times a vector. Each sum has a fixed order."""
 
 import functools
+from operator import setitem
 from typing import Any
 
 import jax
@@ -85,7 +86,7 @@ def _sum_runs(threads: Threads, runs: Runs, x: jax.Array) -> jax.Array:
             is_long = stop - start > LONGEST_FOR_A_LANE
             own = total(start, jnp.where(is_long, start, stop), 1)
             own = warp.each_lane(is_long, (row, start, stop), together, own)
-            when(row < count, lambda: sums.__setitem__(row, own))
+            when(row < count, lambda: setitem(sums, row, own))
 
         warp.by_warps(0, warps, one_each)
 

@@ -1,6 +1,7 @@
 """Solving with a factor. On a GPU, each front has a vector over its slots, and hands a part on."""
 
 import functools
+from operator import setitem
 from typing import Any
 
 import jax
@@ -57,7 +58,7 @@ def _with_children(front: Front, x: Ref, i: jax.Array) -> Scalar:
 def _forward_square(front: Front, _: Block, half: Half, x: Ref) -> None:
     side: Any = functools.partial(_with_children, front, x)
     if half.rotations is not None:
-        front.parallel_for(front.first, front.border, lambda i: x.__setitem__(i, side(i)))
+        front.parallel_for(front.first, front.border, lambda i: setitem(x, i, side(i)))
         half.rotate(front, x, lambda slot: slot)
         side = x.__getitem__
     front.substitute(x, side, lambda i, j: half.panels[front.column(j) + i], upper=False)
