@@ -125,13 +125,12 @@ def test_a_kernel_with_more_shared_memory_than_the_card_has_is_refused():
     from jaxalg._backend.cuda import for_each_block
 
     def launch(size):
-        def fill(_, out, shared):
+        def fill(_, x, out, shared):
+            shared[0] = x[0]
             out[0] = shared[0]
 
         one, shared = (jax.ShapeDtypeStruct((x,), np.uint32) for x in (1, size // 4))
-        return compiler.program(
-            lambda _: for_each_block(1, fill, [], [one], 1, [shared]), np.int32(0)
-        )
+        return compiler.program(lambda x: for_each_block(1, fill, [x], [one], 1, [shared]), one)
 
     limit = H100._replace(capability=compiler.CAPABILITY).shared_bytes
     assert "fill" in kernels_in(launch(limit - 2**12))

@@ -14,7 +14,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import plain, smoke
+from tests.tiers import on, plain, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -223,10 +223,8 @@ def test_reference_cases(reference, backend):
     assert_holds(tall @ wide, case["matmul_2x0_0x3"])
 
 
-@pytest.mark.parametrize("q", [4, 8, 16, 32, 64, 128, 256])
+@pytest.mark.parametrize("q", [4, 8, 16, 32, 64, 128, on("gpu", 256)])
 def test_reference_projective_planes(q, reference, backend):
-    if q > 128 and backend != "gpu":
-        pytest.skip("the largest plane is for a GPU")
     plane = reference("gf2/projective_planes.json")[str(q)]
     assert (
         gf2.rank(gf2.pack(oracles.circulant(plane["difference_set"], plane["n"]))) == plane["rank"]

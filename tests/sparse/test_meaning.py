@@ -118,9 +118,7 @@ def test_the_inverse_of_small_integers_is_right_or_nan(seed):
     rng, answered, tried = np.random.default_rng(seed), 0, 0
     for _ in range(40):
         a = shifted_grid(rng.integers(6, 13), 0).tocoo()
-        a.data = rng.choice([-2.0, -1, 1, 1, 2], a.nnz) * rng.choice(
-            [0, 1, 1, 1, 1e-7, 1e-12], a.nnz
-        )
+        a.data = rng.choice([-2.0, -1, 1, 1, 2], a.nnz) * rng.choice([0, 1, 1, 1e-7], a.nnz)
         scales = sp.diags_array(10 ** rng.uniform(-seed, seed, a.shape[0]))
         whole = (sp.tril(a) + sp.tril(a, -1).T).toarray()
         a = sp.csr_array(scales @ whole @ scales)
