@@ -11,7 +11,7 @@ from jaxalg._backend import kernels_in
 from jaxalg.combinatorics import Combinations, Multisets, Permutations, Product, SparseVectors
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, tiers
-from tests.tiers import plain, smoke
+from tests.tiers import smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -53,7 +53,7 @@ def assert_lists(space, expected):
         (Permutations, itertools.permutations),
     ],
 )
-@pytest.mark.parametrize(("n", "k"), [(0, 0), (0, 2), (5, 0), (4, 4), (6, 1), (3, 5), plain(7, 3)])
+@pytest.mark.parametrize(("n", "k"), [(0, 0), (0, 2), (5, 0), (4, 4), (6, 1), (3, 5), smoke(7, 3)])
 def test_all_selections(kind, listed, n, k, backend):
     items = assert_lists(kind(n, k), listed(range(n), k))
     assert items.dtype == np.int32
@@ -104,7 +104,7 @@ def test_other_spaces_up_to_64_bits(space, nth, rng, backend):
 @pytest.mark.parametrize(
     ("values", "repeat"),
     [
-        ([], 0), ([], 2), ([7], 70), ([3, 1], 0), tiers.plain([-2, -1, 1, 2], 4),
+        ([], 0), ([], 2), ([7], 70), ([3, 1], 0), smoke([-2, -1, 1, 2], 4),
         ([0.5, -0.0, math.inf], 3), ([True, False], 3), ([1j, 2], 2),
         (np.array([5, -7, 9], np.int8), 5), (range(3), 2),
         (np.array([2**64 - 1, 0], np.uint64), 2), (np.array([1.5, 2], np.float16), 3),

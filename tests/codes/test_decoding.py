@@ -58,6 +58,7 @@ class TestDecode:
     def test_follows_its_definition(self, iterations, sweep, rng, backend):
         h, priors = awkward(rng), 2.0 ** -rng.integers(3, 7, 90)
         priors[10:14] = 0, 0.5, 0.5, 0.75
+        h[9] = np.arange(90) == 10  # so that the last column of the order is needed
         syndromes, decoder = syndromes_for(h, rng, 70), codes.decoder(h, priors)
         found = jax.device_get(codes.decode(decoder, syndromes, iterations=iterations, sweep=sweep))
         likeliest, chances = priors > 0.5, np.minimum(priors, 1 - priors)

@@ -10,10 +10,10 @@ from jaxalg.stark._air.machine import composition
 from jaxalg.stark._air.program import compiled
 from jaxalg.stark._field import base_columns
 from jaxalg.stark._field.scalar import Scalar, scalars
-from tests import oracles, tiers
+from tests import oracles
 from tests.stark import airs
 from tests.stark.checks import awkward, values
-from tests.tiers import plain
+from tests.tiers import plain, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -76,7 +76,7 @@ def test_scalars(cubic, rng):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("extension_above", [tiers.plain(False), True])
+@pytest.mark.parametrize("extension_above", [smoke(False), True])
 def test_logup(extension_above, rng, backend):
     d = Ext3(awkward(rng, 3, 37, 3)).at[1, 5].set(0)
     n = Ext3(awkward(rng, 3, 37, 3)) if extension_above else Goldilocks(awkward(rng, 3, 1))

@@ -15,7 +15,7 @@ from jaxalg.stark._field.scalar import scalars
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, random_integers, values
-from tests.tiers import plain
+from tests.tiers import smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -153,7 +153,7 @@ def test_numpy_takes_the_values():
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("shape", "axis"), [plain((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
+    ("shape", "axis"), [smoke((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
 )
 def test_scans(shape, axis, rng, backend):
     for x in Goldilocks(awkward(rng, *shape) | 1), Ext3(awkward(rng, *shape, 3), (1, 1)):

@@ -10,10 +10,10 @@ from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks, Transcript
 from jaxalg.stark._hash import keccak_gpu
 from jaxalg.testing import assert_backends_identical
-from tests import oracles, tiers
+from tests import oracles
 from tests.oracles import P
 from tests.stark.checks import awkward, values
-from tests.tiers import plain
+from tests.tiers import plain, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -30,7 +30,7 @@ def digests(x):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    "shape", [(0,), (0, 5), (2, 3, 135), plain((2, 136)), tiers.plain((3, 409)), (2049, 1)]
+    "shape", [(0,), (0, 5), (2, 3, 135), plain((2, 136)), smoke((3, 409)), (2049, 1)]
 )
 def test_keccak(shape, rng, backend):
     messages = rng.integers(0, 256, shape, np.uint8)
@@ -46,8 +46,8 @@ def test_keccak(shape, rng, backend):
         ((1,), 1, False, False),
         ((0, 2), 1, False, False),
         ((17, 4), 1, False, False),  # a full block, and so another for the padding
-        tiers.plain((2, 4, 128), 2, False, False),  # a block with room for just the padding
-        tiers.plain((7, 8), 2, True, True),
+        smoke((2, 4, 128), 2, False, False),  # a block with room for just the padding
+        plain((7, 8), 2, True, True),
     ],
 )
 def test_trees(shape, rows_per_leaf, extension, bit_reversed, rng, backend):
@@ -162,7 +162,7 @@ def test_large_trees_agree_with_the_cpu(rng):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("rows_per_leaf", "rows", "cap"), [tiers.plain(4, 64, 2), (1, 2048, 1), (8, 16, 4)]
+    ("rows_per_leaf", "rows", "cap"), [plain(4, 64, 2), (1, 2048, 1), (8, 16, 4)]
 )
 def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
     words = awkward(rng, 5, rows) % P

@@ -187,7 +187,7 @@ def test_every_size_agrees_with_the_cpu(bits):
 
 
 @pytest.mark.exhaustive
-@each_field
+@pytest.mark.parametrize("field", [Goldilocks, tiers.smoke(KoalaBear), BabyBear])
 def test_opening_and_folding(field, rng, backend):
     extension, degree, _ = EXTENSIONS[field]
     words, z = awkward(field, rng, 2, 8), extension(awkward(field, rng, degree) + 12345)

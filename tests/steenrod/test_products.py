@@ -37,7 +37,9 @@ def test_sq_has_one_term(r):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("degrees", [(0, 0), (0, 9), (9, 0), (1, 40), (40, 1), smoke((31, 32))])
+@pytest.mark.parametrize(
+    "degrees", [(0, 0), (0, 9), (9, 0), (1, 40), (40, 1), (31, 32), smoke((45, 18))]
+)
 def test_dense_products(degrees, rng, backend):
     a, b = (element(rng, d, 3) for d in degrees)
     for x, y, product in zip(a, b, a * b, strict=True):
