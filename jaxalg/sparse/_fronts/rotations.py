@@ -70,6 +70,11 @@ def no_rotations(storage: Storage, n: int) -> Rotations:
     return Rotations(planes, cosines, sines)
 
 
+def without_fillings(rotations: Rotations) -> Rotations:
+    """With zeros past the end of each list, as factors are stored."""
+    return jax.tree.map(lambda x: jnp.where(rotations.planes > 0, x, 0), rotations)
+
+
 def replacement(dtype: DTypeLike) -> float:
     """For a pivot that is zero. It spoils as many digits by its size as by the growth it causes."""
     return 2.0 ** -(jnp.finfo(dtype).nmant // 2)

@@ -18,6 +18,7 @@ from jaxalg.sparse._fronts.rotations import (
     factor_with_rotations,
     no_rotations,
     rotate_slabs,
+    without_fillings,
 )
 from jaxalg.sparse._fronts.sweep import sweep
 from jaxalg.sparse._scalars import Scalar
@@ -37,7 +38,8 @@ def eliminate(schedule: Schedule, storage: Numbers, pivots: bool) -> tuple[Numbe
         Step(_update, _within_reach),
     ]
     state = storage, no_rotations(storage, len(schedule.pivots)) if pivots else None
-    return sweep("eliminate", schedule, steps, (), state)
+    storage, rotations = sweep("eliminate", schedule, steps, (), state)
+    return storage, without_fillings(rotations) if pivots else None
 
 
 def _assemble(front: Front, block: Block, storage: Ref, _: object) -> None:
