@@ -7,10 +7,10 @@ LONG_RUN = 3.0  # seconds
 
 
 def bar(
-    title: str, unit: str, wanted: bool, steps: Iterable[object] | None = None, **range: int
+    title: str, unit: str, wanted: bool, steps: Iterable[object] | None = None, **span: int
 ) -> Any:
     """A `tqdm` over the steps, or else from `initial` to `total`."""
     from tqdm import tqdm
 
-    style: dict[str, Any] = {"delay": LONG_RUN, "mininterval": 1, "leave": False, **range}
-    return tqdm(steps, title, unit=f" {unit}", unit_scale=bool(range), disable=not wanted, **style)
+    style: dict[str, Any] = {"delay": LONG_RUN, "mininterval": 1, "leave": False, **span}
+    return tqdm(steps, title, unit=f" {unit}", unit_scale=bool(span), disable=not wanted, **style)

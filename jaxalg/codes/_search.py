@@ -83,7 +83,7 @@ def distance_search(
         (3, 100)
     """
     code, key = checked_code(h, logicals), owned(key)
-    trials, n = static_int("trials", trials, 1, TRIALS_PER_KEY * TRIALS_PER_KEY), len(code.h)
+    trials, n = static_int("trials", trials, 1, TRIALS_PER_KEY**2), len(code.h)
     goal, devices = min(static_int("goal", goal), n), 1 if mesh is None else device_count(mesh)
     if not all(map(is_concrete, jax.tree.leaves((code, key, jnp.zeros(()))))):
         raise TypeError("distance_search is a host step: inside jit and vmap, use distance_bound")

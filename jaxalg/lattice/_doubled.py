@@ -51,7 +51,7 @@ def dot(
     arithmetic: Arithmetic,
     count: Integer,
     factors: Callable[[jax.Array], Any],
-    start: Integer = 0.0,
+    start: Array | float = 0.0,
     ahead: int = 1,
 ) -> Doubled:
     """`start` plus the products of the pairs `factors(k)`, for k < count.

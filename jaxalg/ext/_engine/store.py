@@ -39,9 +39,8 @@ class Store:
 
     def __init__(self, memory: Memory, runs: MilnorRuns, dimensions: list[np.ndarray]) -> None:
         self._memory, self._runs, self._dimensions = memory, runs, dimensions
-        self._zero = StoredValue(
-            memory.write(Address(0)), 0
-        )  # a line of zeros is a value without runs
+        # A line of zeros is a value without runs.
+        self._zero = StoredValue(memory.write(Address(0)), 0)
         self.values: dict[FreeMap, list[StoredValue]] = collections.defaultdict(list)
         self._spaces: dict[tuple[FreeMap, int, int, int], GradedPiece] = {}
         self._maps: dict[tuple[FreeMap, int], int] = {}

@@ -57,9 +57,8 @@ def each_front(
     tables: Tables, body: Callable[..., None], inputs: Tree, state: T, from_root: bool
 ) -> T:
     """Call `body(front, input refs, state refs)` on each front in turn, on one core."""
-    count = (Extent(*tables.extents.T).end > 0).sum(
-        keepdims=True, dtype=jnp.int32
-    )  # less any padding
+    is_front = Extent(*tables.extents.T).end > 0  # and not padding
+    count = is_front.sum(keepdims=True, dtype=jnp.int32)
     arrays, structure = jax.tree.flatten((count, tables, inputs, state))
 
     def all_fronts(_: jax.Array, *refs: Ref) -> None:

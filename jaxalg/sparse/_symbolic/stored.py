@@ -23,9 +23,7 @@ class Stored(NamedTuple):
     entries: Array  # the offsets, ascending: each once, or once for each half of a general matrix
     by_entry: Runs
     by_row: Runs  # of the values followed by their mirror images
-    mirrors: Array = (
-        None  # of a full view: for each value of the upper half, one that is read for it
-    )
+    mirrors: Array = None  # of a full view: the value that is read for each of the upper half
 
     def firsts(self) -> jax.Array:
         """The first value of each entry."""
