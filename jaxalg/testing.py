@@ -7,6 +7,8 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxalg._backend.choice import mode
+
 __all__ = ["assert_backends_identical"]
 
 
@@ -51,9 +53,9 @@ def assert_backends_identical(f: Callable[..., Any], *args: Any) -> None:
     if not any(backend.platform == "gpu" for backend in backends().values()):
         raise unittest.SkipTest("comparing backends needs a GPU, and JAX finds none")
     results = []
-    for platform in ("gpu", "cpu"):
+    for platform, name in ("gpu", mode.value), ("cpu", "xla"):  # which spares tracing the kernels
         device = jax.local_devices(backend=platform)[0]
-        with jax.default_device(device):
+        with jax.default_device(device), mode(name):
             result = jax.jit(f)(*jax.device_put(args, device))
         for leaf in jax.tree.leaves(result):
             if leaf.devices() != {device}:

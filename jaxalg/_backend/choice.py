@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 import jax
 from jax import lax
 
+from jaxalg._backend.deferred import deferred
 from jaxalg._backend.devices import assumed_target, default_device, host_device, local_gpus, target
 from jaxalg._backend.launch.threads import SERIAL, Threads
 from jaxalg._backend.transforms import vary_like
@@ -121,6 +122,7 @@ def choose(
 
     A `cooperative` kernel's threads talk to each other, so it cannot run one thread at a time.
     A `one_bit` kernel needs tensor cores for bits, which cards after Hopper only imitate.
+    Every traced value that `portable` reads must be among the arguments.
     """
     args = vary_like(args, args)
 
@@ -132,17 +134,21 @@ def choose(
 
         return run(functools.partial(kernel, CUDA), *args)
 
+    def elsewhere(*args: Any) -> T:
+        with mode("xla"):
+            return run(portable, *args)
+
     reason = obstacle(one_bit)
     if mode.value == "pallas":
         if reason:
             raise ValueError(f"implementation('pallas') does not apply: {reason}. Use 'auto'.")
         return on_gpu(*args)
     if mode.value == "serial" and not cooperative:
-        serial = functools.partial(run, functools.partial(kernel, SERIAL))
-        # Never taken, the other branch must still agree in its types, as it must on a GPU.
-        return lax.platform_dependent(*args, cpu=serial, default=functools.partial(run, portable))
+        return run(functools.partial(kernel, SERIAL), *args)
     if mode.value == "auto" and not reason and (assumed_target.value or local_gpus()):
-        return lax.platform_dependent(*args, cuda=on_gpu, default=functools.partial(run, portable))
+        cuda = jax.jit(on_gpu, inline=True)  # so that its types cost no second trace
+        default = functools.partial(deferred, elsewhere, cuda)
+        return lax.platform_dependent(*args, cuda=cuda, default=default)
     _warn_if_slow(default_device())
     return run(portable, *args)
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Sequence
 from itertools import compress
 from typing import Any
@@ -10,6 +11,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.experimental import pallas as pl
+from jax.experimental.mosaic.gpu import fragmented_array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.sharding import AbstractDevice, get_abstract_mesh, use_abstract_mesh
 
@@ -20,6 +22,17 @@ from jaxalg._backend.launch.scalars import Body, Output, Ref
 @dataclasses.dataclass(frozen=True)
 class _DeviceWithCapability(AbstractDevice):
     compute_capability: str
+
+
+@functools.cache
+def _ask_ptxas_once() -> None:
+    """Mosaic starts ptxas to learn its version whenever a boolean becomes a number, as in a branch.
+
+    That would be half the time of lowering a kernel.
+    """
+    with contextlib.suppress(AttributeError):
+        library: Any = fragmented_array.mgpu_lib._mosaic_gpu_ext  # type: ignore[attr-defined]
+        library._get_ptxas_isa_version = functools.cache(library._get_ptxas_isa_version)
 
 
 def _naming_the_target() -> contextlib.AbstractContextManager[Any]:
@@ -45,6 +58,7 @@ def call(
     **options: Any,
 ) -> Sequence[jax.Array]:
     """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
+    _ask_ptxas_once()
     is_fresh = [isinstance(x, jax.ShapeDtypeStruct) for x in outputs]
     # An automatic barrier around each store would deadlock threads that have diverged.
     parameters = plgpu.CompilerParams(

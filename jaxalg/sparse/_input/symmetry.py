@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxalg._backend import in_any_member, jit, vary_like
+from jaxalg._backend import jit
 from jaxalg._checks import is_concrete
 from jaxalg._types import Array, MatrixLike
 from jaxalg.sparse._input.values import (
@@ -60,28 +60,26 @@ def _is_symmetric(analysis: Analysis, values: jax.Array, upper: Array) -> jax.Ar
     return (columns == analysis.n).all()
 
 
-def unsymmetric_column(analysis: Analysis, values: jax.Array, upper: Array = None) -> jax.Array:
-    """The first that differs from its row, or else -1. An upper half of zeros is one left out."""
-    stored, n = analysis._stored, analysis.n
-    values, upper = jax.lax.stop_gradient((values, upper))
-
-    def thoroughly() -> jax.Array:
-        own, on_diagonal = _in_lower_places(analysis, values, upper), stored.rows == stored.columns
-        has_upper = (~on_diagonal & (own != 0)).any()
-        first = _unlike_columns(analysis, values, own).min(initial=n, where=on_diagonal | has_upper)
-        return jnp.where(first < n, first, -1)
-
-    # With the whole diagonal and no entry twice, one pass clears nearly all symmetric matrices.
-    is_plain = len(stored.rows) == 2 * len(stored.entries) - n > 0
-    if upper is not None or stored.mirrors is None or not is_plain:
-        return thoroughly()
+def is_clearly_symmetric(analysis: Analysis, values: jax.Array) -> jax.Array:
+    """One pass clears nearly all symmetric matrices with a whole diagonal and no entry twice."""
+    stored = analysis._stored
+    if stored.mirrors is None or not len(stored.rows) == 2 * len(stored.entries) - analysis.n > 0:
+        return jnp.bool_(False)
     mirrored = jnp.where(stored.mirrors < len(values), at_or_zero(values, stored.mirrors), values)
     if jnp.iscomplexobj(values):
         # Those are the diagonal and the upper half, which lies at (n, n).
         mirrored = jnp.where(stored.rows == stored.columns, mirrored.conj(), mirrored)
-    is_clear = _is_close(values, mirrored, abs(mirrored)).all()
-    none = vary_like(jnp.int32(-1), (analysis, values))
-    return jax.lax.cond(in_any_member(~is_clear), thoroughly, lambda: none)
+    return _is_close(values, mirrored, abs(mirrored)).all()
+
+
+def unsymmetric_column(analysis: Analysis, values: jax.Array, upper: Array = None) -> jax.Array:
+    """The first that differs from its row, or else -1. An upper half of zeros is one left out."""
+    stored, n = analysis._stored, analysis.n
+    values, upper = jax.lax.stop_gradient((values, upper))
+    own, on_diagonal = _in_lower_places(analysis, values, upper), stored.rows == stored.columns
+    has_upper = (~on_diagonal & (own != 0)).any()
+    first = _unlike_columns(analysis, values, own).min(initial=n, where=on_diagonal | has_upper)
+    return jnp.where(first < n, first, -1)
 
 
 @jit()

@@ -7,16 +7,16 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit
-from jaxalg._checks import is_concrete, static_int
+from jaxalg._checks import static_int
 from jaxalg._types import ArrayLike, MatrixLike
 from jaxalg.sparse._input.numbers import checked_regularization
 from jaxalg.sparse._input.scaling import equilibrate
-from jaxalg.sparse._input.symmetry import symmetric_values, unsymmetric_column
+from jaxalg.sparse._input.symmetry import is_clearly_symmetric, symmetric_values
 from jaxalg.sparse._input.values import require_analysis, values_for
 from jaxalg.sparse._solver import shared
 from jaxalg.sparse._solver.factor import Factor
 from jaxalg.sparse._solver.panels import Entries, Pivoting, as_read, assembled, diagonal
-from jaxalg.sparse._solver.verdict import Doubt, judged, unless_singular
+from jaxalg.sparse._solver.verdict import Doubt, Doubts, judged_definite, judged_pivoted, settled
 from jaxalg.sparse._steps.eliminate import eliminate
 from jaxalg.sparse._symbolic.analysis import Analysis
 
@@ -141,34 +141,35 @@ def _factorize(
 ) -> Factor:
     """With `check`, values that are not symmetric make a factor that is not ok."""
     own, entries = shared.padded_matrix(analysis, entries)
-    factor, doubt = _on_device(own, entries, definite, check)
-    factor = dataclasses.replace(factor, analysis=own, refine=refine)
-    # Outside jit, most matrices never need the second program.
-    if doubt is not None and (not is_concrete(doubt.is_raised) or doubt.is_raised):
-        factor = unless_singular(factor, doubt)
+    factor, doubts = _on_device(own, entries, definite, check)
+    factor = settled(dataclasses.replace(factor, analysis=own, refine=refine), doubts)
     return shared.resized(factor, analysis)
 
 
 @jit("definite", "check")
 def _on_device(
     analysis: Analysis, entries: Entries, definite: bool, check: bool
-) -> tuple[Factor, Doubt | None]:
+) -> tuple[Factor, Doubts]:
     """The factor comes without its analysis, which `jit` would copy."""
-    unsymmetric = unsymmetric_column(analysis, entries.values) if check else -1
+    given = lax.stop_gradient(entries.values)
+    unsymmetric = Doubt(~is_clearly_symmetric(analysis, given), given) if check else None
     entries = _as_factored(analysis, entries)
     held = lax.stop_gradient(entries)
     pivoting = None if definite else Pivoting(*equilibrate(analysis, *held))
     panels = assembled(analysis, pivoting, held)
-    if can_doubt := definite and analysis.n > 0:
+    if definite:
         # Without the barrier, XLA would read it after the elimination, from a copy of the panels.
         before = panels.at[diagonal(analysis)].get(mode="fill", fill_value=1).real
         panels, before = lax.optimization_barrier((panels, before))
     panels, rotations = eliminate(analysis._schedule, panels, pivots=not definite)
     pivoting = pivoting and pivoting._replace(rotations=rotations)
     later: Any = None
-    factor = judged(Factor(later, later, later, analysis, held, panels, pivoting), unsymmetric)
-    doubt = Doubt.of(factor, before) if can_doubt else None
-    return dataclasses.replace(factor, analysis=later, entries=entries), doubt
+    factor = Factor(later, later, later, analysis, held, panels, pivoting)
+    factor, singular = (
+        judged_definite(factor, before) if definite else (judged_pivoted(factor), None)
+    )
+    factor = dataclasses.replace(factor, analysis=later, entries=entries)
+    return factor, Doubts(unsymmetric, singular)
 
 
 def _as_factored(analysis: Analysis, entries: Entries) -> Entries:

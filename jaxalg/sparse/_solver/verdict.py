@@ -1,6 +1,7 @@
 """Whether a factor can be trusted, and if not, which column is most to blame."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -8,6 +9,9 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import in_any_member, jit, vary_like
+from jaxalg._checks import is_concrete
+from jaxalg._types import Integer
+from jaxalg.sparse._input.symmetry import unsymmetric_column
 from jaxalg.sparse._solver.accuracy import noise
 from jaxalg.sparse._solver.data import FactorData, epsilon_of, pivots_of, solve_once, were_zero
 from jaxalg.sparse._solver.panels import is_padding, matvec, unpermuted
@@ -23,28 +27,66 @@ MOST_ROUNDINGS, LARGEST_SHARE = 2**30, 2**-4  # of its entry, that a doubtful pi
 SINGULAR = 8  # roundings, in the least eigenvalue of a matrix that is scaled to a diagonal of ones
 
 
-def judged(factor: F, unsymmetric_column: jax.Array | int) -> F:
+class Doubt(NamedTuple):
+    """A quick test that nearly every matrix passes, and what a closer look would need."""
+
+    is_raised: jax.Array
+    evidence: jax.Array
+
+
+class Doubts(NamedTuple):
+    """None stands for one that cannot arise.
+
+    A matrix whose Cholesky pivots are all positive may be singular all the same. The size of a
+    pivot cannot tell, since the rounding in it depends on the null vector. But it does lose nearly
+    all of its diagonal entry, which is cheap to see. Only then does a solve tell.
+    """
+
+    unsymmetric: Doubt | None  # with the values as they were given
+    singular: Doubt | None  # with the diagonal of the matrix, in the factor's order
+
+
+def judged_definite(factor: F, diagonal: jax.Array) -> tuple[F, Doubt | None]:
+    """With its `ok`, `failed_column` and `inertia`, and the doubt that it is singular."""
+    pivots, n = pivots_of(factor).real, factor.analysis.n
+    share = min(MOST_ROUNDINGS * epsilon_of(factor), LARGEST_SHARE)
+    # One pass answers both questions. A failure spoils only later pivots, so the first is true.
+    otherwise = jnp.where(pivots < share * diagonal, jnp.int32(n), n + 1)
+    first = _first(~jnp.isfinite(pivots) | (pivots <= 0), otherwise)
+    doubt = Doubt(first == n, diagonal) if n else None
+    return _with_verdict(factor, _column_of(factor.analysis, first)), doubt
+
+
+def judged_pivoted(factor: F) -> F:
     """With its `ok`, `failed_column` and `inertia`."""
     analysis, pivoting, pivots = factor.analysis, factor.pivoting, pivots_of(factor)
-    # A failure spoils only later pivots, so the first is a true one.
-    failed = _first(analysis, ~jnp.isfinite(pivots) | ((pivoting is None) & (pivots.real <= 0)))
+    failed = _column_of(analysis, _first(~jnp.isfinite(pivots), analysis.n))
     if pivoting is not None and analysis.n:
         is_faithful, worst, deviation = _probe(vary_like(factor, factor))
-        was_zero, pivoting = were_zero(pivots), pivoting._replace(deviation=deviation)
-        suspect = jnp.where(was_zero.any(), _first(analysis, was_zero), worst)
-        failed = jnp.where((failed >= 0) | is_faithful, failed, suspect)
-    failed = jnp.where(unsymmetric_column >= 0, unsymmetric_column, failed)
-    factor = dataclasses.replace(factor, ok=failed < 0, failed_column=failed, pivoting=pivoting)
-    if analysis.view == "general":
+        zero = _column_of(analysis, _first(were_zero(pivots), analysis.n))
+        failed = jnp.where((failed >= 0) | is_faithful, failed, jnp.where(zero >= 0, zero, worst))
+        factor = dataclasses.replace(factor, pivoting=pivoting._replace(deviation=deviation))
+    return _with_verdict(factor, failed)
+
+
+def _first(wanted: jax.Array, otherwise: Integer) -> jax.Array:
+    """The place of the first such pivot, or else the least of the larger numbers `otherwise`."""
+    places = jnp.arange(len(wanted), dtype=jnp.int32)
+    return jnp.where(wanted, places, otherwise).min(initial=len(wanted) + 1)
+
+
+def _column_of(analysis: Analysis, place: jax.Array) -> jax.Array:
+    """The matrix's column for a pivot, or -1 past the last."""
+    return jnp.append(analysis.layout.perm, jnp.int32(-1)).at[place].get(mode="clip")
+
+
+def _with_verdict(factor: F, failed: jax.Array) -> F:
+    factor = dataclasses.replace(factor, ok=failed < 0, failed_column=failed)
+    if factor.analysis.view == "general":
         return factor
-    signs = jnp.where(is_padding(analysis), 0, pivots.real)
+    signs = jnp.where(is_padding(factor.analysis), 0, pivots_of(factor).real)
     inertia = jnp.stack([signs > 0, signs < 0]).sum(1, dtype=jnp.int32)
     return dataclasses.replace(factor, inertia=inertia)
-
-
-def _first(analysis: Analysis, wanted: jax.Array) -> jax.Array:
-    """The matrix's column for the first such pivot, or else -1."""
-    return jnp.append(analysis.layout.perm, jnp.int32(-1))[jnp.append(wanted, True).argmax()]
 
 
 class _Probe(NamedTuple):
@@ -93,41 +135,52 @@ def _probe(factor: FactorData) -> tuple[jax.Array, jax.Array, jax.Array]:
     return is_faithful(end), (abs(end.error) / scales).argmax().astype(jnp.int32), end.deviation
 
 
-class Doubt(NamedTuple):
-    """Whether a matrix whose Cholesky pivots are all positive may be singular all the same.
-
-    The size of a pivot cannot tell, since the rounding in it depends on the null vector. But it
-    does lose nearly all of its diagonal entry, which is cheap to see. Only then does a solve tell.
-    """
-
-    is_raised: jax.Array
-    diagonal: jax.Array  # of the matrix, in the factor's order
-
-    @classmethod
-    def of(cls, factor: FactorData, diagonal: jax.Array) -> "Doubt":
-        share = min(MOST_ROUNDINGS * epsilon_of(factor), LARGEST_SHARE)
-        return cls(factor.ok & (pivots_of(factor).real < share * diagonal).any(), diagonal)
-
-
-def unless_singular(factor: F, doubt: Doubt) -> F:
-    failed = _singular_column(factor, doubt)
-    failed = jnp.where(failed >= 0, failed, factor.failed_column)
-    return dataclasses.replace(factor, ok=failed < 0, failed_column=failed)
+def settled(factor: F, doubts: Doubts) -> F:
+    """Outside `jit`, most matrices need no second program."""
+    raised = (x if x and (not is_concrete(x.is_raised) or x.is_raised) else None for x in doubts)
+    if not any(doubts := Doubts(*raised)):
+        return factor
+    ok, failed = _closer_look(factor, doubts)
+    return dataclasses.replace(factor, ok=ok, failed_column=failed)
 
 
 @jit()
-def _singular_column(factor: FactorData, doubt: Doubt) -> jax.Array:
-    """That with the largest part in the null vector, or else -1."""
-    factor, doubt = vary_like(lax.stop_gradient((factor, doubt)), (factor, doubt))
+def _closer_look(factor: FactorData, doubts: Doubts) -> tuple[jax.Array, jax.Array]:
+    factor, doubts = vary_like(lax.stop_gradient((factor, doubts)), (factor, doubts))
+    tests = [(doubts.singular, _singular_column), (doubts.unsymmetric, _unsymmetric_column)]
+
+    def one_test(failed: jax.Array, doubt: Doubt, test: Callable[..., jax.Array]) -> jax.Array:
+        def look() -> jax.Array:
+            found = test(factor, doubt.evidence)
+            return jnp.where(doubt.is_raised & (found >= 0), found, failed)
+
+        return lax.cond(in_any_member(doubt.is_raised), look, lambda: failed)
+
+    def all_tests(failed: jax.Array) -> jax.Array:
+        for doubt, test in tests:
+            failed = one_test(failed, doubt, test) if doubt else failed
+        return failed
+
+    if doubts.singular and doubts.unsymmetric:  # each branch costs a GPU as much as several passes
+        is_raised = in_any_member(doubts.singular.is_raised | doubts.unsymmetric.is_raised)
+        failed = lax.cond(is_raised, all_tests, lambda x: x, factor.failed_column)
+    else:
+        failed = all_tests(factor.failed_column)
+    return failed < 0, failed
+
+
+def _unsymmetric_column(factor: FactorData, values: jax.Array) -> jax.Array:
+    return unsymmetric_column(factor.analysis, values)
+
+
+def _singular_column(factor: FactorData, diagonal: jax.Array) -> jax.Array:
+    """That with the largest part in the null vector, or else -1, by inverse iteration.
+
+    Rayleigh's quotient is never under the least eigenvalue, and near it if that is tiny.
+    """
     dtype = factor.entries.values.dtype
-
-    def by_inverse_iteration() -> jax.Array:
-        """Rayleigh's quotient is never under the least eigenvalue, and near it if that is tiny."""
-        roots = jnp.sqrt(unpermuted(factor.analysis, doubt.diagonal)).astype(dtype)
-        b = noise(factor.analysis).astype(dtype)
-        x = roots * solve_once(factor, roots * b)
-        is_regular = abs((x * b).sum()) > SINGULAR * jnp.finfo(dtype).eps * (abs(x) ** 2).sum()
-        return jnp.where(doubt.is_raised & ~is_regular, abs(x).argmax().astype(jnp.int32), -1)
-
-    nothing = vary_like(jnp.int32(-1), factor)
-    return lax.cond(in_any_member(doubt.is_raised), by_inverse_iteration, lambda: nothing)
+    roots = jnp.sqrt(unpermuted(factor.analysis, diagonal)).astype(dtype)
+    b = noise(factor.analysis).astype(dtype)
+    x = roots * solve_once(factor, roots * b)
+    is_regular = abs((x * b).sum()) > SINGULAR * jnp.finfo(dtype).eps * (abs(x) ** 2).sum()
+    return jnp.where(is_regular, -1, abs(x).argmax().astype(jnp.int32))

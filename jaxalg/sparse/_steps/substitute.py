@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, Threads, choose, divide
+from jaxalg._backend import Ref, Threads, choose, divide, jit
 from jaxalg.sparse._fronts.front import Front
 from jaxalg.sparse._fronts.regions import Block, Step, slabs, square
 from jaxalg.sparse._fronts.tasks import by_tasks
@@ -21,6 +21,7 @@ from jaxalg.sparse._symbolic.runs import scattered
 from jaxalg.sparse._symbolic.schedule import SLAB, Schedule
 
 
+@jit()
 def substitute(
     analysis: Analysis, lower: Half | None, upper: Half | None, b: jax.Array
 ) -> jax.Array:

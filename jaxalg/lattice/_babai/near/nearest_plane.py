@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import choose, loop
+from jaxalg._backend import choose, jit, loop
 from jaxalg._bits import pad_to, round_up
 from jaxalg._types import Array, Carry, Tree
 from jaxalg.lattice._babai.near import nearest_plane_gpu
@@ -30,6 +30,7 @@ class Pass(NamedTuple):
     summary: Summary  # of [count] each
 
 
+@jit("careful", "rest")
 def nearest_plane(
     planes: Planes, y: jax.Array, box: Box | None = None, careful: bool = False, rest: bool = False
 ) -> Pass:

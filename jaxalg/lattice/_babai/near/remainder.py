@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import choose, vary_like
+from jaxalg._backend import choose, jit, vary_like
 from jaxalg._types import Tree
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai.near import remainder_gpu
@@ -24,6 +24,7 @@ class Remainder(NamedTuple):
     largest_residual: jax.Array
 
 
+@jit()
 def remainder(p: PreparedBasis, targets: jax.Array, c: jax.Array) -> Remainder:
     """For int64 coefficients. A row means nothing unless they are under `limb_of(p)`."""
     if not is_plain(p):
