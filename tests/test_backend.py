@@ -138,6 +138,35 @@ def test_a_kernel_with_more_shared_memory_than_the_card_has_is_refused():
         launch(limit + 2**12)
 
 
+@pytest.mark.compiler
+def test_the_portable_version_is_traced_late_with_the_settings_of_the_call():
+    settings = []
+
+    def portable(x):
+        settings.append(jax.config.jax_numpy_rank_promotion)
+        return x + x[0]
+
+    def f(x):
+        return choose(portable, lambda _, x: 0 * x, x)
+
+    x = jax.device_put(np.arange(12.0).reshape(3, 2, 2), jax.devices("cpu")[0])
+    with assumed_target(H100), jax.numpy_rank_promotion("allow"):
+        traced = jax.jit(jax.vmap(f, 1)).trace(x)
+        assert not settings
+        assert jax.jit(jax.grad(lambda x: f(x).sum()))(x)[:, 0, 0].tolist() == [4, 1, 1]
+    np.testing.assert_array_equal(traced.lower().compile()(x), (x + x[:1]).swapaxes(0, 1))
+    assert set(settings) == {"allow"}
+
+
+@pytest.mark.compiler
+def test_lowering_asks_ptxas_for_its_version_once(rng):
+    from jax.experimental.mosaic.gpu.fragmented_array import mgpu_lib
+
+    with compiler.lowered(gf2.rank, gf2.pack(rng.integers(0, 2, (41, 43)))):
+        asked = mgpu_lib._mosaic_gpu_ext._get_ptxas_isa_version.cache_info()
+    assert asked.hits and asked.misses == 1
+
+
 def test_importing_sets_nothing_starts_nothing_and_loads_little():
     script = """
 import sys, jax, jaxalg

@@ -11,10 +11,11 @@ import pytest
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 import jaxalg
-from jaxalg._backend import kernels_in
+from jaxalg._backend import default_device, kernels_in
+from jaxalg._backend.devices import H100, assumed_target
 from jaxalg._values import Record
 from jaxalg.stark._field import FieldArray
-from jaxalg.testing import _assert_same_bits, assert_backends_identical
+from jaxalg.testing import _assert_same_bits
 from tests import compiler
 from tests.samples import SAMPLES
 
@@ -45,8 +46,8 @@ def draws(sample, count):
 
 
 def unoptimized(f, **options):
-    """For a transformed sample. What it is compared with is optimized, so a CPU can spare LLVM."""
-    spared = {"xla_backend_optimization_level": 0} if jax.default_backend() == "cpu" else {}
+    """For one side of a comparison. The other is optimized, so a CPU can spare LLVM."""
+    spared = {"xla_backend_optimization_level": 0} if default_device().platform == "cpu" else {}
     return jax.jit(f, compiler_options=spared, **options)
 
 
@@ -75,12 +76,6 @@ def sharded(f, devices, count):
 
     specs = (*[PartitionSpec()] * (count - 1), ROWS)
     return jax.shard_map(on_shard, mesh=Mesh(devices, "x"), in_specs=specs, out_specs=specs[-1])
-
-
-def assert_backends_close(f, *args):
-    devices = [jax.devices(platform)[0] for platform in ("gpu", "cpu")]
-    results = [jax.device_get(jax.jit(f)(*jax.device_put(args, x))) for x in devices]
-    jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-6), *results)
 
 
 def test_it_traces_under_shard_map_with_no_callback_or_collective(sample):
@@ -248,10 +243,24 @@ def test_kernels_trace_under_shard_map_and_without_x64(sample):
         assert all(f"jaxalg_{name}" in str(traced.jaxpr) for name in sample.kernels.split())
 
 
+@pytest.mark.compiler
+def test_a_program_that_was_traced_for_a_gpu_lowers_for_a_cpu(sample):
+    """Only then is the portable version traced, and it must have the kernel's types."""
+    f, args, _ = nested_vmap(sample)
+    with assumed_target(H100):
+        traced = jax.jit(f).trace(*args)
+    assert "mosaic" not in traced.lower(lowering_platforms=("cpu",)).as_text()
+
+
 @pytest.mark.gpu
 def test_a_gpu_runs_the_kernels_with_the_bits_of_a_cpu(sample):
-    check = assert_backends_close if sample.rounds else assert_backends_identical
-    f, args, _ = nested_vmap(sample)
-    check(f, *args)
-    program = jax.jit(f).lower(*args).compile().as_text()
-    assert set(kernels_in(program)) == set(sample.kernels.split())
+    f, args, grid = nested_vmap(sample)
+    compiled = jax.jit(f).lower(*args).compile()
+    assert set(kernels_in(compiled.as_text())) == set(sample.kernels.split())
+    with jax.default_device(cpu := jax.devices("cpu")[0]), jaxalg.implementation("xla"):
+        one = unoptimized(sample.f)
+        expected = stack([stack([one(*jax.device_put(x, cpu)) for x in row]) for row in grid])
+    if sample.rounds:
+        chex.assert_trees_all_close(jax.device_get(compiled(*args)), expected, atol=1e-6)
+    else:
+        _assert_same_bits(compiled(*args), expected)

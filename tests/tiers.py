@@ -18,3 +18,6 @@ def exhaustive(*values):
 def on(backends, *values):
     """For a case that is too slow to repeat on the test's other backends."""
     return pytest.param(*values, marks=pytest.mark.backends(*backends.split()))
+
+
+not_on_gpu = pytest.mark.backends("portable", "serial")  # where it would reach nothing new

@@ -35,6 +35,7 @@ def test_logicals_are_paired(gross):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("rows", "count"), [(0, 4), (2, 2), (4, 0)])
+@tiers.not_on_gpu
 def test_logicals_with_unequal_checks(rows, count, backend):
     hx, hz = gf2.pack(HAMMING), gf2.null_space(gf2.pack(HAMMING)).basis[:rows]
     assert_paired(hx, hz, codes.logicals(hx, hz), count)
@@ -59,7 +60,7 @@ def weights_for(h, logicals, orders):
     [
         *[tiers.plain(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None)],
         *(
-            pytest.param(*x, marks=pytest.mark.gpu)
+            tiers.on("gpu", *x)
             for x in [(990, 1536, 1), (1500, 1024, 1), (350, 4096, 1), (999, 2100, 1)]
         ),
     ],
@@ -74,6 +75,7 @@ def test_each_trial_follows_its_definition(m, n, k, rng, backend):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("name", "n", "k"), [("gross", 144, 12), ("gb682", 682, 20)])
+@tiers.not_on_gpu
 def test_reference_codes(name, n, k, reference, backend):
     known = reference("codes/distance.npz")
     hx, hz = (gf2.pack(examples.from_lists(known[f"{name}_{x}"], n)) for x in ("hx", "hz"))

@@ -223,7 +223,9 @@ def test_reference_cases(reference, backend):
     assert_holds(tall @ wide, case["matmul_2x0_0x3"])
 
 
-@pytest.mark.parametrize("q", [4, 8, 16, 32, 64, 128, on("gpu", 256)])
+@pytest.mark.parametrize(
+    "q", [*(on("portable serial", q) for q in (4, 8, 32, 64)), 16, 128, on("gpu", 256)]
+)
 def test_reference_projective_planes(q, reference, backend):
     plane = reference("gf2/projective_planes.json")[str(q)]
     assert (

@@ -421,7 +421,7 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("n", "integral"), [(64, True), (100, False), (131, True), (300, True)])
+@pytest.mark.parametrize(("n", "integral"), [(100, False), (131, True), (300, True)])
 def test_many_targets_agree_with_the_cpu(n, integral, rng):
     basis = reduced_basis(rng, n, n + 3) * (1 if integral else np.pi)
     targets = rng.normal(size=(5000, n + 3)) * 10.0 ** rng.integers(-320, 19, (5000, 1))

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from jaxalg.lattice import babai, babai_projected, beam, closest, lll, prepare, project
+from tests import tiers
 
 BACKENDS = "portable", "gpu"
 
@@ -10,10 +11,13 @@ BACKENDS = "portable", "gpu"
 @pytest.mark.parametrize(
     "name",
     [
-        "babai_n16_q97", "babai_n64_q3329", "babai_n80_q28bit", "babai_n256_q3329_zshape",
-        "ties_Z4x98", "ties_qary16_q7",
+        *(
+            tiers.on("portable serial", x)
+            for x in ("babai_n16_q97", "babai_n64_q3329", "ties_Z4x98")
+        ),
+        *["babai_n80_q28bit", "babai_n256_q3329_zshape", "ties_qary16_q7"],
     ],
-)  # fmt: skip
+)
 def test_reference_lattices(name, reference, backend):
     known = reference(f"lattice/{name}.npz")
     prepared = prepare(known["basis"])
@@ -25,6 +29,7 @@ def test_reference_lattices(name, reference, backend):
     np.testing.assert_array_equal(projected.coefficients, known["coeffs"])
 
 
+@tiers.not_on_gpu
 def test_reference_bounds(reference, backend):
     known = reference("lattice/boxed_gptq_n16.npz")
     for prepared, targets in (prepare(known["R"].T), "targets"), (prepare(gram=known["H"]), "W"):
@@ -43,6 +48,7 @@ def test_reference_ambiguities(reference):
         np.testing.assert_allclose([plain.squared_norm, best.squared_norm], costs, 1e-7)
 
 
+@tiers.not_on_gpu
 def test_reference_cases(reference, backend):
     for case in (case for case in reference("lattice/cases.json") if "basis" in case):
         if "coeffs" not in case:
@@ -66,6 +72,7 @@ def test_reference_far_targets(reference, backend):
         np.testing.assert_array_equal(nearest.coefficients, known[f"{kind}coeffs"])
 
 
+@tiers.not_on_gpu
 def test_reference_research_size(reference, backend):
     known = reference("lattice/research_size.npz")
     nearest = babai(prepare(known["basis"]), known["target"])

@@ -17,6 +17,7 @@ from jax.experimental import sparse as formats
 from jaxalg import sparse
 from jaxalg.sparse._symbolic import metis
 from jaxalg.sparse._symbolic.padding import padded
+from tests import tiers
 from tests.sparse.matrices import dense, hollow, random, unsymmetric
 from tests.tiers import exhaustive, on, plain
 
@@ -148,6 +149,7 @@ def test_derivatives_of_logdet_after_zero_pivots(view, backend):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("view", "dtype"), [(None, complex), ("general", float)])
+@tiers.not_on_gpu
 def test_the_gradient_keeps_its_digits_through_a_wide_separator(view, dtype, rng, backend):
     a, analysis = unsymmetric() if view else hollow(dtype)
     factorize = sparse.lu if view else sparse.ldl
@@ -160,6 +162,7 @@ def test_the_gradient_keeps_its_digits_through_a_wide_separator(view, dtype, rng
 
 
 @pytest.mark.parametrize("name", ["shifted_grid_16x16", "stokes_8x8"])
+@tiers.not_on_gpu
 def test_reference_inverses(name, reference, backend):
     a = sp.csr_array(
         scipy.io.mmread(reference("sparse/zero_pivots") / f"{name}.mtx", spmatrix=False)

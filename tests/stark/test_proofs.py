@@ -24,6 +24,7 @@ from jaxalg.stark import (
 from jaxalg.stark._proof import prover
 from jaxalg.stark._protocol.protocol import scheme_of
 from jaxalg.testing import assert_backends_identical
+from tests import tiers
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
 from tests.tiers import exhaustive, smoke
@@ -196,6 +197,7 @@ def test_plonky3s_own_proof_has_this_digest(name, digest):
         (airs.recurrence, KoalaBear, Plonky3(extension=4, queries=5, query_bits=3)),
     ],
 )
+@tiers.not_on_gpu
 def test_any_field_goes_with_any_hash_and_protocol(statement, field, protocol, backend):
     air, trace, public = statement(16, field=field)
     stark.check_trace(air, trace, public)
@@ -228,7 +230,7 @@ def test_the_verifier_takes_the_field_from_the_public_values():
         (Plonky3(queries=40, query_bits=0), 2, 1),  # one part, and every leaf many times
         (Plonky3(blowup=8, arity=16, cap=64, layer_bits=1, queries=5), 2**13, 1),
         (LambdaVM(arity=(2, 8), final_length=2, queries=5), 64, 3),  # three parts, at a blowup of 2
-        (LambdaVM(queries=5, cap=8), 2, 2),  # no committed layer
+        tiers.on("portable serial", LambdaVM(queries=5, cap=8), 2, 2),  # no committed layer
     ],
 )
 def test_other_shapes(protocol, rows, power, backend):
@@ -242,6 +244,7 @@ def test_other_shapes(protocol, rows, power, backend):
 
 @pytest.mark.exhaustive
 @pytest.mark.xdist_group("lambda_vm")
+@tiers.not_on_gpu
 def test_jit_and_vmap_give_the_same_proofs(backend):
     """Under jit no table has spare room. The second trace breaks the AIR."""
     air, trace, public, protocol = STATEMENTS["lambda_vm"]()

@@ -6,6 +6,7 @@ import pytest
 
 from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
+from tests import tiers
 from tests.stark.checks import OTHER_ROOT, bitwise_table, values
 
 BACKENDS = "portable", "gpu"
@@ -98,6 +99,7 @@ def test_reference_barycentric(answers):
         assert values(result) == [case[key] for case in known["cases"]]
 
 
+@tiers.not_on_gpu
 def test_reference_composition_deep_and_fri(answers):
     known = answers["composition"]
     blowup, z = known["blowup"], Ext3(known["z"])

@@ -9,6 +9,7 @@ from jaxalg import stark
 from jaxalg.stark import Ext3
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._protocol import grinding
+from tests import tiers
 from tests.stark import airs
 from tests.stark.checks import OTHER_ROOT, values
 
@@ -25,6 +26,7 @@ def hexes(*digests):
 
 
 @pytest.mark.parametrize("name", airs.REFERENCE_PROTOCOLS)
+@tiers.not_on_gpu
 def test_plonky3(name, reference):
     theirs = (reference("stark/proofs") / f"plonky3_goldilocks_ext3_{name}.postcard").read_bytes()
     protocol, rows, power = airs.REFERENCE_PROTOCOLS[name]
@@ -34,7 +36,8 @@ def test_plonky3(name, reference):
 
 
 @pytest.mark.parametrize(
-    ("field", "extension"), [(stark.Goldilocks, 2), (stark.KoalaBear, 4), (stark.BabyBear, 4)]
+    ("field", "extension"),
+    [(stark.Goldilocks, 2), tiers.on("portable", stark.KoalaBear, 4), (stark.BabyBear, 4)],
 )
 def test_plonky3_with_poseidon2(field, extension, reference):
     name = f"plonky3_{field.__name__.lower()}_ext{extension}_poseidon2.postcard"
@@ -45,7 +48,9 @@ def test_plonky3_with_poseidon2(field, extension, reference):
     assert stark.verify_proof(air, theirs, public, protocol, columns=3, rows=64)
 
 
-@pytest.mark.parametrize(("name", "arity"), [("proof_pair", 2), ("proof_3_1_3", (8, 2, 8))])
+@pytest.mark.parametrize(
+    ("name", "arity"), [tiers.on("portable", "proof_pair", 2), ("proof_3_1_3", (8, 2, 8))]
+)
 def test_lambda_vm(name, arity, reference):
     theirs = reference("stark/proofs/lambda_vm_vectors.json")[name]
     protocol = stark.LambdaVM(
