@@ -1,70 +1,60 @@
 """Check and time jaxalg on JAX's default device: at full size on a GPU, and smaller on a CPU."""
 
 import argparse
+import importlib
 import json
-import platform
+import os
 from pathlib import Path
 from typing import Any
 
 import jax
-import jaxlib
-import numpy as np
 
 import jaxalg
-from benchmarks import codes, combinatorics, cupy_peer, gf2, lattice, sparse, stark, steenrod
-from benchmarks.timer import measure
+from benchmarks import cupy_peer
+from benchmarks.tables import as_line
+from benchmarks.timer import Result, checked, timed
 
-FAMILIES = {
-    m.__name__.split(".")[-1]: m.cases
-    for m in (gf2, codes, steenrod, stark, combinatorics, lattice, sparse)
-}
-ROW = "{:<46} {:>9} {:>21} {:>10} {:>11} {:>9} {:>8}"
+FAMILIES = [
+    *("gf2", "codes", "steenrod", "ext", "stark", "proof", "combinatorics", "lattice", "closest"),
+    *("sparse", "pivoting", "notebook", "first"),
+]
 
 
-def _row(result: dict[str, Any]) -> str:
-    peers = (f"\n  {name:<44} {s * 1e3:9.3f}" for name, s in result["peer_seconds"].items())
-    return ROW.format(
-        result["name"],
-        f"{result['seconds'] * 1e3:.3f}",
-        f"{result['rate']:.3g} {result['unit']}",
-        f"{result['anchor_rate']:.3g}" if result["anchor_rate"] else "-",
-        f"{result['floor_rate']:.3g}",
-        f"{result['compile_seconds']:.1f}",
-        f"{result['peak_bytes'] / 1e6:.0f}",
-    ) + "".join(peers)
+def report_of(results: list[Result]) -> dict[str, Any]:
+    rows = [{key: x for key, x in result._asdict().items() if x} for result in results]
+    return {"device": jax.devices()[0].device_kind, "jax": jax.__version__, "results": rows}
+
+
+def _run(family: str) -> dict[str, Any]:
+    results, is_full = [], jax.default_backend() == "gpu"
+    for case in importlib.import_module(f"benchmarks.{family}").cases(is_full):
+        results.append(case if isinstance(case, Result) else timed(checked(case)))
+        print(as_line(results[-1]), flush=True)
+    return report_of(results)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("family", nargs="?", choices=FAMILIES, help="all of them by default")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="also write the results here")
-    parser.add_argument("--implementation", choices=("auto", "xla", "pallas"), default="auto")
-    parser.add_argument(
-        "--peer", type=Path, metavar="FILE", help="kernel_babai.py of ePrint 2025/1990, to time too"
-    )
+    add = parser.add_argument
+    add("family", nargs="?", choices=FAMILIES, help="all of them by default")
+    add("--json", type=Path, metavar="FILE", help="gets these families, and keeps its others")
+    add("--implementation", choices=("auto", "xla", "pallas"), default="auto")
+    add("--peer", type=Path, metavar="FILE", help="kernel_babai.py of ePrint 2025/1990, to time")
     options = parser.parse_args()
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # fresh processes need the GPU too
     if options.peer:
         cupy_peer.load(options.peer)
     jax.config.update("jax_enable_x64", True)
 
-    device = jax.devices()[0]
-    versions = {m.__name__: m.__version__ for m in (jaxalg, jax, jaxlib, np)}
-    report: dict[str, Any] = {
-        "device": device.device_kind,
-        "runtime": device.client.platform_version,
-        "implementation": options.implementation,
-        "versions": {"python": platform.python_version(), **versions},
-        "results": [],
-    }
-    print(f"{device.device_kind}; " + ", ".join(f"{k} {v}" for k, v in report["versions"].items()))
-    print(ROW.format("", "ms", "rate", "anchor", "H200 floor", "compile s", "peak MB"))
+    print(f"{jax.devices()[0].device_kind}, jaxalg {jaxalg.__version__}, JAX {jax.__version__}")
+    reports = (
+        json.loads(options.json.read_bytes()) if options.json and options.json.exists() else {}
+    )
     with jaxalg.implementation(options.implementation):
         for family in [options.family] if options.family else FAMILIES:
-            for case in FAMILIES[family](device.platform == "gpu"):
-                report["results"].append({"family": family, **measure(case)})
-                print(_row(report["results"][-1]), flush=True)
-                if options.json:
-                    options.json.write_text(json.dumps(report, indent=2) + "\n")
+            reports[family] = _run(family)
+            if options.json:
+                options.json.write_text(json.dumps(reports, indent=1) + "\n", "utf-8")
 
 
 if __name__ == "__main__":

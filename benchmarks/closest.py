@@ -14,6 +14,11 @@ from jaxalg import lattice
 
 CHECKED = 32  # members, spread over the batch
 Q, NODES = 3329, 190_000  # of the q-ary lattice, and what fpylll visits for an average target
+ANCHORS = {"A sphere decoder in C": 18e-6, "Sionna": 239e-6, "RTKLIB": 57e-6}  # for one problem
+
+
+def _anchor(name: str, count: int) -> dict[str, Any]:
+    return {"anchor": f"{name} on one CPU core", "anchor_seconds": count * ANCHORS[name]}
 
 
 def _least_norms(basis: np.ndarray, target: np.ndarray, radius: float, top: Any = None) -> Any:
@@ -65,10 +70,14 @@ def _mimo(count: int, rng: np.random.Generator) -> Iterator[Case]:
         is_true = found.ok.all() and np.allclose(found.squared_norm[sample], norms)
         return is_true and (found.coefficients[:, 0] != levels).mean() < 0.005
 
-    for name, f, is_right, k in ("closest", closest, is_exact, 1), ("beam 64", beam, detects, 64):
+    for name, f, is_right, k in (
+        ("`closest`", closest, is_exact, 1),
+        ("a `beam` of 64", beam, detects, 64),
+    ):
         floor = count * 8 * (16 * 17 + k * 33) / BYTES_PER_SECOND
-        title = f"8 x 8 MIMO: prepare, {name}, 2^{count.bit_length() - 1}"
-        yield Case(title, jax.vmap(f), (bases, targets), is_right, count, "channels", floor)
+        title = f"8 x 8 MIMO: `prepare` and {name}, 2^{count.bit_length() - 1}"
+        case = Case(title, jax.vmap(f), (bases, targets), is_right, count, "channels", floor)
+        yield case._replace(**_anchor("Sionna" if k > 1 else "A sphere decoder in C", count))
 
 
 def _ambiguities(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -103,9 +112,10 @@ def _gnss(count: int, rng: np.random.Generator) -> Case:
 
         return _are_least(found, problem)
 
-    name = f"GNSS, n = 16: lll, prepare, two best, 2^{count.bit_length() - 1}"
+    name = f"GNSS, n = 16: `lll`, `prepare` and the two best, 2^{count.bit_length() - 1}"
     floor = count * 8 * (16 * 17 + 2 * 33) / BYTES_PER_SECOND
-    return Case(name, jax.vmap(fix), (covariances, floats), is_right, count, "fixes", floor)
+    case = Case(name, jax.vmap(fix), (covariances, floats), is_right, count, "fixes", floor)
+    return case._replace(**_anchor("RTKLIB", count))
 
 
 def _fpylll(basis: np.ndarray, targets: np.ndarray, *_: Any) -> dict[str, float]:
@@ -123,8 +133,8 @@ def _fpylll(basis: np.ndarray, targets: np.ndarray, *_: Any) -> dict[str, float]
         return fpylll.Enumeration(gso).enumerate(0, len(basis), 1.001 * (rest @ rest), 0, center)
 
     ways = {
-        "fpylll, CVP.closest_vector": functools.partial(fpylll.CVP.closest_vector, matrix),
-        "fpylll, Enumeration": enumerate_from_babai,
+        "fpylll's `CVP.closest_vector`": functools.partial(fpylll.CVP.closest_vector, matrix),
+        "fpylll's `Enumeration`": enumerate_from_babai,
     }
     return {
         name: median_seconds(lambda f=f: list(map(f, some)), 3) * len(targets) / len(some)
@@ -146,7 +156,7 @@ def _qary(count: int, rng: np.random.Generator) -> Case:
 
     kind, size = "real" if path.exists() else "stand-in", count.bit_length() - 1
     return Case(
-        f"closest, {kind} basis, n = 32, 2^{size}",
+        f"`closest`, {kind} basis, n = 32, 2^{size}",
         lattice.closest,
         (lattice.prepare(basis), targets),
         is_right,

@@ -55,15 +55,15 @@ def _distance(trials: int) -> Case:
         return bound.weight == w.sum() and (logicals @ w).any() and not (h @ w).any()
 
     return Case(
-        f"codes.distance_bound, {name}",
+        f"`distance_bound`, {name}",
         lambda key: codes.distance_bound(h, logicals, jax.random.wrap_key_data(key), trials),
         (jax.random.key_data(jax.random.key(0)),),
         is_right,
         trials,
         "trials",
         trials * 341 * 682 * 12 / INT32_OPS_PER_SECOND,
-        trials / 59_000,
-        "ris_gpu on an L4, by its authors",
+        trials / 59_000 if jax.default_backend() == "gpu" else None,
+        "`ris_gpu` on an L4",
     )
 
 
@@ -99,7 +99,7 @@ def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: 
 
     both = seconds(_peer(h, priors, sweep))
     first = 0 if whole else seconds(_peer(h, priors, None))[: len(both)].mean()
-    return {"ldpc, on one core": len(syndromes) * (both.mean() - first)}
+    return {"`ldpc`, with one core": len(syndromes) * (both.mean() - first)}
 
 
 def _decoding(shots: int, swept: int) -> Iterator[Case]:
@@ -111,7 +111,7 @@ def _decoding(shots: int, swept: int) -> Iterator[Case]:
 
     def case(title: str, f: Callable[..., Any], args: Any, floor: float, sweep: int) -> Case:
         return Case(
-            f"codes.{title}, {name}",
+            f"{title}, {len(args[0])} shots of {name}",
             f,
             args,
             lambda found: found.ok.all() and (gf2.matvec(packed, found.error) == args[0]).all(),
@@ -124,11 +124,13 @@ def _decoding(shots: int, swept: int) -> Iterator[Case]:
     # The floors count words of shared memory: five for each edge and iteration; the transform once;
     # and a reduced column for each step and for each candidate.
     edges, words = int(h.sum()), -(-len(h) // 32)
-    yield case("decode", functools.partial(codes.decode, decoder), (syndromes,), 150 * edges, 0)
+    yield case("`decode`", functools.partial(codes.decode, decoder), (syndromes,), 150 * edges, 0)
     osd = functools.partial(codes.osd, h, costs=-np.log(priors))
-    yield case("osd", osd, (syndromes[hard], orders[hard]), len(h) * words, 0)
+    yield case("`osd`", osd, (syndromes[hard], orders[hard]), len(h) * words, 0)
     args = syndromes[hard[:swept]], orders[hard[:swept]]
-    yield case("osd, sweep 10", functools.partial(osd, sweep=10), args, 2 * edges * words, 10)
+    yield case(
+        "`osd` with `sweep=10`", functools.partial(osd, sweep=10), args, 2 * edges * words, 10
+    )
 
 
 def cases(full: bool) -> Iterator[Case]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.timer import median_seconds
 
-NAME = "the CuPy kernel"
+NAME = "CuPy"
 
 _peer: dict[str, Any] = {}
 

@@ -3,13 +3,31 @@
 import argparse
 import itertools
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import jax
 import numpy as np
 
+from benchmarks.data import DATA
+from benchmarks.tables import as_line
+from benchmarks.timer import Result, in_a_fresh_process
 from jaxalg import ext, steenrod
 from jaxalg.ext._modules.span import rank
+
+# The arguments of each job, with its anchors.
+ON_A_GPU: dict[str, dict[str, float]] = {
+    "130 70": {"`sseq` on an H200, for s up to 152": 44},
+    "150 80": {"`sseq` on an H200, for an unstated s": 242},
+    "200 110": {"`sseq` on 128 cores and several H200": 1768},
+    "110 60 --d2": {},
+    "110 60 --products": {},
+}
+ON_A_CPU: dict[str, dict[str, float]] = {
+    "60 35": {},
+    "78 78 --max-degree 78 --d2": {"SSeqCpp on another machine, in CPU seconds": 85},
+    "70 70 --max-degree 70 --products": {"SSeqCpp on another machine, in CPU seconds": 3.8},
+}
 
 
 def broken_theorems(dimensions: dict[tuple[int, int], int], stem: int, top: int) -> list[str]:
@@ -113,10 +131,12 @@ def _check_d2(sphere: ext.Resolution, options: argparse.Namespace) -> None:
             if n <= last and s <= options.filtration and sphere.is_computed(n - 1, s + 2)
         }
         wrong = {at: (x, known.get(at, 0)) for at, x in found.items() if x != known.get(at, 0)}
-        print(f"of {len(found)} ranks of d2, these differ as (ours, the table's): {wrong}")
+        if wrong:
+            raise SystemExit(f"these ranks of d2 differ, as (ours, the table's): {wrong}")
+        print(f"{len(found)} ranks of d2 agree with the table")
 
 
-def main() -> None:
+def _measured(arguments: Sequence[str] | None) -> Result:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ext", description=__doc__)
     add = parser.add_argument
     add("stem", type=int)
@@ -124,13 +144,9 @@ def main() -> None:
     add("--max-degree", type=int, metavar="T", help="the last internal degree")
     add("--d2", action="store_true", help="also find d2")
     add("--products", action="store_true", help="also find all products by indecomposables")
-    add(
-        "--table", type=Path, help="a CSV of stem,s,dim that is complete up to its highest stem + s"
-    )
-    add(
-        "--ranks", type=Path, help="a CSV of stem,s,rank of d2 that is complete up to its last stem"
-    )
-    options = parser.parse_args()
+    add("--table", type=Path, help="a CSV of stem,s,dim, complete up to its highest stem + s")
+    add("--ranks", type=Path, help="a CSV of stem,s,rank of d2, complete up to its last stem")
+    options = parser.parse_args(arguments)
     device = jax.devices()[0]
 
     start = time.perf_counter()
@@ -138,17 +154,26 @@ def main() -> None:
         ext.sphere(), options.stem, options.filtration, max_degree=options.max_degree, d2=options.d2
     )
     products = sphere.product_table() if options.products else {}
-    seconds = time.perf_counter() - start
-    print(f"{sphere}\n{seconds:.1f} s on {device.device_kind}, JAX {jax.__version__}")
-    if memory := device.memory_stats():
-        print(f"{memory['peak_bytes_in_use'] / 1e9:.1f} GB at the peak")
+    seconds, memory = time.perf_counter() - start, device.memory_stats() or {}
 
     _check_dimensions(sphere, options)
     if options.d2:
         _check_d2(sphere, options)
     if products:
         print(f"{len(products)} indecomposables; {_commuting_pairs(products)} pairs commute")
+    work = "All products" if products else "d2" if options.d2 else "Resolving"
+    extent = f"stem {options.stem}, s up to {options.filtration}"
+    extent = f"internal degree {options.max_degree}" if options.max_degree else extent
+    return Result(f"{work} through {extent}", seconds, peak_bytes=memory.get("peak_bytes_in_use"))
+
+
+def cases(full: bool) -> Iterator[Result]:
+    table = DATA / "steenrod" / "ext" / "ext_S_2_t234.csv"
+    ranks = DATA / "steenrod" / "secondary" / "d2_rank_S0_chart_stem110.csv"
+    tables = [f"--table={table}", f"--ranks={ranks}"] if table.exists() else []
+    for job, anchors in (ON_A_GPU if full else ON_A_CPU).items():
+        yield in_a_fresh_process(_measured, job.split() + tables)._replace(peer_seconds=anchors)
 
 
 if __name__ == "__main__":
-    main()
+    print(as_line(_measured(None)))

@@ -14,7 +14,7 @@ from tests import oracles
 
 PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
 RREF_ANCHORS = {2**13: 0.066, 2**15: 0.577, 2**16: 1.17, 2**17: 4.52}
-ANCHOR = "sseq fp-cuda on an {}, by its author"
+ANCHOR = "`fp-cuda` on an {}"
 TRIALS = 32  # random vectors, each of which catches a wrong result half of the time
 PRIMITIVE = {64: (1 << 18) | (1 << 7) | 1, 256: (1 << 24) | 0b10000111}  # polynomials for GF(q**3)
 
@@ -37,7 +37,7 @@ def _product(n: int, with_peer: bool) -> Case:
 
     work, anchor = 2 * n**3, PRODUCT_ANCHORS.get(n)
     case = Case(
-        f"gf2.matmul, n = {n}",
+        f"`matmul`, n = {n}",
         gf2.matmul,
         (a, b),
         is_right,
@@ -58,7 +58,7 @@ def _product_before_hopper(n: int) -> Case:
             return a @ b
 
     case = _product(n, with_peer=False)
-    return case._replace(name=f"{case.name}, as for capability 8", f=product)
+    return case._replace(name=f"{case.name}, as for capability 8", f=product, anchor=None)
 
 
 def _transpose(n: int) -> Case:
@@ -69,7 +69,7 @@ def _transpose(n: int) -> Case:
         return all(np.array_equal(t @ x, x @ a) for x in _vectors(n))
 
     return Case(
-        f"gf2.transpose, n = {n}",
+        f"`transpose`, n = {n}",
         gf2.transpose,
         (a,),
         is_right,
@@ -95,7 +95,7 @@ def _rref(name: str, a: gf2.BitMatrix, rank: int) -> Case:
 
     work = m * rank * (2 * n - rank)  # each pivot meets every row, in the unfinished columns
     return Case(
-        f"gf2.rref, {name}", gf2.rref, (a,), is_right, work, "bit ops", work / BIT_OPS_PER_SECOND
+        f"`rref`, {name}", gf2.rref, (a,), is_right, work, "bit ops", work / BIT_OPS_PER_SECOND
     )
 
 
@@ -136,7 +136,7 @@ def _projective_plane(q: int) -> gf2.BitMatrix:
 def _structures(n: int, q: int) -> Iterator[Case]:
     invertible = _unit_lower(_random(0, n, n)).T @ _unit_lower(_random(1, n, n))
     yield (case := _rref(f"full rank, n = {n}", invertible, n))
-    yield case._replace(name=f"gf2.rank, full rank, n = {n}", f=gf2.rank, is_right=lambda r: r == n)
+    yield case._replace(name=f"`rank`, full rank, n = {n}", f=gf2.rank, is_right=lambda r: r == n)
     yield _rref(f"wide, {n // 2} x {2 * n}", _random(0, n // 2, 2 * n), n // 2)
     yield _rref(f"tall, {2 * n} x {n // 2}", _random(0, 2 * n, n // 2), n // 2)
     # No panel has full rank, so every row has to be looked at in each.
@@ -155,7 +155,7 @@ def _batch(count: int, m: int, n: int) -> Case:
 
     floor = count * m * m * (n - m / 2) / 32 / INT32_OPS_PER_SECOND
     return Case(
-        f"vmap(gf2.rref), {count} of {m} x {n}",
+        f"`vmap(rref)`, {count} of {m} x {n}",
         jax.vmap(gf2.rref),
         (a,),
         is_right,

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from benchmarks import closest, cupy_peer
+from benchmarks import cupy_peer
 from benchmarks.data import DATA
 from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
 from jaxalg import lattice
 from jaxalg.combinatorics import SparseVectors
 
 ANCHORS = {(64, 2**20): 7.0e-3, (128, 2**20): 14.2e-3, (256, 2**18): 26.8e-3, (1024, 2**16): 102e-3}
-ANCHOR = "the CuPy kernel of ePrint 2025/1990 on an H100, on projected targets"
+ANCHOR = "CuPy on an H100"
 REAL_BASES = {  # each file's dimension and modulus, and the anchor for 2**18 targets
     "babai_n80_q28bit": (80, 179067461, 7.0e-3),
     "far_targets": (160, 179067461, 16.7e-3),
@@ -53,8 +53,8 @@ def _numpy_seconds(mu: np.ndarray, lengths: np.ndarray, y: np.ndarray) -> dict[s
 
     sizes = 512, 1024, 4096, len(y)
     return {
-        "blocked NumPy": min(median_seconds(functools.partial(same_results, x)) for x in sizes),
-        "its recurrence alone, on transposed chunks": min(map(recurrence, sizes)),
+        "Blocked NumPy": min(median_seconds(functools.partial(same_results, x)) for x in sizes),
+        "Its recurrence alone": min(map(recurrence, sizes)),
     }
 
 
@@ -88,7 +88,7 @@ def _real_basis(name: str, count: int, full: bool, rng: np.random.Generator) -> 
     prepared, targets = lattice.prepare(basis), rng.integers(0, q, (count, n)).astype(float)
     frame, upper = np.linalg.qr(basis.T)
     far = Case(
-        f"babai, {'real' if path.exists() else 'stand-in'} basis, n = {n}, modulo q",
+        f"`babai`, {'real' if path.exists() else 'stand-in'} basis, n = {n}, targets modulo q",
         lattice.babai,
         (prepared, targets),
         functools.partial(_is_babai, basis, targets),
@@ -100,9 +100,9 @@ def _real_basis(name: str, count: int, full: bool, rng: np.random.Generator) -> 
     yield far._replace(peers=lambda *_: cupy_peer.babai(upper, targets, frame))
     near = np.array(lattice.babai(prepared, targets).residual)
     tied = np.r_[basis[-1:] / 2, near[1:]]
-    for kind, own in ("their residuals", near), ("their residuals, and one tie", tied):
+    for kind, own in ("near targets", near), ("near targets, one of them tied", tied):
         is_right = functools.partial(_is_babai, basis, own)
-        yield Case(f"  {kind}", far.f, (prepared, own), is_right, *far[4:7])
+        yield Case(f"The same on {kind}", far.f, (prepared, own), is_right, *far[4:7])
 
 
 def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator[Case]:
@@ -111,7 +111,10 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
     q, r = np.linalg.qr(basis.T)
     mu, projection = np.tril(r.T / np.diag(r), -1), q / np.diag(r)
     prepared, y = lattice.prepare(basis), targets @ projection
-    sample, size = slice(None, None, count // CHECKED), f"n = {n}, 2^{count.bit_length() - 1}"
+    sample, size = (
+        slice(None, None, count // CHECKED),
+        f"n = {n}, 2^{count.bit_length() - 1} targets",
+    )
     c, rest = (x.T for x in _by_blocks(mu, y[sample].T))
 
     def projected_is_right(nearest: lattice.ProjectedNearest) -> bool:
@@ -123,14 +126,14 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
         )
 
     case = Case(
-        f"babai_projected, {size}",
+        f"`babai_projected`, {size}",
         lattice.babai_projected,
         (prepared, y),
         projected_is_right,
         count,
         "targets",
         _floor(n, count, 3, 0.5),
-        ANCHORS.get((n, count)),
+        ANCHORS.get((n, count)) if full else None,
         ANCHOR,
     )
     yield case._replace(
@@ -138,16 +141,16 @@ def _babai(n: int, count: int, full: bool, rng: np.random.Generator) -> Iterator
             cupy_peer.babai(r, targets, q) if full else _numpy_seconds(mu, np.diag(r), y)
         )
     )
-    moved = y * 2**10
+    case, moved = case._replace(anchor=None), y * 2**10
     far_c = _by_blocks(mu, moved[sample].T)[0].T
     yield case._replace(
-        name="  babai_projected, coefficients to 2^20",
+        name="The same with coefficients to 2^20",
         args=(prepared, moved),
         is_right=lambda x: x.ok.all() and (x.coefficients[sample] == far_c).all(),
     )
     for name, raw in ("under 2^10", targets), ("to 2^30", targets * 2**20):
         yield case._replace(
-            name=f"  babai, coefficients {name}",
+            name=f"The same by `babai`, with coefficients {name}",
             f=lattice.babai,
             args=(prepared, raw),
             is_right=functools.partial(_is_babai, basis, raw),
@@ -169,7 +172,7 @@ def _search(r: int, shortest: float, rng: np.random.Generator) -> Case:
     error = np.rint(sigma * rng.normal(size=n).clip(-2.5, 2.5))  # or Babai might miss the secret
     target = np.asarray(space.to_dense(space.unrank(rank))) @ columns + error
     return Case(
-        f"search, k = {k}, r = {r}, last length {shortest} sigma",
+        f"`search`, {r} places, last length of {shortest} deviations",
         functools.partial(lattice.search, threshold=threshold, last=k),
         (lattice.prepare(basis), target, columns, space),
         lambda hits: hits.count == 1 and hits.ranks[0] == rank,
@@ -183,7 +186,6 @@ def cases(full: bool) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     for name in REAL_BASES:
         yield from _real_basis(name, 2**18 if full else 2**14, full, rng)
-    yield from closest.cases(full)
     for n, count in ANCHORS if full else [(64, 2**16), (128, 2**15), (256, 2**14)]:
         yield from _babai(n, count, full, rng)
     for shortest in 20, 6:

@@ -49,15 +49,19 @@ def _seconds(overwrite: Callable[[Matrix], Any], start: Matrix, expected: Matrix
 def product(a: gf2.BitMatrix, b: gf2.BitMatrix) -> dict[str, float]:
     left, right, expected = map(_load, (a, b, a @ b))
     return {
-        "mzd_mul": _seconds(lambda c: _function("mzd_mul")(c, left, right, 0), expected, expected)
+        "M4RI's `mzd_mul`": _seconds(
+            lambda c: _function("mzd_mul")(c, left, right, 0), expected, expected
+        )
     }
 
 
 def rref(a: gf2.BitMatrix) -> dict[str, float]:
     start, expected = map(_load, (a, gf2.rref(a).matrix))
     return {
-        "mzd_echelonize": _seconds(lambda m: _function("mzd_echelonize")(m, 1), start, expected),
-        "mzd_echelonize_m4ri": _seconds(
+        "M4RI's `mzd_echelonize`": _seconds(
+            lambda m: _function("mzd_echelonize")(m, 1), start, expected
+        ),
+        "M4RI's `mzd_echelonize_m4ri`": _seconds(
             lambda m: _function("mzd_echelonize_m4ri")(m, 1, 0), start, expected
         ),
     }

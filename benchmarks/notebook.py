@@ -1,12 +1,11 @@
-"""Time one loop of calls outside `jit`, as a notebook runs it: cold, with its compiling."""
+"""Loops of calls outside `jit`, as a notebook runs them: cold, with their compiling."""
 
-import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
-import jax
 import numpy as np
 
+from benchmarks.timer import Result, in_a_fresh_process
 from jaxalg import gf2, steenrod
 from jaxalg.steenrod import Sq
 from tests import oracles
@@ -15,7 +14,7 @@ Check = Callable[[], bool]
 
 
 def squares() -> Check:
-    """Sq(a) * Sq(b) in each degree to 200, printed."""
+    """`Sq(a) * Sq(b)` in each degree to 200, printed."""
     pairs = [((degree + 1) // 2, degree // 2) for degree in range(2, 201)]
     printed = [str(Sq(a) * Sq(b)) for a, b in pairs]
     return lambda: all(
@@ -40,26 +39,23 @@ def admissible() -> Check:
 
 
 def antipode() -> Check:
-    """The conjugate of Sq(511), which is the sum of the whole basis."""
+    """The conjugate of Sq(511). It is the sum of the whole basis."""
     bits = np.asarray(steenrod.antipode(Sq(511)).bits)
     return lambda: bool(np.bitwise_count(bits).sum() == steenrod.dimension(511))
 
 
-def main() -> None:
-    loops = {f.__name__: f for f in (squares, ranks, admissible, antipode)}
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.notebook", description=__doc__)
-    parser.add_argument("loop", choices=loops)
-    loop = loops[parser.parse_args().loop]
-    device = jax.devices()[0]
-
-    wall, cpu = time.perf_counter(), time.process_time()
+def _timed(loop: Callable[[], Check]) -> float:
+    start = time.process_time()
     is_right = loop()
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-
+    seconds = time.process_time() - start
     if not is_right():
-        raise SystemExit("a result is wrong")
-    print(f"{loop.__doc__}\n{cpu:.2f} CPU seconds, {wall:.2f} s in all, on {device.device_kind}")
+        raise SystemExit(f"{loop.__name__}: a result is wrong")
+    return seconds
 
 
-if __name__ == "__main__":
-    main()
+def cases(full: bool) -> Iterator[Result]:
+    """In CPU seconds, summed over the cores."""
+    anchors = {squares: {"Sage, in another run": 0.2}, ranks: {"galois, in another run": 0.4}}
+    for loop in squares, ranks, admissible, antipode:
+        seconds, name = in_a_fresh_process(_timed, loop), str(loop.__doc__).split(".")[0]
+        yield Result(name, seconds, peer_seconds={} if full else anchors.get(loop, {}))

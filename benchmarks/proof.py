@@ -1,11 +1,9 @@
-"""A STARK proof of 200 cubic constraints on 64 columns: outside jit, inside it, and by step."""
+"""A STARK proof of 200 cubic constraints on 64 columns, whole and by step."""
 
-import argparse
 import contextlib
 import functools
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 from unittest import mock
 
@@ -18,7 +16,7 @@ from benchmarks.stark import (
     poseidon2_seconds,
     word_bytes,
 )
-from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case, measure, median_seconds
+from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
 from jaxalg import stark
 from jaxalg.stark._proof import prover, tables
 
@@ -80,10 +78,10 @@ def _floors(n: int, protocol: Any) -> dict[str, float]:
     }
 
 
-def _whole(rows: int, protocol: Any) -> Case:
-    columns, trace = 64, jax.block_until_ready(wide_trace(rows, protocol.field))
+def _whole(bits: int, protocol: Any) -> Case:
+    columns, rows, trace = 64, 2**bits, wide_trace(2**bits, protocol.field)
     return Case(
-        f"stark.prove, 2^{rows.bit_length() - 1} x {columns}",
+        f"A proof of 2^{bits} rows over {protocol.field.__name__}, under `jit`",
         lambda trace: stark.prove(wide_air, trace, [], protocol),
         (trace,),
         lambda proof: stark.verify_proof(wide_air, proof, [], protocol, columns=columns, rows=rows),
@@ -93,11 +91,12 @@ def _whole(rows: int, protocol: Any) -> Case:
     )
 
 
-def _steps(whole: Case) -> list[float]:
+def _steps(whole: Case, protocol: Any) -> list[Case]:
     """Each step as a program of its own, on the arguments that it has in a proof."""
-    seconds = []
+    steps: list[Case] = []
+    floors = iter(_floors(int(whole.work), protocol).items())
 
-    def timed(step: Callable[..., Any], *args: Any) -> Any:
+    def noted(step: Callable[..., Any], *args: Any) -> Any:
         leaves, structure = jax.tree.flatten(args)
 
         def alone(arrays: dict[int, jax.Array]) -> Any:
@@ -106,65 +105,27 @@ def _steps(whole: Case) -> list[float]:
         def is_right(found: Any) -> bool:
             return all(jax.tree.leaves(jax.tree.map(lambda x, y: (x == y).all(), found, result)))
 
-        arrays, result = (
-            {k: x for k, x in enumerate(leaves) if isinstance(x, jax.Array)},
-            step(*args),
-        )
-        seconds.append(
-            measure(whole._replace(f=alone, args=(arrays,), is_right=is_right))["seconds"]
-        )
+        arrays = {k: x for k, x in enumerate(leaves) if isinstance(x, jax.Array)}
+        result, (name, floor) = step(*args), next(floors)
+        steps.append(Case(f"Step: {name}", alone, (arrays,), is_right, *whole[4:6], floor))
         return result
 
     with contextlib.ExitStack() as stack:
         for module, name in STEPS:
             stack.enter_context(
-                mock.patch.object(module, name, functools.partial(timed, getattr(module, name)))
+                mock.patch.object(module, name, functools.partial(noted, getattr(module, name)))
             )
         stack.enter_context(mock.patch.object(prover, "ONE_PROGRAM_ROWS", math.inf))
         proof = whole.f(*whole.args)
     if not whole.is_right(proof):
         raise SystemExit("the proof by steps is wrong")
-    return seconds
+    return steps
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.proof", description=__doc__)
-    parser.add_argument("bits", type=int, help="the logarithm of the rows")
-    parser.add_argument("way", choices=("eager", "jit", "steps"), help="each needs a fresh process")
-    parser.add_argument("field", choices=PROTOCOLS, nargs="?", default="goldilocks")
-    options = parser.parse_args()
-    jax.config.update("jax_enable_x64", True)
-    whole = _whole(2**options.bits, protocol := PROTOCOLS[options.field])
-    print(f"{jax.devices()[0].device_kind}; {whole.name}; floor {whole.floor_seconds * 1e3:.2f} ms")
-    extended, start = (
-        word_bytes(protocol.field) * 64 * protocol.blowup * whole.work,
-        time.perf_counter(),
-    )
-    if options.way == "steps":
-        for (name, floor), seconds in zip(
-            _floors(int(whole.work), protocol).items(), _steps(whole), strict=True
-        ):
-            print(f"{name:<40} {seconds * 1e3:8.2f} ms, floor {floor * 1e3:6.2f} ms")
-    elif options.way == "jit":
-        result = measure(whole)
-        print(f"compiling {result['compile_seconds']:.1f} s, then {result['seconds'] * 1e3:.2f} ms")
-        print(f"peak {result['peak_bytes'] / extended:.2f} times the extended trace")
-    else:
-        proof, first = jax.block_until_ready(whole.f(*whole.args)), time.perf_counter() - start
-        if not whole.is_right(proof):
-            raise SystemExit("the proof is wrong")
-        later, check = (
-            median_seconds(f)
-            for f in (
-                lambda: jax.block_until_ready(whole.f(*whole.args)),
-                lambda: whole.is_right(proof),
-            )
-        )
-        print(f"first call {first:.1f} s, then {later * 1e3:.2f} ms")
-        print(f"{len(proof.to_bytes())} bytes, verified in {check * 1e3:.0f} ms")
-        if memory := jax.devices()[0].memory_stats():
-            print(f"peak {memory['peak_bytes_in_use'] / extended:.2f} times the extended trace")
-
-
-if __name__ == "__main__":
-    main()
+def cases(full: bool) -> Iterator[Case]:
+    goldilocks, koalabear = PROTOCOLS.values()
+    yield (whole := _whole(20 if full else 10, goldilocks))
+    if full:
+        yield from _steps(whole, goldilocks)
+        yield _whole(23, goldilocks)
+        yield _whole(20, koalabear)

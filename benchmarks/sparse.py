@@ -1,4 +1,4 @@
-"""The maps and the solvers: on a power flow system, grids, awkward patterns and a batch."""
+"""The maps and Cholesky: on a power flow system, grids, awkward patterns and a batch."""
 
 import functools
 import importlib.util
@@ -12,23 +12,43 @@ from typing import Any
 import jax
 import numpy as np
 import scipy.sparse as sp
-from scipy.sparse.linalg import splu
 
 from benchmarks import sparse_matrices as matrices
 from benchmarks.data import DATA
-from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, median_seconds
+from benchmarks.timer import BYTES_PER_SECOND, FLOAT64_OPS_PER_SECOND, Case, Result, median_seconds
 from jaxalg import sparse
 
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
 SIDES = 32
 
+CUDSS = "cuDSS on an H100"
+CUDSS_SECONDS = {  # to analyse, to factor and to solve
+    "Power flow": (5.9, 11.0e-3, 2.1e-3),
+    "Laplacian of 1000^2": (5.9, 23.7e-3, 3.9e-3),
+    "Laplacian of 40^3": (0.59, 14.2e-3, 1.9e-3),
+    "Laplacian of 80^3": (5.7, 168e-3, 13.1e-3),
+    "Power flow as indefinite": (None, 12.8e-3, 2.1e-3),
+    "Power flow as general": (6.9, 13.3e-3, 2.2e-3),
+    "Convection on 40^3": (0.62, 24.0e-3, 2.0e-3),
+    "Saddle point": (16.7, 18.0e-3, 5.0e-3),
+}
 
-def _analyzed(name: str, a: Any, **options: Any) -> sparse.Analysis:
-    jax.devices()  # so that starting them is not counted
+
+def _cudss(name: str) -> tuple[float | None, ...]:
+    return CUDSS_SECONDS.get(name, (None,) * 3) if jax.default_backend() == "gpu" else (None,) * 3
+
+
+def beside_cudss(name: str, factor: Case, solve: Case) -> Iterator[Case]:
+    for case, seconds in zip((factor, solve), _cudss(name)[1:], strict=True):
+        yield case._replace(anchor=CUDSS, anchor_seconds=seconds, waits=seconds is not None)
+
+
+def analyzed(name: str, a: Any, **options: Any) -> tuple[sparse.Analysis, Result]:
+    """With its ordering."""
     start = time.perf_counter()
     analysis = jax.block_until_ready(sparse.analyze(a, **options))
-    print(f"{name}: {time.perf_counter() - start:.2f} s with the ordering, for {analysis}")
-    return analysis
+    result = Result(f"{name}: `analyze`", time.perf_counter() - start)
+    return analysis, result._replace(peer_seconds={CUDSS: x} if (x := _cudss(name)[0]) else {})
 
 
 def _is_solution(lower: Any, x: np.ndarray) -> bool:
@@ -80,9 +100,9 @@ def _maps(a: Any, analysis: sparse.Analysis) -> Case:
         )
 
     args = a.indptr.astype(np.int32), a.indices.astype(np.int32), analysis.layout
-    anchor = 0.28, "SparseDirectSolver.jl on a GV100"
+    anchor = (0.28, "SparseDirectSolver.jl on a GV100") if jax.default_backend() == "gpu" else ()
     floor = 21 * a.nnz / BYTES_PER_SECOND  # an index in, and four and a flag out
-    name = "power flow: the three maps"
+    name = "Power flow: the three maps"
     return Case(name, maps, args, is_right, a.nnz, "entries", floor, *anchor)
 
 
@@ -90,130 +110,75 @@ def _logdet(analysis: sparse.Analysis, values: jax.Array) -> jax.Array:
     return sparse.cholesky(analysis, values).logdet()
 
 
-def _factor_work(analysis: sparse.Analysis, times: int = 1) -> tuple[float, str, float]:
+def factor_work(analysis: sparse.Analysis, times: int = 1) -> tuple[float, str, float]:
     flops = times * np.square(analysis.column_counts, dtype=float).sum()
     written = times * 8 * analysis.factor_nnz
     return flops, "flop", max(flops / FLOAT64_OPS_PER_SECOND, written / BYTES_PER_SECOND)
 
 
 def _solver(name: str, a: Any, analysis: sparse.Analysis, logdet: float) -> Iterator[Case]:
-    peers = functools.cache(lambda: _cholmod(a))
-    yield Case(
-        f"{name}: cholesky and logdet",
-        _logdet,
-        (analysis, a.data),
-        lambda result: abs(result - logdet) <= 1e-12 * abs(logdet),
-        *_factor_work(analysis),
-        peers=lambda *_: peers()[0],
-    )
-    factor = sparse.cholesky(analysis, a.data)
-    for k, (job, sides) in enumerate([("solve", ()), (f"{SIDES} right sides", (SIDES,))], 1):
+    def solving(job: str, sides: tuple[int, ...], k: int) -> Case:
         b = np.ones((analysis.n, *sides))
-        yield Case(
-            f"  {job}",
+        return Case(
+            f"{name}: {job}",
             sparse.Factor.solve,
             (factor, b),
             functools.partial(_is_solution, a),
             4 * analysis.factor_nnz * math.prod(sides),
             "flop",
             16 * (analysis.factor_nnz + b.size) / BYTES_PER_SECOND,
-            peers=lambda *_, k=k: peers()[k],
+            peers=lambda *_: peers()[k],
         )
 
+    peers, factor = functools.cache(lambda: _cholmod(a)), sparse.cholesky(analysis, a.data)
+    factoring = Case(
+        f"{name}: `cholesky` and `logdet`",
+        _logdet,
+        (analysis, a.data),
+        lambda result: abs(result - logdet) <= 1e-12 * abs(logdet),
+        *factor_work(analysis),
+        peers=lambda *_: peers()[0],
+    )
+    yield from beside_cudss(name, factoring, solving("`solve`", (), 1))
+    yield solving(f"{SIDES} right sides", (SIDES,), 2)
 
-def _power_flow(script: Path) -> Iterator[Case]:
+
+def _power_flow(script: Path) -> Iterator[Case | Result]:
     a = runpy.run_path(str(script))["lower_triangle"]()
-    analysis = _analyzed("Power flow", a)
-    yield _maps(a, analysis)
-    refactor, solve, many = _solver("power flow", a, analysis, POWER_FLOW_LOGDET)
-    yield refactor._replace(anchor_seconds=11.1e-3, anchor="cuDSS on an H200")
-    yield solve._replace(anchor_seconds=3.8e-3, anchor="cuDSS on a GV100")
-    yield many
+    analysis, result = analyzed("Power flow", a)
+    yield result
+    yield from _solver("Power flow", a, analysis, POWER_FLOW_LOGDET)
     yield Case(
-        "  cholesky and the gradient of logdet",
+        "Power flow: `cholesky` and the gradient of `logdet`",
         jax.grad(_logdet, 1),
         (analysis, a.data),
         lambda gradient: abs(gradient @ a.data / analysis.n - 1) < 1e-12,  # the trace of A^-1 A
-        *_factor_work(analysis, 3),  # the selected inverse is twice the work of the factor
+        *factor_work(analysis, 3),  # the selected inverse is twice the work of the factor
     )
+    yield _maps(a, analysis)
 
 
 def _batch(members: int) -> Iterator[Case]:
     lowers, logdets = zip(*(matrices.laplacian(30, 2, k) for k in range(members)), strict=True)
-    analysis = _analyzed(f"{members} shifted Laplacians of 30^2", lowers[0])
+    analysis = sparse.analyze(lowers[0])
     values = np.stack([x.data for x in lowers])
     yield Case(
-        f"{members} of 30^2: vmap of cholesky and logdet",
+        f"{members} Laplacians of 30^2: `cholesky` and `logdet`",
         jax.vmap(_logdet, (None, 0)),
         (analysis, values),
         lambda result: np.allclose(result, logdets, rtol=1e-13, atol=0),
-        *_factor_work(analysis, members),
+        *factor_work(analysis, members),
     )
     yield Case(
-        "  vmap of cholesky and solve",
+        f"{members} Laplacians of 30^2: `cholesky` and `solve`",
         jax.vmap(lambda analysis, x, b: sparse.cholesky(analysis, x).solve(b), (None, 0, None)),
         (analysis, values, np.ones(analysis.n)),
         lambda solutions: all(map(_is_solution, lowers, solutions)),
-        *_factor_work(analysis, members),
+        *factor_work(analysis, members),
     )
 
 
-def _pivoting(name: str, a: Any, logdet: float, view: str | None = None) -> Iterator[Case]:
-    analysis, factorize = _analyzed(name, a, view=view), sparse.lu if view else sparse.ldl
-    whole, b = a if view else a + sp.tril(a, -1).T, np.ones(a.shape[0])
-
-    def superlu(*_: Any) -> dict[str, float]:
-        columns = whole.tocsc()
-        orders = ("COLAMD", "MMD_AT_PLUS_A") if view and jax.default_backend() == "cpu" else ()
-        return {f"splu by {x}": median_seconds(functools.partial(splu, columns, x)) for x in orders}
-
-    def is_solution(x: np.ndarray) -> bool:
-        error = (abs(whole @ x - b) / (abs(whole) @ abs(x) + b)).max()
-        print(f"{name}: a componentwise backward error of {error:.1e}")
-        return error < 1e-14
-
-    yield Case(
-        f"{name}: {factorize.__name__} and logdet",
-        lambda analysis, values: factorize(analysis, values).logdet(),
-        (analysis, a.data),
-        lambda result: abs(result - logdet) <= 1e-9 * abs(logdet),
-        *_factor_work(analysis, 2 if view else 1),
-        peers=superlu,
-    )
-    floor = 16 * analysis.factor_nnz / BYTES_PER_SECOND
-    args = factorize(analysis, a.data), b
-    work = 4 * analysis.factor_nnz
-    yield Case("  refined solve", sparse.Factor.solve, args, is_solution, work, "flop", floor)
-
-
-def _saddle_point(jacobian: Any, delta: float = 1e-8) -> tuple[Any, float]:
-    """Its log determinant comes from a definite matrix, by another factorization."""
-    m, n = jacobian.shape
-    normal = sp.tril(jacobian.T @ jacobian + delta * sp.eye_array(n), format="csr")
-    logdet = sparse.cholesky(sparse.analyze(normal), normal.data).logdet()
-    a = sp.block_array(
-        [[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]], format="csr"
-    )
-    return a, float(logdet) + (m - n) * math.log(delta)
-
-
-def pivoting_cases(on_gpu: bool) -> Iterator[Case]:
-    for side, axes in [(40, 3)] if on_gpu else [(100, 2), (300, 2), (25, 3)]:
-        name = f"Convection on {side}^{axes}"
-        yield from _pivoting(name, *matrices.convection(side, axes), "general")
-    if not on_gpu:
-        yield from _pivoting("Convection along a line", *matrices.convection(200_000, 1), "general")
-    elif (script := DATA / "sparse" / "kkt.py").exists():
-        makers = runpy.run_path(str(script))
-        a = makers["lower_triangle"]()
-        yield from _pivoting("Power flow", a, POWER_FLOW_LOGDET)
-        yield from _pivoting(
-            "Power flow", (a + sp.tril(a, -1).T).tocsr(), POWER_FLOW_LOGDET, "general"
-        )
-        yield from _pivoting("Saddle point", *_saddle_point(makers["jacobian"]()))
-
-
-def cases(on_gpu: bool) -> Iterator[Case]:
+def cases(on_gpu: bool) -> Iterator[Case | Result]:
     if (script := DATA / "sparse" / "kkt.py").exists():
         yield from _power_flow(script)
     else:
@@ -222,11 +187,12 @@ def cases(on_gpu: bool) -> Iterator[Case]:
     makers: dict[str, Any] = {
         f"Laplacian of {k}^{d}": functools.partial(matrices.laplacian, k, d) for k, d in grids
     }
-    makers |= {"Matern field": matrices.matern, "dense border": matrices.bordered}
-    makers |= {"star": matrices.star, "band": matrices.band, "natural band": matrices.band}
+    makers |= {"Matérn field": matrices.matern, "Dense border": matrices.bordered}
+    makers |= {"Star": matrices.star, "Band": matrices.band, "Band in its own order": matrices.band}
     for name, make in makers.items():
         a, logdet = make()
-        perm = np.arange(a.shape[0]) if name == "natural band" else None
-        yield from _solver(name, a, _analyzed(name, a, perm=perm), logdet)
+        perm = np.arange(a.shape[0]) if name.endswith("own order") else None
+        analysis, result = analyzed(name, a, perm=perm)
+        yield result
+        yield from _solver(name, a, analysis, logdet)
     yield from _batch(256)
-    yield from pivoting_cases(on_gpu)

@@ -67,7 +67,7 @@ def _lde(
 ) -> Case:
     n = 2**log_n
     return Case(
-        f"stark.lde, {field.__name__}, 2^{log_n} x {count}, blowup {blowup}",
+        f"`lde`, {field.__name__}, 2^{log_n} x {count}, blowup {blowup}",
         functools.partial(stark.lde, blowup=blowup),
         (_columns(count, n, stark.domain(n, 1, field=field)),),
         functools.partial(_on_coset, n, 3),
@@ -75,14 +75,14 @@ def _lde(
         "values",
         word_bytes(field) * n * count * (1 + blowup) / BYTES_PER_SECOND,
         anchor,
-        "the faster of sppark and pil2 on an H100",
+        f"{'pil2' if log_n == 16 else 'sppark'} on an H100",
     )
 
 
 def _ntt(log_n: int, anchor: float | None = None) -> Case:
     n = 2**log_n
     return Case(
-        f"stark.ntt, 2^{log_n}",
+        f"`ntt`, 2^{log_n}",
         stark.ntt,
         (stark.intt(_columns(1, n, stark.domain(n, 1))),),
         functools.partial(_on_coset, n, 1),
@@ -110,7 +110,7 @@ def _commit(log_n: int, count: int, anchor: float | None = None) -> Case:
 
     permutations = leaves * (2 * count // 17 + 2)
     return Case(
-        f"stark.commit, 2^{log_n} x {count}",
+        f"`commit`, Keccak, 2^{log_n} x {count}",
         stark.commit,
         (columns,),
         is_right,
@@ -141,7 +141,7 @@ def _poseidon2_tree(log_n: int, count: int, field: Any) -> Case:
 
     permutations = n * (2 * count // instance.width + 1)
     return Case(
-        f"stark.commit, Poseidon2, {field.__name__}, 2^{log_n} x {count}",
+        f"`commit`, Poseidon2, {field.__name__}, 2^{log_n} x {count}",
         functools.partial(stark.commit, rows_per_leaf=1, hash=instance),
         (columns,),
         is_right,
@@ -156,7 +156,7 @@ def _barycentric(log_n: int, anchor: float | None = None) -> Iterator[Case]:
     evals = _columns(len(SHIFTS), n, stark.domain(2 * n))
     expected = [oracles.cubic_power([POINT[0] + s, *POINT[1:]], n - 1) for s in SHIFTS.tolist()]
     case = Case(
-        f"stark.barycentric, 2^{log_n} x {len(evals)}, stride 2",
+        f"`barycentric`, 2^{log_n} x {len(evals)}, stride 2",
         functools.partial(stark.barycentric, stride=2),
         (evals, z),
         lambda values: values.to_numpy().tolist() == expected,
@@ -166,11 +166,11 @@ def _barycentric(log_n: int, anchor: float | None = None) -> Iterator[Case]:
     )
     yield case
     yield case._replace(
-        name="the same, weights given",
+        name=f"{case.name}, weights given",
         f=lambda evals, weights: weights.evaluate(evals, 2),
         args=(evals, stark.barycentric_weights(n, z)),
         anchor_seconds=anchor,
-        anchor="our own CUDA on an H100, with the inverses given",
+        anchor="our own CUDA on an H100",
     )
 
 
@@ -187,7 +187,7 @@ def _logup(log_n: int, count: int) -> Case:
         return bool((sums[rows] - before == terms.sum(axis=0)).all())
 
     return Case(
-        f"stark.logup, {count} fractions, 2^{log_n} rows",
+        f"`logup`, {count} fractions, 2^{log_n} rows",
         lambda m, a, v, z, alpha: stark.logup(m, z - a - alpha * v),
         (m, a, v, z, alpha),
         is_right,
@@ -199,7 +199,7 @@ def _logup(log_n: int, count: int) -> Case:
 
 def cases(full: bool) -> Iterator[Case]:
     if not full:
-        yield _lde(20, 11, 2)
+        yield _lde(20, 11, 2, 0.8)._replace(anchor="Plonky3 on one core with AVX-512")
         yield _commit(21, 11)
         yield _lde(20, 11, 2, field=stark.KoalaBear)
         yield _poseidon2_tree(16, 16, stark.KoalaBear)

@@ -43,12 +43,9 @@ def _products(left: int, right: int, a: np.ndarray, b: np.ndarray, kind: str) ->
         return True
 
     args = steenrod.Element(gf2.pack(a).words, left), steenrod.Element(gf2.pack(b).words, right)
-    name = f"multiply, {left} x {right}, {kind}, batch {batch}"
+    name = f"`multiply`, {left} x {right}, {kind}, batch {batch}"
     floor = pairs * OPS_PER_PAIR / INT32_OPS_PER_SECOND
-    anchor = "sseq's rate on an H200, on sparse elements, by its author"
-    return Case(
-        name, steenrod.multiply, args, is_right, pairs, "pairs", floor, pairs / ANCHOR_RATE, anchor
-    )
+    return Case(name, steenrod.multiply, args, is_right, pairs, "pairs", floor)
 
 
 def _dense(left: int, right: int, batch: int, rng: np.random.Generator) -> Case:
@@ -71,4 +68,6 @@ def cases(full: bool) -> Iterator[Case]:
     shapes = [(130, 70, 1), (130, 70, 64), (40, 30, 4096)] if full else [(100, 50, 1), (40, 30, 64)]
     for shape in shapes:
         yield _dense(*shape, rng)
-    yield _sparse(150, 70, 24_000 if full else 256, rng)
+    case = _sparse(150, 70, 24_000 if full else 256, rng)
+    anchor = "`sseq` on an H200" if full else None
+    yield case._replace(anchor=anchor, anchor_seconds=case.work / ANCHOR_RATE)

@@ -1,12 +1,18 @@
-"""The one timer, and what a benchmark must give it."""
+"""The one timer, what a benchmark must give it, and what comes out."""
 
+import multiprocessing
 import statistics
 import time
 import timeit
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple, TypeVar
 
 import jax
+
+from jaxalg._backend.choice import mode
+
+T = TypeVar("T")
 
 # The floors are from an H200's datasheet.
 BYTES_PER_SECOND = 4.8e12
@@ -15,16 +21,26 @@ INT32_OPS_PER_SECOND = 132 * 64 * 1.98e9
 FLOAT64_OPS_PER_SECOND = 67e12
 
 SAMPLES = 7
-SAMPLE_SECONDS = (
-    0.05  # calls are queued back to back for this long, so that no one waits on the host
-)
+SAMPLE_SECONDS = 0.05  # for which calls are queued back to back, so that none waits on the host
+
+
+class Result(NamedTuple):
+    """A row of a table in docs/performance.md."""
+
+    name: str
+    seconds: float
+    floor_seconds: float | None = None
+    rate: tuple[float, str] | None = None  # so many a second, of a unit
+    peak_bytes: int | None = None
+    other_seconds: Mapping[str, float] = {}  # by the heading of their column
+    peer_seconds: Mapping[str, float] = {}
 
 
 class Case(NamedTuple):
     """`f(*args)` does `work` of some unit, and `is_right` judges its result.
 
-    The anchor is someone else's rate for this shape, where they published one. `peers(*args)` times
-    other software on this machine.
+    `peers(*args)` times other software on this machine. Where it times none, the anchor stands in:
+    that software's time on the hardware that it names. Where peers wait for each call, `waits`.
     """
 
     name: str
@@ -37,6 +53,7 @@ class Case(NamedTuple):
     anchor_seconds: float | None = None
     anchor: str | None = None
     peers: Callable[..., dict[str, float]] = lambda *_: {}
+    waits: bool = False
 
 
 def _seconds_per_call(f: Callable[..., Any], args: tuple[Any, ...], calls: int) -> float:
@@ -52,37 +69,50 @@ def median_seconds(f: Callable[[], Any], samples: int = SAMPLES) -> float:
     return statistics.median(timeit.repeat(f, number=1, repeat=samples + 1)[1:])
 
 
-def measure(case: Case) -> dict[str, Any]:
-    """Compile, check the result, and only then time warm calls on resident data."""
+def checked(case: Case) -> Case:
+    """Compiled, with resident data, and with its result checked."""
     args = jax.block_until_ready(jax.device_put(case.args))
-    start = time.perf_counter()
     compiled = jax.jit(case.f).lower(*args).compile()
-    compile_seconds = time.perf_counter() - start
     if not case.is_right(jax.device_get(compiled(*args))):
         raise SystemExit(f"{case.name}: the result is wrong")
-    _seconds_per_call(compiled, args, 1)  # the device has idled during the check
+    return case._replace(f=compiled, args=args)
+
+
+def timed(case: Case) -> Result:
+    """Warm calls of a case that is `checked`."""
+    compiled: Any = case.f
+    _seconds_per_call(compiled, case.args, 1)  # the device has idled during the check
     calls = 1
-    while calls * _seconds_per_call(compiled, args, calls) < SAMPLE_SECONDS:
+    while calls * _seconds_per_call(compiled, case.args, calls) < SAMPLE_SECONDS:
         calls *= 2
-    samples = [_seconds_per_call(compiled, args, calls) for _ in range(SAMPLES)]
-    seconds, memory = statistics.median(samples), compiled.memory_analysis()
-    assert memory is not None
-    return {
-        "name": case.name,
-        "seconds": seconds,
-        "fastest_seconds": min(samples),
-        "slowest_seconds": max(samples),
-        "calls_per_sample": calls,
-        "compile_seconds": compile_seconds,
-        "peak_bytes": memory.argument_size_in_bytes
-        + memory.output_size_in_bytes
-        + memory.temp_size_in_bytes,
-        "unit": f"{case.unit}/s",
-        "rate": case.work / seconds,
-        "floor_seconds": case.floor_seconds,
-        "floor_rate": case.work / case.floor_seconds,
-        "peer_seconds": case.peers(*args),
-        "anchor": case.anchor,
-        "anchor_seconds": case.anchor_seconds,
-        "anchor_rate": case.work / case.anchor_seconds if case.anchor_seconds else None,
-    }
+
+    def median(calls: int, samples: int) -> float:
+        return statistics.median(
+            _seconds_per_call(compiled, case.args, calls) for _ in range(samples)
+        )
+
+    seconds, memory = median(calls, SAMPLES), compiled.memory_analysis()
+    anchors = {case.anchor: case.anchor_seconds} if case.anchor and case.anchor_seconds else {}
+    return Result(
+        case.name,
+        seconds,
+        case.floor_seconds,
+        (case.work / seconds, case.unit),
+        memory.argument_size_in_bytes + memory.output_size_in_bytes + memory.temp_size_in_bytes,
+        {"Waiting for each": median(1, max(SAMPLES, calls))} if case.waits else {},
+        case.peers(*case.args) or anchors,
+    )
+
+
+def in_a_fresh_process(f: Callable[..., T], *args: Any) -> T:
+    """For a time that includes tracing and compiling."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_with_settings, mode.value, f, *args).result()
+
+
+def _with_settings(implementation: str, f: Callable[..., T], *args: Any) -> T:
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_compilation_cache_dir", None)
+    jax.devices()
+    with mode(implementation):
+        return f(*args)

@@ -13,7 +13,7 @@
 """
 
 from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
-from jaxalg._backend import implementation
+from jaxalg._backend import implementation, keep_programs
 from jaxalg._pickles.current import pickle_by_name
 from jaxalg._pickles.current import unpickle as unpickle
 from jaxalg._pickles.released import provide_released_names
@@ -29,6 +29,7 @@ __all__ = [
     "ext",
     "gf2",
     "implementation",
+    "keep_programs",
     "lattice",
     "sparse",
     "stark",

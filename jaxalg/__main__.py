@@ -11,7 +11,6 @@ import jax
 
 import jaxalg
 from jaxalg._backend import SERIAL, default_device, kernels_in, place_for_warps
-from jaxalg._backend.cache import keeping_programs
 from jaxalg._tour import Stop, stops
 from jaxalg.ext import _command
 
@@ -51,13 +50,13 @@ def main(arguments: Sequence[str] | None = None) -> None:
     summary = "resolve a module, and print the dimensions of its Ext"
     _command.configure(commands.add_parser("ext", help=summary, description=summary))
     options = parser.parse_args(arguments)
+    jaxalg.keep_programs()
     try:
-        with keeping_programs():
-            if options.command == "ext":
-                _command.run(options)
-            else:
-                jax.config.update("jax_enable_x64", True)
-                tour(stops())
+        if options.command == "ext":
+            _command.run(options)
+        else:
+            jax.config.update("jax_enable_x64", True)
+            tour(stops())
     except KeyboardInterrupt:
         is_saved = getattr(options, "checkpoint", None)
         print("\nInterrupted." + " Run it again to resume." * bool(is_saved), file=sys.stderr)

@@ -417,6 +417,7 @@ SAMPLES = {
 # These take no device arrays, or decide shapes. Their families' tests cover them.
 HOST_STEPS = {
     "implementation",
+    "keep_programs",
     "testing.assert_backends_identical",
     *(f"codes.{name}" for name in ("decoder", "distance_search", "DistanceSearch", "read_alist")),
     *(f"codes.{name}" for name in ("write_alist", "error_model", "ErrorModel", "SinterDecoder")),

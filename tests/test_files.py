@@ -56,10 +56,10 @@ def test_a_lock_clears_what_a_killed_writer_left(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the user's cache by XDG_CACHE_HOME")
 def test_the_cache_of_programs_mends_an_entry_that_was_cut(tmp_path):
     script = """
-import jax
-from jaxalg._backend.cache import keeping_programs
-with keeping_programs():
-    print(jax.jit(lambda x: x * x)(7))
+import jax, jaxalg
+jax.jit(abs)(1)  # by which JAX has settled on no cache
+jaxalg.keep_programs()
+print(jax.jit(lambda x: x * x)(7))
 """
     env = {k: v for k, v in os.environ.items() if "CACHE_DIR" not in k}
     env["XDG_CACHE_HOME"] = str(tmp_path)
@@ -73,3 +73,18 @@ with keeping_programs():
     entry.write_bytes(entry.read_bytes()[:100])
     run()
     assert entry.stat().st_size > 100
+
+
+def test_programs_are_kept_in_the_folder_that_is_named(tmp_path):
+    script = """
+import os, jax, jaxalg, pytest
+with pytest.raises(OSError):
+    jaxalg.keep_programs("file/programs")
+jaxalg.keep_programs("mine/programs")
+os.chdir("mine")
+jax.jit(lambda x: x * x)(7)
+"""
+    (tmp_path / "file").touch()
+    env = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=env, check=True)
+    assert len(list(tmp_path.glob("mine/programs/*lambda*-cache"))) == 1

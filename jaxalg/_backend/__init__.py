@@ -4,6 +4,7 @@ Families import the names below. Kernels that only a GPU can run also import `cu
 """
 
 from jaxalg._backend import eager
+from jaxalg._backend.cache import keep_programs
 from jaxalg._backend.choice import (
     choose,
     choose_threads,
@@ -61,6 +62,7 @@ __all__ = [
     "implementation",
     "in_any_member",
     "jit",
+    "keep_programs",
     "kernels_in",
     "linear_map",
     "literal",

@@ -21,13 +21,14 @@ Flat: TypeAlias = Callable[..., list[jax.Array]]
 def deferred(f: Callable[..., T], twin: jax.stages.Wrapped, *args: Tree) -> T:
     """`f(*args)`, which has the types of `twin(*args)`. `f` may close over no traced value."""
     (leaves, structure), traced = jax.tree.flatten(args), twin.trace(*args)
-    results, settings = jax.tree.structure(traced.out_info), _settings()
+    results: Any = jax.tree.structure(traced.out_info)
+    settings = _settings()
 
     def flat(*leaves: jax.Array) -> list[jax.Array]:
         with contextlib.ExitStack() as stack:
             for setting, value in settings:
                 stack.enter_context(setting(value))
-            return results.flatten_up_to(f(*structure.unflatten(leaves)))
+            return results.flatten_up_to(f(*jax.tree.unflatten(structure, leaves)))
 
     return results.unflatten(_deferred.bind(*leaves, f=flat, types=tuple(traced.jaxpr.out_avals)))
 

@@ -31,7 +31,7 @@ def _ask_ptxas_once() -> None:
     That would be half the time of lowering a kernel.
     """
     with contextlib.suppress(AttributeError):
-        library: Any = fragmented_array.mgpu_lib._mosaic_gpu_ext  # type: ignore[attr-defined]
+        library: Any = fragmented_array.mgpu_lib._mosaic_gpu_ext
         library._get_ptxas_isa_version = functools.cache(library._get_ptxas_isa_version)
 
 

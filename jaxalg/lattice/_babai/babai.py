@@ -1,6 +1,5 @@
 """Babai's nearest plane: quick passes, and more for the few targets that they leave unsure."""
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -157,7 +156,7 @@ def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
         found = as_nearest(come_nearer(p, targets, box, start))
         if is_plain(p) and not box:
             found = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(found)))
-        return correct_rows(~found.ok, functools.partial(_correct, p), found, targets, box)
+        return correct_rows(~found.ok, _correct, found, p, targets, box)
 
     first = one_pass(p, targets, box)
     nearest = as_nearest(first)

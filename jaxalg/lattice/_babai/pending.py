@@ -37,9 +37,14 @@ def only_if(condition: jax.Array, f: Callable[..., T], arrays: T, *inputs: Tree)
 
 
 def correct_rows(
-    pending: jax.Array, correct: Callable[..., T], results: T, rows: jax.Array, *others: Any
+    pending: jax.Array,
+    correct: Callable[..., T],
+    results: T,
+    p: Tree,
+    rows: jax.Array,
+    *others: Any,
 ) -> T:
-    """Replace the pending rows of `results` by `correct(rows, *others)`, some rows at a time.
+    """Replace the pending rows of `results` by `correct(p, rows, *others)`, some at a time.
 
     Few rows are pending as a rule, so a CPU takes few. A GPU takes enough to be worth a launch.
     """
@@ -50,11 +55,11 @@ def correct_rows(
 
     portable = functools.partial(_in_rounds, correct, max(ceil_div(count, 256), 64))
     # Only the length differs, so there is no body for a CPU to run one thread at a time.
-    return choose(portable, on_gpu, pending, results, (rows, *others), cooperative=True)
+    return choose(portable, on_gpu, pending, results, p, (rows, *others), cooperative=True)
 
 
 def _in_rounds(
-    correct: Callable[..., T], most: int, pending: jax.Array, results: T, inputs: Tree
+    correct: Callable[..., T], most: int, pending: jax.Array, results: T, p: Tree, inputs: Tree
 ) -> T:
     count, length = len(pending), min(most, len(pending))
 
@@ -63,7 +68,7 @@ def _in_rounds(
         steps = jnp.arange(length, dtype=done.dtype)
         rows = jnp.searchsorted(totals, done + steps, "right").astype(done.dtype)
         padded = jnp.where(rows < count, rows, rows[0])
-        corrected = correct(*jax.tree.map(lambda x: x if len(x) == 1 else x[padded], inputs))
+        corrected = correct(p, *jax.tree.map(lambda x: x if len(x) == 1 else x[padded], inputs))
         # Unless places are unique, a GPU sets a boolean by a whole word, even past the array's end.
         places = jnp.where(rows < count, rows, count + steps)
 

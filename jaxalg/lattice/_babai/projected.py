@@ -190,11 +190,13 @@ def solve_measured(
 ) -> ProjectedNearest:
     """With a residual that is free of the errors of the grid."""
 
-    def correct(y: jax.Array, scale: jax.Array, box: Box | None) -> ProjectedNearest:
+    def correct(
+        p: PreparedBasis, y: jax.Array, scale: jax.Array, box: Box | None
+    ) -> ProjectedNearest:
         return _result(p, y, *_refined(p, y, scale, box))
 
     found, _ = _guessed(p, y, scale, box)
-    return correct_rows(~found.ok, correct, found, y, scale, box)
+    return correct_rows(~found.ok, correct, found, p, y, scale, box)
 
 
 def pass_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> tuple[ProjectedNearest, Any]:
@@ -223,7 +225,7 @@ def _solve_on_grid(p: PreparedBasis, y: jax.Array, box: Box | None) -> Projected
 
     def finish(found: ProjectedNearest, p: PreparedBasis, too_far: jax.Array) -> ProjectedNearest:
         found = only_if(are_many(too_far), _take_far, found, p, y, box)
-        return correct_rows(~found.ok, functools.partial(_correct_on_grid, p), found, y, box)
+        return correct_rows(~found.ok, _correct_on_grid, found, p, y, box)
 
     found, too_far = lax.platform_dependent(p, y, box, cpu=_pass_unless_far, default=pass_on_grid)
     return only_if(~found.ok.all(), finish, found, p, too_far)

@@ -1,0 +1,75 @@
+"""The solvers that pivot, `ldl` and `lu`: on convection, a power flow system and a saddle point."""
+
+import functools
+import math
+import runpy
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.linalg import splu
+
+from benchmarks import sparse_matrices as matrices
+from benchmarks.data import DATA
+from benchmarks.sparse import POWER_FLOW_LOGDET, analyzed, beside_cudss, factor_work
+from benchmarks.timer import BYTES_PER_SECOND, Case, Result, median_seconds
+from jaxalg import sparse
+
+
+def _pivoting(name: str, a: Any, logdet: float, view: str | None = None) -> Iterator[Case | Result]:
+    (analysis, result), factorize = analyzed(name, a, view=view), sparse.lu if view else sparse.ldl
+    whole, b = a if view else a + sp.tril(a, -1).T, np.ones(a.shape[0])
+
+    def superlu(*_: Any) -> dict[str, float]:
+        columns = whole.tocsc()
+        orders = ("COLAMD", "MMD_AT_PLUS_A") if view and jax.default_backend() == "cpu" else ()
+        return {
+            f"`splu` by {x}": median_seconds(functools.partial(splu, columns, x)) for x in orders
+        }
+
+    def is_solution(x: np.ndarray) -> bool:
+        return (abs(whole @ x - b) / (abs(whole) @ abs(x) + b)).max() < 1e-14
+
+    yield result
+    factoring = Case(
+        f"{name}: `{factorize.__name__}` and `logdet`",
+        lambda analysis, values: factorize(analysis, values).logdet(),
+        (analysis, a.data),
+        lambda result: abs(result - logdet) <= 1e-9 * abs(logdet),
+        *factor_work(analysis, 2 if view else 1),
+        peers=superlu,
+    )
+    floor = 16 * analysis.factor_nnz / BYTES_PER_SECOND
+    args = factorize(analysis, a.data), b
+    work = 4 * analysis.factor_nnz
+    solving = Case(f"{name}: `solve`", sparse.Factor.solve, args, is_solution, work, "flop", floor)
+    yield from beside_cudss(name, factoring, solving)
+
+
+def _saddle_point(jacobian: Any, delta: float = 1e-8) -> tuple[Any, float]:
+    """Its log determinant comes from a definite matrix, by another factorization."""
+    m, n = jacobian.shape
+    normal = sp.tril(jacobian.T @ jacobian + delta * sp.eye_array(n), format="csr")
+    logdet = sparse.cholesky(sparse.analyze(normal), normal.data).logdet()
+    a = sp.block_array(
+        [[sp.eye_array(n), None], [jacobian, -delta * sp.eye_array(m)]], format="csr"
+    )
+    return a, float(logdet) + (m - n) * math.log(delta)
+
+
+def cases(on_gpu: bool) -> Iterator[Case | Result]:
+    for side, axes in [(40, 3)] if on_gpu else [(100, 2), (300, 2), (25, 3)]:
+        name = f"Convection on {side}^{axes}"
+        yield from _pivoting(name, *matrices.convection(side, axes), "general")
+    if not on_gpu:
+        yield from _pivoting("Convection along a line", *matrices.convection(200_000, 1), "general")
+    elif (script := DATA / "sparse" / "kkt.py").exists():
+        makers = runpy.run_path(str(script))
+        a = makers["lower_triangle"]()
+        yield from _pivoting("Power flow as indefinite", a, POWER_FLOW_LOGDET)
+        yield from _pivoting(
+            "Power flow as general", (a + sp.tril(a, -1).T).tocsr(), POWER_FLOW_LOGDET, "general"
+        )
+        yield from _pivoting("Saddle point", *_saddle_point(makers["jacobian"]()))
