@@ -5,7 +5,7 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Limbs, Number, Ref, Threads, choose, divide, jit, vectorize
+from jaxalg._backend import Ref, Threads, choose, divide, jit, vectorize
 from jaxalg._bits import WORD, ceil_div, even_groups, pad_to, round_up
 from jaxalg.gf2._packed import Matrix, check_matrix, like
 from jaxalg.gf2._padded import resized, shared_side, squared
@@ -64,20 +64,6 @@ def _by_swaps(a: jax.Array) -> jax.Array:
     return a.reshape(depth, WORD, words).transpose(2, 1, 0).reshape(WORD * words, depth)
 
 
-def _transposed_block(limbs: Limbs, rows: list[Number]) -> list[Number]:
-    """`_by_swaps` on 32 words. As one formula it is built much sooner than as 500 operations."""
-
-    def merged(even: Number, odd: Number, size: int) -> Number:
-        return limbs.bitwise(lambda x, y, mask: y ^ (x ^ y) & mask, even, odd, [even_groups(size)])
-
-    for size in SWAPS:
-        for i in (i for i in range(WORD) if not i & size):
-            upper, lower = rows[i], rows[i + size]
-            rows[i] = merged(upper, limbs.shift_left(lower, size), size)
-            rows[i + size] = merged(limbs.shift_left([*upper, 0], WORD - size)[1:], lower, size)
-    return rows
-
-
 def by_threads(
     threads: Threads,
     a: jax.Array,
@@ -93,7 +79,10 @@ def by_threads(
         band, word = divide(rest, words)
         k += tall * band
         rows = [a[WORD * k + i, word] for i in range(WORD)]
-        for bit, column in enumerate(threads.arithmetic.in_limbs(_transposed_block, rows)):
+        for size in SWAPS:
+            for i in (i for i in range(WORD) if not i & size):
+                rows[i], rows[i + size] = _swap(rows[i], rows[i + size], size)
+        for bit, column in enumerate(rows):
             out[row_of_column(word, bit), k] = column
 
     shape = jax.ShapeDtypeStruct((WORD * words, depth), jnp.uint32)

@@ -1,5 +1,6 @@
 """Each method of a factor that is ok agrees with dense algebra, where pivots are exactly zero."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -278,6 +279,15 @@ def test_a_process_of_its_own_gives_the_same_order(monkeypatch):
     here = sparse.analyze(a := shifted_grid(20, 0))
     monkeypatch.setattr(metis, "LEAST_APART", 0)
     assert sparse.analyze(a) == here
+
+
+def test_the_process_that_orders_loads_neither_jax_nor_numpy():
+    pytest.importorskip("pymetis")
+    command = [sys.executable, "-P", "-X", "importtime", metis.__file__, "3"]
+    edge = np.int64([0, 1, 2, 1, 0]).tobytes()
+    done = subprocess.run(command, input=edge, capture_output=True, check=True)
+    assert sorted(np.frombuffer(done.stdout, np.int64)) == [0, 1]
+    assert b"pymetis" in done.stderr and not re.search(rb"jax|numpy", done.stderr)
 
 
 @pytest.mark.exhaustive

@@ -13,8 +13,9 @@ import signal
 import subprocess
 import sys
 import threading
+from typing import Any, TypeAlias
 
-from jaxalg._types import Array, ArrayLike
+Integers: TypeAlias = Any  # a buffer of int64
 
 LEAST_APART = 2**16  # edges, from which an ordering takes about as long as starting Python
 SET_PARENT_DEATH_SIGNAL = 1  # for Linux's prctl
@@ -29,7 +30,7 @@ def is_available() -> bool:
     return hasattr(pymetis, "CSRAdjacency")
 
 
-def dissection(indptr: ArrayLike, indices: ArrayLike) -> Array:
+def dissection(indptr: Integers, indices: Integers) -> Integers:
     """The order of a graph's vertices, from compressed rows of int64."""
     if os.name != "posix":  # where a process ends without a signal
         return _order(indptr, indices)
@@ -49,7 +50,7 @@ def dissection(indptr: ArrayLike, indices: ArrayLike) -> Array:
     return memoryview(child.stdout).cast("q")
 
 
-def _here(indptr: ArrayLike, indices: ArrayLike) -> Array:
+def _here(indptr: Integers, indices: Integers) -> Integers:
     """A SIGTERM that METIS has caught stays blocked, which is how we know to pass it on."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
     while True:
@@ -61,7 +62,7 @@ def _here(indptr: ArrayLike, indices: ArrayLike) -> Array:
         signal.raise_signal(signal.SIGTERM)
 
 
-def _order(indptr: ArrayLike, indices: ArrayLike) -> Array:
+def _order(indptr: Integers, indices: Integers) -> Integers:
     import pymetis
 
     # One pass of refinement saves a fifth of the time, and less even halves win back its fill.
