@@ -23,6 +23,9 @@ MOST_BYTES = 2**19  # of an array that may travel to the host and back
 LEAST_ROOM = 2**10
 MOST_SHARED_CALLS = 200  # by then, a shared program has wasted about what compiling costs
 
+# Part of jit's cache key. A program for rare calls may run slower if it compiles sooner.
+for_rare_calls = jax.make_user_context(False)
+
 with jax.core.eval_context():
     _NOT_TRACING = get_opaque_trace_state()
 

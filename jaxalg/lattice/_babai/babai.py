@@ -4,10 +4,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jaxalg._backend import choose, jit, merge_batches, with_batch
-from jaxalg._types import ArrayLike
+from jaxalg._backend import choose, eager, jit, merge_batches, with_batch
+from jaxalg._types import ArrayLike, Tree
 from jaxalg.lattice import _exact
 from jaxalg.lattice._babai.far import Approach, come_nearer, one_pass, reach
 from jaxalg.lattice._babai.near.remainder import is_plain, squared_length, vector_of, widest
@@ -107,6 +108,8 @@ def babai(
     last = checked_last(prepared, last)
     array = checked_vectors("targets", targets, prepared.shape[1])
     box = checked_bounds(bounds, (*array.shape[:-1], last or prepared.shape[0]))
+    if last is None and array.ndim == 2 and eager.is_small(array, *jax.tree.leaves((prepared, box))):
+        return _in_two_programs(prepared, array, box)
     return _babai(prepared, array, box, last)
 
 
@@ -145,22 +148,50 @@ def _solve_last(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Neares
 
 @merge_batches
 def _solve(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:
-    def as_nearest(found: Approach) -> Nearest:
-        sure = found.is_sure(p) & is_solvable(p, box)
-        return Nearest(found.coefficients, *found.remainder[:3], sure)
-
     def finish(so_far: Nearest, p: PreparedBasis) -> Nearest:
         c, vector, residual, *_ = so_far  # these very arrays, so that none is copied
         rest = first.remainder._replace(vector=vector, residual=residual)
-        start = first._replace(coefficients=c, remainder=rest)
-        found = as_nearest(come_nearer(p, targets, box, start))
-        if is_plain(p) and not box:
-            found = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(found)))
-        return correct_rows(~found.ok, _correct, found, p, targets, box)
+        return _finished(p, targets, box, first._replace(coefficients=c, remainder=rest))
 
     first = one_pass(p, targets, box)
-    nearest = as_nearest(first)
+    nearest = _as_nearest(p, box, first)
     return only_if(~nearest.ok.all(), finish, nearest, p)
+
+
+def _in_two_programs(prepared: PreparedBasis, targets: ArrayLike, bounds: Box | None) -> Nearest:
+    """Outside `jit`. Most of the compiling is for the second, which near targets never need."""
+    first, ok = _first_program(prepared, targets, bounds)
+    if np.all(ok):
+        return Nearest(first.coefficients, *first.remainder[:3], ok)
+    return _second_program(prepared, targets, bounds, first)
+
+
+@jit()
+def _first_program(prepared: PreparedBasis, targets: ArrayLike, bounds: Box | None) -> Tree:
+    p = prepared._whole(None)
+    box = as_box(bounds, (len(targets), p.shape[0]))
+    first = one_pass(p, as_rows(targets), box)
+    return first, _as_nearest(p, box, first).ok
+
+
+@jit()
+def _second_program(
+    prepared: PreparedBasis, targets: ArrayLike, bounds: Box | None, first: Approach
+) -> Nearest:
+    p = prepared._whole(None)
+    return _finished(p, as_rows(targets), as_box(bounds, (len(targets), p.shape[0])), first)
+
+
+def _as_nearest(p: PreparedBasis, box: Box | None, found: Approach) -> Nearest:
+    sure = found.is_sure(p) & is_solvable(p, box)
+    return Nearest(found.coefficients, *found.remainder[:3], sure)
+
+
+def _finished(p: PreparedBasis, targets: jax.Array, box: Box | None, first: Approach) -> Nearest:
+    found = _as_nearest(p, box, come_nearer(p, targets, box, first))
+    if is_plain(p) and not box:
+        found = Nearest(*choose(lambda *x: x[-1], settle, p, targets, tuple(found)))
+    return correct_rows(~found.ok, _correct, found, p, targets, box)
 
 
 def _correct(p: PreparedBasis, targets: jax.Array, box: Box | None) -> Nearest:

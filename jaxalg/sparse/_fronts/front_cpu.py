@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Warp, loop, stride, when
+from jaxalg._backend import Ref, Warp, eager, loop, stride, when
 from jaxalg._types import Integer
 from jaxalg.sparse._fronts.front import Factors, Front, Matrix, Move, Operand, Row, Tile, Vector
 from jaxalg.sparse._fronts.regions import Block
@@ -143,6 +143,8 @@ class VectorFront(Front):
                 total -= product(factors(first + k))
             return total
 
+        if eager.for_rare_calls.value:
+            return stride(start, stop, 1, functools.partial(subtract, 1), total)
         rest = stop - ((stop - start) & (UNROLL - 1))  # less the turns that fill no group
         total = stride(start, rest, UNROLL, functools.partial(subtract, UNROLL), total)
         return stride(rest, stop, 1, functools.partial(subtract, 1), total)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
-from jaxalg._backend import SERIAL, Ref, choose, loop, when
+from jaxalg._backend import SERIAL, Ref, choose, eager, loop, when
 from jaxalg._types import Carry, Tree
 from jaxalg.sparse._fronts.front import Front
 from jaxalg.sparse._fronts.front_cpu import ShortFront, VectorFront
@@ -90,6 +90,6 @@ def _in_one_loop(
         when(is_short, lambda: all_steps(ShortFront(front.warp, front.tables, front.extent), *refs))
         when(~is_short, lambda: all_steps(front, *refs))
 
-    # Short fronts get steps of their own, unless these take long to compile already.
-    body = all_steps if isinstance(state[0], Dual) else by_height
+    # Short fronts get steps of their own, unless these take long to compile or are seldom run.
+    body = all_steps if isinstance(state[0], Dual) or eager.for_rare_calls.value else by_height
     return each_front(schedule.tables, body, inputs, state, from_root)

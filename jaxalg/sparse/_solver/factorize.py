@@ -6,7 +6,7 @@ from typing import Any
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit
 from jaxalg._checks import static_int
 from jaxalg._types import ArrayLike, MatrixLike
 from jaxalg.sparse._input.numbers import checked_regularization
@@ -141,7 +141,8 @@ def _factorize(
 ) -> Factor:
     """With `check`, values that are not symmetric make a factor that is not ok."""
     own, entries = shared.padded_matrix(analysis, entries)
-    factor, doubts = _on_device(own, entries, definite, check)
+    with eager.for_rare_calls(own is not analysis):
+        factor, doubts = _on_device(own, entries, definite, check)
     factor = settled(dataclasses.replace(factor, analysis=own, refine=refine), doubts)
     return shared.resized(factor, analysis)
 

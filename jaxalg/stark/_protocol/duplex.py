@@ -6,7 +6,7 @@ Its state is the sponge, the place of the next word in its block, and how many a
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,8 @@ from jaxalg._backend import SERIAL, Ref, Threads, choose, jit
 from jaxalg._bits import low_ones
 from jaxalg._types import Integer
 from jaxalg.stark._hash.sponge import Hash, Words
+
+Sponge: TypeAlias = Any  # a list of words, or a vector
 
 
 class Request(NamedTuple):
@@ -28,11 +30,49 @@ class Request(NamedTuple):
 
 
 class _Exchange(NamedTuple):
-    sponge: Words
+    sponge: Sponge
     place: jax.Array
     unused: jax.Array
     taken: jax.Array
     given: jax.Array
+
+
+class _InRegisters:
+    """A sponge as a list of scalars."""
+
+    def __init__(self, threads: Threads, hash: Hash) -> None:
+        self.threads, self.hash = threads, hash
+
+    def of(self, words: Words) -> Sponge:
+        return words
+
+    def changed(self, sponge: Sponge, count: int, f: Callable[..., jax.Array]) -> Sponge:
+        """With `f(word, k)` for each of the first so many words."""
+        return [f(word, k) if k < count else word for k, word in enumerate(sponge)]
+
+    def permuted(self, constants: Ref, sponge: Sponge) -> Sponge:
+        return self.hash.permute(self.threads, constants, sponge)
+
+    def store(self, state: Ref, words: Words) -> None:
+        for k, word in enumerate(words):
+            state[k] = word
+
+
+class _AsVector(_InRegisters):
+    """For portable code, in which XLA would compile a function for each scalar."""
+
+    def of(self, words: Words) -> Sponge:
+        return jnp.stack(words)
+
+    def changed(self, sponge: Sponge, count: int, f: Callable[..., jax.Array]) -> Sponge:
+        k = lax.iota(jnp.int32, len(sponge))
+        return jnp.where(k < count, f(sponge, k), sponge)
+
+    def permuted(self, constants: Ref, sponge: Sponge) -> Sponge:
+        return self.hash.permuted(sponge[:, None])[:, 0]
+
+    def store(self, state: Ref, words: Words) -> None:
+        state[...] = jnp.stack(words)
 
 
 @jit("hash", "room")
@@ -42,19 +82,17 @@ def exchange(
     """The next state, and an array of length `room` that starts with the given words."""
 
     def on_one_thread(threads: Threads, *arrays: jax.Array) -> Any:
-        return _run(threads, hash, functools.partial(hash.permute, threads), *arrays)
-
-    def permute(_: Ref, words: Words) -> Words:
-        return list(hash.permuted(jnp.stack(words)[:, None])[:, 0])
+        return _run(_InRegisters(threads, hash), *arrays)
 
     if hash.is_algebraic:
         message = hash.base.residue(message.astype(jnp.uint64))
     message = jnp.where(request.takes_elements, hash.word(message), message)
     arrays = message, jnp.int32(request), state, jnp.zeros(room, state.dtype)
-    return tuple(choose(functools.partial(_run, SERIAL, hash, permute), on_one_thread, *arrays))
+    return tuple(choose(functools.partial(_run, _AsVector(SERIAL, hash)), on_one_thread, *arrays))
 
 
-def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: jax.Array) -> Any:
+def _run(form: _InRegisters, *arrays: jax.Array) -> Any:
+    threads, hash = form.threads, form.hash
     rate, base = hash.rate, hash.base
 
     def duplex(_: jax.Array, constants: Ref, message: Ref, sizes: Ref, *refs: Ref) -> None:
@@ -62,19 +100,19 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
 
         def take_words(now: _Exchange) -> _Exchange:
             """As many as the block has room for. With none left, it closes the block."""
-            count = jnp.minimum(request.taken - now.taken, rate - now.place)
-            end, sponge = now.place + count, list(now.sponge)
-            for k in range(rate):
+
+            def mixed(old: jax.Array, k: Integer) -> jax.Array:
                 word = message[jnp.clip(now.taken + k - now.place, 0, message.shape[0] - 1)]
-                mixed = hash.absorbed(sponge[k], word, k, jnp.int32(rate))
-                sponge[k] = lax.select((k >= now.place) & (k < end), mixed, sponge[k])
-            closed = [hash.closed(word, k, end) for k, word in enumerate(sponge[: rate + 1])]
-            is_full = (count == 0) | (end == rate)
-            sponge = lax.cond(
-                is_full, lambda: permute(constants, closed + sponge[rate + 1 :]), lambda: sponge
-            )
-            (reopened, place), taken, zero = hash.reopened(sponge), now.taken + count, jnp.int32(0)
-            giving = _Exchange(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
+                is_next = (k >= now.place) & (k < end)
+                return lax.select(is_next, hash.absorbed(old, word, k, jnp.int32(rate)), old)
+
+            count = jnp.minimum(request.taken - now.taken, rate - now.place)
+            end = now.place + count
+            sponge, is_full = form.changed(now.sponge, rate, mixed), (count == 0) | (end == rate)
+            closed = form.changed(sponge, rate + 1, lambda word, k: hash.closed(word, k, end))
+            sponge = lax.cond(is_full, lambda: form.permuted(constants, closed), lambda: sponge)
+            (reopened, place), taken, zero = hash.reopened(list(sponge)), now.taken + count, jnp.int32(0)
+            giving = _Exchange(form.of(reopened), jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
             going_on = _Exchange(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
             # Only a hash that pads needs a block more to end a message.
             has_words = (count == 0) if hash.blocks(rate) > 1 else is_full
@@ -83,7 +121,7 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
         def step(now: _Exchange) -> _Exchange:
             needs_words = (now.taken < request.taken) | (now.unused == 0)
             now = lax.cond(needs_words, take_words, lambda now: now, now)
-            word, *others = hash.outputs(now.sponge[: hash.digest])
+            word, *others = hash.outputs(list(now.sponge[: hash.digest]))
             for unused, other in enumerate(others, 2):
                 word = lax.select(now.unused == unused, other, word)
             is_element = request.gives_elements != 0
@@ -101,9 +139,8 @@ def _run(threads: Threads, hash: Hash, permute: Callable[..., Words], *arrays: j
             return (now.taken < request.taken) | (now.given < request.given)
 
         *sponge, place, unused = (state[k] for k in range(state.shape[0]))
-        start = _Exchange(sponge, *map(jnp.int32, (place, unused, 0, 0)))
+        start = _Exchange(form.of(sponge), *map(jnp.int32, (place, unused, 0, 0)))
         end = lax.while_loop(unfinished, step, start)
-        for k, x in enumerate([*end.sponge, end.place, end.unused]):
-            state[k] = x.astype(base.dtype)
+        form.store(state, [x.astype(base.dtype) for x in (*end.sponge, end.place, end.unused)])
 
     return threads.for_each(1, duplex, [jnp.asarray(hash.constants()), *arrays[:2]], arrays[2:])
