@@ -12,14 +12,12 @@
 `python -m jaxalg` takes a tour of them.
 """
 
-from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
-from jaxalg._backend import implementation, keep_programs
-from jaxalg._pickles.current import pickle_by_name
-from jaxalg._pickles.current import unpickle as unpickle
-from jaxalg._pickles.released import provide_released_names
+import importlib
+from typing import TYPE_CHECKING, Any
 
-pickle_by_name()
-provide_released_names()
+if TYPE_CHECKING:
+    from jaxalg import codes, combinatorics, ext, gf2, lattice, sparse, stark, steenrod, testing
+    from jaxalg._backend import implementation, keep_programs
 
 __version__ = "0.2.0"
 
@@ -36,3 +34,18 @@ __all__ = [
     "steenrod",
     "testing",
 ]
+
+_HOMES = {"implementation": "_backend", "keep_programs": "_backend", "unpickle": "_pickles"}
+
+
+def __getattr__(name: str) -> Any:
+    """A family is loaded when it is first used."""
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxalg.{_HOMES[name]}"), name)
+    if name in __all__:
+        return importlib.import_module(f"jaxalg.{name}")
+    raise AttributeError(f"module 'jaxalg' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

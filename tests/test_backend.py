@@ -169,8 +169,13 @@ def test_lowering_asks_ptxas_for_its_version_once(rng):
 
 def test_importing_sets_nothing_starts_nothing_and_loads_little():
     script = """
-import sys, jax, jaxalg
-assert not jax.config.jax_enable_x64
+import sys, jax
+settings = dict(jax.config.values)
+import jaxalg
+assert not any(name.startswith("jaxalg.") for name in sys.modules)
+assert jaxalg.gf2.rank and "jaxalg.stark" not in sys.modules and not hasattr(jaxalg, "gf3")
+from jaxalg import *
+assert settings.items() <= jax.config.values.items()
 slow = {"jax.experimental.pallas", "jax.experimental.mosaic", "chex", "scipy.sparse", "matplotlib"}
 assert not slow & set(sys.modules)
 jax.config.update("jax_num_cpu_devices", 3)  # which raises once a backend has started

@@ -2,6 +2,8 @@
 
 import io
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import jax
@@ -9,7 +11,6 @@ import numpy as np
 import pytest
 
 from jaxalg import codes, lattice, stark, steenrod
-from jaxalg._pickles.current import PUBLIC
 from tests.ext.checks import TOGETHER, differentials
 from tests.stored import FAMILIES, VALUES, all_values, cubes
 
@@ -36,7 +37,20 @@ def test_a_pickle_names_no_file_of_ours():
     values = Unpickler(io.BytesIO(pickle.dumps(all_values()))).load()
     assert {x for x in named if x[0].startswith("jaxalg")} == {("jaxalg", "unpickle")}
     kinds = {type(x) for family in values.values() for x in family}
-    assert {x for x in PUBLIC.values() if not any(issubclass(y, x) for y in kinds)} == set()
+    public = [x for family in values for x in public_kinds(family).values()]
+    assert len(values) == 8
+    assert {x for x in public if not any(issubclass(y, x) for y in kinds)} == set()
+
+
+@pytest.mark.parametrize("name", ["d60a4e1", "6100b2d", "version_3"])
+def test_a_pickle_loads_before_anything_is_imported(name):
+    script = """
+import pickle, sys, jax
+jax.config.update("jax_enable_x64", True)
+assert pickle.load(sys.stdin.buffer)
+"""
+    stored = (Path(__file__).with_name("releases") / f"{name}.pickle").read_bytes()
+    subprocess.run([sys.executable, "-c", script], input=stored, check=True)
 
 
 def test_a_pickle_of_a_later_version_is_refused():

@@ -4,28 +4,13 @@ This table has every such name. It is closed: it needs no entry when a class mov
 """
 
 import sys
-from types import ModuleType, SimpleNamespace
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 from jaxalg._checks import require_x64
-from jaxalg._pickles.current import KINDS
-from jaxalg.ext._chains.kinds import OfClass, OfModuleMap
-from jaxalg.ext._engine import FreeMap
-from jaxalg.ext._modules.cells import Cells
-from jaxalg.ext._modules.cofiber import Cofiber
-from jaxalg.ext._modules.module import DirectSum, DualModule, Restriction, Shift, Tensor
-from jaxalg.ext._modules.presented import Presented, _Quotient
-from jaxalg.ext._modules.projective import Projective
-from jaxalg.ext._modules.span import Span
-from jaxalg.ext._state import State
-from jaxalg.sparse._scalars.mirrored import Mirrored
-from jaxalg.stark._commit.layout import TreeLayout
-from jaxalg.stark._field.bears import BABYBEAR, KOALABEAR
-from jaxalg.stark._field.goldilocks import GOLDILOCKS
-from jaxalg.steenrod._core import Window
 
 FILES = {
-    "_pickles": "new_in_x64",
     "codes._decode": "Decoded Decoder",
     "codes._distance": "DistanceBound",
     "codes._graph": "Graph Side",
@@ -104,36 +89,15 @@ def new_in_x64(kind: Any, *args: object) -> object:
     return kind.__new__(kind, *args)
 
 
-class _TupleState:
-    """A state was once a named tuple of its first four fields."""
-
-    def __new__(cls, *fields: Any) -> Any:
-        return State(*fields)
-
-
-UNCHANGED: list[Any] = [
-    *KINDS.values(),
-    *(Cells, Cofiber, DirectSum, FreeMap, OfClass, OfModuleMap, Presented, Projective, _Quotient),
-    *(Restriction, Shift, Span, State, Tensor, Window, new_in_x64),
-]
-BY_NAME: dict[str, object] = {x.__name__: x for x in UNCHANGED} | {
-    "BABYBEAR": BABYBEAR,
-    "Dual": DualModule,
-    "GOLDILOCKS": GOLDILOCKS,
-    "KOALABEAR": KOALABEAR,
-    "Twin": Mirrored,
-    "Work": SimpleNamespace,
-}
-# The name in each of these files means another class elsewhere.
-BY_FILE = {
-    "ext._checkpoint": _TupleState,
-    "stark._commit.layout": TreeLayout,
-    "stark._tree": TreeLayout,
-}
-
-
-def provide_released_names() -> None:
+def provide_released_names(family: str, values: Mapping[str, object]) -> None:
+    """`values` has each by its name of then, or by its file and that name."""
     for files, names in FILES.items():
-        for file in files.split():
-            module = sys.modules.setdefault(f"jaxalg.{file}", ModuleType(f"jaxalg.{file}"))
-            vars(module).update({x: BY_FILE.get(file) or BY_NAME[x] for x in names.split()})
+        for file in (x for x in files.split() if x.startswith(f"{family}.")):
+            module = _module(f"jaxalg.{file}")
+            vars(module).update({x: values.get(f"{file}.{x}") or values[x] for x in names.split()})
+
+
+def _module(name: str) -> ModuleType:
+    if name not in sys.modules:
+        _module(name.rpartition(".")[0])
+    return sys.modules.setdefault(name, ModuleType(name))

@@ -9,6 +9,8 @@ plain arrays with batch axes.
 [[1, 0, 0], [0, 1, 0]]
 """
 
+from jaxalg import _pickles
+from jaxalg.codes import _pickling
 from jaxalg.codes._alist import read_alist, write_alist
 from jaxalg.codes._decode import Decoded, Decoder, decode, decoder
 from jaxalg.codes._distance import DistanceBound, distance_bound
@@ -36,3 +38,5 @@ __all__ = [
     "read_alist",
     "write_alist",
 ]
+
+_pickles.make_picklable("codes", _pickling.PICKLING)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import multiprocessing
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ import numpy as np
 import scipy
 
 from jaxalg import gf2
-from jaxalg._backend import eager
+from jaxalg._backend import eager, keep_programs
 from jaxalg._bits import ceil_div
 from jaxalg._checks import static_int
 from jaxalg._types import Array
@@ -90,7 +91,7 @@ def error_model(model: Any) -> ErrorModel:
 class SinterDecoder:
     """`decode`, for the `custom_decoders` of `sinter.collect`.
 
-    Each of sinter's workers starts JAX. On a GPU, give it one.
+    Each of sinter's workers starts JAX, and calls `keep_programs`. On a GPU, give it one.
 
     Attributes:
         iterations: as for `decode`.
@@ -124,6 +125,8 @@ class SinterDecoder:
             >>> compiled.decode_shots_bit_packed(bit_packed_detection_event_data=events).tolist()
             [[1], [0]]
         """
+        if multiprocessing.parent_process():  # one of sinter's workers, which are new in each run
+            keep_programs()
         return _Compiled(error_model(dem), self)
 
 

@@ -7,6 +7,8 @@
 [1, 1, -1]
 """
 
+from jaxalg import _pickles
+from jaxalg.combinatorics import _pickling
 from jaxalg.combinatorics._combinations import Combinations, Multisets
 from jaxalg.combinatorics._permutations import Permutations
 from jaxalg.combinatorics._product import Product
@@ -23,3 +25,5 @@ __all__ = [
     "SparseVector",
     "SparseVectors",
 ]
+
+_pickles.make_picklable("combinatorics", _pickling.PICKLING)

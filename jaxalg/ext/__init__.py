@@ -8,6 +8,8 @@
 True
 """
 
+from jaxalg import _pickles
+from jaxalg.ext import _pickling
 from jaxalg.ext._chain_map import ChainMap, chain_map, induced, lift, restriction
 from jaxalg.ext._class import Class
 from jaxalg.ext._d2 import UndecidedError
@@ -49,3 +51,5 @@ __all__ = [
     "secondary_product",
     "sphere",
 ]
+
+_pickles.make_picklable("ext", _pickling.PICKLING)

@@ -13,6 +13,7 @@ but a `BitMatrix` in the place of a matrix raises `TypeError`: convert it with `
 [0, 1, 0]
 """
 
+from jaxalg import _pickles
 from jaxalg.gf2._construct import eye, random, zeros
 from jaxalg.gf2._convert import from_bytes, pack, to_bytes
 from jaxalg.gf2._entries import unpack
@@ -59,3 +60,5 @@ __all__ = [
     "vecmat",
     "zeros",
 ]
+
+_pickles.make_picklable("gf2")

@@ -8,6 +8,7 @@ Rows are basis vectors. Results have the same bits on every device. Needs 64-bit
 [10.0, 12.0]
 """
 
+from jaxalg import _pickles
 from jaxalg.lattice._babai.babai import Nearest, babai
 from jaxalg.lattice._babai.projected import ProjectedNearest, babai_projected, project
 from jaxalg.lattice._basis.channel import from_complex
@@ -44,3 +45,5 @@ __all__ = [
     "sweep",
     "write_basis",
 ]
+
+_pickles.make_picklable("lattice")

@@ -9,6 +9,8 @@
 The index maps that an analysis uses are jittable functions too.
 """
 
+from jaxalg import _pickles
+from jaxalg.sparse import _pickling
 from jaxalg.sparse._input.symmetry import is_symmetric
 from jaxalg.sparse._maps.assembly import Assembly, Groups, Layout, assembly_map, group_assembly_map
 from jaxalg.sparse._maps.pattern import Pattern, symmetric_pattern
@@ -32,3 +34,5 @@ __all__ = [
     "lu",
     "symmetric_pattern",
 ]
+
+_pickles.make_picklable("sparse", _pickling.PICKLING)

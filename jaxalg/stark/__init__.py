@@ -10,6 +10,8 @@ Nothing here has been audited. Polynomials lie along the last axis.
 True
 """
 
+from jaxalg import _pickles
+from jaxalg.stark import _pickling
 from jaxalg.stark._air.check import check_trace
 from jaxalg.stark._air.logup import logup
 from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, transition
@@ -97,3 +99,5 @@ __all__ = [
     "verify_proof",
     "where",
 ]
+
+_pickles.make_picklable("stark", _pickling.PICKLING)

@@ -7,6 +7,8 @@ Sq(3) + Sq(0, 1)
 [(3,)]
 """
 
+from jaxalg import _pickles
+from jaxalg.steenrod import _pickling
 from jaxalg.steenrod._admissible import admissible_basis, from_admissible, to_admissible
 from jaxalg.steenrod._basis import basis, dimension, index
 from jaxalg.steenrod._element import Element, Sq, multiply, products
@@ -35,3 +37,5 @@ __all__ = [
     "right_matrix",
     "to_admissible",
 ]
+
+_pickles.make_picklable("steenrod", _pickling.PICKLING)

@@ -108,7 +108,11 @@ def babai(
     last = checked_last(prepared, last)
     array = checked_vectors("targets", targets, prepared.shape[1])
     box = checked_bounds(bounds, (*array.shape[:-1], last or prepared.shape[0]))
-    if last is None and array.ndim == 2 and eager.is_small(array, *jax.tree.leaves((prepared, box))):
+    if (
+        last is None
+        and array.ndim == 2
+        and eager.is_small(array, *jax.tree.leaves((prepared, box)))
+    ):
         return _in_two_programs(prepared, array, box)
     return _babai(prepared, array, box, last)
 
@@ -162,7 +166,8 @@ def _in_two_programs(prepared: PreparedBasis, targets: ArrayLike, bounds: Box | 
     """Outside `jit`. Most of the compiling is for the second, which near targets never need."""
     first, ok = _first_program(prepared, targets, bounds)
     if np.all(ok):
-        return Nearest(first.coefficients, *first.remainder[:3], ok)
+        vector, residual, squared_norm, *_ = first.remainder
+        return Nearest(first.coefficients, vector, residual, squared_norm, ok)
     return _second_program(prepared, targets, bounds, first)
 
 
