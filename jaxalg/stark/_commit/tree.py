@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import choose, loop, on_own_shard
+from jaxalg._backend import choose, jit, loop, on_own_shard
 from jaxalg.stark._commit import tree_gpu
 from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
@@ -23,6 +23,7 @@ def hash_leaves(
     return choose(portable, kernel, *arrays) if planes[0].size else portable(*arrays)
 
 
+@jit("layout")
 def hash_levels(nodes: jax.Array, layout: TreeLayout, extent: Extent) -> jax.Array:
     """The heap with all nodes above the leaves."""
     portable = functools.partial(on_own_shard, functools.partial(_levels_by_chunks, layout=layout))

@@ -186,13 +186,15 @@ def _interpolate(evals: F, source: Coset, bit_reversed: bool) -> F:
 
 @jit("transform")
 def _evaluate(coefficients: F, transform: Transform) -> F:
-    def on_plane(x: jax.Array) -> jax.Array:
-        portable = functools.partial(by_squares, transform=transform)
-        if not ntt_gpu.applies(x, transform):
-            return portable(x)
-        return choose(portable, functools.partial(ntt_gpu.by_passes, transform=transform), x)
+    return jax.tree.map(functools.partial(_on_plane, transform=transform), coefficients)
 
-    return jax.tree.map(on_plane, coefficients)
+
+@jit("transform")
+def _on_plane(x: jax.Array, transform: Transform) -> jax.Array:
+    portable = functools.partial(by_squares, transform=transform)
+    if not ntt_gpu.applies(x, transform):
+        return portable(x)
+    return choose(portable, functools.partial(ntt_gpu.by_passes, transform=transform), x)
 
 
 def _stretched(coefficients: F, factor: FieldArray | None) -> F:
