@@ -14,7 +14,6 @@ from jaxalg._backend import choice, programs
 from tests import cache
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share one GPU
-os.environ.setdefault("XLA_FLAGS", "--xla_gpu_autotune_level=0")  # on which timings mean nothing
 jax.config.update("jax_num_cpu_devices", 4)  # for meshes
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_dtype_promotion", "strict")

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from jaxalg import codes, lattice, stark, steenrod
+from jaxalg._pickles import public_kinds
 from tests.ext.checks import TOGETHER, differentials
 from tests.stored import FAMILIES, VALUES, all_values, cubes
 
