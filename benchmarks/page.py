@@ -33,7 +33,7 @@ def with_tables(page: str) -> str:
         left_out += ["Floor"] * (platform == "cpu")
         device = "a CPU" if platform == "cpu" else f"one {report['device']}"
         caption = f"These are on {device}, with JAX {report['jax']}."
-        return f"{start}{caption}\n\n{as_table(_results(report), left_out)}\n{end}"
+        return f"{start}\n{caption}\n\n{as_table(_results(report), left_out)}\n{end}"
 
     return TABLE.sub(filled, page)
 

@@ -21,16 +21,16 @@ from jaxalg import sparse
 POWER_FLOW_LOGDET = 1296529.9270466203  # by CHOLMOD
 SIDES = 32
 
-CUDSS = "cuDSS on an H100"
+CUDSS = "cuDSS on an H200"
 CUDSS_SECONDS = {  # to analyse, to factor and to solve
-    "Power flow": (5.9, 11.0e-3, 2.1e-3),
-    "Laplacian of 1000^2": (5.9, 23.7e-3, 3.9e-3),
-    "Laplacian of 40^3": (0.59, 14.2e-3, 1.9e-3),
-    "Laplacian of 80^3": (5.7, 168e-3, 13.1e-3),
-    "Power flow as indefinite": (None, 12.8e-3, 2.1e-3),
-    "Power flow as general": (6.9, 13.3e-3, 2.2e-3),
-    "Convection on 40^3": (0.62, 24.0e-3, 2.0e-3),
-    "Saddle point": (16.7, 18.0e-3, 5.0e-3),
+    "Power flow": (8.07, 0.011, 0.00208),
+    "Laplacian of 1000^2": (7.02, 0.0235, 0.00392),
+    "Laplacian of 40^3": (0.736, 0.0145, 0.0019),
+    "Laplacian of 80^3": (7.07, 0.165, 0.0129),
+    "Power flow as indefinite": (None, 0.013, 0.00218),
+    "Power flow as general": (8.1, 0.0134, 0.00228),
+    "Convection on 40^3": (0.703, 0.0241, 0.00221),
+    "Saddle point": (23.2, 0.0176, 0.00492),
 }
 
 

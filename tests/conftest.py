@@ -60,6 +60,13 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture
+def simple_fronts():
+    """Half as much to compile, for a test of what is built on the sparse solver's steps."""
+    with eager.for_rare_calls(True):
+        yield
+
+
+@pytest.fixture
 def rng():
     return np.random.default_rng(0)
 

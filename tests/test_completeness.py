@@ -43,6 +43,7 @@ def test_an_unlisted_export_would_be_seen(family, monkeypatch):
 
 
 @needs_kernels
+@pytest.mark.exhaustive
 def test_every_kernel_is_listed():
     from jaxalg._backend.cuda import CUDA
 

@@ -1,5 +1,6 @@
 """What was pickled with a release loads whole, and still works."""
 
+import inspect
 import io
 import pickle
 import subprocess
@@ -10,6 +11,7 @@ import jax
 import numpy as np
 import pytest
 
+import jaxalg
 from jaxalg import codes, lattice, stark, steenrod
 from jaxalg._pickles import public_kinds
 from tests.ext.checks import TOGETHER, differentials
@@ -38,8 +40,8 @@ def test_a_pickle_names_no_file_of_ours():
     values = Unpickler(io.BytesIO(pickle.dumps(all_values()))).load()
     assert {x for x in named if x[0].startswith("jaxalg")} == {("jaxalg", "unpickle")}
     kinds = {type(x) for family in values.values() for x in family}
-    public = [x for family in values for x in public_kinds(family).values()]
-    assert len(values) == 8
+    families = [x for x in jaxalg.__all__ if inspect.ismodule(getattr(jaxalg, x))]
+    public = [x for family in families for x in public_kinds(family).values()]
     assert {x for x in public if not any(issubclass(y, x) for y in kinds)} == set()
 
 

@@ -16,6 +16,7 @@ BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
     pytest.mark.xdist_group("sparse_fields"),
     pytest.mark.exhaustive,
+    pytest.mark.usefixtures("simple_fronts"),
 ]
 
 

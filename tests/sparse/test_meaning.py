@@ -99,6 +99,7 @@ def test_every_method_agrees_with_dense_algebra(name, rng):
 
 
 @pytest.mark.parametrize(("view", "phase"), [(None, 1), exhaustive("general", 0.6 + 0.8j)])
+@pytest.mark.usefixtures("simple_fronts")
 def test_logdet_after_tiny_pivots_is_right_or_nan(view, phase, rng):
     """The pivots alone are off by up to 3e-3 here."""
     matrices = [shifted_grid(12, k + 10.0**-e) for k in (1, 2, 3) for e in (9, 11, 12, 13)]
@@ -135,6 +136,7 @@ def test_the_inverse_of_small_integers_is_right_or_nan(seed):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("view", [None, on("gpu", "general")])
+@pytest.mark.usefixtures("simple_fronts")
 def test_derivatives_of_logdet_after_zero_pivots(view, backend):
     a = shifted_grid(16, 3)
     analysis, on_diagonal = sparse.analyze(a, view=view), 1.0 * (a.tocoo().row == a.tocoo().col)
@@ -151,6 +153,7 @@ def test_derivatives_of_logdet_after_zero_pivots(view, backend):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("view", "dtype"), [(None, complex), ("general", float)])
 @tiers.not_on_gpu
+@pytest.mark.usefixtures("simple_fronts")
 def test_the_gradient_keeps_its_digits_through_a_wide_separator(view, dtype, rng, backend):
     a, analysis = unsymmetric() if view else hollow(dtype)
     factorize = sparse.lu if view else sparse.ldl
@@ -164,6 +167,7 @@ def test_the_gradient_keeps_its_digits_through_a_wide_separator(view, dtype, rng
 
 @pytest.mark.parametrize("name", ["shifted_grid_16x16", "stokes_8x8"])
 @tiers.not_on_gpu
+@pytest.mark.usefixtures("simple_fronts")
 def test_reference_inverses(name, reference, backend):
     a = sp.csr_array(
         scipy.io.mmread(reference("sparse/zero_pivots") / f"{name}.mtx", spmatrix=False)

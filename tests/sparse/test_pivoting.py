@@ -124,6 +124,7 @@ class TestOnACpu:
             assert componentwise_error(sp.coo_array((values[k], a.coords)), x[k], b) < 1e-5
 
     @pytest.mark.parametrize("kind", ["ldl", "complex lu"])
+    @pytest.mark.usefixtures("simple_fronts")
     def test_derivatives_are_those_of_dense_jax(self, kind, rng, backend):
         a, analysis = hollow(float) if kind == "ldl" else unsymmetric()
         dtype = complex if kind == "complex lu" else float
@@ -148,6 +149,7 @@ class TestOnACpu:
         close = functools.partial(np.testing.assert_allclose, rtol=1e-5, atol=1e-5)
         jax.tree.map(close, jax.jit(lambda: both_modes(ours))(), expected)
 
+    @pytest.mark.usefixtures("simple_fronts")
     def test_second_derivative_of_logdet(self, backend):
         a, analysis = unsymmetric()
         curvature = jax.jit(jax.hessian(lambda t: sparse.lu(analysis, t * a.data).logdet()))(2.0)
@@ -162,6 +164,7 @@ class TestOnACpu:
             expected = [componentwise_error(own, x[:, k], b[:, k]) for k in range(3)]
             np.testing.assert_allclose(factor.backward_error(x, b, transpose=transpose), expected)
 
+    @pytest.mark.usefixtures("simple_fronts")
     def test_a_traced_general_matrix(self, backend):
         a, analysis = unsymmetric()
         logdet = jax.jit(lambda a: sparse.lu(analysis, a).logdet())(

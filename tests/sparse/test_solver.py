@@ -126,6 +126,7 @@ class TestOnACpu:
             assert backward_error(dense(a, values), factor.solve(b), b) < 1e-15
         assert factor.solve(np.ones((analysis.n, 0))).shape == (analysis.n, 0)
 
+    @pytest.mark.usefixtures("simple_fronts")
     def test_both_modes_with_regularization(self, rng, backend):
         a, analysis = mixed()
         signs = rng.choice([-1.0, 1.0], analysis.n)
@@ -160,6 +161,7 @@ class TestOnACpu:
         curvature = jax.jit(jax.hessian(lambda t: scaled(t).solve(b)))(2.0)
         np.testing.assert_allclose(curvature, np.linalg.solve(dense(a, values), b) / 4, atol=1e-14)
 
+    @pytest.mark.usefixtures("simple_fronts")
     def test_no_derivative_is_silently_zero_under_scan(self, rng, backend):
         a, analysis = mixed()
         values = values_for(rng, a, float)

@@ -116,3 +116,11 @@ class TestOnEachBackend:
         with choice.mode("auto" if backend == "gpu" else choice.mode.value):  # "pallas" never pads
             results = job(analysis, values, b), jax.jit(job)(analysis, values, b)
         jax.tree.map(np.testing.assert_array_equal, *results)
+
+    @pytest.mark.exhaustive
+    @pytest.mark.backends("portable")
+    def test_so_does_one_for_complex_values(self, rng, backend):
+        a, analysis = mixed()
+        values = values_for(rng, a, complex)
+        shared, own = (f(analysis, values) for f in (sparse.cholesky, jax.jit(sparse.cholesky)))
+        np.testing.assert_array_equal(shared.panels, own.panels)

@@ -142,6 +142,7 @@ def test_every_size_agrees_with_the_cpu(bits, rng):
     assert_backends_identical(there_and_back, x)
 
 
+@pytest.mark.exhaustive
 def test_traced_offsets_give_the_same(rng):
     x, z = Goldilocks(awkward(rng, 2, 8)), Goldilocks(awkward(rng))
 

@@ -144,6 +144,7 @@ def test_no_other_length_is_read(statement):
             assert not is_accepted(data[:k] + number + data[k + 1 :], statement), k
 
 
+@pytest.mark.exhaustive
 def test_an_element_has_one_form():
     """All values in this proof are 0, and p stands for the same residue."""
     statement = lambda row, *_: [row * row * row], Goldilocks(np.zeros((3, 32), int)), [], PLONKY3

@@ -78,6 +78,7 @@ def test_admissible_form_of_a_primitive():
     assert steenrod.to_admissible(steenrod.from_admissible(tallest)) == tallest
 
 
+@pytest.mark.exhaustive
 def test_admissible_round_trip(rng):
     words = steenrod.admissible_basis(50)
     assert len(set(words)) == steenrod.dimension(50) > 64

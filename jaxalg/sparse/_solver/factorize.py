@@ -141,7 +141,9 @@ def _factorize(
 ) -> Factor:
     """With `check`, values that are not symmetric make a factor that is not ok."""
     own, entries = shared.padded_matrix(analysis, entries)
-    with eager.for_rare_calls(own is not analysis):
+    # Complex products would fuse differently in the simpler program, and so change their bits.
+    is_rare = own is not analysis and not jnp.iscomplexobj(entries.values)
+    with eager.for_rare_calls(is_rare or eager.for_rare_calls.value):
         factor, doubts = _on_device(own, entries, definite, check)
     factor = settled(dataclasses.replace(factor, analysis=own, refine=refine), doubts)
     return shared.resized(factor, analysis)
