@@ -40,9 +40,11 @@ def program_of(name, threads):
     if name in SAMPLES:
         return SAMPLES[name].f, SAMPLES[name].draw(np.random.default_rng(0))
     programs = launches.ext_programs()
-    return lambda *all: [
-        f(threads, *args) for f, args in zip(programs, all, strict=True)
-    ], programs.values()
+
+    def all_steps(*arguments):
+        return [f(threads, *args) for f, args in zip(programs, arguments, strict=True)]
+
+    return all_steps, programs.values()
 
 
 def sizes(name):

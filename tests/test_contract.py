@@ -252,6 +252,14 @@ def test_a_program_that_was_traced_for_a_gpu_lowers_for_a_cpu(sample):
     assert "mosaic" not in traced.lower(lowering_platforms=("cpu",)).as_text()
 
 
+@pytest.mark.compiler
+@pytest.mark.parametrize("sample", cases(["rref"]), indirect=True)
+@pytest.mark.parametrize("test", [test_shard_map, test_automatic_mesh])
+def test_a_mesh_of_cpus_works_beside_a_gpu(test, sample):
+    with assumed_target(H100):
+        test(sample)
+
+
 @pytest.mark.gpu
 def test_a_gpu_runs_the_kernels_with_the_bits_of_a_cpu(sample):
     f, args, grid = nested_vmap(sample)

@@ -108,11 +108,8 @@ def babai(
     last = checked_last(prepared, last)
     array = checked_vectors("targets", targets, prepared.shape[1])
     box = checked_bounds(bounds, (*array.shape[:-1], last or prepared.shape[0]))
-    if (
-        last is None
-        and array.ndim == 2
-        and eager.is_small(array, *jax.tree.leaves((prepared, box)))
-    ):
+    is_small = eager.is_small(*jax.tree.leaves((prepared, array, box)))
+    if is_small and last is None and array.ndim == 2:
         return _in_two_programs(prepared, array, box)
     return _babai(prepared, array, box, last)
 

@@ -111,14 +111,9 @@ def _run(form: _InRegisters, *arrays: jax.Array) -> Any:
             sponge, is_full = form.changed(now.sponge, rate, mixed), (count == 0) | (end == rate)
             closed = form.changed(sponge, rate + 1, lambda word, k: hash.closed(word, k, end))
             sponge = lax.cond(is_full, lambda: form.permuted(constants, closed), lambda: sponge)
-            (reopened, place), taken, zero = (
-                hash.reopened(list(sponge)),
-                now.taken + count,
-                jnp.int32(0),
-            )
-            giving = _Exchange(
-                form.of(reopened), jnp.int32(place), jnp.int32(hash.digest), taken, now.given
-            )
+            reopened, place = hash.reopened(list(sponge))
+            reopened, taken, zero = form.of(reopened), now.taken + count, jnp.int32(0)
+            giving = _Exchange(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
             going_on = _Exchange(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
             # Only a hash that pads needs a block more to end a message.
             has_words = (count == 0) if hash.blocks(rate) > 1 else is_full
