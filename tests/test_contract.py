@@ -269,6 +269,6 @@ def test_a_gpu_runs_the_kernels_with_the_bits_of_a_cpu(sample):
         one = unoptimized(sample.f)
         expected = stack([stack([one(*jax.device_put(x, cpu)) for x in row]) for row in grid])
     if sample.rounds:
-        chex.assert_trees_all_close(jax.device_get(compiled(*args)), expected, atol=1e-6)
+        chex.assert_trees_all_close(jax.device_get(compiled(*args)), expected, rtol=1e-7, atol=1e-6)
     else:
         _assert_same_bits(compiled(*args), expected)
