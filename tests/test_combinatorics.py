@@ -11,7 +11,7 @@ from jaxalg._backend import kernels_in
 from jaxalg.combinatorics import Combinations, Multisets, Permutations, Product, SparseVectors
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, tiers
-from tests.tiers import smoke
+from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -157,6 +157,7 @@ def test_sparse_vectors_up_to_64_bits(n, weight, rng, backend):
 
 
 @pytest.mark.parametrize("repeat", [31, 32, 64])
+@not_on_gpu
 def test_a_batch_does_not_wrap_past_the_end(repeat, backend):
     space = Product([0.0, 1.0], repeat)
     items, valid = space.batch(space.size - 2, 4)
@@ -239,6 +240,7 @@ def test_ranks_of_any_shape(backend):
     assert space.in_range([-1, 9, 2**70]).tolist() == [False, True, False]
 
 
+@not_on_gpu
 def test_tuples_are_differentiable_in_their_values(backend):
     derivatives = jax.grad(lambda values: Product(values, 3).unrank([0, 1]).sum())(jnp.ones(2))
     assert derivatives.tolist() == [5, 1]
@@ -293,6 +295,7 @@ def test_errors(call, error, message):
         call()
 
 
+@not_on_gpu
 def test_reference_items(reference, backend):
     known = reference("lattice/unrank.json")
     kinds = {

@@ -23,6 +23,7 @@ from jaxalg.gf2._padded import resized, shared_side, squared
 STRIP, SHALLOW_STRIP = 64, 256
 SHALLOW = 8  # words in a row of a
 FEW_ROWS = 64  # of a, which do not repay the cost of large tables
+DEEPEST = 2**20 // WORD  # words of a that are summed in float32, which counts exactly that far
 
 
 def matmul(a: Matrix, b: Matrix, *, mesh: Mesh | None = None) -> Matrix:
@@ -174,7 +175,7 @@ def _add_product(c: jax.Array, a: jax.Array, b: jax.Array, corner: jax.Array) ->
         pad_to(b, WORD * a.shape[1], b.shape[1]),
         corner[1],
         cpu=functools.partial(_by_strips, _four_russians, cached),
-        default=functools.partial(_by_strips, _through_int8, affordable),
+        default=functools.partial(_by_strips, _through_floats, affordable),
     )
 
 
@@ -207,10 +208,17 @@ def strip_of(words: int, width: int, index: jax.Array) -> tuple[jax.Array, jax.A
     return start, start + jnp.arange(width, dtype=jnp.int32)[None] >= index * width
 
 
-def _through_int8(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
-    """For accelerators without one-bit tensor cores."""
-    left, right = (unpack_bits(x, WORD * x.shape[1]).astype(jnp.int8) for x in (a, b))
-    return c ^ pack_bits(jnp.matmul(left, right, preferred_element_type=jnp.int32) & 1)
+def _through_floats(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:
+    """For accelerators without one-bit tensor cores.
+
+    It avoids int8, whose product XLA gets wrong on an H200 under --xla_gpu_autotune_level=0.
+    """
+    for start in range(0, a.shape[1], DEEPEST):
+        parts = a[:, start : start + DEEPEST], b[WORD * start : WORD * (start + DEEPEST)]
+        left, right = (unpack_bits(x, WORD * x.shape[1]).astype(jnp.bfloat16) for x in parts)
+        counts = jnp.matmul(left, right, preferred_element_type=jnp.float32)
+        c ^= pack_bits(counts.astype(jnp.int32) & 1)
+    return c
 
 
 def _four_russians(c: jax.Array, a: jax.Array, b: jax.Array) -> jax.Array:

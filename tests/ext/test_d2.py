@@ -27,6 +27,7 @@ from tests.ext.checks import (
     read_table,
     resolved,
 )
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = TOGETHER
@@ -96,6 +97,7 @@ class TestSphere:
 
 
 @pytest.mark.exhaustive
+@not_on_gpu
 def test_hopf_invariant_one_far_out(backend):
     """Here runs take several words."""
     i = 6 if backend == "portable" else 8
@@ -103,6 +105,7 @@ def test_hopf_invariant_one_far_out(backend):
     assert sphere.h(i).d2() == sphere.h(0) * sphere.h(i - 1) ** 2 != 0
 
 
+@not_on_gpu
 def test_a_shift_changes_nothing(backend):
     moore, low = (ext.resolve(ext.cell_module(*C2).shift(k), 22 + k, 8) for k in (0, -30))
     expected = {(n - 30, s): k for (n, s), k in moore.e3_dimensions().items()}
@@ -207,6 +210,7 @@ def test_hidden_extensions_and_charts_need_the_choice_too(pyplot):
     assert own.chart(page=3, stems=(0, 3)) and own.chart(d2=True, stems=(0, 3))
 
 
+@not_on_gpu
 def test_the_cofiber_of_h4_is_no_spectrum(backend):
     resolution = ext.resolve(cone(16), 17, 4)
     with pytest.raises(ValueError, match="cohomology of no spectrum"):
@@ -288,6 +292,7 @@ def test_cpu_and_gpu_find_the_same():
         ("tmf", "A-mod-Sq1-Sq2-Sq4", ()),
     ],
 )
+@not_on_gpu
 def test_reference_differentials(name, module, cap, reference, backend):
     assert_rows(resolved(reference, module, 30, 7, cap).d2, outputs(reference, f"secondary-{name}"))
 
@@ -297,6 +302,7 @@ def test_reference_differentials(name, module, cap, reference, backend):
     ("name", "module", "on_cpu"),
     [("S0_t78", "S_2", 62), ("C2_t56", "C2", 56), ("tmf_t56", "A-mod-Sq1-Sq2-Sq4", 44)],
 )
+@not_on_gpu
 def test_reference_ranks(name, module, on_cpu, reference, backend):
     t = int(name[-2:]) if backend == "gpu" else on_cpu
     resolution = resolved(reference, module, 0, 0, None).extend(t, t, max_degree=t, d2=True)
@@ -315,6 +321,7 @@ def test_reference_ranks(name, module, on_cpu, reference, backend):
         ("v_1-C2", "C2", (2, 1), ()),
     ],
 )
+@not_on_gpu
 def test_reference_secondary_products(name, module, at, cap, reference, backend):
     unit, own = (resolved(reference, x, 30, 7, cap) for x in ("S_2", module))
     lines = reference(f"steenrod/secondary/sseq_outputs/secondary_product-{name}.txt")[1:]

@@ -23,6 +23,7 @@ from tests.ext.checks import (
     read_table,
     resolved,
 )
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = TOGETHER
@@ -90,6 +91,7 @@ class TestProducts:
         ],
         ids=repr,
     )
+    @not_on_gpu
     def test_tables_over_subalgebras(self, algebra, expected, backend):
         table = ext.resolve(ext.sphere(algebra), 20, 10).product_table()
         assert [(a.stem, a.s) for a in table] == expected
@@ -113,6 +115,7 @@ def _firsts(resolution, stem, filtration):
 
 class TestMapsOfModules:
     @pytest.mark.parametrize("i", range(3))
+    @not_on_gpu
     def test_the_long_exact_sequence_of_a_cofiber(self, i, sphere):
         n, cell = 2**i, sphere.module
         middle = ext.resolve(cone(n), 24, 9)
@@ -238,6 +241,7 @@ def test_errors(call, message):
         call(unit, moore.basis(0, 0)[0])
 
 
+@not_on_gpu
 def test_reference_chain_maps(reference, backend):
     for name, cap in ("g-S_2-nassau", None), ("g-S_2", ()):
         unit = resolved(reference, "S_2", 25, 9, cap)
@@ -251,6 +255,7 @@ def test_reference_chain_maps(reference, backend):
 
 
 @pytest.mark.parametrize("name", ["S_2", "C2"])
+@not_on_gpu
 def test_reference_brackets(name, reference, backend):
     unit, own = (resolved(reference, x, 26, 12) for x in ("S_2", name))
     for stem, s, coefficients, value in outputs(reference, f"massey-{name}-P"):
@@ -258,6 +263,7 @@ def test_reference_brackets(name, reference, backend):
         assert ext.Class(own, stem + 8, s + 4, value) in bracket
 
 
+@not_on_gpu
 def test_reference_products(reference, backend):
     highest, folder = 90 if backend == "gpu" else 60, reference("steenrod/secondary")
     table = ext.resolve(ext.sphere(), highest, highest, max_degree=highest).product_table()

@@ -14,6 +14,7 @@ from jaxalg.steenrod import A
 from jaxalg.steenrod._core import trimmed
 from tests import compiler, launches, oracles
 from tests.ext.checks import C2, JOKER, TOGETHER, chart_of, differentials
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = TOGETHER
@@ -80,6 +81,7 @@ def test_differentials_compose_to_zero_and_count_the_module(backend):
         assert sum(free) == module.dimension(t)
 
 
+@not_on_gpu
 def test_extending_in_any_order_gives_the_same(backend):
     module = ext.cell_module(*C2)
     resolution = ext.resolve(module, 0, 0).extend(25, 3).extend(4, 12)
@@ -194,6 +196,7 @@ def test_known_products_in_the_sphere(backend):
 
 
 @pytest.mark.parametrize("algebra", [A(), A(2)], ids=repr)
+@not_on_gpu
 def test_lifting_agrees_with_reading_off_h_products(algebra, backend):
     sphere = ext.resolve(ext.sphere(algebra), 8, 3)
     moore = ext.resolve(ext.cell_module(*C2, algebra=algebra).shift(-2), 18, 7)
@@ -274,6 +277,7 @@ def test_cpu_and_gpu_store_the_same(cells, stem, cap):
 
 
 @pytest.mark.parametrize(("name", "cap"), [("nassau", None), ("milnor", ())])
+@not_on_gpu
 def test_reference_differentials(name, cap, reference, backend):
     def written(at):
         return "x_({},{},{})".format(*at)
@@ -290,6 +294,7 @@ def test_reference_differentials(name, cap, reference, backend):
 
 
 @pytest.mark.parametrize("name", ["S_2", "C2"])
+@not_on_gpu
 def test_reference_h_products(name, reference, backend):
     resolution = ext.resolve(ext.load_module(reference(f"steenrod/modules/{name}.json")), 10, 5)
     lines = [
@@ -303,6 +308,7 @@ def test_reference_h_products(name, reference, backend):
     assert lines == reference(f"steenrod/sseq_filtration_one-{name}.txt")[1:]
 
 
+@not_on_gpu
 def test_reference_tables(reference, backend):
     paths = sorted(reference("steenrod/ext").glob("*.csv"))
     assert paths

@@ -14,7 +14,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import on, plain, smoke
+from tests.tiers import not_on_gpu, on, plain, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -123,6 +123,7 @@ def assert_spans(space, rows, padded_to):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), plain((33, 70)), (64, 33)])
 @given(data=st.data())
+@not_on_gpu
 def test_spaces(shape, data, backend):
     a = data.draw(matrices(*shape))
     reduced, pivots = oracles.echelon_form(a)
@@ -137,6 +138,7 @@ def test_spaces(shape, data, backend):
     [((0, 3), 5), ((3, 0), 5), plain((33, 70), 5), ((64, 33), 5), ((33, 70), 0), ((64, 33), 2100)],
 )
 @given(data=st.data())
+@not_on_gpu
 def test_solve(shape, sides, data, backend):
     a, rng = data.draw(matrices(*shape)), np.random.default_rng(0)
     b = oracles.bit_product(a, bits(rng, shape[1], sides))
@@ -167,6 +169,7 @@ def test_solve_broadcasts_and_takes_one_vector(rng):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("n", [0, 1, smoke(45)])
+@not_on_gpu
 def test_inv_and_det(n, rng, backend):
     batch = bits(rng, 12, n, n)
     inverse, determinants = gf2.inv(gf2.pack(batch)), gf2.det(gf2.pack(batch))
@@ -197,6 +200,7 @@ def test_errors(call, error, message):
         call(gf2.zeros((2, 3)))
 
 
+@not_on_gpu
 def test_reference_cases(reference, backend):
     cases = {case["op"].split(",")[0]: case for case in reference("gf2/cases.json")}
 

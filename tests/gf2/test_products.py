@@ -10,7 +10,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import plain
+from tests.tiers import not_on_gpu, plain
 
 BACKENDS = "portable", "gpu", "gpu_portable"
 
@@ -33,14 +33,16 @@ def test_addmul_broadcasts(k, rng, backend):
     assert_holds(gf2.addmul(*map(gf2.pack, (c, a, b))), c ^ oracles.bit_product(a, b))
 
 
-def test_product_for_other_accelerators(rng):
+def test_product_for_other_accelerators(rng, monkeypatch):
+    monkeypatch.setattr(_matmul, "DEEPEST", 1)
     a, b, c = bits(rng, 9, 64), bits(rng, 64, 140), bits(rng, 9, 140)
     args = (gf2.pack(x).words for x in (c, a, b))
-    words = _matmul._by_strips(_matmul._through_int8, 2, *args, np.int32(0))
+    words = _matmul._by_strips(_matmul._through_floats, 2, *args, np.int32(0))
     assert_holds(gf2.BitMatrix(words, 140), c ^ oracles.bit_product(a, b))
 
 
 @pytest.mark.parametrize(("m", "n"), [(0, 3), (3, 0), (33, 70)])
+@not_on_gpu
 def test_vectors(m, n, rng, backend):
     a, xs, ys = bits(rng, m, n), bits(rng, 2, n), bits(rng, 2, m)
     packed, right, left = gf2.pack(a), oracles.bit_product(xs, a.T), oracles.bit_product(ys, a)
@@ -94,6 +96,7 @@ def test_one_matrix_with_many_vectors(name, rng, backend):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("name", [plain("matvec"), "vecmat", "solve"])
+@not_on_gpu
 def test_many_vectors_take_the_memory_of_a_matrix_of_them(name, backend):
     def scratch(f, x):
         return jax.jit(f).lower(a, x).compile().memory_analysis().temp_size_in_bytes

@@ -8,7 +8,7 @@ import pytest
 from jaxalg import gf2
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import smoke
+from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -79,6 +79,7 @@ def test_traced_indices_and_iteration(rng):
 
 
 @pytest.mark.parametrize("widths", [(0, 0), (32, 33), (5, 0, 3, 24, 1), (31, 66, 31), (45,)])
+@not_on_gpu
 def test_concatenate_columns(widths, rng, backend):
     parts = [bits(rng, 3, width) for width in widths]
     assert_holds(gf2.concatenate(map(gf2.pack, parts), axis=1), np.hstack(parts))

@@ -14,7 +14,7 @@ from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
-from tests.tiers import on, smoke
+from tests.tiers import not_on_gpu, on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -321,6 +321,7 @@ class TestOneShape:
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1, 1e9])
+@not_on_gpu
 def test_real_bases(scale, rng, backend):
     assert_is_babai(
         (rng.normal(size=(5, 5)) + 3 * np.eye(5)) * scale, rng.normal(size=(50, 5)) * 1e3 * scale

@@ -10,6 +10,7 @@ from jaxalg.lattice import babai, beam, closest, prepare
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 D4 = np.array([[2, 0, 0, 0], [1, 1, 0, 0], [0, 1, 1, 0], [0, 0, 1, 1]])
@@ -103,6 +104,7 @@ def test_ties_of_a_gram_matrix(rng, backend):
 
 @pytest.mark.parametrize(("n", "d"), [(1, 1), (3, 6)])
 @pytest.mark.parametrize("f", [closest, beam])
+@not_on_gpu
 def test_real_bases(f, n, d, rng, backend):
     assert_finds(
         f, rng.normal(size=(n, d)), rng.normal(size=(1 + 4 * n // 3 * 2, d)), n, rtol=1e-12

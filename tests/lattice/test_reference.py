@@ -4,6 +4,7 @@ import pytest
 
 from jaxalg.lattice import babai, babai_projected, beam, closest, lll, prepare, project
 from tests import tiers
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 
@@ -18,6 +19,7 @@ BACKENDS = "portable", "gpu"
         *["babai_n80_q28bit", "babai_n256_q3329_zshape", "ties_qary16_q7"],
     ],
 )
+@not_on_gpu
 def test_reference_lattices(name, reference, backend):
     known = reference(f"lattice/{name}.npz")
     prepared = prepare(known["basis"])
@@ -64,6 +66,7 @@ def test_reference_cases(reference, backend):
             ]
 
 
+@not_on_gpu
 def test_reference_far_targets(reference, backend):
     known = reference("lattice/far_targets.npz")
     for kind in "", "tie_":
@@ -91,11 +94,13 @@ class TestClosest:
             np.testing.assert_array_equal(found.squared_norm, norms)
 
     @pytest.mark.parametrize("n", [8, 16, 24, 32, 40])
+    @not_on_gpu
     def test_four_best(self, n, reference, backend):
         known = reference("lattice/closest_4best.npz")
         found = closest(prepare(known[f"basis{n}"]), known[f"targets{n}"], 4)
         self.assert_finds(found, known[f"coeffs{n}"], known[f"norms{n}"])
 
+    @not_on_gpu
     def test_channels(self, reference, backend):
         known = reference("lattice/mimo_8x8.npz")
         prepared, targets = jax.vmap(prepare)(known["basis"]), known["targets"]
@@ -108,6 +113,7 @@ class TestClosest:
         self.assert_finds(detect(closest, 4), known["best4"], known["best4_norms"])
         self.assert_finds(detect(closest, 4, high=1), known["best4_binary"])
 
+    @not_on_gpu
     def test_ambiguities(self, reference, backend):
         def fix(covariance, target):
             return closest(

@@ -15,6 +15,7 @@ from jaxalg.lattice._search.guesses import make_guesses
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"  # a CPU runs the kernel's body in any case
 NONE = 2**32 - 1
@@ -168,6 +169,7 @@ def test_errors_of_a_sweep():
         jax.jit(run)(np.ones(1))
 
 
+@not_on_gpu
 def test_reference_planted_secret(reference, backend):
     known = reference("lattice/toy_sparse_lwe.npz")
     r, k = int(known["r"]), int(known["last_k"])

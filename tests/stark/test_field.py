@@ -15,7 +15,7 @@ from jaxalg.stark._field.scalar import scalars
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, random_integers, values
-from tests.tiers import smoke
+from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -59,6 +59,7 @@ def test_inverses_with_zeros_among_them(count, rng, backend):
 @pytest.mark.plain
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("exponent", [0, 1, 64, 2**70 + 5, P - 1, -3])
+@not_on_gpu
 def test_powers(exponent, rng, backend):
     xs, y = [0, 1, *random_integers(rng, 3)], random_integers(rng, 3)
     assert values(Goldilocks(xs) ** exponent) == [

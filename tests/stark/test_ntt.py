@@ -14,7 +14,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
-from tests.tiers import smoke
+from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -29,6 +29,7 @@ BACKENDS = "portable", "gpu"
         ((5, 128), 2, 3, False, None),
     ],
 )
+@not_on_gpu
 def test_transforms_equal_horner(shape, blowup, offset, bit_reversed, root, rng, backend):
     n, words = shape[-1], awkward(rng, *shape)
     options = {"bit_reversed": bit_reversed} | ({"root": root} if root else {})

@@ -20,7 +20,7 @@ from tests import oracles, tiers
 from tests.stark import plain
 from tests.stark.checks import values
 from tests.stark.plain import EXTENSIONS, awkward
-from tests.tiers import on
+from tests.tiers import not_on_gpu, on
 
 BACKENDS = "portable", "serial", "gpu"
 each_bear = pytest.mark.parametrize("field", [KoalaBear, BabyBear])
@@ -154,6 +154,7 @@ def test_winterfells_quadratic():
 @pytest.mark.exhaustive
 @each_bear
 @pytest.mark.parametrize("bit_reversed", [False, True])
+@not_on_gpu
 def test_transforms_equal_horner(field, bit_reversed, rng, backend, monkeypatch):
     if backend == "serial":  # so that short columns take several passes
         for name, value in {

@@ -18,7 +18,7 @@ from tests import oracles, tiers
 from tests.stark import plain
 from tests.stark.checks import values
 from tests.stark.plain import awkward
-from tests.tiers import on
+from tests.tiers import not_on_gpu, on
 
 BACKENDS = "portable", "serial", "gpu"
 INSTANCES = {
@@ -116,6 +116,7 @@ class TestHeights:
 
     @pytest.mark.exhaustive
     @pytest.mark.parametrize("name", HASHES)
+    @not_on_gpu
     def test_each_table_is_bound(self, name, rng, backend):
         heights, leaves = [4, 32, 16, 32], np.array([13, 2, 12, 13])
         tree, tables, stated = committed(

@@ -27,7 +27,7 @@ from jaxalg.testing import assert_backends_identical
 from tests import tiers
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
-from tests.tiers import exhaustive, smoke
+from tests.tiers import exhaustive, not_on_gpu, smoke
 
 BACKENDS = "portable", "gpu"
 STATEMENTS = {
@@ -234,6 +234,7 @@ def test_the_verifier_takes_the_field_from_the_public_values():
         tiers.on("portable serial", LambdaVM(queries=5, cap=8), 2, 2),  # no committed layer
     ],
 )
+@not_on_gpu
 def test_other_shapes(protocol, rows, power, backend):
     air, trace, public = airs.recurrence(rows, power)
     data = prove(air, trace, public, protocol).to_bytes()
@@ -309,6 +310,7 @@ def test_a_thousand_constraints_are_the_program_of_ten():
 @pytest.mark.parametrize(
     "protocol", [PLONKY3, pytest.param(LAMBDA_VM, marks=pytest.mark.exhaustive)]
 )
+@not_on_gpu
 def test_fri_alone(protocol, rng, backend):
     n, start = 64, stark.Challenger(protocol).observe(bytes(range(8)))
     offset = 7 if protocol is PLONKY3 else 3

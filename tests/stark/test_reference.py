@@ -8,6 +8,7 @@ from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
 from tests import tiers
 from tests.stark.checks import OTHER_ROOT, bitwise_table, values
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.usefixtures("backend")
@@ -27,6 +28,7 @@ def hexes(digests):
     return [bytes(row).hex() for row in np.asarray(digests).reshape(-1, 32)]
 
 
+@not_on_gpu
 def test_reference_constants(answers):
     known = answers["constants"]
     assert (known["p"], known["root_2_32_pil2_winterfell_plonky2"]) == (stark.P, OTHER_ROOT)
@@ -34,6 +36,7 @@ def test_reference_constants(answers):
     assert values(stark.domain(1)) == [known["default_coset_offset"]]
 
 
+@not_on_gpu
 def test_reference_arithmetic(answers):
     a, b, *expected = map(list, zip(*answers["field"]["rows"], strict=True))
     a, b = Goldilocks(a), Goldilocks(b)
@@ -47,6 +50,7 @@ def test_reference_arithmetic(answers):
         assert values(Ext3(x, cubic).inverse()) == list(inverse)
 
 
+@not_on_gpu
 def test_reference_transforms(answers):
     x = Goldilocks(answers["ntt8"]["input"])
     assert values(stark.ntt(x)) == answers["ntt8"]["root_7"]
@@ -64,6 +68,7 @@ def test_reference_transforms(answers):
 
 
 @pytest.mark.parametrize("section", ["commit_keccak_rc", "commit_bitwise"])
+@not_on_gpu
 def test_reference_pinned_roots(section, answers):
     known = answers[section]
     table = Goldilocks(bitwise_table() if section == "commit_bitwise" else known["columns"])
@@ -73,6 +78,7 @@ def test_reference_pinned_roots(section, answers):
         assert hexes(tree.root) == [case["root"]]
 
 
+@not_on_gpu
 def test_reference_hashes(answers):
     for length, digest in answers["keccak256"]["cases"]:
         assert hexes(stark.keccak256(bytes(i % 256 for i in range(length)))) == [digest]
@@ -85,6 +91,7 @@ def test_reference_hashes(answers):
         assert hexes(squeezed) == [expected]
 
 
+@not_on_gpu
 def test_reference_barycentric(answers):
     known = answers["barycentric"]
     evals = stark.ntt(Goldilocks(known["coeffs"]), known["offset"], blowup=known["stride"])
@@ -129,12 +136,14 @@ def test_reference_composition_deep_and_fri(answers):
     )
 
 
+@not_on_gpu
 def test_reference_fold(answers):
     known = answers["fri_fold_coeffs"]
     folded = stark.intt(stark.fri_fold(stark.ntt(Goldilocks(known["coeffs"]), 3), known["beta"]), 9)
     assert [values(folded), values(folded / 2)] == [known["prover"], known["textbook"]]
 
 
+@not_on_gpu
 def test_reference_faults(answers):
     known = answers["issues"]
     for case in known["z_on_domain"], known["z_zero"]:

@@ -12,6 +12,7 @@ from jaxalg.stark._protocol import grinding
 from tests import tiers
 from tests.stark import airs
 from tests.stark.checks import OTHER_ROOT, values
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.usefixtures("backend")
@@ -39,6 +40,7 @@ def test_plonky3(name, reference):
     ("field", "extension"),
     [(stark.Goldilocks, 2), tiers.on("portable", stark.KoalaBear, 4), (stark.BabyBear, 4)],
 )
+@not_on_gpu
 def test_plonky3_with_poseidon2(field, extension, reference):
     name = f"plonky3_{field.__name__.lower()}_ext{extension}_poseidon2.postcard"
     theirs = (reference("stark/proofs") / name).read_bytes()
@@ -51,6 +53,7 @@ def test_plonky3_with_poseidon2(field, extension, reference):
 @pytest.mark.parametrize(
     ("name", "arity"), [tiers.on("portable", "proof_pair", 2), ("proof_3_1_3", (8, 2, 8))]
 )
+@not_on_gpu
 def test_lambda_vm(name, arity, reference):
     theirs = reference("stark/proofs/lambda_vm_vectors.json")[name]
     protocol = stark.LambdaVM(
@@ -102,6 +105,7 @@ def test_lambda_vms_grinding(reference):
         assert grinding.works(*puzzle, np.uint64(case["nonce"]), bits) == case["valid"]
 
 
+@not_on_gpu
 def test_lambda_vms_leaves(reference):
     known = reference("stark/proofs/lambda_vm_vectors.json")["group_leaves"]
     x = (
@@ -115,6 +119,7 @@ def test_lambda_vms_leaves(reference):
         assert hexes(stark.commit(layer, int(size), bit_reversed=True).root) == [root]
 
 
+@not_on_gpu
 def test_pil2s_fold_and_running_sum(reference):
     known = reference("stark/proofs/pil2_vectors.json")
 

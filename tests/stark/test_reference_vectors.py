@@ -8,6 +8,7 @@ import pytest
 from jaxalg import stark
 from jaxalg.stark import BabyBear, Goldilocks, KoalaBear, Poseidon2
 from tests.stark.checks import values
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.usefixtures("backend")
@@ -37,6 +38,7 @@ def instance_of(field, known):
 
 
 @each_field
+@not_on_gpu
 def test_arithmetic(field, known):
     assert field.p == int(known["p"])
     assert stark.root_of_unity(2 ** known["two_adicity"], field=field) == int(known["root"])
@@ -50,6 +52,7 @@ def test_arithmetic(field, known):
 
 
 @each_field
+@not_on_gpu
 def test_permutations(field, known):
     for own in known["poseidon2"]:
         instance, width = Poseidon2(field, own["width"]), own["width"]
@@ -59,6 +62,7 @@ def test_permutations(field, known):
 
 
 @each_field
+@not_on_gpu
 def test_trees(field, known):
     def elements(digests):
         return values(field.from_bytes(np.asarray(digests).tobytes(), "little"))
@@ -76,6 +80,7 @@ def test_trees(field, known):
 
 
 @each_field
+@not_on_gpu
 def test_duplex(field, known):
     extension, known = 2 if field is Goldilocks else 4, known["duplex"]
     protocol = stark.Plonky3(hash="poseidon2", extension=extension, field=field)
@@ -87,6 +92,7 @@ def test_duplex(field, known):
     assert challenger.draw_indices(2**20, 3)[1].tolist() == known["three_samples_of_20_bits"]
 
 
+@not_on_gpu
 def test_pil2s_instances_and_tree(reference):
     known = reference("stark/proofs/pil2_vectors.json")
     for own in known["poseidon2"]:

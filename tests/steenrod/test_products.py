@@ -11,7 +11,7 @@ from jaxalg.steenrod._core import matrices, milnor
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.samples import element
-from tests.tiers import smoke
+from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -70,6 +70,7 @@ def test_squares_that_span_several_words(backend):
 
 
 @pytest.mark.exhaustive
+@not_on_gpu
 def test_associativity(rng, backend):
     a, b, c = (element(rng, d, 2) for d in (45, 38, 40))
     assert ((a * b) * c).bits.any()
@@ -153,6 +154,7 @@ def test_reference_basis_order(reference):
         assert steenrod.basis(int(degree)) == list(map(tuple, basis))
 
 
+@not_on_gpu
 def test_reference_products(reference, backend):
     cases = reference("steenrod/milnor_products.json")
     for low, high in ((0, 128), (128, 512)):

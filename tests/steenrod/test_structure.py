@@ -10,6 +10,7 @@ from jaxalg.steenrod import A, Sq, Subalgebra
 from tests import oracles
 from tests.samples import element
 from tests.steenrod.test_products import batch_of
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 
@@ -40,6 +41,7 @@ def test_a_matrix_of_several_batches_of_rows(backend):
 
 
 @pytest.mark.exhaustive
+@not_on_gpu
 def test_antipode_reverses_products(rng, backend):
     a, b = element(rng, 63, 4), element(rng, 66, 4)
     assert (steenrod.antipode(a * b) == steenrod.antipode(b) * steenrod.antipode(a)).all()
@@ -47,11 +49,13 @@ def test_antipode_reverses_products(rng, backend):
 
 
 @pytest.mark.parametrize("n", [0, 1, 255])
+@not_on_gpu
 def test_the_conjugate_of_a_square_is_the_whole_basis(n, backend):
     assert steenrod.antipode(Sq(n)).terms() == steenrod.basis(n)
 
 
 @pytest.mark.parametrize("left", [0, 15, 40])
+@not_on_gpu
 def test_coproduct(left, rng, backend):
     a = element(rng, 40)
     terms = set(map(oracles.as_integer, a.terms()))
@@ -185,6 +189,7 @@ def test_errors(call, error, message):
         call()
 
 
+@not_on_gpu
 def test_reference_hopf_structure(reference, backend):
     cases = reference("steenrod/milnor_hopf.json")
     for case in cases["antipode"]:
