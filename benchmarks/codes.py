@@ -1,6 +1,6 @@
 """Bounds on the distance of the [[682, 20, 22]] code, and decoding of the gross code's circuit.
 
-As a command, it counts the logical errors of `decode` and of `ldpc` on the same shots.
+As a command, it counts the logical errors of `decode`, and of PyMatching on a surface code.
 """
 
 import argparse
@@ -8,7 +8,7 @@ import functools
 import importlib.util
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -17,7 +17,9 @@ import scipy.sparse
 from benchmarks.data import DATA
 from benchmarks.timer import INT32_OPS_PER_SECOND, Case
 from jaxalg import codes, gf2
-from jaxalg.codes._propagation import propagate
+from jaxalg.codes._matrices import on_host
+from jaxalg.codes._ordering import orders_of
+from jaxalg.codes._relay import relay
 from tests.codes import examples
 
 PEER_SECONDS = 5  # after which `ldpc` gets no more shots
@@ -34,15 +36,53 @@ def _long_code() -> tuple[str, Any, Any]:
     return "a stand-in of 682", *examples.bicycle(*(gf2.circulant(341, x) for x in exponents))
 
 
-def _model() -> tuple[str, np.ndarray, np.ndarray, np.ndarray]:
-    """Its name, checks, priors and logicals."""
+class Model(NamedTuple):
+    name: str
+    h: Any  # SciPy's
+    priors: np.ndarray
+    logicals: gf2.BitMatrix
+
+    @classmethod
+    def of(cls, name: str, model: codes.ErrorModel) -> "Model":
+        return cls(name, on_host("h", model.h), np.asarray(model.priors), model.observables)
+
+    def sampled(self, shots: int) -> tuple[np.ndarray, np.ndarray]:
+        """Syndromes, and the logical flips of their errors."""
+        rng = np.random.default_rng(0)
+        hit = [rng.choice(shots, k, replace=False) for k in rng.binomial(shots, self.priors)]
+        starts = np.cumsum([0, *map(len, hit)])
+        ones = np.ones(starts[-1], np.uint8), np.concatenate(hit), starts
+        errors = scipy.sparse.csc_array(ones, (shots, len(hit))).tocsr()
+        syndromes, flips = (errors @ x.T for x in (self.h, on_host("logicals", self.logicals)))
+        return syndromes.toarray() & 1, flips.toarray() & 1
+
+    def predictor(self, **options: Any) -> Callable[[Any], tuple[jax.Array, jax.Array]]:
+        """From syndromes to the logical flips, and the iterations."""
+        decoder = codes.decoder(self.h, self.priors)
+
+        def predict(syndromes: Any) -> tuple[jax.Array, jax.Array]:
+            decoded = codes.decode(decoder, syndromes, **options)
+            return gf2.matvec(self.logicals, decoded.error), decoded.iterations
+
+        return jax.jit(predict)
+
+
+def _z_detectors() -> Model:
     if (path := DATA / "codes/osd_dem_144_12_12.npz").exists():
-        return "the gross code's model", *examples.error_model(np.load(path))
-    rng = np.random.default_rng(0)
-    near = np.sort(rng.integers(0, 936 - 144, 8784))[:, None] + rng.integers(0, 144, (8784, 6))
-    lists = np.where(np.arange(6) < rng.integers(2, 6, (8784, 1)), near, -1)
-    h, logicals = examples.from_lists(lists, 936).T, rng.integers(0, 2, (12, 8784))
-    return "a stand-in of 936 x 8784", h, np.full(8784, 0.004), logicals
+        name, (h, priors, logicals) = "Z detectors", examples.error_model(np.load(path))
+    else:
+        rng, name, priors = np.random.default_rng(0), "a stand-in", np.full(8784, 0.002)
+        near = np.sort(rng.integers(0, 792, 8784))[:, None] + rng.integers(0, 144, (8784, 6))
+        lists = np.where(np.arange(6) < rng.integers(3, 7, (8784, 1)), near, -1)
+        h, logicals = examples.from_lists(lists, 936).T, rng.integers(0, 2, (12, 8784))
+    return Model(name, scipy.sparse.csc_array(h), priors, gf2.pack(logicals))
+
+
+ALL_DETECTORS = DATA / "codes/relay/gross_xyz_p003.npz"
+
+
+def _all_detectors() -> Model:
+    return Model.of("all detectors", examples.circuit_model(np.load(ALL_DETECTORS)))
 
 
 def _distance(trials: int) -> Case:
@@ -67,8 +107,8 @@ def _distance(trials: int) -> Case:
     )
 
 
-def _peer(h: np.ndarray, priors: np.ndarray, sweep: int | None) -> Any:
-    """With our settings. Without a sweep it only propagates."""
+def _peer(h: Any, priors: np.ndarray, sweep: int | None) -> Any:
+    """With its usual settings. Without a sweep it only propagates."""
     import ldpc
 
     options = {"error_channel": list(priors), "max_iter": 30, "schedule": "parallel"}
@@ -79,7 +119,7 @@ def _peer(h: np.ndarray, priors: np.ndarray, sweep: int | None) -> Any:
     return ldpc.BpOsdDecoder(scipy.sparse.csr_matrix(h), **options)
 
 
-def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: bool) -> Any:
+def _ldpc(h: Any, priors: np.ndarray, syndromes: Any, sweep: int, whole: bool) -> Any:
     """Its time for all these shots, from as many as it does in a few seconds.
 
     Its OSD cannot be called alone, so for that the time of its propagation is subtracted.
@@ -102,60 +142,98 @@ def _ldpc(h: np.ndarray, priors: np.ndarray, syndromes: Any, sweep: int, whole: 
     return {"`ldpc`, with one core": len(syndromes) * (both.mean() - first)}
 
 
-def _decoding(shots: int, swept: int) -> Iterator[Case]:
-    name, h, priors, _ = _model()
-    decoder, packed = codes.decoder(h, priors), gf2.pack(h)
-    syndromes = examples.sampled(h, priors, shots, np.random.default_rng(0))[1]
-    _, converged, orders = jax.jit(propagate, static_argnums=2)(decoder._graph, syndromes, 30)
-    hard = np.flatnonzero(np.asarray(converged) == 0)
-
-    def case(title: str, f: Callable[..., Any], args: Any, floor: float, sweep: int) -> Case:
-        return Case(
-            f"{title}, {len(args[0])} shots of {name}",
-            f,
-            args,
-            lambda found: found.ok.all() and (gf2.matvec(packed, found.error) == args[0]).all(),
-            len(args[0]),
+def _decoding(
+    model: Model, shots: int, *efforts: dict[str, int], with_peer: bool = True
+) -> Iterator[Case]:
+    """The floor counts a word of shared memory for each edge, each way, in each iteration."""
+    syndromes, flips = model.sampled(shots)
+    for effort in efforts:
+        predict = model.predictor(**effort)
+        iterations = int(np.asarray(predict(syndromes)[1]).sum())
+        options = "".join(f" with `{name}={x}`" for name, x in effort.items())
+        yield Case(
+            f"`decode`{options}, {model.name}, {shots} shots in {iterations} iterations",
+            predict,
+            (syndromes,),
+            lambda found: (found[0] != flips).any(axis=1).mean() < 0.05,
+            shots,
             "shots",
-            len(args[0]) * floor / SHARED_WORDS_PER_SECOND,
-            peers=lambda *_: _ldpc(h, priors, args[0], sweep, len(args) == 1),
+            2 * model.h.nnz * iterations / SHARED_WORDS_PER_SECOND,
+            peers=lambda x: _ldpc(model.h, model.priors, x, 0, True) if with_peer else {},
         )
 
-    # The floors count words of shared memory: five for each edge and iteration; the transform once;
-    # and a reduced column for each step and for each candidate.
-    edges, words = int(h.sum()), -(-len(h) // 32)
-    yield case("`decode`", functools.partial(codes.decode, decoder), (syndromes,), 150 * edges, 0)
-    osd = functools.partial(codes.osd, h, costs=-np.log(priors))
-    yield case("`osd`", osd, (syndromes[hard], orders[hard]), len(h) * words, 0)
-    args = syndromes[hard[:swept]], orders[hard[:swept]]
-    yield case(
-        "`osd` with `sweep=10`", functools.partial(osd, sweep=10), args, 2 * edges * words, 10
+
+def _ordered_statistics(model: Model, shots: int, swept: int) -> Iterator[Case]:
+    """The floors count the transform once, and a reduced column for each step and candidate."""
+    decoder, packed = codes.decoder(model.h, model.priors), gf2.pack(model.h)
+    syndromes, effort = model.sampled(shots)[0], np.array([10, 0, 1], np.int32)
+    keys, converged, _ = jax.jit(relay)(decoder._graph, syndromes, decoder._ratios[None], effort)
+    hard, orders = (
+        np.flatnonzero(np.asarray(converged) == 0),
+        jax.jit(orders_of)(keys, converged)[0],
     )
+
+    def case(title: str, own: np.ndarray, floor: float, sweep: int) -> Case:
+        return Case(
+            f"{title}, {model.name}, {len(own)} shots",
+            functools.partial(codes.osd, model.h, costs=-np.log(model.priors), sweep=sweep),
+            (syndromes[own], orders[own]),
+            lambda found: (gf2.matvec(packed, found.error) == syndromes[own]).all(),
+            len(own),
+            "shots",
+            len(own) * floor / SHARED_WORDS_PER_SECOND,
+            peers=lambda *_: _ldpc(model.h, model.priors, syndromes[own], sweep, False),
+        )
+
+    words = -(-len(packed) // 32)
+    yield case("`osd`", hard, len(packed) * words, 0)
+    yield case("`osd` with `sweep=10`", hard[:swept], 2 * model.h.nnz * words, 10)
 
 
 def cases(full: bool) -> Iterator[Case]:
     yield _distance(2**19 if full else 2**9)
-    yield from _decoding(*(2**15, 2**12) if full else (2**7, 2**4))
+    yield from _decoding(_z_detectors(), 10**6 if full else 500, {}, {"solutions": 1}, {"legs": 0})
+    if ALL_DETECTORS.exists() and importlib.util.find_spec("stim"):
+        yield from _decoding(_all_detectors(), 10**4 if full else 10, {}, with_peer=False)
+    yield from _ordered_statistics(_z_detectors(), *(2**15, 2**12) if full else (2**7, 2**4))
+
+
+def _matchers(circuit: Any) -> dict[str, Callable[[Any], Any]]:
+    if not importlib.util.find_spec("pymatching"):
+        return {}
+    import pymatching
+
+    def matcher(**options: bool) -> Callable[[Any], Any]:
+        model = circuit.detector_error_model(decompose_errors=True)
+        matching = pymatching.Matching.from_detector_error_model(model, **options)
+        return lambda syndromes: [matching.decode_batch(syndromes, **options)]
+
+    return {"PyMatching": matcher(), "PyMatching, correlated": matcher(enable_correlations=True)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.codes", description=__doc__)
     parser.add_argument("shots", type=int)
-    parser.add_argument("--sweep", type=int, default=0)
-    options, (name, h, priors, logicals) = parser.parse_args(), _model()
-    errors, syndromes = examples.sampled(h, priors, options.shots, np.random.default_rng(0))
-    decoder, peer = codes.decoder(h, priors), _peer(h, priors, options.sweep)
-    runs = {
-        "jaxalg, compiling included": lambda: (
-            codes.decode(decoder, syndromes, sweep=options.sweep).error
-        ),
-        "ldpc": lambda: [peer.decode(x).copy() for x in syndromes],
-    }
-    for who, run in runs.items():
-        start, guesses = time.perf_counter(), np.asarray(run())
-        seconds = time.perf_counter() - start
-        failed = gf2.matvec(gf2.pack(logicals), errors ^ guesses).any(axis=1).sum()
-        print(f"{name}, {who}: {failed} of {options.shots} shots fail, in {seconds:.1f} s")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--all-detectors", action="store_true")
+    which.add_argument("--surface", nargs=2, type=float, metavar=("DISTANCE", "P"))
+    options, peers = parser.parse_args(), {}
+    if options.surface:
+        circuit = examples.surface_circuit(int(options.surface[0]), options.surface[1])
+        model = Model.of("a surface code", codes.error_model(circuit.detector_error_model()))
+        peers = _matchers(circuit)
+    else:
+        model = _all_detectors() if options.all_detectors else _z_detectors()
+    syndromes, flips = model.sampled(options.shots)
+    efforts: list[dict[str, int]] = [{}, {"solutions": 1}, {"legs": 0}]
+    for who, predict in (
+        {f"decode with {x}": model.predictor(**x) for x in efforts} | peers
+    ).items():
+        failed = (np.asarray(predict(syndromes)[0]) != flips).any(axis=1).sum()
+        start = time.perf_counter()
+        jax.block_until_ready(predict(syndromes))
+        each = (time.perf_counter() - start) / options.shots
+        print(f"{model.name}, {who}: {failed} of {options.shots} fail, at {1e6 * each:.3g} µs each")
 
 
 if __name__ == "__main__":

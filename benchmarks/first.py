@@ -2,6 +2,7 @@
 
 import functools
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -17,10 +18,11 @@ from benchmarks.tables import as_line
 from benchmarks.timer import Result, in_a_fresh_process
 from jaxalg import ext, gf2, lattice, sparse, stark
 
+COMPILING = "/jax/core/compile/backend_compile_duration"
 STAGES = {
     "/jax/core/compile/jaxpr_trace_duration": "Tracing",
     "/jax/core/compile/jaxpr_to_mlir_module_duration": "Lowering",
-    "/jax/core/compile/backend_compile_duration": "Compiling",
+    COMPILING: "Compiling",
 }
 
 Job = tuple[str, Callable[[], Any], Callable[[Any], Any]]  # its name, itself, and its check
@@ -116,7 +118,10 @@ def first_call(job: Callable[[bool], Job], full: bool, folder: str) -> Result:
     spans: list[tuple[float, float, str]] = []
 
     def record(event: str, start_time: float, end_time: float, **_: Any) -> None:
-        spans.append((start_time, end_time, event))
+        if threading.current_thread() is threading.main_thread():
+            spans.append((start_time, end_time, event))
+            if STAGES.get(event) == "Lowering":  # it ends by waiting for the kernels
+                spans.append((end_time, time.time(), COMPILING))
 
     def seconds_of_a_call() -> float:
         start = time.perf_counter()

@@ -237,7 +237,7 @@ SAMPLES = {
             codes.decoder(np.eye(4, 9, dtype=int) | np.eye(4, 9, 1, dtype=int), rng.random(9) / 2),
             bits(rng, 3, 4),
         ),
-        "codes_propagate codes_osd",
+        "codes_relay codes_order codes_osd",
     ),
     "multiply": Sample(
         "steenrod.multiply steenrod.Element",

@@ -261,3 +261,13 @@ def test_a_kernel_in_place_is_not_pointed_at_a_slice():
         return jax.lax.map(lambda row: CUDA.for_each(len(row), increment, [], [row])[0], x)
 
     assert "dynamic_slice_fusion" not in compiler.program(each_row, np.zeros((4, 1024), np.int32))
+
+
+@pytest.mark.gpu
+def test_kernels_compile_ahead_of_their_program(rng):
+    from jaxalg._backend.cuda import ahead
+
+    before = set(ahead._stubs)
+    jax.jit(gf2.matmul).lower(matrix(rng, 301, 333), matrix(rng, 333, 777))
+    stubs = [ahead._stubs[key] for key in set(ahead._stubs) - before]
+    assert len(stubs) == 2 and all(x.done() and not x.exception() for x in stubs)

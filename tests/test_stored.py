@@ -1,5 +1,6 @@
 """What was pickled with a release loads whole, and still works."""
 
+import dataclasses
 import inspect
 import io
 import pickle
@@ -75,6 +76,9 @@ def test_values_are_whole(family, stored):
         pytest.skip("that release had no such values")
     has_protocols = family in ("proofs", "other_fields")
     fresh = VALUES[family](**{"binds_air": "is_new" in stored} if has_protocols else {})
+    if family == "codes" and "is_new" not in stored:  # a result did not know these
+        unknown = {"cost": np.float32(np.nan), "iterations": np.int32(-1)}
+        fresh = fresh[0], dataclasses.replace(fresh[1], **unknown), *fresh[2:]
     (old, old_structure), (new, new_structure) = map(jax.tree.flatten, (stored[family], fresh))
     assert old_structure == new_structure
     for x, y in zip(old, new, strict=True):

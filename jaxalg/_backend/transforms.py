@@ -91,10 +91,10 @@ def in_any_member(condition: jax.Array) -> jax.Array:
 in_any_member.def_vmap(lambda _, __, conditions: (in_any_member(conditions.any()), False))
 
 
-def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
+def merge_batches(f: Callable[..., T], takes_one_row: bool = False) -> Callable[..., T]:
     """Let `vmap` lengthen the first axis of the arrays that `f(shared, rows, *trees)` maps over.
 
-    In the trees, an array of one row stands for all rows.
+    In the trees, an array of one row stands for all rows. If f `takes_one_row`, it stays one.
     """
     # JAX applies a rule several times to one call, and without `jit` each would trace f.
     merged = custom_vmap(jax.jit(f, inline=True))
@@ -107,11 +107,14 @@ def merge_batches(f: Callable[..., T]) -> Callable[..., T]:
             full = jnp.broadcast_to(x, (size, count, *x.shape[1 + mapped :]))
             return lax.collapse(full, 0, 2)
 
+        def unless_for_all(x: jax.Array, mapped: bool) -> jax.Array:
+            return x if takes_one_row and not mapped and len(x) == 1 else lengthen(x, mapped)
+
         if any(jax.tree.leaves(batched[0])):
             axes = jax.tree.map(lambda mapped: 0 if mapped else None, tuple(batched))
             result = jax.vmap(f, axes)(shared, rows, *trees)
         else:
-            trees = jax.tree.map(lengthen, trees, tuple(batched[2:]))
+            trees = jax.tree.map(unless_for_all, trees, tuple(batched[2:]))
             result = with_batch((size, count), merged(shared, lengthen(rows, batched[1]), *trees))
         return result, jax.tree.map(lambda _: True, result)
 

@@ -12,12 +12,14 @@ plain arrays with batch axes.
 from jaxalg import _pickles
 from jaxalg.codes import _pickling
 from jaxalg.codes._alist import read_alist, write_alist
-from jaxalg.codes._decode import Decoded, Decoder, decode, decoder
+from jaxalg.codes._decode import Decoded, decode
+from jaxalg.codes._decoder import Decoder, decoder
 from jaxalg.codes._distance import DistanceBound, distance_bound
 from jaxalg.codes._logicals import Logicals, logicals
 from jaxalg.codes._osd import Correction, osd
 from jaxalg.codes._search import DistanceSearch, distance_search
-from jaxalg.codes._stim import ErrorModel, SinterDecoder, error_model
+from jaxalg.codes._sinter import SinterDecoder
+from jaxalg.codes._stim import ErrorModel, error_model
 
 __all__ = [
     "Correction",

@@ -1,4 +1,4 @@
-"""Belief propagation, followed where it fails by ordered statistics."""
+"""Relay-BP, followed where it fails by ordered statistics."""
 
 import dataclasses
 import functools
@@ -7,50 +7,23 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from jaxalg._backend import jit
-from jaxalg._checks import is_concrete, reals, require_type, static_int
-from jaxalg._types import ArrayLike, MatrixLike
+from jaxalg._checks import broadcast_batches, require_type, static_int
+from jaxalg._types import Array, ArrayLike, Carry
 from jaxalg._values import Record, restore
-from jaxalg.codes._elimination import MAX_CHECKS, MAX_SWEEP, solve_in_order
-from jaxalg.codes._graph import Graph, graph_of, largest_message
-from jaxalg.codes._matrices import Columns, as_checks, on_host
-from jaxalg.codes._propagation import propagate
-from jaxalg.codes._shots import as_syndromes, over_shots
+from jaxalg.codes._decoder import Decoder
+from jaxalg.codes._elimination import MAX_SWEEP, solve_in_order
+from jaxalg.codes._matrices import Columns
+from jaxalg.codes._ordering import orders_of
+from jaxalg.codes._priors import CERTAIN, INVALID, NAT, as_priors, ratios_of, total_cost
+from jaxalg.codes._relay import relay
+from jaxalg.codes._shots import as_syndromes, over_shots, update_in_chunks
+from jaxalg.codes._single_faults import single_faults
 
-MAX_ITERATIONS = 2**20
-
-
-@jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Decoder(Record):
-    """A check matrix and its priors, as `decoder` lays them out for `decode`.
-
-    Examples:
-        >>> decoder([[1, 1, 0], [0, 1, 1]], 0.1)
-        Decoder(2 checks, 3 columns)
-    """
-
-    _graph: Graph
-    _columns: Columns
-
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        """Pickles that also hold costs have a larger bound on their messages."""
-        if fields.pop("_costs", None) is not None:
-            degrees, graph = np.diff(fields["_columns"].starts), fields["_graph"]
-            largest = jnp.full_like(graph.largest, largest_message(degrees))
-            fields["_graph"] = graph._replace(largest=largest)
-        restore(self, fields)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        """That of the check matrix."""
-        return self._graph.checks.nodes.shape[-1], self._graph.priors.shape[-1]
-
-    def __repr__(self) -> str:
-        if not hasattr(self._graph.priors, "shape"):  # as when it holds the axes of a `vmap`
-            return "Decoder(...)"
-        return "Decoder({} checks, {} columns)".format(*self.shape)
+ITERATIONS, SOLUTIONS = 80, 3
+MAX_ITERATIONS, MAX_LEGS = 2**20, 2**11  # so that the iterations of all legs fit an int32
 
 
 @jax.tree_util.register_dataclass
@@ -59,102 +32,151 @@ class Decoded(Record):
     """The result of `decode`.
 
     Attributes:
-        error: uint8[..., n], which has the syndrome, or is zero if no error has.
-        converged: bool[...], whether belief propagation found it alone.
-        ok: bool[...], whether any error has the syndrome.
+        error: uint8[..., n], which has the syndrome, or is zero if it is not `ok`.
+        converged: bool[...], whether Relay-BP found a solution, so that OSD was not needed.
+        ok: bool[...], whether any error has the syndrome, and the priors are probabilities.
+        cost: float32[...], the natural log of how many times less likely it is than the likeliest
+            error of any syndrome. It is infinite if the priors rule it out, or it is not `ok`.
+        iterations: int32[...], those of all legs together.
 
     Examples:
-        >>> decoded = decode(decoder([[1, 1], [1, 1]], 0.1), [[0, 0], [1, 1], [1, 0]])
-        >>> decoded.converged.tolist(), decoded.ok.tolist()
-        ([True, False, False], [True, True, False])
+        >>> from jaxalg.codes import decoder
+        >>> decoded = decode(decoder([[1, 1], [1, 1]], [0.1, 0.2]), [[0, 0], [1, 1], [1, 0]])
+        >>> decoded.ok.tolist(), [round(x, 2) for x in decoded.cost.tolist()]
+        ([True, True, False], [0.0, 1.39, inf])
     """
 
     error: jax.Array
     converged: jax.Array
     ok: jax.Array
+    cost: jax.Array
+    iterations: jax.Array
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """A result of 0.1.0 knew neither its cost nor its iterations."""
+        shape = np.shape(fields["ok"])
+        unknown = {"cost": np.full(shape, np.nan, "f4"), "iterations": np.full(shape, -1, "i4")}
+        restore(self, unknown | fields)
 
 
-def decoder(h: MatrixLike, priors: ArrayLike) -> Decoder:
-    """Prepare to decode. This is a host step.
-
-    Args:
-        h: the check matrix, of shape (m, n), with at most 2**16 rows.
-        priors: the chance of an error in each column, or one for all. Each is from 0 to 1.
-
-    Returns:
-        A pytree, for `decode`.
-
-    Raises:
-        ValueError: if a prior is NaN or outside [0, 1], or their number does not fit.
-
-    Examples:
-        >>> decoder([[1, 1, 0], [0, 1, 1]], [0.1, 0, 0.5]).shape
-        (2, 3)
-    """
-    h = on_host("h", as_checks(h, MAX_CHECKS))
-    if not is_concrete(priors := reals("priors", priors)):
-        raise TypeError("this is a host step, which needs the priors: do it outside jit")
-    if priors.shape not in ((), (n := h.shape[1],)):
-        raise ValueError(f"priors must be one number or have shape ({n},), not {priors.shape}")
-    priors = np.broadcast_to(np.asarray(priors, np.float64), n)
-    if not ((priors >= 0) & (priors <= 1)).all():
-        raise ValueError("priors are probabilities, and must be from 0 to 1")
-    return jax.device_put(Decoder(graph_of(h, priors), Columns.of(h)))
+def check_options(iterations: int, legs: int | None, solutions: int, sweep: int) -> None:
+    static_int("iterations", iterations, 0, MAX_ITERATIONS)
+    static_int("legs", 0 if legs is None else legs, 0, MAX_LEGS)
+    static_int("solutions", solutions, 1, MAX_LEGS)
+    static_int("sweep", sweep, 0, MAX_SWEEP)
 
 
 def decode(
-    decoder: Decoder, syndromes: ArrayLike, *, iterations: int = 30, sweep: int = 0
+    decoder: Decoder,
+    syndromes: ArrayLike,
+    *,
+    priors: ArrayLike = None,
+    legs: int | None = None,
+    solutions: int = SOLUTIONS,
+    iterations: int = ITERATIONS,
+    sweep: int = 0,
 ) -> Decoded:
-    """A likely error for each syndrome, by min-sum belief propagation and then by `osd`.
+    """A likely error for each syndrome, by Relay-BP, and by `osd` where that finds none.
 
-    All messages are sent at once, scaled by 5/8. A shot stops as soon as its error has the
-    syndrome. If it never does, its columns are ordered by their beliefs. A column with the prior p
-    then costs |log((1 - p) / p)| if it differs from its likelier value.
+    Relay-BP runs min-sum belief propagation in *legs*. A leg ends when its error has the syndrome,
+    and the next goes on from its beliefs, with other strengths of memory. The answer is the
+    likeliest of the first few solutions. If there is none, `osd` takes the columns in the order of
+    their least beliefs in the first ten iterations. A single fault that has the syndrome takes the
+    place of any less likely answer. A shot's answer does not depend on its batch.
 
     Args:
         decoder: from `decoder`.
         syndromes: shape (..., m).
-        iterations: the most, up to 2**20.
+        priors: shape (..., n), in place of the decoder's. On a device, a shot with one that is
+            NaN or outside [0, 1] is not `ok`.
+        legs: the most after the first, up to 2048. The default is `decoder.legs`.
+        solutions: it stops once it has so many.
+        iterations: the most in the first leg, up to 2**20. The others have three quarters of it.
         sweep: as for `osd`.
 
     Returns:
-        The errors, and how each was found.
+        The errors, and how each was found. Batch axes broadcast.
 
     Raises:
-        ValueError: if the syndromes have another length.
+        ValueError: if the shapes do not fit, or a prior on the host is no probability.
 
     Examples:
-        >>> decode(decoder([[1, 1, 0], [0, 1, 1]], [0.01, 0.3, 0.3]), [1, 0]).error.tolist()
+        >>> from jaxalg.codes import decoder
+        >>> repetition = decoder([[1, 1, 0], [0, 1, 1]], 0.01)
+        >>> decode(repetition, [1, 0]).error.tolist()
+        [1, 0, 0]
+        >>> decode(repetition, [1, 0], priors=[0.01, 0.5, 0.5]).error.tolist()  # two erasures
         [0, 1, 1]
 
     References:
-        P. Panteleev and G. Kalachev, Degenerate quantum LDPC codes with good finite length
-        performance, Quantum 5 (2021).
+        T. Müller and others, Improved belief propagation is sufficient for real-time decoding of
+        quantum memory, arXiv:2506.01779 (2025).
     """
     require_type("decoder", decoder, Decoder, "make one with codes.decoder(h, priors)")
-    if decoder._graph.priors.ndim != 1:
+    if decoder._ratios.ndim != 1:
         raise ValueError("this is a batch of decoders: use it under vmap")
-    iterations = static_int("iterations", iterations, 0, MAX_ITERATIONS)
-    sweep = static_int("sweep", sweep, 0, MAX_SWEEP)
-    return _decode(decoder, as_syndromes(syndromes, decoder.shape[0]), iterations, sweep)
+    check_options(iterations, legs, solutions, sweep)
+    (m, n), ratios = decoder.shape, decoder._ratios
+    syndromes = as_syndromes(syndromes, m)
+    if priors is not None:
+        if (priors := as_priors(priors)).shape[-1:] != (n,):
+            raise ValueError(f"priors must have shape (..., {n}), not {priors.shape}")
+        ratios = ratios_of(priors)
+    batch = broadcast_batches(syndromes=syndromes.shape[:-1], priors=ratios.shape[:-1])
+    # It is an array, so that one program serves any effort.
+    effort = np.array([iterations, decoder.legs if legs is None else legs, solutions], np.int32)
+    return _decode(decoder, syndromes, ratios, effort, batch, int(sweep))
 
 
-@jit("iterations", "sweep")
-def _decode(decoder: Decoder, syndromes: ArrayLike, iterations: int, sweep: int) -> Decoded:
-    decoder = jax.lax.stop_gradient(decoder)
-    f = functools.partial(_one_chunk, iterations=iterations, sweep=sweep)
-    return over_shots(f, sum(decoder.shape), syndromes.shape[:-1], decoder, syndromes)
+@jit("batch", "sweep")
+def _decode(
+    decoder: Decoder,
+    syndromes: Array,
+    ratios: Array,
+    effort: Array,
+    batch: tuple[int, ...],
+    sweep: int,
+) -> Decoded:
+    # Shots go all at once unless they have priors of their own, as a chunk waits for its hardest.
+    shared = decoder._graph, decoder._columns, effort
+    return over_shots(
+        functools.partial(_one_chunk, sweep=sweep), 0, batch, shared, syndromes, ratios
+    )
 
 
-def _one_chunk(decoder: Decoder, syndromes: jax.Array, iterations: int, sweep: int) -> Decoded:
+def _one_chunk(shared: Any, syndromes: jax.Array, ratios: jax.Array, sweep: int) -> Decoded:
     """It decodes the difference from the likeliest error, in which no prior is over 1/2."""
-    graph, columns = decoder._graph, decoder._columns
-    ratios = jnp.zeros_like(graph.priors).at[graph.columns.nodes].set(graph.priors)
-    likeliest, costs = (ratios < 0).astype(jnp.uint8), abs(ratios)[None]
-    syndromes ^= columns.times(likeliest, decoder.shape[0])[None]
-    graph = graph._replace(priors=abs(graph.priors))
-    errors, converged, orders = propagate(graph, syndromes, iterations)
-    errors, ok = solve_in_order(columns, syndromes, orders, costs, (errors, converged), sweep)
-    return Decoded(
-        jnp.where(ok[:, None] == 1, errors ^ likeliest[None], 0), converged == 1, ok == 1
+    graph, columns, effort = shared
+    likeliest, costs = (ratios < 0).astype(jnp.uint8), abs(ratios)
+    syndromes ^= _syndromes_of(columns, likeliest, syndromes.shape[1])
+    relayed = relay(graph, syndromes, costs, effort)
+
+    def by_osd(known: Carry, syndromes: jax.Array, costs: jax.Array) -> Carry:
+        orders, errors = orders_of(*known)
+        return solve_in_order(columns, syndromes, orders, costs, (errors, known[1]), sweep)
+
+    size = 6 * columns.length + syndromes.shape[1]  # an order, and copies of an error
+    errors, found = update_in_chunks(by_osd, size, tuple(relayed[:2]), syndromes, costs)
+    ok = (found == 1) & (ratios != INVALID).all(axis=1)
+    cost = jnp.where(ok, total_cost(errors, costs), jnp.inf)
+    if errors.size and syndromes.size:
+        column, own = single_faults(columns, syndromes, costs)
+        own = jnp.where(ok & (own < CERTAIN), own.astype(jnp.float32) / NAT, jnp.inf)
+        alone = jnp.arange(columns.length, dtype=jnp.int32)[None] == column[:, None]
+        errors, cost = (
+            jnp.where((own < cost)[:, None], alone.astype(jnp.uint8), errors),
+            jnp.minimum(own, cost),
+        )
+    errors = jnp.where(ok[:, None], errors ^ likeliest, 0)
+    return Decoded(errors, (relayed.converged == 1) & ok, ok, cost, relayed.iterations)
+
+
+def _syndromes_of(columns: Columns, errors: jax.Array, checks: int) -> jax.Array:
+    times = functools.partial(columns.times, checks=checks)
+    if len(errors) <= 1:
+        return jax.vmap(times)(errors)
+    at_once = min(max(2**24 // len(columns.rows), 1), len(errors))
+    nothing = jnp.zeros_like(errors, shape=(len(errors), checks))
+    return lax.cond(
+        errors.any(), lambda: lax.map(times, errors, batch_size=at_once), lambda: nothing
     )

@@ -139,7 +139,7 @@ def _osd(
 ) -> Correction:
     size = columns.length + syndromes.shape[-1]
     f = functools.partial(_one_chunk, sweep=sweep)
-    return over_shots(f, 2 * size, batch, columns, syndromes, order, lax.stop_gradient(costs))
+    return over_shots(f, 4 * size, batch, columns, syndromes, order, lax.stop_gradient(costs))
 
 
 def _one_chunk(

@@ -13,11 +13,12 @@ from jax import lax
 from jaxalg._backend import loop, merge_batches, vary_like, with_batch
 from jaxalg._bits import ceil_div
 from jaxalg._checks import integers
-from jaxalg._types import ArrayLike, Integer
+from jaxalg._types import ArrayLike
 
 T = TypeVar("T")
 
-CHUNK = 2**28  # entries of all its shots together
+CHUNK = 2**30  # bytes for all its shots together
+BYTES_OF_AN_ENTRY = 12  # of an array that has a row for each shot, with what is made from it
 
 
 def as_syndromes(syndromes: ArrayLike, checks: int) -> Any:
@@ -42,7 +43,7 @@ def over_shots(
     syndromes: ArrayLike,
     *others: Any,
 ) -> T:
-    """`f(shared, syndromes, *others)` for rows of uint8, where a shot takes `size` entries.
+    """`f(shared, syndromes, *others)` for rows of uint8, where a shot takes `size` bytes.
 
     The others have the batch's axes too, or just one row for all shots. So it stays under `vmap`.
     """
@@ -51,29 +52,36 @@ def over_shots(
         return jnp.broadcast_to(x, (*batch, x.shape[-1])).reshape(math.prod(batch), x.shape[-1])
 
     rows = [x.reshape(1, -1) if x.size == x.shape[-1] > 0 else rows_of(x) for x in others]
+
+    @functools.partial(merge_batches, takes_one_row=True)
+    def in_chunks(shared: Any, *arrays: jax.Array) -> T:
+        def one_chunk(syndromes: jax.Array, *others: jax.Array) -> T:
+            return f(shared, syndromes.astype(jnp.uint8) & 1, *others)
+
+        own = size + BYTES_OF_AN_ENTRY * sum(x.shape[1] for x in arrays[1:] if len(x) > 1)
+        if own * (count := len(arrays[0])) <= CHUNK:
+            return one_chunk(*arrays)
+        shapes = jax.eval_shape(one_chunk, *(x[:1] for x in arrays))
+        empty = jax.tree.map(lambda x: jnp.zeros((count, *x.shape[1:]), x.dtype), shapes)
+        return update_in_chunks(lambda _, *x: one_chunk(*x), own, vary_like(empty, arrays), *arrays)
+
     arrays = shared, rows_of(syndromes), *rows
-    in_chunks = merge_batches(functools.partial(_in_chunks, f, max(CHUNK // max(size, 1), 1)))
     return with_batch(batch, in_chunks(*vary_like(arrays, arrays)))
 
 
-def _in_chunks(f: Callable[..., T], most: int, shared: Any, *arrays: jax.Array) -> T:
+def update_in_chunks(f: Callable[..., T], size: int, results: T, *arrays: jax.Array) -> T:
+    """`f(results, *arrays)` in place, a chunk of rows at a time. It may meet a shot twice."""
     count = len(arrays[0])
-    chunks = max(ceil_div(count, most), 1)
+    chunks = max(ceil_div(count, max(CHUNK // max(size, 1), 1)), 1)
     length = ceil_div(count, chunks)
 
-    def one_chunk(start: Integer) -> T:
-        syndromes, *others = (
-            lax.dynamic_slice_in_dim(x, start, length) if len(x) > length else x for x in arrays
-        )
-        return f(shared, syndromes.astype(jnp.uint8) & 1, *others)
-
-    def fill(k: jax.Array, results: T) -> T:
+    def update(k: jax.Array, results: T) -> T:
         start = jnp.minimum(k * length, count - length)
-        put = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
-        return jax.tree.map(put, results, one_chunk(start))
 
-    if chunks == 1:
-        return one_chunk(0)
-    shapes = jax.eval_shape(one_chunk, 0)
-    empty = jax.tree.map(lambda x: jnp.zeros((count, *x.shape[1:]), x.dtype), shapes)
-    return loop(chunks, fill, vary_like(empty, arrays))
+        def take(x: jax.Array) -> jax.Array:
+            return lax.dynamic_slice_in_dim(x, start, length) if len(x) > length else x
+
+        put = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=0)
+        return jax.tree.map(put, results, f(*jax.tree.map(take, (results, *arrays))))
+
+    return loop(chunks, update, results) if chunks > 1 else f(results, *arrays)

@@ -1,5 +1,8 @@
 """Between the entries of a matrix, dense or sparse, and its words."""
 
+import math
+import mmap
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -45,12 +48,18 @@ def _pack_parities(entries: jax.Array) -> jax.Array:
     return pack_bits(entries.astype(jnp.uint8) & 1)
 
 
+def _untouched_zeros(shape: tuple[int, ...]) -> np.ndarray:
+    """Words whose pages cost nothing until they are written, and which a CPU takes uncopied."""
+    pages = mmap.mmap(-1, 4 * math.prod(shape) + 1, access=mmap.ACCESS_COPY)
+    return np.frombuffer(pages, np.uint32, math.prod(shape)).reshape(shape)
+
+
 def _pack_sparse(matrix: SciPyMatrix) -> jax.Array:
     check_sides(matrix.shape)
     listed = matrix.tocoo()
     values = integers("entries", listed.data)
     *place, column = (axis[values % 2 == 1] for axis in listed.coords)
-    words = np.zeros((*listed.shape[:-1], ceil_div(listed.shape[-1], WORD)), np.uint32)
+    words = _untouched_zeros((*listed.shape[:-1], ceil_div(listed.shape[-1], WORD)))
     # SciPy adds entries that are listed twice, and the sum of booleans is their OR.
     add = np.bitwise_or if values.dtype == bool else np.bitwise_xor
     add.at(words, (*place, column // WORD), np.uint32(1) << (column % WORD).astype(np.uint32))

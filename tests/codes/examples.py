@@ -1,8 +1,11 @@
 """Codes, from the reference data and from their definitions."""
 
+import itertools
+import lzma
+
 import numpy as np
 
-from jaxalg import gf2
+from jaxalg import codes, gf2
 
 HAMMING = np.array([[1, 0, 1, 0, 1, 0, 1], [0, 1, 1, 0, 0, 1, 1], [0, 0, 0, 1, 1, 1, 1]], np.uint8)
 
@@ -23,6 +26,29 @@ def error_model(known):
     m, n = known["shape"]
     priors = known["prior_values"][known["prior_index"]]
     return from_lists(known["h_columns"].T, m).T, priors, bits(known["logicals"], n)
+
+
+def circuit_model(known):
+    """The `ErrorModel` of a file on Relay-BP: its circuit, with only some of the detectors."""
+    import stim
+
+    whole = stim.Circuit(lzma.decompress(known["circuit_xz"].tobytes()).decode()).flattened()
+    detectors, wanted, circuit = itertools.count(), set(known["detectors"].tolist()), stim.Circuit()
+    for operation in whole:
+        if operation.name != "DETECTOR" or next(detectors) in wanted:
+            circuit.append(operation)
+    return codes.error_model(circuit.detector_error_model())
+
+
+def surface_circuit(distance, p):
+    import stim
+
+    noise = "after_clifford_depolarization", "before_round_data_depolarization"
+    noise += "before_measure_flip_probability", "after_reset_flip_probability"
+    sizes = {"distance": distance, "rounds": distance}
+    return stim.Circuit.generated(
+        "surface_code:rotated_memory_z", **sizes, **dict.fromkeys(noise, p)
+    )
 
 
 def bicycle(a, b):

@@ -29,23 +29,45 @@ def osd(h, syndrome, order, costs, sweep):
     return min(map(error, candidates), key=lambda e: costs[e == 1].sum())
 
 
-def propagate(h, priors, syndrome, iterations):
-    """The last beliefs, in units of 2**-12, and whether they have the syndrome."""
-    with np.errstate(divide="ignore"):
-        start = np.clip(np.rint(2**12 * np.log((1 - priors) / priors)), -(2**29), 2**29).astype(int)
-    largest, answers = 3 * 2**27 // max(h.sum(axis=0).max(), 1), np.zeros(h.shape, int)
-    for turn in range(iterations + 1):
-        beliefs = start + answers.sum(axis=0)
-        if (converged := (h @ (beliefs < 0) % 2 == syndrome).all()) or turn == iterations:
-            break
-        for i, row in enumerate(h):
-            columns = np.flatnonzero(row)
+def _hash(x):
+    for shift, factor in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+        x = (x ^ (x >> shift)) * factor % 2**32
+    return x % 2**16 | 1
+
+
+def _leg(h, priors, syndrome, beliefs, strengths):
+    """The beliefs of each turn."""
+    answers = np.zeros(h.shape, int)
+    while True:
+        beliefs = priors + (strengths * (beliefs - priors) + 64) // 128 + answers.sum(axis=0)
+        yield (beliefs := beliefs.clip(-1023, 1023))
+        for i, columns in enumerate(map(np.flatnonzero, h)):
             heard = beliefs[columns] - answers[i, columns]
-            for k, j in enumerate(columns):
-                others = np.delete(heard, k)
-                size = 5 * abs(others).min(initial=int(largest)) // 8
-                answers[i, j] = -size if (syndrome[i] + (others < 0).sum()) % 2 else size
-    return beliefs, converged
+            others = np.where(np.eye(len(heard), dtype=bool), 127, heard)
+            signs = 1 - 2 * ((syndrome[i] + (others < 0).sum(axis=1)) % 2)
+            answers[i, columns] = signs * abs(others).min(axis=1, initial=127)
+
+
+def relay(h, costs, syndrome, iterations, legs, solutions):
+    """The cheapest solution or None, the iterations, and an order. Costs are in 4096ths."""
+    priors = beliefs = np.minimum((costs + 256) // 512, 1023).astype(int)
+    hashes, found, total = np.array([_hash(2 * j) for j in range(len(costs))]), [], 0
+    for leg in range(legs + 1):
+        strengths = hashes * _hash(2 * leg + 1) % 2**16 * 116 // 2**16 - 31 if leg else 16
+        most = -(-3 * iterations // 4) if leg else iterations
+        turns = []
+        for beliefs in itertools.islice(_leg(h, priors, syndrome, beliefs, strengths), most + 1):  # noqa: B020
+            turns.append(beliefs)
+            if (len(turns) > 1 or not leg) and (h @ (beliefs < 0) % 2 == syndrome).all():
+                found += [beliefs < 0] * bool(costs[beliefs < 0].sum() < 2**29)
+                break
+        total += len(turns) - 1
+        if not leg:
+            least = np.min(turns[:11], axis=0).clip(-64)
+        if len(found) == solutions or (found and not total):
+            break
+    keys = np.where(costs < 2**29, np.where(least < 128, least, 120 + least // 16), 1000)
+    return min(found, key=lambda e: costs[e].sum(), default=None), total, keys.argsort(stable=True)
 
 
 def lightest(h, logicals, order):

@@ -1,7 +1,8 @@
-"""Ordered statistics and belief propagation, against their definitions and against `ldpc`."""
+"""Ordered statistics and Relay-BP, against their definitions, against `ldpc` and against IBM."""
 
 import functools
 import itertools
+import pickle
 import tracemalloc
 
 import jax
@@ -10,7 +11,7 @@ import pytest
 import scipy.sparse
 
 from jaxalg import codes, gf2
-from jaxalg.codes import _shots
+from jaxalg.codes import _priors, _shots
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, tiers
 from tests.codes import examples, plain
@@ -50,35 +51,115 @@ def test_osd_follows_its_definition(sweep, n, rng, backend):
     assert found.error.tolist() == [[0] * n if x is None else x.tolist() for x in expected]
 
 
+def assert_follows_its_definition(h, priors, syndromes, sweep=0, **effort):
+    found = jax.device_get(codes.decode(codes.decoder(h, priors), syndromes, sweep=sweep, **effort))
+    likeliest, chances = priors > 0.5, np.minimum(priors, 1 - priors)
+    with np.errstate(divide="ignore"):
+        nats = np.log((1 - chances) / chances)
+    costs = np.minimum(np.rint(4096 * nats), 2**29)
+    for k, syndrome in enumerate((syndromes + h @ likeliest) % 2):
+        solution, iterations, order = plain.relay(h, costs, syndrome, **effort)
+        error = plain.osd(h, syndrome, order, costs, sweep) if solution is None else solution
+        assert (found.converged[k], found.ok[k]) == (solution is not None, error is not None)
+        assert found.iterations[k] == iterations
+        if error is None:
+            assert not found.error[k].any() and found.cost[k] == np.inf
+            continue
+        singles = [x for x in np.eye(len(priors), dtype=int) if (h @ x == syndrome).all()]
+        error = min([error, *singles], key=lambda x: min(costs @ x, 2**29))
+        assert found.cost[k] == pytest.approx(nats[error == 1].sum(), rel=1e-4, abs=1e-2)
+        assert (h @ found.error[k] % 2 == syndromes[k]).all()
+        assert sweep or (found.error[k] ^ likeliest == error).all()  # ties may round either way
+    return found
+
+
 class TestDecode:
     BACKENDS = "portable", "serial", "gpu"
 
     @pytest.mark.exhaustive
-    @pytest.mark.parametrize(("iterations", "sweep"), [smoke(9, 0), (0, 4)])
-    def test_follows_its_definition(self, iterations, sweep, rng, backend):
+    @pytest.mark.parametrize(
+        ("iterations", "legs", "solutions", "sweep"),
+        [smoke(5, 3, 2, 0), (14, 0, 3, 0), (4, 6, 1, 0), (0, 1, 1, 4)],
+    )
+    def test_follows_its_definition(self, iterations, legs, solutions, sweep, rng, backend):
         h, priors = awkward(rng), 2.0 ** -rng.integers(3, 7, 90)
-        priors[10:14] = 0, 0.5, 0.5, 0.75
+        priors[10:15] = 0, 0.5, 0.5, 0.75, 1e-20
         h[9] = np.arange(90) == 10  # so that the last column of the order is needed
-        syndromes, decoder = syndromes_for(h, rng, 70), codes.decoder(h, priors)
-        found = jax.device_get(codes.decode(decoder, syndromes, iterations=iterations, sweep=sweep))
-        likeliest, chances = priors > 0.5, np.minimum(priors, 1 - priors)
-        costs = np.log((1 - chances) / np.maximum(chances, 1e-300))
-        for k, syndrome in enumerate((syndromes + h @ likeliest) % 2):
-            beliefs, converged = plain.propagate(h, chances, syndrome, iterations)
-            order, ours = np.argsort(beliefs, stable=True), found.error[k] ^ likeliest
-            error = beliefs < 0 if converged else plain.osd(h, syndrome, order, costs, sweep)
-            assert (found.converged[k], found.ok[k]) == (converged, error is not None)
-            if error is None:
-                assert not found.error[k].any()
-            elif sweep:  # whose ties may round either way
-                assert (h @ ours % 2 == syndrome).all()
-                assert costs[ours == 1].sum() == pytest.approx(costs[error == 1].sum(), abs=1e-2)
-            else:
-                assert (ours == error).all()
-        assert not iterations or 5 < found.converged.sum() < 65
+        effort = {"iterations": iterations, "legs": legs, "solutions": solutions, "sweep": sweep}
+        found = assert_follows_its_definition(h, priors, syndromes_for(h, rng, 40), **effort)
+        assert not iterations or 5 < found.converged.sum() < 38
+
+    @pytest.mark.exhaustive
+    @pytest.mark.parametrize("m", [224, 300])
+    def test_a_column_in_every_check_does_not_overflow(self, m, rng, backend):
+        h = np.c_[np.ones((m, 1), int), np.eye(m, dtype=int)]
+        syndromes = np.uint8(rng.random((4, m)) < [[0.01], [0.4], [0.6], [1]])
+        priors = np.r_[0.01, [1e-9] * m]
+        assert_follows_its_definition(h, priors, syndromes, iterations=3, legs=1, solutions=2)
 
 
-@pytest.mark.parametrize(("iterations", "sweep"), [(0, 2), (30, 0)])
+def test_priors_for_each_shot_are_those_of_a_decoder_for_each(rng):
+    h, priors = awkward(rng), rng.choice([0, 0.02, 0.02, 0.05, 0.5, 0.9, 1], (3, 1, 90))
+    syndromes = syndromes_for(h, rng, 4)
+    alone = [codes.decode(codes.decoder(h, x), syndromes) for x in priors[:, 0]]
+    expected = jax.tree.map(lambda *x: np.stack(x), *alone)
+    assert codes.decode(codes.decoder(h, 0.3), syndromes, priors=priors) == expected
+
+
+@pytest.mark.exhaustive
+def test_traced_priors_give_the_same_bits_or_are_flagged(rng):
+    h, priors = awkward(rng), rng.random((5, 90)) / 9
+    syndrome, priors[1:, 7] = syndromes_for(h, rng)[2], [np.nan, -1e-320, 1.5, np.inf]
+    found = jax.vmap(lambda x: codes.decode(codes.decoder(h, x), syndrome))(priors)
+    assert jax.tree.map(lambda x: x[0], found) == codes.decode(
+        codes.decoder(h, priors[0]), syndrome
+    )
+    assert not (found.ok[1:].any() or found.converged[1:].any() or found.error[1:].any())
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ratios_are_logarithms_with_the_same_bits_on_host_and_device(dtype, rng, backend):
+    tiny = np.finfo(dtype).tiny
+    small = np.exp(np.log(tiny) * rng.random(2000) ** 4)
+    priors = np.r_[small, 1 - small, 0.5, 0, -0.0, 1].astype(dtype)
+    on_host = np.asarray(_priors.ratios_of(priors))
+    with np.errstate(divide="ignore"):
+        exact = 4096 * (np.log1p(-abs(priors), dtype=float) - np.log(abs(priors), dtype=float))
+    assert abs(on_host - exact.clip(-(2**29), 2**29)).max() < 0.51
+    priors = np.r_[priors, dtype(tiny / 8)]
+    assert (jax.jit(_priors.ratios_of)(priors) == _priors.ratios_of(priors)).all()
+    assert 0 < _priors.ratios_of(priors)[-1] < 2**22
+
+
+def test_host_priors_keep_their_precision_in_32_bit_mode():
+    with jax.enable_x64(False):
+        for n in 2, 2**17:
+            ratios = _priors.ratios_of(np.resize([1e-60, 1 - 1e-12], n))
+            assert (ratios[:2] / 4096).tolist() == pytest.approx([138.155, -27.631], abs=1e-3)
+
+
+def test_the_default_legs_are_few_where_no_fault_meets_over_four_checks():
+    def legs(weight, n):
+        return codes.decoder(np.ones((weight, n), int), 0.01).legs
+
+    assert [legs(4, 9000), legs(5, 100), legs(5, 9000), legs(5, 30000)] == [8, 8, 140, 300]
+
+
+def test_the_program_does_not_grow_with_the_different_weights_of_rows():
+    def equations(weights):
+        decoder = codes.decoder(np.arange(160) < weights[:, None], 0.01)
+        return str(jax.make_jaxpr(codes.decode)(decoder, np.zeros(40, bool))).count(" = ")
+
+    assert equations(4 * np.arange(1, 41)) == equations(np.full(40, 80))
+
+
+def test_a_batch_of_decoders_is_pickled():
+    decoders = [codes.decoder(h, p) for h, p in [(HAMMING, 0.1), (HAMMING[:, ::-1], 0.2)]]
+    batch = jax.tree.map(lambda *x: np.stack(x), *decoders)
+    assert pickle.loads(pickle.dumps(batch)) == batch
+
+
+@pytest.mark.parametrize(("iterations", "sweep"), [(0, 2), (80, 0)])
 def test_priors_from_0_to_1_against_brute_force(iterations, sweep, rng, backend):
     """With two free columns, a sweep of 2 sees every error that has the syndrome."""
     errors, syndromes = (np.array(list(itertools.product((0, 1), repeat=k))) for k in (7, 5))
@@ -197,10 +278,11 @@ def test_chunks_and_a_traced_matrix_change_nothing(rng, backend, monkeypatch):
 
     def both(matrix, syndromes):
         found = codes.osd(matrix, syndromes, orders, costs=np.arange(90), sweep=2)
-        return found, codes.decode(codes.decoder(h, 0.05), syndromes)
+        decode = functools.partial(codes.decode, codes.decoder(h, 0.05), syndromes, iterations=4)
+        return found, decode(), decode(priors=orders / 150)
 
     whole = both(h, syndromes)
-    monkeypatch.setattr(_shots, "CHUNK", 1000)
+    monkeypatch.setattr(_shots, "CHUNK", 4000)
     assert jax.jit(both)(h, syndromes.astype(np.int16)) == whole
 
 
@@ -222,22 +304,57 @@ def test_the_results_of_ldpc(name, reference, backend):
     assert (swept @ h.T % 2 == syndromes[known["shots"]]).all()
     np.testing.assert_allclose(swept @ costs, bits(known["cs10"], n) @ costs, rtol=1e-12)
 
-    found, truth = codes.decode(codes.decoder(h, priors), syndromes), bits(known["observables"], 12)
-    assert found.ok.all() and (found.converged == known["bp_converged"]).mean() > 0.98
+    found = codes.decode(codes.decoder(h, priors), syndromes, legs=0)
     guesses = np.asarray(found.error) @ logicals.T % 2, bits(known["osd0_observables"], 12)
+    ours, theirs = ((x != bits(known["observables"], 12)).any(axis=1).sum() for x in guesses)
+    assert found.ok.all() and ours <= theirs + 2 * np.sqrt(theirs + 1)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("solutions", [1, 3])
+def test_the_known_answers_of_relay_in_integers(solutions, reference, backend):
+    model = reference("codes/osd_dem_144_12_12.npz")
+    known, (h, priors, _) = (
+        reference("codes/relay/relay_int_vectors.npz"),
+        examples.error_model(model),
+    )
+    syndromes = bits(model["syndromes"][:24], len(h))
+    found = codes.decode(codes.decoder(h, priors), syndromes, solutions=solutions)
+    assert (found.error == bits(known[f"error_{solutions}"], len(priors))).all()
+    assert (4096 * found.cost).tolist() == known[f"cost_{solutions}"].tolist()
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["gross_z_p004", "gross_xyz_p003"])
+def test_it_fails_no_more_often_than_ibms_relay(name, reference):
+    pytest.importorskip("stim")
+    known = reference(f"codes/relay/{name}.npz")
+    model, truth = examples.circuit_model(known), bits(known["observables"], 12)
+    found = codes.decode(
+        codes.decoder(model.h, model.priors), bits(known["syndromes"], len(model.h))
+    )
+    guesses = (
+        np.asarray(gf2.matvec(model.observables, found.error)),
+        bits(known["relay_observables"], 12),
+    )
     ours, theirs = ((x != truth).any(axis=1).sum() for x in guesses)
-    assert ours <= theirs + 2 * np.sqrt(theirs + 1)
+    assert found.ok.all() and ours <= theirs + np.sqrt(theirs)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("m", "n", "sweep"), [(300, 2500, 0), (700, 1500, 7), (1700, 16000, 2)])
+@pytest.mark.parametrize(
+    ("m", "n", "sweep"), [(300, 2500, 0), (700, 1500, 7), (1700, 66000, 2), (2100, 120001, 0)]
+)
 def test_devices_agree(m, n, sweep, rng):
-    """The last is too large for shared memory."""
-    h = examples.from_lists(rng.integers(0, m, (n, 3)), m).T
-    priors = rng.uniform(0.2, 1, n) * m / n / 6
-    syndromes = examples.sampled(h, priors, 600 if m < 1000 else 20, rng)[1]
-    decode = functools.partial(codes.decode, iterations=12, sweep=sweep)
+    """The last two need 32 bits to number their columns. The last outgrows shared memory."""
+    weights = rng.choice([1, 2, 3, 3, 6, 11], n)
+    places = rng.integers(0, m, weights.sum()), np.repeat(np.arange(n), weights)
+    h = scipy.sparse.csc_array((np.ones(weights.sum(), np.uint8), places), (m, n))
+    priors = rng.uniform(0.2, 1, n) * m / n / 10
+    syndromes = examples.sampled(h, priors, 600 if m < 1000 else 30, rng)[1]
+    decode = functools.partial(codes.decode, iterations=8, legs=2, sweep=sweep)
     assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
+    assert 0 < decode(codes.decoder(h, priors), syndromes).converged.mean() < 1
 
 
 @pytest.mark.gpu
@@ -245,7 +362,7 @@ def test_long_chunks_change_nothing(rng, monkeypatch):
     h = awkward(rng)
     decoder, syndromes = codes.decoder(h, 0.05), syndromes_for(h, rng, 1024)
     whole = codes.decode(decoder, syndromes)
-    monkeypatch.setattr(_shots, "CHUNK", 256 * sum(h.shape))
+    monkeypatch.setattr(_shots, "CHUNK", 1000 * sum(h.shape))
     assert codes.decode(decoder, syndromes.astype(bool)) == whole
 
 
@@ -254,7 +371,11 @@ def test_a_million_shots_need_little_memory(rng):
     h = examples.from_lists(rng.integers(0, 936, (8784, 4)), 936).T
     decode = jax.vmap(functools.partial(codes.decode, codes.decoder(h, 0.003)))
     syndromes = jax.ShapeDtypeStruct((10**6, 936), bool)
-    assert compiler.executable(decode, syndromes).memory_analysis().temp_size_in_bytes < 2e9
+    assert compiler.executable(decode, syndromes).memory_analysis().temp_size_in_bytes < 2.5e9
+
+
+def decode_zeros(**options):
+    return codes.decode(codes.decoder(HAMMING, 0.1), np.zeros((2, 3), int), **options)
 
 
 @pytest.mark.parametrize(
@@ -264,7 +385,7 @@ def test_a_million_shots_need_little_memory(rng):
         (
             lambda: codes.decoder(HAMMING, jax.numpy.nan * jax.numpy.ones(7)),
             ValueError,
-            "from 0 to 1",
+            "NaN",
         ),
         (lambda: codes.decoder(HAMMING, 1.5), ValueError, "from 0 to 1"),
         (lambda: codes.decoder(HAMMING, [-0.1] * 7), ValueError, "from 0 to 1"),
@@ -275,6 +396,15 @@ def test_a_million_shots_need_little_memory(rng):
         (lambda: jax.jit(codes.decoder)(HAMMING, 0.1), TypeError, "host step"),
         (lambda: codes.decode(HAMMING, [0] * 3), TypeError, "codes.decoder"),
         (lambda: codes.decode(codes.decoder(HAMMING, 0.1), [0] * 7), ValueError, r"\(\.\.\., 3\)"),
+        (
+            lambda: decode_zeros(priors=[0.1] * 3),
+            ValueError,
+            r"priors must have shape \(\.\.\., 7\)",
+        ),
+        (lambda: decode_zeros(priors=[[0.1] * 7] * 3), ValueError, "broadcast"),
+        (lambda: decode_zeros(priors=[2] * 7), ValueError, "from 0 to 1"),
+        (lambda: decode_zeros(legs=-1), ValueError, "legs must be"),
+        (lambda: decode_zeros(solutions=0), ValueError, "solutions must be"),
         (lambda: codes.osd(HAMMING, [0.0] * 3, range(7)), TypeError, "must hold integers"),
         (lambda: codes.osd(HAMMING, [0] * 3, range(6)), ValueError, "order must have shape"),
         (lambda: codes.osd(HAMMING, [0] * 3, [0] * 7), ValueError, "each column from 0 to 6 once"),

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from jaxalg import codes, gf2
+from tests.codes import examples
 from tests.codes.examples import HAMMING
 
 H = np.array([[1, 1, 0, 1], [0, 1, 0, 0]])
@@ -85,7 +86,7 @@ def stim():
 def test_a_model_is_flattened_and_merged(stim):
     text = """
         error(0.1) D0 D1 ^ D1 L0
-        error(0.2) L0 D0
+        error[a tag (0.5) D3](0.2) L0 D0
         error(0.3) D1 D1
         repeat 2 {
             error(0.01) D0 D1
@@ -100,6 +101,50 @@ def test_a_model_is_flattened_and_merged(stim):
     assert model.priors.tolist() == pytest.approx([0.26, 0.01, 0.01])
     with pytest.raises(TypeError, match="detector_error_model"):
         codes.error_model(stim.Circuit())
+
+
+def test_a_model_keeps_every_bit_of_its_chances(stim, rng):
+    model, chances = stim.DetectorErrorModel(), (10 ** -rng.uniform(0, 30, 50)).tolist()
+    for k, chance in enumerate(chances):
+        model.append("error", chance, [stim.target_logical_observable_id(k)])
+    found = codes.error_model(model)
+    assert found.priors.tolist() == chances and found.observables == gf2.eye(50)
+    assert codes.error_model(stim.DetectorErrorModel("detector D1")).h.shape == (2, 0)
+
+
+@pytest.mark.parametrize("p", [1e-3, 1e-5, 1e-6, 1e-8, 1e-12])
+def test_every_single_fault_of_a_surface_code_is_corrected(p, stim):
+    model = codes.error_model(examples.surface_circuit(3, p).detector_error_model())
+    found = codes.decode(codes.decoder(model.h, model.priors), np.asarray(model.h).T)
+    assert (gf2.matvec(model.observables, found.error) == np.asarray(model.observables).T).all()
+
+
+@pytest.mark.exhaustive
+def test_sinter_predicts_what_decode_does_with_one_program(stim, caplog):
+    sinter, circuit = pytest.importorskip("sinter"), examples.surface_circuit(3, 0.02)
+    model = codes.error_model(dem := circuit.detector_error_model())
+    events = circuit.compile_detector_sampler(seed=0).sample(70)
+    errors = codes.decode(codes.decoder(model.h, model.priors), events, legs=1).error
+    expected, ours = gf2.matvec(model.observables, errors).tolist(), codes.SinterDecoder(legs=1)
+    with jax.log_compiles():
+        for shots in 0, 1, 33, 70:
+            options = {"dem": dem, "decoder": "ours", "custom_decoders": {"ours": ours}}
+            assert (
+                sinter.predict_observables(dets=events[:shots], **options).tolist()
+                == expected[:shots]
+            )
+    assert caplog.text.count("Finished XLA compilation") == 1
+
+
+def test_sinter_refuses_files_that_do_not_fit(stim, tmp_path):
+    (tmp_path / "dem").write_text("error(0.1) D0 L0"), (tmp_path / "events").write_bytes(b"\1")
+    paths = {"dem_path": tmp_path / "dem", "dets_b8_in_path": tmp_path / "events"}
+    paths |= {"obs_predictions_b8_out_path": tmp_path / "flips", "tmp_dir": tmp_path}
+    for shots, detectors, message in (2, 1, "has 1 shots"), (1, 2, r"number \(1, 1\)"):
+        with pytest.raises(ValueError, match=message):
+            codes.SinterDecoder().decode_via_files(
+                num_shots=shots, num_dets=detectors, num_obs=1, **paths
+            )
 
 
 @pytest.mark.parametrize(
@@ -126,7 +171,6 @@ def test_sinter_collects_with_our_decoder(stim):
         decoders=["jaxalg", "vacuous"],
         custom_decoders={"jaxalg": codes.SinterDecoder(sweep=5)},
         max_shots=3000,
-        max_batch_size=16,
     )
     errors = {x.decoder: x.errors for x in stats}
     assert 5 * errors["jaxalg"] < errors["vacuous"]

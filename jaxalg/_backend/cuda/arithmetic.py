@@ -32,6 +32,12 @@ class PtxArithmetic(Arithmetic):
     def exp2(self, x: jax.Array) -> jax.Array:
         return ptx.asm("ex2.approx.ftz.f32 $0, $1;", [jnp.float32], x)[0]
 
+    def pick_bytes(self, low: jax.Array, high: jax.Array, picks: jax.Array) -> jax.Array:
+        return ptx.asm("prmt.b32 $0, $1, $2, $3;", [jnp.int32], low, high, picks)[0]
+
+    def subtract_byte(self, x: jax.Array, word: jax.Array, k: int) -> jax.Array:
+        return ptx.asm(f"dp4a.s32.s32 $0, $1, {0xFF << (8 * k):#x}, $2;", [jnp.int32], word, x)[0]
+
     def add_wide_product(
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:

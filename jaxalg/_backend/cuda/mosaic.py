@@ -15,6 +15,7 @@ from jax.experimental.mosaic.gpu import fragmented_array
 from jax.experimental.pallas import mosaic_gpu as plgpu
 from jax.sharding import AbstractDevice, get_abstract_mesh, use_abstract_mesh
 
+from jaxalg._backend.cuda.ahead import compiled_ahead
 from jaxalg._backend.devices import H100, default_device, target
 from jaxalg._backend.launch.scalars import Body, Output, Ref
 
@@ -93,4 +94,4 @@ def call(
 
     # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
     starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
-    return apart(pl.run_state(run)(apart(starts)))
+    return apart([compiled_ahead(x) for x in pl.run_state(run)(apart(starts))])

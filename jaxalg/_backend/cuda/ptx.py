@@ -6,6 +6,7 @@ documented promise, which is why it stays inside this package.
 """
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -100,6 +101,21 @@ def barrier() -> None:
     _emit(build, [])
 
 
+def barrier_for_all(x: jax.Array) -> jax.Array:
+    """`barrier`, which also gives 1 if no thread's int32 is zero, and else 0."""
+    text = """{
+        .reg .pred holds;
+        setp.ne.s32 holds, $1, 0;
+        barrier.red.and.pred holds, 0, holds;
+        selp.s32 $0, 1, 0, holds;
+    }"""
+
+    def build(x: ir.Value) -> list[ir.Value]:
+        return [llvm.inline_asm(x.type, [x], text, "=r,r,~{memory}", has_side_effects=True)]
+
+    return _emit(build, [jnp.int32], [x])[0]
+
+
 def warp_barrier() -> None:
     """The same for a warp."""
 
@@ -183,6 +199,41 @@ def scatter(first: Ref, offsets: Sequence[int], values: Sequence[jax.Array]) -> 
     _emit(build, [], values, [first])
 
 
+def look_up(ref: Ref, places: Ref, count: int) -> list[jax.Array]:
+    """The entries of `ref` at so many uint16 places, which start aligned at `places`.
+
+    A dot product turns each place into an address at once, and in the less busy of two units.
+    """
+    i32, size = functools.partial(ir.IntegerType.get_signless, 32), ref.dtype.itemsize
+
+    def build(start: ir.Value, places: ir.Value) -> list[ir.Value]:
+        type_, is_shared = (
+            utils.dtype_to_ir_type(ref.dtype),
+            llvm.PointerType(start.type).address_space != 0,
+        )
+        base = llvm.ptrtoint(i32(), start) if is_shared else utils.c(0, i32())
+        pairs = llvm.load(
+            ir.VectorType.get((count // 2,), i32()), _advance(places, 0, i32()), alignment=2 * count
+        )
+
+        def entry(k: int) -> ir.Value:
+            text = f"dp2a.lo.u32.u32 $0, $1, {size << (8 * (k % 2))}, $2;"
+            offset = llvm.inline_asm(
+                i32(), [vector.extract(pairs, [], [k // 2]), base], text, "=r,r,r"
+            )
+            byte = ir.IntegerType.get_signless(8)
+            pointer = (
+                llvm.inttoptr(start.type, offset)
+                if is_shared
+                else utils.getelementptr(start, [offset], byte)
+            )
+            return llvm.load(type_, pointer, alignment=size)
+
+        return list(map(entry, range(count)))
+
+    return _emit(build, [ref.dtype] * count, refs=[ref, places], ref_type=_READ_ONLY)
+
+
 def _advance(pointer: ir.Value, entries: int, type_: ir.Type) -> ir.Value:
     if llvm.PointerType(pointer.type).address_space == 0:  # or ptxas would not know it is global
         pointer = llvm.addrspacecast(llvm.PointerType.get(address_space=1), pointer)
@@ -211,6 +262,16 @@ def store_once(first: Ref, values: Sequence[jax.Array]) -> None:
 def atomic_xor(word: Ref, bits: jax.Array) -> None:
     """Toggle bits of a 32-bit word in global memory."""
     asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)
+
+
+def atomic_add(word: Ref, change: jax.Array) -> jax.Array:
+    """Add to the 32 bits that start there, which a block shares, and give what they were."""
+
+    def build(pointer: ir.Value, change: ir.Value) -> list[ir.Value]:
+        relaxed = llvm.AtomicOrdering.monotonic
+        return [llvm.atomicrmw(llvm.AtomicBinOp.add, pointer, change, relaxed, syncscope="block")]
+
+    return _emit(build, [jnp.int32], [change], [word])[0]
 
 
 def fetch_and_xor(word: Ref, bits: jax.Array) -> jax.Array:

@@ -29,8 +29,22 @@ class CudaThread(Thread):
     ) -> None:
         ptx.scatter(ref.at[index], offsets, values)
 
+    def look_up(self, ref: Ref, places: Ref, first: jax.Array, count: int) -> list[jax.Array]:
+        if places.dtype.itemsize > 2:
+            return super().look_up(ref, places, first, count)
+        return ptx.look_up(ref, places.at[first], count)
+
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
+
+    def add_into(self, ref: Ref, index: jax.Array, change: jax.Array) -> None:
+        if ref.dtype.itemsize == 4:
+            ptx.atomic_add(ref.at[index], change)
+            return
+        # Add to the word that holds it, and take back what its low half carries into its high.
+        word, change = ref.at[index & -2], (change & 0xFFFF) << (16 * (index & 1))
+        carry = ((ptx.atomic_add(word, change) & 0xFFFF) + (change & 0xFFFF)) & 2**16
+        ptx.atomic_add(word, -carry)
 
     def count_ones(self, word: jax.Array) -> jax.Array:
         return ptx.count_ones(word)

@@ -187,3 +187,16 @@ class CudaTeam(Team):
         least = block_min(x, self._box)
         ptx.barrier()
         return least
+
+    def sum(self, x: jax.Array) -> jax.Array:
+        warp, lane = divide(ptx.thread_index(), WARP)
+        self._box[warp] = ptx.warp_reduce("add.s32", x)
+        ptx.barrier()
+        (warps,) = self._box.shape
+        own = jnp.where(lane < warps, self._box[divide(lane, warps)[1]], 0)
+        total = ptx.warp_reduce("add.s32", own)
+        ptx.barrier()
+        return total
+
+    def all(self, x: jax.Array) -> jax.Array:
+        return ptx.barrier_for_all(x) != 0

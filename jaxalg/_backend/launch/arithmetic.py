@@ -37,6 +37,19 @@ class Arithmetic:
         """A float32 estimate, which differs between devices."""
         return jnp.exp2(x)
 
+    def pick_bytes(self, low: jax.Array, high: jax.Array, picks: jax.Array) -> jax.Array:
+        """Four of the eight bytes of two int32. Nibble k of `picks`, from 0 to 7, names byte k."""
+
+        def picked(k: int) -> jax.Array:
+            pick = picks >> (4 * k)
+            return ((jnp.where(pick & 4 == 0, low, high) >> (8 * (pick & 3))) & 255) << (8 * k)
+
+        return picked(0) | picked(1) | picked(2) | picked(3)
+
+    def subtract_byte(self, x: jax.Array, word: jax.Array, k: int) -> jax.Array:
+        """An int32 less signed byte k of another."""
+        return x - ((word << (24 - 8 * k)) >> 24)
+
     def add_wide_product(
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:

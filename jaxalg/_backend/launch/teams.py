@@ -21,10 +21,22 @@ class Team:
         """The members share a loop, each in ascending order. Each ends with its own state."""
         return loop(count, body, state)
 
-    def share(self, count: Int, body: Callable[[jax.Array], None]) -> None:
-        """The members share a loop that writes, and then see what all of them wrote."""
+    def each(self, count: Int, body: Callable[[jax.Array], None]) -> None:
+        """The members share a loop that writes, and do not wait for each other."""
         self.fold(count, lambda i, _: body(i), None)
+
+    def share(self, count: Int, body: Callable[[jax.Array], None]) -> None:
+        """`each`, after which they see what all of them wrote."""
+        self.each(count, body)
 
     def min(self, x: jax.Array) -> jax.Array:
         """The least int32 of the members, who also see what all of them wrote."""
         return x
+
+    def sum(self, x: jax.Array) -> jax.Array:
+        """The same for their sum."""
+        return x
+
+    def all(self, x: jax.Array) -> jax.Array:
+        """The same for whether none of theirs is zero."""
+        return x != 0

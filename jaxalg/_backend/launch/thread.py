@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import jax
+import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend.launch.arithmetic import Arithmetic
@@ -31,9 +32,20 @@ class Thread:
         for k, value in zip(offsets, values, strict=True):
             ref[(*index[:-1], index[-1] + k)] = value
 
+    def look_up(self, ref: Ref, places: Ref, first: jax.Array, count: int) -> list[jax.Array]:
+        """The entries of `ref` at the places that `load` would give."""
+        return [ref[place.astype(jnp.int32)] for place in self.load(places, (first,), count)]
+
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         """Toggle bits of a uint32 that other items may toggle too."""
         ref[index] ^= bits
+
+    def add_into(self, ref: Ref, index: jax.Array, change: jax.Array) -> None:
+        """Add an int32 to an int32 or an int16 that others of the team may add to too.
+
+        An array of int16 must have an even length.
+        """
+        ref[index] += change.astype(ref.dtype)
 
     def count_ones(self, word: jax.Array) -> jax.Array:
         """In a uint32."""
