@@ -170,7 +170,7 @@ def _ordered_statistics(model: Model, shots: int, swept: int) -> Iterator[Case]:
     keys, converged, _ = jax.jit(relay)(decoder._graph, syndromes, decoder._ratios[None], effort)
     hard, orders = (
         np.flatnonzero(np.asarray(converged) == 0),
-        jax.jit(orders_of)(keys, converged)[0],
+        jax.jit(orders_of)(keys, converged),
     )
 
     def case(title: str, own: np.ndarray, floor: float, sweep: int) -> Case:

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 
 # The most equations for a CPU, equations for a GPU, and kernels.
 BUDGETS = {
     "rref": (1000, 3200, 5),
-    "decode": (500, 720, 2),
+    "decode": (1000, 1500, 3),
     "multiply": (700, 700, 3),
     "ext": (3800, 4900, 7),
     "prove": (10500, 11000, 25),

@@ -138,7 +138,8 @@ def _decode(
     sweep: int,
 ) -> Decoded:
     # Shots go all at once unless they have priors of their own, as a chunk waits for its hardest.
-    shared = decoder._graph, decoder._columns, effort
+    # The barrier keeps XLA from working on a decoder that is a constant, which takes it seconds.
+    shared, ratios = lax.optimization_barrier(((decoder._graph, decoder._columns, effort), ratios))
     return over_shots(
         functools.partial(_one_chunk, sweep=sweep), 0, batch, shared, syndromes, ratios
     )
@@ -152,8 +153,9 @@ def _one_chunk(shared: Any, syndromes: jax.Array, ratios: jax.Array, sweep: int)
     relayed = relay(graph, syndromes, costs, effort)
 
     def by_osd(known: Carry, syndromes: jax.Array, costs: jax.Array) -> Carry:
-        orders, errors = orders_of(*known)
-        return solve_in_order(columns, syndromes, orders, costs, (errors, known[1]), sweep)
+        errors, flags = known
+        orders, errors = orders_of(errors, flags), jnp.where(flags[:, None] == 1, errors, 0)
+        return solve_in_order(columns, syndromes, orders, costs, (errors, flags), sweep)
 
     size = 6 * columns.length + syndromes.shape[1]  # an order, and copies of an error
     errors, found = update_in_chunks(by_osd, size, tuple(relayed[:2]), syndromes, costs)

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Output, Ref, Team, Threads, choose_threads, divide, loop, stride, when
+from jaxalg._backend import Ref, Team, Threads, choose_threads, divide, loop, stride, when
 from jaxalg._bits import ceil_div
+from jaxalg._types import Integer
 from jaxalg.codes._priors import CERTAIN
 
 KEYS = 256
@@ -20,38 +21,31 @@ def key_of(belief: jax.Array, cost: jax.Array) -> jax.Array:
     return jnp.where(cost < CERTAIN, key, KEYS - 1)
 
 
-def orders_of(keys: jax.Array, converged: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Where `converged` is 0, the stable order of a row of keys, and zeros in place of those.
+def orders_of(keys: jax.Array, converged: jax.Array) -> jax.Array:
+    """The stable order of each row of keys where `converged` is 0. Other rows are undefined."""
 
-    Other rows keep their keys, and their orders are undefined.
-    """
-    shots, n = keys.shape
+    def codes_order(shot: jax.Array, team: Team, converged: Ref, *refs: Ref) -> None:
+        when(converged[shot] == 0, lambda: _sort(team, shot, *refs))
 
-    def kernel(threads: Threads, keys: jax.Array, converged: jax.Array) -> tuple[jax.Array, ...]:
-        def codes_order(shot: jax.Array, team: Team, converged: Ref, *refs: Ref) -> None:
-            orders, keys, counts = refs
-            when(converged[shot] == 0, lambda: _sort(team, keys.at[shot], orders.at[shot], counts))
-
+    def kernel(threads: Threads, *inputs: jax.Array) -> jax.Array:
         parts = min(threads.team_size(PARTS), PARTS)
-        memory = [jax.ShapeDtypeStruct((parts + 1, KEYS + 1), jnp.int32)]
-        outputs: list[Output] = [jax.ShapeDtypeStruct((shots, n), jnp.int32), keys]
-        return tuple(threads.for_each_team(shots, codes_order, [converged], outputs, PARTS, memory))
+        orders, counts = (
+            jax.ShapeDtypeStruct(x, jnp.int32) for x in [keys.shape, (parts + 1, KEYS + 1)]
+        )
+        return threads.for_each_team(len(keys), codes_order, inputs, [orders], PARTS, [counts])[0]
 
-    orders, cleared = (
-        choose_threads(kernel, keys, converged) if n else (keys.astype(jnp.int32), keys)
-    )
-    return orders, cleared
+    return choose_threads(kernel, converged, keys) if keys.size else keys.astype(jnp.int32)
 
 
-def _sort(team: Team, keys: Ref, order: Ref, counts: Ref) -> None:
+def _sort(team: Team, shot: jax.Array, keys: Ref, orders: Ref, counts: Ref) -> None:
     """A row of `counts` comes to count the earlier parts, and its last row the lesser keys."""
-    (n,), parts = keys.shape, counts.shape[0] - 1
+    n, parts = keys.shape[1], counts.shape[0] - 1
     length = ceil_div(n, parts)
 
     def over_parts(visit: Callable[[jax.Array, jax.Array, jax.Array], None]) -> None:
         def one_part(part: jax.Array) -> None:
             def one_column(column: jax.Array, _: None) -> None:
-                visit(part, column, keys[column].astype(jnp.int32))
+                visit(part, column, keys[shot, column].astype(jnp.int32))
 
             stride(part * length, lax.min((part + 1) * length, jnp.int32(n)), 1, one_column, None)
 
@@ -65,22 +59,20 @@ def _sort(team: Team, keys: Ref, order: Ref, counts: Ref) -> None:
 
     def place(part: jax.Array, column: jax.Array, key: jax.Array) -> None:
         counts[part, key + 1] += 1
-        order[counts[parts, key] + counts[part, key + 1] - 1] = column
-
-    def erase(column: jax.Array) -> None:
-        keys[column] = jnp.uint8(0)
+        orders[shot, counts[parts, key] + counts[part, key + 1] - 1] = column
 
     team.share(counts.size, clear)
     over_parts(count)
-    team.share(KEYS, lambda key: _accumulate(counts.at[:, key + 1]))
-    team.share(1, lambda _: _accumulate(counts.at[parts]))
+    team.share(KEYS, lambda key: _accumulate(counts, parts + 1, lambda i: (i, key + 1)))
+    team.share(1, lambda _: _accumulate(counts, KEYS + 1, lambda i: (parts, i)))
     over_parts(place)
-    team.share(n, erase)
 
 
-def _accumulate(counts: Ref) -> None:
+def _accumulate(
+    counts: Ref, length: int, place: Callable[[jax.Array], tuple[Integer, Integer]]
+) -> None:
     def add(i: jax.Array, total: jax.Array) -> jax.Array:
-        counts[i] += total
-        return counts[i]
+        counts[place(i)] += total
+        return counts[place(i)]
 
-    loop(counts.shape[0], add, jnp.int32(0))
+    loop(length, add, jnp.int32(0))

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import pickle
+import re
 import tracemalloc
 
 import jax
@@ -151,6 +152,15 @@ def test_the_program_does_not_grow_with_the_different_weights_of_rows():
         return str(jax.make_jaxpr(codes.decode)(decoder, np.zeros(40, bool))).count(" = ")
 
     assert equations(4 * np.arange(1, 41)) == equations(np.full(40, 80))
+
+
+@pytest.mark.exhaustive
+def test_no_loop_copies_the_rows_of_all_shots(rng):
+    program = jax.jit(codes.decode).lower(
+        codes.decoder(awkward(rng), 0.1), np.zeros((1234, 37), bool)
+    )
+    loops, entry = program.compile().as_text().split("\nENTRY")
+    assert "[1234,90]" in entry and not re.findall(r"\[1234,90\]\S* copy\(", loops)
 
 
 def test_a_batch_of_decoders_is_pickled():
