@@ -16,7 +16,7 @@ from benchmarks.timer import Result, checked, timed
 
 FAMILIES = [
     *("gf2", "codes", "steenrod", "ext", "stark", "proof", "combinatorics", "lattice", "closest"),
-    *("sparse", "pivoting", "notebook", "first"),
+    *("reduction", "sparse", "pivoting", "notebook", "first"),
 ]
 
 

@@ -387,6 +387,20 @@ SAMPLES = {
         "lattice_metric lattice_lll lattice_prepare",
         needs_x64=True,
     ),
+    "reduction": Sample(
+        "lattice.lll lattice.success_probability",
+        lambda p, x, basis: (lattice.success_probability(p, abs(x)), lattice.lll(basis, depth=2)),
+        lambda rng: (*_babai_arguments(rng), rng.integers(-99, 99, (4, 5))),
+        "lattice_product lattice_factor lattice_blocks",
+        needs_x64=True,
+    ),
+    "soft_output": Sample(
+        "lattice.level_norms lattice.LevelNorms",
+        lambda p, x: lattice.level_norms(p, x, (0, 1)),
+        _babai_arguments,
+        "closest",
+        needs_x64=True,
+    ),
     "search": Sample(
         "lattice.search lattice.Hits",
         lambda p, space, x: lattice.search(

@@ -124,6 +124,7 @@ def part_values():
         stark.Poseidon2(stark.BabyBear),
         stark.TwoRounds(max, min, 1, 1),
         codes.SinterDecoder(),
+        lattice.LevelNorms(np.zeros((1, 2)), np.True_),
     )
 
 

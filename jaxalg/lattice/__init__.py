@@ -11,6 +11,7 @@ Rows are basis vectors. Results have the same bits on every device. Needs 64-bit
 from jaxalg import _pickles
 from jaxalg.lattice._babai.babai import Nearest, babai
 from jaxalg.lattice._babai.projected import ProjectedNearest, babai_projected, project
+from jaxalg.lattice._basis.chance import success_probability
 from jaxalg.lattice._basis.channel import from_complex
 from jaxalg.lattice._basis.files import read_basis, write_basis
 from jaxalg.lattice._basis.lll import Reduction, lll
@@ -18,12 +19,14 @@ from jaxalg.lattice._basis.lwe import chi_square_threshold, qary_basis
 from jaxalg.lattice._basis.prepare import prepare, profile
 from jaxalg.lattice._basis.prepared import PreparedBasis
 from jaxalg.lattice._closest.closest import Closest, beam, closest
+from jaxalg.lattice._closest.levels import LevelNorms, level_norms
 from jaxalg.lattice._search.search import Hits, search
 from jaxalg.lattice._search.sweep import Sweep, sweep
 
 __all__ = [
     "Closest",
     "Hits",
+    "LevelNorms",
     "Nearest",
     "PreparedBasis",
     "ProjectedNearest",
@@ -35,6 +38,7 @@ __all__ = [
     "chi_square_threshold",
     "closest",
     "from_complex",
+    "level_norms",
     "lll",
     "prepare",
     "profile",
@@ -42,6 +46,7 @@ __all__ = [
     "qary_basis",
     "read_basis",
     "search",
+    "success_probability",
     "sweep",
     "write_basis",
 ]

@@ -105,6 +105,11 @@ def times(a: Array, b: Array) -> jax.Array:
     return flushed(a * b)
 
 
+def divided(a: jax.Array, b: jax.Array) -> jax.Array:
+    """A quotient that every device rounds once. For a broadcast b, a CPU would multiply by 1 / b."""
+    return flushed(a / lax.optimization_barrier(jnp.broadcast_to(b, a.shape)))
+
+
 def nearest_integer(x: jax.Array) -> jax.Array:
     return lax.round(x, lax.RoundingMethod.TO_NEAREST_EVEN)
 

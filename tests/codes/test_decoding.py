@@ -361,7 +361,8 @@ def test_devices_agree(m, n, sweep, rng):
     places = rng.integers(0, m, weights.sum()), np.repeat(np.arange(n), weights)
     h = scipy.sparse.csc_array((np.ones(weights.sum(), np.uint8), places), (m, n))
     priors = rng.uniform(0.2, 1, n) * m / n / 10
-    syndromes = examples.sampled(h, priors, 600 if m < 1000 else 30, rng)[1]
+    shots = 600 if m < 1000 else 30
+    syndromes = examples.sampled(h, priors * 3 * rng.random((shots, 1)) ** 4, shots, rng)[1]
     decode = functools.partial(codes.decode, iterations=8, legs=2, sweep=sweep)
     assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
     assert 0 < decode(codes.decoder(h, priors), syndromes).converged.mean() < 1

@@ -56,7 +56,7 @@ def test_lll_on_reals(scale, rng):
 def test_lll_names_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "flint", None)
     with pytest.raises(ImportError, match=r"jaxalg\[lll\]"):
-        lll(ROWS)
+        lll([[2], [3]])
 
 
 def fpylll():

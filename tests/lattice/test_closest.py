@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxalg.lattice import babai, beam, closest, prepare
+from jaxalg.lattice import babai, beam, closest, level_norms, prepare
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
@@ -157,3 +157,31 @@ def test_many_targets_agree_with_the_cpu(n, integral, rng):
         return closest(p, targets, 3, max_nodes=5000), beam(p, targets, 50, bounds=(-99, 1))
 
     assert_backends_identical(every_form, prepare(basis), targets)
+
+
+@not_on_gpu
+def test_the_last_rows_are_searched_as_their_projections_would_be(rng, backend):
+    basis, targets = rng.integers(-9, 10, (5, 6)), rng.normal(size=(8, 6)) * 30
+    frame = np.linalg.qr(basis.T)[0][:, 2:]
+    found = jax.device_get(closest(prepare(basis), targets, 3, last=3, bounds=(-9, 9)))
+    expected = closest(prepare(basis[2:] @ frame), targets @ frame, 3, bounds=(-9, 9))
+    assert found.ok.all() and (found.coefficients == expected.coefficients).all()
+    assert (found.vector == found.coefficients @ basis[2:]).all()
+    np.testing.assert_allclose(found.squared_norm, expected.squared_norm, rtol=1e-11)
+
+
+@pytest.mark.plain
+@not_on_gpu
+def test_level_norms_against_brute_force(rng, backend):
+    basis, targets = rng.normal(size=(4, 5)), 3 * rng.normal(size=(2, 3, 5))
+    low, high = np.array([0, -2, 1, 0]), np.array([3, 1, 1, 2])
+    points = np.array(list(itertools.product(*map(range, low, high + 1))))
+    norms = ((targets[..., None, :] - points @ basis) ** 2).sum(axis=-1)
+    has_level = points.T[:, None] == (low[:, None] + np.arange(4))[..., None]
+    expected = np.where(has_level, norms[..., None, None, :], np.inf).min(axis=-1)
+    found = level_norms(prepare(basis), targets, (low, high))
+    assert found.ok.all()
+    np.testing.assert_allclose(found.squared_norm, expected, rtol=1e-12)
+    assert not level_norms(prepare(basis), targets, (low, high), max_nodes=1).ok.any()
+    with pytest.raises(ValueError, match="at most 256"):
+        level_norms(prepare(basis), targets, (0, None))

@@ -42,7 +42,7 @@ def assert_reduces(basis, reduction, **options):
     assert oracles.is_lll_reduced(exact, **options)
 
 
-@pytest.mark.parametrize(("n", "q"), [plain(10, 3329), (10, 2**50 + 55), (64, 179067461)])
+@pytest.mark.parametrize(("n", "q"), [plain(10, 3329), (10, 2**50 + 55), (32, 2**40 + 15)])
 def test_lll_on_integers(n, q, rng, backend):
     basis = qary_basis(rng.integers(0, q, (n // 2, n // 2)), q)
     assert_reduces(basis, jax.jit(lll)(basis))
@@ -144,12 +144,13 @@ def test_derivatives_in_the_basis_and_covariance_equal_differences(rng):
 @pytest.mark.parametrize(
     ("arguments", "error", "message"),
     [
-        ({"basis": np.ones((3, 2))}, ValueError, "n <= d <= 64"),
-        ({"gram": np.eye(65)}, ValueError, "n <= d <= 64"),
+        ({"basis": np.ones((3, 2))}, ValueError, "n <= d <= "),
+        ({"gram": np.eye(1025)}, ValueError, "host step"),
         ({"covariance": np.ones((2, 3))}, ValueError, "covariance must be square"),
         ({"basis": np.eye(2), "gram": np.eye(3)}, ValueError, "gram must be square, of size 2"),
         ({"gram": np.eye(2), "covariance": np.eye(2)}, TypeError, "not both"),
-        ({"basis": np.eye(2) * 1j}, TypeError, "real numbers"),
+        ({"basis": np.eye(2) * 1j}, TypeError, "from_complex"),
+        ({"covariance": np.ones((2, 3, 3))}, ValueError, "vmap"),
     ],
 )
 def test_errors(f, arguments, error, message):

@@ -183,6 +183,12 @@ class CudaTeam(Team):
         super().share(count, body)
         ptx.barrier()
 
+    def share_rows(self, count: Int, width: int, body: Callable[[jax.Array, Any], None]) -> None:
+        self.share(count * width, lambda place: body(*divide(place, width)))
+
+    def kept(self, values: T) -> T:
+        return values
+
     def min(self, x: jax.Array) -> jax.Array:
         least = block_min(x, self._box)
         ptx.barrier()

@@ -20,6 +20,7 @@ MAX_DIGITS = 100_000  # of an entry, since converting it takes quadratic time
 _INTEGER = re.compile(r"[-+]?[0-9]+")
 _REAL = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # but not a spreadsheet's error, such as #REF!
+_QUOTED = re.compile(r'"([^",;\s]*)"')  # a cell of CSV. One with a comma in it stays an error
 _GAP = re.compile(r"(?<=[0-9.])[\s,;]+(?=[-+.0-9])")
 _ROWS = re.compile(r"(?:\[n*\])*")
 _CHALLENGE = re.compile(r"n*(\[n+\]\[(\[n+\])+\]|\[(\[n+\])+\]\[n+\])")
@@ -57,7 +58,7 @@ def read_basis(path: str | os.PathLike[str]) -> np.ndarray:
     """
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
-        texts = (_COMMENT.sub("", line) for line in text.splitlines())
+        texts = (_QUOTED.sub(r"\1", _COMMENT.sub("", line)) for line in text.splitlines())
         lines = [_Row(number, _TOKEN.findall(x), x) for number, x in enumerate(texts, 1)]
         return _as_array(_split_rows(_body([line for line in lines if line.words])))
     except UnicodeDecodeError:

@@ -1,25 +1,34 @@
-"""LLL reduction: by FLINT on the host, and by a kernel where it is traced."""
+"""LLL reduction: which method takes a basis, and the host's loop around the passes."""
 
-import math
-from fractions import Fraction
+import functools
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from jaxalg._backend import jit, require_float64
-from jaxalg._checks import integers
+from jaxalg._backend import jit, outside_tracing, place_for_warps, require_float64
+from jaxalg._checks import static_int
+from jaxalg._progress import bar
 from jaxalg._types import Array, ArrayLike
-from jaxalg.lattice._basis.input import MAX_DIMENSION, basis_and_metric, exact_numbers
-from jaxalg.lattice._basis.relations import Generators, as_matrix, entries_of
+from jaxalg.lattice._basis.generators import by_flint
+from jaxalg.lattice._basis.input import (
+    MAX_DIMENSION,
+    basis_and_metric,
+    exact_numbers,
+    host_floats,
+    host_matrix,
+)
+from jaxalg.lattice._blocked import passes
+from jaxalg.lattice._exact import with_derivative_of
 from jaxalg.lattice._small import input as small
 from jaxalg.lattice._small.lll import reduce
 from jaxalg.lattice._small.noise import epsilon_of, may_hold_noise
 
-UNCLEAR = (
-    "the rows of basis are so nearly dependent that rounding decides their lattice: give them as "
-    "integers or as Fractions, which are exact"
-)
+MAX_DEPTH = 16
+MAX_ON_DEVICE = 1024  # columns
+SMALL_ROWS, SMALL_COLUMNS = 32, 64  # up to which one warp reduces a basis, in one launch
 
 
 class Reduction(NamedTuple):
@@ -39,6 +48,11 @@ class Reduction(NamedTuple):
     basis: Array
     transform: Array
 
+    @property
+    def ok(self) -> Array:
+        """False where a traced basis could not be reduced. Both matrices are then zero."""
+        return (self.transform != 0).any(axis=(-2, -1))
+
 
 def lll(
     basis: ArrayLike = None,
@@ -46,12 +60,14 @@ def lll(
     gram: ArrayLike = None,
     covariance: ArrayLike = None,
     delta: float = 0.99,
+    depth: int = 1,
+    progress: bool = True,
 ) -> Reduction:
     """Reduce a basis to short and nearly orthogonal rows.
 
-    This is a host step, unless `jit` or `vmap` traces an argument. Then the limits are those of
-    `prepare`, and the result may be another reduced basis than the host's. A bad basis, such as one
-    of dependent rows, then gives zeros.
+    It runs on the device for independent rows of up to 1024 entries, each up to about 2**45. There
+    it gives the same basis on every device, with or without `jit` and `vmap`. Floats only choose
+    the steps, so the lattice is always kept. Other input goes to FLINT, or if traced is not `ok`.
 
     Args:
         basis: as for `prepare`. On the host, integers may have any size, Fractions and Decimals
@@ -59,13 +75,16 @@ def lll(
         gram: as for `prepare`.
         covariance: as for `prepare`.
         delta: Lovász's parameter, from 0.27 to under 1. A higher one reduces further.
+        depth: how many places a row may jump at once, up to 16. At 8 the basis is about as good as
+            one from BKZ with blocks of 40.
+        progress: whether a long call outside `jit` shows a bar.
 
     Returns:
         A basis of the same lattice, and the transform that gives it.
 
     Raises:
-        ImportError: on the host, without python-flint, which the extra `jaxalg[lll]` brings.
-        ValueError: if all rows are zero, `delta` is out of range, or rounding leaves it unclear
+        ImportError: if it needs python-flint, which the extra `jaxalg[lll]` brings.
+        ValueError: if all rows are zero, an option is out of range, or rounding leaves it unclear
             what lattice rows of floats generate.
 
     Examples:
@@ -77,65 +96,115 @@ def lll(
     References:
         A. K. Lenstra, H. W. Lenstra and L. Lovász, Factoring polynomials with rational
         coefficients, Mathematische Annalen 261 (1982).
+
+        L. Ducas, L. N. Pulles and M. Stevens, Towards a modern LLL implementation, ePrint 2025/774.
     """
     if small.is_traced(delta):
         raise TypeError("delta must be known at trace time: close over it, or make it static")
     if not 0.27 <= delta < 1:  # FLINT needs it above the square of its eta, 0.51
         raise ValueError(f"delta must be at least 0.27 and under 1, not {delta}")
+    options = _Options(np.float64(delta), np.int32(static_int("depth", depth, 1, MAX_DEPTH)))
     if small.is_traced(basis, gram, covariance):
         require_float64("jaxalg.lattice")
-        return _lll_small(*small.checked_matrices(basis, gram, covariance), np.float64(delta))
-    return _on_host(*basis_and_metric(basis, gram, covariance), float(delta))
+        matrices = small.checked_matrices(basis, gram, covariance, MAX_ON_DEVICE)
+        return (_on_one_warp if _is_small(matrices, depth) else _in_passes)(matrices, options)
+    return _from_host(basis, gram, covariance, options, progress)
+
+
+class _Options(NamedTuple):
+    delta: Any
+    depth: Any
+
+
+def _is_small(matrices: small.Matrices, depth: int) -> bool:
+    n, d = next(x for x in matrices if x is not None).shape
+    return depth == 1 and n <= SMALL_ROWS and d <= SMALL_COLUMNS
 
 
 @jit()
-def _lll_small(basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike, delta: Any) -> Reduction:
-    rows, metric = small.basis_and_metric(basis, gram, covariance)
-    reduced, transform = reduce(rows, metric, delta)
-    if rows.dtype.kind == "f":
-        is_bad = may_hold_noise(reduced, transform, rows, epsilon_of(basis.dtype))
-        reduced, transform = (jnp.where(is_bad, 0, x) for x in (reduced, transform))
-    return Reduction(transform if basis is None else reduced, transform)
+def _problem(matrices: small.Matrices, options: _Options) -> passes.Problem:
+    rows, metric = small.basis_and_metric(*matrices)
+    return passes.Problem(*lax.stop_gradient((rows.astype(float), metric)), *options)
 
 
-def _on_host(basis: ArrayLike, metric: np.ndarray | None, delta: float) -> Reduction:
+def _result(matrices: small.Matrices, reduced: jax.Array, transform: jax.Array) -> Reduction:
+    basis, transform = matrices[0], transform.astype(jnp.int64)
+    if basis is None or not jnp.issubdtype(basis.dtype, jnp.floating):
+        return Reduction(reduced.astype(jnp.int64), transform)
+    rows = small.basis_and_metric(basis, None, None)[0]
+    reduced = with_derivative_of(reduced, transform.astype(float) @ rows)
+    is_bad = may_hold_noise(reduced, transform, rows, epsilon_of(basis.dtype))
+    return Reduction(*(jnp.where(is_bad, 0, x) for x in (reduced, transform)))
+
+
+@jit()
+def _on_one_warp(matrices: small.Matrices, options: _Options) -> Reduction:
+    return _result(matrices, *reduce(*small.basis_and_metric(*matrices), options.delta))
+
+
+@jit()
+def _after_passes(
+    matrices: small.Matrices, problem: passes.Problem, state: passes.State
+) -> Reduction:
+    return _result(matrices, *passes.finish(problem, state))
+
+
+@jit()
+def _in_passes(matrices: small.Matrices, options: _Options) -> Reduction:
+    problem = _problem(matrices, options)
+    one_pass = functools.partial(passes.one_pass, problem)
+    state = lax.while_loop(lambda state: state.goes_on, one_pass, passes.start(problem))
+    return _after_passes(matrices, problem, state)
+
+
+def _pass_by_pass(matrices: small.Matrices, options: _Options, progress: bool) -> Reduction:
+    """`_in_passes`, which comes back to Python after each, so that Ctrl-C can end it."""
+    state = passes.start(problem := _problem(matrices, options))
+    with bar("Reducing", "passes", progress) as shown:
+        while state.goes_on:
+            state = passes.one_pass(problem, state)
+            shown.update()
+    return _after_passes(matrices, problem, state)
+
+
+def _by_device(matrices: small.Matrices, options: _Options, progress: bool) -> Reduction | None:
+    with outside_tracing(), jax.enable_x64(), jax.default_device(place_for_warps()[1]):
+        found = _on_one_warp(matrices, options) if _is_small(matrices, options.depth) else None
+        if found is None or not np.any(np.asarray(found.transform)):
+            found = _pass_by_pass(matrices, options, progress)
+        on_host = Reduction(*map(np.array, found))
+    return on_host if on_host.ok else None
+
+
+def _from_host(
+    given: ArrayLike, gram: ArrayLike, covariance: ArrayLike, options: _Options, progress: bool
+) -> Reduction:
+    basis, metric = basis_and_metric(given, gram, covariance)
     numbers = exact_numbers("basis", basis)
     if numbers.ndim != 2 or not 0 < min(numbers.shape) <= max(numbers.shape) <= MAX_DIMENSION:
         raise ValueError(
             f"basis must have shape (n, d), each from 1 to {MAX_DIMENSION}, not {numbers.shape}"
         )
-    rows, denominator = _over_one_denominator(numbers)
-    if rows.is_zero():
+    if not numbers.any():
         raise ValueError("all rows of basis are zero, so their lattice has no basis")
-    transform = _transform(rows, metric, delta)
-    if numbers.dtype.kind == "f":
-        generators = Generators(rows, numbers, epsilon_of(np.asarray(basis).dtype))
-        if generators.may_give_noise(transform):
-            transform = generators.without_relations()
-            transform = _transform(transform * rows, metric, delta) * transform
-            if generators.may_give_noise(transform):
-                raise ValueError(UNCLEAR)
-    reduced: Any = entries_of(transform * rows)
-    if numbers.dtype.kind == "f":
-        reduced = (reduced / denominator).astype(np.float64)
-    elif isinstance(numbers.flat[0], Fraction):
-        reduced = reduced * Fraction(1, denominator)
-    else:
-        reduced = integers("basis", reduced)
-    return Reduction(reduced, integers("transform", entries_of(transform)))
+    products = [
+        None if x is None else host_floats("", host_matrix("", x)) for x in (gram, covariance)
+    ]
+    own = np.asarray(basis).dtype if numbers.dtype.kind == "f" else numbers.dtype
+    if numbers.dtype != object and len(numbers) <= numbers.shape[1] <= MAX_ON_DEVICE:
+        rows = numbers.astype(own) if epsilon_of(own) > 2.0**-52 else numbers
+        if found := _by_device((rows, *products), options, progress):
+            return found
 
+    def deepen(rows: np.ndarray) -> np.ndarray:
+        if rows.shape[1] <= MAX_ON_DEVICE and (
+            found := _by_device((rows, *products), options, progress)
+        ):
+            return found.transform
+        raise ValueError(
+            f"depth takes up to {MAX_ON_DEVICE} columns, and Gram-Schmidt lengths within about "
+            "2**35 of each other once they are reduced: leave it out"
+        )
 
-def _transform(rows: Any, metric: np.ndarray | None, delta: float) -> Any:
-    """Without the exact relations, which leave rows of zeros."""
-    embedded = rows if metric is None else rows * _over_one_denominator(metric)[0]
-    reduced, transform = embedded.lll(True, delta)
-    pairs = zip(transform.tolist(), reduced.tolist(), strict=True)
-    return as_matrix([combination for combination, row in pairs if any(row)])
-
-
-def _over_one_denominator(x: np.ndarray) -> tuple[Any, int]:
-    """Floats are fractions too."""
-    ratios = [[entry.as_integer_ratio() for entry in row] for row in x.tolist()]
-    denominator = math.lcm(*{below for row in ratios for _, below in row})
-    rows = ([above * (denominator // below) for above, below in row] for row in ratios)
-    return as_matrix(rows), denominator
+    deeper = deepen if options.depth > 1 else None
+    return Reduction(*by_flint(numbers, epsilon_of(own), metric, float(options.delta), deeper))

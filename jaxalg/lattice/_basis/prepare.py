@@ -16,6 +16,8 @@ from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, power_above, split_colu
 from jaxalg.lattice._small import input as small
 from jaxalg.lattice._small.gram_schmidt import gram_schmidt
 
+MAX_TRACED = 512  # columns
+
 
 def prepare(
     basis: ArrayLike = None, *, gram: ArrayLike = None, covariance: ArrayLike = None
@@ -23,7 +25,7 @@ def prepare(
     """Orthogonalize the rows of a basis.
 
     Reduce the basis first: Babai's answer is only as near as the basis is good, and `closest` only
-    as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 64,
+    as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 512,
     and a bad basis cannot raise, but makes `ok` false in all that follows.
 
     Args:
@@ -48,7 +50,7 @@ def prepare(
     """
     require_float64("jaxalg.lattice")
     if small.is_traced(basis, gram, covariance):
-        return _prepare_small(*small.checked_matrices(basis, gram, covariance))
+        return _prepare_small(*small.checked_matrices(basis, gram, covariance, MAX_TRACED))
     basis, metric = basis_and_metric(basis, gram, covariance)
     limbs, largest_coefficient = _split_basis(_exact_floats(basis))
     q, lower = orthogonalize(_embedded(limbs.sum(axis=0), metric))

@@ -13,7 +13,10 @@ def as_matrix(rows: Any) -> Any:
     try:
         import flint
     except ModuleNotFoundError:
-        raise ImportError("lll needs python-flint: pip install 'jaxalg[lll]'") from None
+        raise ImportError(
+            "these rows are dependent, or beyond the precision of floats, and for such rows lll "
+            "needs python-flint: pip install 'jaxalg[lll]'"
+        ) from None
     return flint.fmpz_mat(list(map(list, rows)))
 
 

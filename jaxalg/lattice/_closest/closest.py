@@ -42,7 +42,8 @@ class Closest(Record):
     Where there are fewer than k vectors, zeros with infinite norms follow them.
 
     Attributes:
-        coefficients: int64[..., k, n]. Equal norms go in their lexicographic order.
+        coefficients: int64[..., k, n], or those of the `last` rows. Equal norms go in their
+            lexicographic order.
         vector: float64[..., k, d], `coefficients @ basis`, which is exact for an integer basis.
         squared_norm: float64[..., k], of `targets - vector`.
         ok: bool[...]. False if the search ran out of nodes, or met norms that float64 cannot order:
@@ -67,6 +68,7 @@ def closest(
     targets: ArrayLike,
     k: int = 1,
     *,
+    last: int | None = None,
     bounds: Any = None,
     max_nodes: int = MAX_NODES,
 ) -> Closest:
@@ -84,6 +86,8 @@ def closest(
         prepared: from `prepare`, for a basis of shape (n, d).
         targets: integers or floats of shape (..., d).
         k: how many vectors, at most 4096.
+        last: searches only the coefficients of the last so many rows, as `babai` does. Norms are
+            then those of projections on their Gram-Schmidt vectors. That is partial fixing.
         bounds: (low, high) for the coefficients, each None or broadcast to (..., n).
         max_nodes: about how many values of coefficients to try for a target, before `ok` is false.
             The default takes some seconds.
@@ -108,7 +112,8 @@ def closest(
     """
     budget = np.int64(min(static_int("max_nodes", max_nodes, 1), 2**62))
     k = static_int("k", k, 1, MAX_VECTORS)
-    return _search(prepared, *_checked(prepared, targets, bounds), budget, k)
+    last = checked_last(prepared, last)
+    return _search(prepared, *_checked(prepared, targets, bounds, last), budget, k, last)
 
 
 def beam(prepared: PreparedBasis, targets: ArrayLike, width: int, *, bounds: Any = None) -> Closest:
@@ -139,31 +144,40 @@ def beam(prepared: PreparedBasis, targets: ArrayLike, width: int, *, bounds: Any
         detection, IEEE Journal on Selected Areas in Communications 24 (2006).
     """
     width = static_int("width", width, 1, MAX_VECTORS)
-    return _search(prepared, *_checked(prepared, targets, bounds), None, width)
+    return _search(prepared, *_checked(prepared, targets, bounds), None, width, None)
 
 
-def _checked(prepared: PreparedBasis, targets: ArrayLike, bounds: Any) -> tuple[Any, Box | None]:
-    checked_last(prepared, None)
+def _checked(
+    prepared: PreparedBasis, targets: ArrayLike, bounds: Any, last: int | None = None
+) -> tuple[Any, Box | None]:
+    n = checked_last(prepared, last) or prepared.shape[0]
     array = checked_vectors("targets", targets, prepared.shape[1])
-    return array, checked_bounds(bounds, (*array.shape[:-1], prepared.shape[0]))
+    return array, checked_bounds(bounds, (*array.shape[:-1], n))
 
 
-@jit("k")
+@jit("k", "last")
 def _search(
-    p: PreparedBasis, targets: ArrayLike, bounds: Box | None, budget: Integer, k: int
+    p: PreparedBasis,
+    targets: ArrayLike,
+    bounds: Box | None,
+    budget: Integer,
+    k: int,
+    last: int | None,
 ) -> Closest:
     """Enumerate within a budget, or without one take a beam."""
-    batch, rows, plain = targets.shape[:-1], as_rows(targets), p._plain()
-    box = as_box(bounds, (*batch, p.shape[0]))
+    batch, rows, plain = targets.shape[:-1], as_rows(targets), p._plain(last)
+    box = as_box(bounds, (*batch, len(plain.basis)))
     inputs = plain, rows, box, is_usable(p, rows, box).astype(jnp.int32), budget
-    kernel = functools.partial(_kernel, k=k, integral=p._is_integral and p._metric is None)
+    integral = p._is_integral and p._metric is None and not last
+    kernel = functools.partial(_kernel, k=k, integral=integral, is_partial=bool(last))
     c, vector, norm, ok = choose(
         functools.partial(_in_halves, kernel), kernel, *lax.stop_gradient(inputs)
     )
 
     norm = lax.cummax(norm, axis=1)  # within a tie, rounding may have upset their order
     vector = with_derivative_of(vector, c.astype(float) @ plain.basis)
-    norm = differentiable_norm(norm, rows[:, None] - vector, plain.metric)
+    frame = plain.projection * plain.lengths[None] if last else plain.metric
+    norm = differentiable_norm(norm, rows[:, None] - vector, frame)
     return with_batch(batch, Closest(c, vector, norm, ok != 0))
 
 
@@ -192,6 +206,7 @@ def _kernel(
     *,
     k: int,
     integral: bool,
+    is_partial: bool,
 ) -> Any:
     (n, d), count = basis.basis.shape, len(targets)
     search: Callable[..., Any] = keep_best if budget is None else enumerate_vectors
@@ -199,7 +214,7 @@ def _kernel(
     def body(i: jax.Array, warp: Warp, inputs: Tree, outputs: Tree, scratch: Tree) -> None:
         (basis, targets, box, usable, budget), (work, best, own) = inputs, scratch
         box = Box(*(x.at[i if x.shape[0] > 1 else 0] for x in box)) if box else None
-        frame = Frame(warp, threads.arithmetic, basis, targets.at[i], box, work)
+        frame = Frame(warp, threads.arithmetic, basis, targets.at[i], box, work, is_partial)
 
         def solve(*_: object) -> tuple[jax.Array, jax.Array]:
             errors = frame.errors()

@@ -54,6 +54,7 @@ class Frame(NamedTuple):
     target: Ref
     box: Box | None
     work: Scratch
+    is_partial: bool  # whether the basis is only some last rows, and norms are of projections
 
     @property
     def n(self) -> int:
@@ -183,6 +184,13 @@ class Frame(NamedTuple):
                 x = dot(self.arithmetic, d - k, lambda m: (entry(k + m), metric[k + m, k])).high
             return total + times(x, x)
 
+        def add_projected(step: jax.Array, total: jax.Array) -> jax.Array:
+            j = self.n - 1 - step
+            y = dot(self.arithmetic, d, lambda k: (entry(k), self.basis.projection[k, j])).high
+            return total + times(times(y, y), self.work.weights[j])
+
+        if self.is_partial:
+            return loop(self.n, add_projected, jnp.float64(0))
         return loop(d, add, jnp.float64(0))
 
 

@@ -1,35 +1,49 @@
 """Traced bases and inner products, whose shapes alone can be checked."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jaxalg._checks import as_array, reals
 from jaxalg._types import ArrayLike
 from jaxalg.lattice._exact import as_float64
 from jaxalg.lattice._small.metric import metric_of
 
-MAX_DIMENSION = 64
+Matrices: TypeAlias = tuple[Any, ...]  # a basis, a Gram matrix and a covariance, or None for each
 
 
 def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
+def as_rows(name: str, x: ArrayLike) -> ArrayLike:
+    """x itself, unless it is one of the usual slips."""
+    if hasattr(x, "transform"):
+        raise TypeError(f"{name} is the result of lll: pass its .basis")
+    if np.dtype(getattr(x, "dtype", float)).kind == "c":
+        raise TypeError(f"{name} must hold real numbers: from_complex turns a channel into those")
+    if getattr(x, "ndim", 2) > 2:
+        raise ValueError(
+            f"{name} must have shape (n, d), not {x.shape}: map over a batch with vmap"
+        )
+    return x
+
+
 def checked_matrices(
-    basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike
-) -> tuple[Any, Any, Any]:
+    basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike, most: int
+) -> Matrices:
     """As arrays, where they are not None. A basis of integers keeps its type."""
     if gram is not None and covariance is not None:
         raise TypeError("give gram or covariance, not both")
     given = {"basis": basis, "gram": gram, "covariance": covariance}
-    arrays = {name: reals(name, x) for name, x in given.items() if x is not None}
+    arrays = {name: reals(name, as_rows(name, x)) for name, x in given.items() if x is not None}
     shape = next(iter(arrays.values())).shape
-    if len(shape) != 2 or not 0 < shape[0] <= shape[1] <= MAX_DIMENSION:
+    if len(shape) != 2 or not 0 < shape[0] <= shape[1] <= most:
         raise ValueError(
             f"under jit or vmap, {next(iter(arrays))} must have shape (n, d) with 1 <= n <= d <= "
-            f"{MAX_DIMENSION}, not {shape}. Map over a batch with vmap. A larger basis takes a "
+            f"{most}, not {shape}. A larger basis takes a "
             "host step: do that outside, and pass its result in"
         )
     for name in arrays.keys() - {"basis"}:

@@ -18,7 +18,6 @@ from jaxalg.lattice._exact import (
     greater,
     nearest_integer,
     times,
-    with_derivative_of,
 )
 from jaxalg.lattice._small.gram_schmidt import Vectors, embed, entry_of, is_in_range, orthogonalize
 
@@ -32,10 +31,7 @@ CHANGED, REDUCED, FAILED = range(3)
 def reduce(basis: jax.Array, metric: jax.Array | None, delta: jax.Array) -> Any:
     """The reduced basis and the transform. Both are zero for a bad basis."""
     strict = jnp.reshape(delta + (1 - delta) * 0.125, 1)  # which leaves room for errors
-    reduced, transform = choose_threads(_kernel, *lax.stop_gradient((basis, metric)), strict)
-    if basis.dtype == jnp.float64:
-        reduced = with_derivative_of(reduced, transform.astype(float) @ basis)
-    return reduced, transform
+    return choose_threads(_kernel, *lax.stop_gradient((basis, metric)), strict)
 
 
 class _Table(NamedTuple):
