@@ -1,15 +1,24 @@
-"""LLL on q-ary bases with a modulus of 28 bits, alone and in a batch."""
+"""LLL on q-ary bases with a modulus of 28 bits, alone and in a batch, and a whole attack on LWE."""
 
 import functools
 import hashlib
 import importlib.util
+import tempfile
 from collections.abc import Iterator
 
 import jax
 import numpy as np
 
-from benchmarks.timer import FLOAT64_OPS_PER_SECOND, Case, median_seconds
+from benchmarks.first import Job, first_call
+from benchmarks.timer import (
+    FLOAT64_OPS_PER_SECOND,
+    Case,
+    Result,
+    in_a_fresh_process,
+    median_seconds,
+)
 from jaxalg import lattice
+from jaxalg.combinatorics import SparseVectors
 
 Q = 179067461
 STEEPEST = {1: -0.067, 8: -0.043}  # slope of the log2 of the profile, for each depth
@@ -58,7 +67,36 @@ def _reduction(n: int, depth: int, count: int, blaster_seconds: float) -> Case:
     )
 
 
-def cases(full: bool) -> Iterator[Case]:
+def attack(full: bool) -> Job:
+    """A sparse secret of LWE, from the instance to the secret, in a lattice of dimension 267."""
+    rng, q, samples, kept, scale, sigma = np.random.default_rng(0), 8209, 150, 117, 4, 0.8
+    guesses = SparseVectors(guessed := 200, 4 if full else 2, [-1, 1])
+    secret, hidden = np.zeros(guessed + kept, int), guessed + rng.choice(kept, 5, replace=False)
+    secret[:guessed] = guesses.to_dense(guesses.unrank(int(rng.integers(guesses.size))))
+    secret[hidden] = rng.choice([-1, 1], 5)
+    a = rng.integers(0, q, (guessed + kept, samples))
+    b = (secret @ a + np.rint(rng.normal(0, sigma, samples)).astype(int)) % q
+
+    def find() -> np.ndarray:
+        basis = lattice.lll(
+            lattice.qary_basis(a[guessed:], q, scale), depth=8, progress=False
+        ).basis
+        target, columns = np.pad(b, (0, kept)), np.pad(a[:guessed], [(0, 0), (0, kept)])
+        prepared, threshold = lattice.prepare(basis), lattice.chi_square_threshold(60, 1.1 * sigma)
+        hits = lattice.sweep(prepared, target, columns, guesses, threshold, last=60, progress=False)
+        starts = np.asarray(guesses.to_dense(guesses.unrank(hits.ranks)))
+        nearest = jax.device_get(lattice.babai(prepared, target - starts @ columns))
+        return np.c_[starts, nearest.residual[:, samples:] / scale][nearest.squared_norm.argmin()]
+
+    name = f"`lll` at depth 8, `prepare`, `sweep` of {guesses.size:,} guesses and `babai`, n = 267"
+    return name, find, lambda found: np.array_equal(found, secret)
+
+
+def cases(full: bool) -> Iterator[Case | Result]:
     on_gpu = (256, 1, 1, 1.38), (512, 1, 1, 8.2), (256, 8, 1, 4.71), (256, 8, 32, 32 * 4.71)
     for sizes in on_gpu if full else [(128, 1, 1, 0.27), (128, 8, 1, 0.51)]:
         yield _reduction(*sizes)
+    with tempfile.TemporaryDirectory() as folder:
+        first = in_a_fresh_process(first_call, attack, full, folder)
+    yield Result(f"{first.name}, first call", first.seconds)
+    yield Result("The same, called again", first.other_seconds["A later call"])

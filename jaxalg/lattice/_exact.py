@@ -106,7 +106,7 @@ def times(a: Array, b: Array) -> jax.Array:
 
 
 def divided(a: jax.Array, b: jax.Array) -> jax.Array:
-    """A quotient that every device rounds once. For a broadcast b, a CPU would multiply by 1 / b."""
+    """A quotient that is rounded once. For a broadcast b, a CPU would multiply by 1 / b."""
     return flushed(a / lax.optimization_barrier(jnp.broadcast_to(b, a.shape)))
 
 

@@ -59,6 +59,9 @@ class CudaWarp(Warp):
     def share_row(self, count: Int, body: Callable[[Any], None]) -> None:
         self.share(count, body)
 
+    def share_rows(self, count: Int, width: int, body: Callable[[jax.Array, Any], None]) -> None:
+        self.share(count * width, lambda place: body(*divide(place, width)))
+
     def put(self, *writes: tuple[Ref, Any, jax.Array]) -> None:
         write_all(writes)
 

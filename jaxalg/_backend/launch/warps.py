@@ -58,6 +58,10 @@ class Warp:
         """
         body(slice(None))
 
+    def share_rows(self, count: Int, width: int, body: Callable[[jax.Array, Any], None]) -> None:
+        """`share` for `body(i, j)` on the entries of rows. A lone lane gets slices for j."""
+        self.share(count, lambda i: body(i, slice(0, width)))
+
     def put(self, *writes: tuple[Ref, Any, jax.Array]) -> None:
         """`ref[index] = value` for each, where the values were computed from those arrays.
 

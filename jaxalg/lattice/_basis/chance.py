@@ -68,7 +68,7 @@ def _success_probability(lengths: Array, sigma: Array, last: int | None) -> jax.
 def _erf(x: jax.Array) -> jax.Array:
     """Each device has its own. This divides the series of erf(x) exp(x²) by that of exp(x²)."""
 
-    def add_terms(state: Carry, inverses: jax.Array) -> tuple[Carry, None]:
+    def add_terms(state: Carry, inverses: Array) -> tuple[Carry, None]:
         terms, sums = state
         terms = [times(times(term, square), inverses[k]) for k, term in enumerate(terms)]
         return (terms, list(map(jnp.add, sums, terms))), None

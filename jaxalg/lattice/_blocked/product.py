@@ -36,7 +36,7 @@ def _product(a: jax.Array, b: jax.Array, bounds: jax.Array, is_exact: bool) -> j
                     return add_product(threads.arithmetic, total, a[i, k], b[k, j])
                 return total + times(a[i, k], b[k, j])
 
-            start = Doubled(zero, zero) if is_exact else zero
+            start: Carry = Doubled(zero, zero) if is_exact else zero
             total = stride(bounds[i, 0], bounds[i, 1], 1, add, start)
             result[i, j] = normalized(total).high if is_exact else flushed(total)
 

@@ -96,8 +96,7 @@ def orthogonalize(
             if n <= FEW_ROWS:
                 work.noise[i] += times(jnp.abs(ratio.high), work.noise[j])
 
-        def subtract(place: jax.Array) -> None:
-            below, k = divide(place, d)
+        def subtract(below: jax.Array, k: Any) -> None:
             i = j + 1 + below
             terms = read(work.rows, i, k), -read(work.ratios, i), read(work.rows, j, k)
             rest = normalized(add_product(arithmetic, *terms))
@@ -105,7 +104,7 @@ def orthogonalize(
 
         warp.share(n - j, multiply)
         warp.share(n - j - 1, compare)
-        warp.share((n - j - 1) * d, subtract)
+        warp.share_rows(n - j - 1, d, subtract)
 
     def stands_out(j: jax.Array) -> jax.Array:
         return work.noise[j] < most_growth * arithmetic.sqrt(work.products.high[j])
