@@ -137,12 +137,11 @@ def _decode(
     batch: tuple[int, ...],
     sweep: int,
 ) -> Decoded:
-    # Shots go all at once unless they have priors of their own, as a chunk waits for its hardest.
     # The barrier keeps XLA from working on a decoder that is a constant, which takes it seconds.
     shared, ratios = lax.optimization_barrier(((decoder._graph, decoder._columns, effort), ratios))
-    return over_shots(
-        functools.partial(_one_chunk, sweep=sweep), 0, batch, shared, syndromes, ratios
-    )
+    # Shots go all at once unless they have priors of their own, as a chunk waits for its hardest.
+    one_chunk = functools.partial(_one_chunk, sweep=sweep)
+    return over_shots(one_chunk, 0, batch, shared, syndromes, ratios)
 
 
 def _one_chunk(shared: Any, syndromes: jax.Array, ratios: jax.Array, sweep: int) -> Decoded:
@@ -165,10 +164,8 @@ def _one_chunk(shared: Any, syndromes: jax.Array, ratios: jax.Array, sweep: int)
         column, own = single_faults(columns, syndromes, costs)
         own = jnp.where(ok & (own < CERTAIN), own.astype(jnp.float32) / NAT, jnp.inf)
         alone = jnp.arange(columns.length, dtype=jnp.int32)[None] == column[:, None]
-        errors, cost = (
-            jnp.where((own < cost)[:, None], alone.astype(jnp.uint8), errors),
-            jnp.minimum(own, cost),
-        )
+        errors = jnp.where((own < cost)[:, None], alone.astype(jnp.uint8), errors)
+        cost = jnp.minimum(own, cost)
     errors = jnp.where(ok[:, None], errors ^ likeliest, 0)
     return Decoded(errors, (relayed.converged == 1) & ok, ok, cost, relayed.iterations)
 
