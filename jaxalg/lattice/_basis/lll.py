@@ -65,7 +65,8 @@ def lll(
 ) -> Reduction:
     """Reduce a basis to short and nearly orthogonal rows.
 
-    It runs on the device for independent rows of up to 1024 entries, each up to about 2**45. There
+    It runs on the device for independent rows of up to 1024 entries, where float64 is enough. For
+    q-ary bases that is a q of 40 bits through n = 256, and one of 28 bits through n = 1024. There
     it gives the same basis on every device, with or without `jit` and `vmap`. Floats only choose
     the steps, so the lattice is always kept. Other input goes to FLINT, or if traced is not `ok`.
 
