@@ -1,6 +1,7 @@
 """Stim's detector error models. Stim itself is not imported here."""
 
 import dataclasses
+import itertools
 import re
 from typing import Any
 
@@ -15,9 +16,9 @@ from jaxalg._values import Record
 from jaxalg.codes._elimination import MAX_CHECKS
 from jaxalg.codes._matrices import on_host
 
-ERROR = re.compile(
-    r"^error(?:\[[^]]*\])?\(([^)]*)\)(.*)", re.MULTILINE
-)  # its tag, chance and targets
+# A line such as "error[a tag](0.1) D0 ^ D1 L0", up to its chance.
+ERROR = r"\nerror(?:\[[^]]*\])?\("
+CHANCES, TARGETS = re.compile(ERROR + r"([^)]*)"), re.compile(ERROR + r"[^)]*\)(.*)")
 
 
 @jax.tree_util.register_dataclass
@@ -71,21 +72,25 @@ def error_model(model: Any) -> ErrorModel:
             "a circuit gives one by its detector_error_model()"
         )
     detectors = static_int("the model's detectors", model.num_detectors, 0, MAX_CHECKS)
-    # Stim's text is exact, and ten times quicker to read than its objects.
-    errors = ERROR.findall(str(model.flattened()))
-    flips = _flips([targets for _, targets in errors], detectors, model.num_observables)
-    merged: dict[bytes, tuple[int, float]] = {}  # the first column with such flips, and the chance
-    rows, bounds = (
-        flips.indices.tobytes(),
-        (flips.indptr.astype(int) * flips.indices.itemsize).tolist(),
-    )
-    for column, (chance, _) in enumerate(errors):
-        if key := rows[bounds[column] : bounds[column + 1]]:
-            p, (first, q) = float(chance), merged.get(key, (column, 0))
-            merged[key] = first, p * (1 - q) + q * (1 - p)
-    flips = flips[:, np.array([first for first, _ in merged.values()], int)]
-    priors = np.array([p for _, p in merged.values()])
-    return ErrorModel(gf2.pack(flips[:detectors]), priors, gf2.pack(flips[detectors:]))
+    text = f"\n{model.flattened()}"  # which is exact, and quicker to read than Stim's objects
+    flips = _flips(TARGETS.findall(text), detectors, model.num_observables)
+    kinds = _kinds_of(flips)
+    _, firsts = np.unique(kinds, return_index=True)
+    priors = [0.0] * len(firsts)
+    for kind, p in zip(kinds, map(float, CHANCES.findall(text)), strict=True):
+        priors[kind] = p * (1 - priors[kind]) + priors[kind] * (1 - p)
+    is_kept = np.diff(flips.indptr)[firsts] > 0
+    flips = flips[:, firsts[is_kept]]
+    h, observables = gf2.pack(flips[:detectors]), gf2.pack(flips[detectors:])
+    return ErrorModel(h, np.array(priors)[is_kept], observables)
+
+
+def _kinds_of(flips: SciPyMatrix) -> list[int]:
+    """Equal columns get one number. They are numbered in the order in which they first come."""
+    rows, bounds = flips.indices.tobytes(), flips.indptr.astype(int) * flips.indices.itemsize
+    numbers: dict[bytes, int] = {}
+    spans = itertools.pairwise(bounds.tolist())
+    return [numbers.setdefault(rows[start:stop], len(numbers)) for start, stop in spans]
 
 
 def _flips(lines: list[str], detectors: int, observables: int) -> SciPyMatrix:
