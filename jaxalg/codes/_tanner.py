@@ -55,9 +55,9 @@ def graph_of(h: SciPyMatrix) -> Graph:
 def _side(pointers: np.ndarray, size: int, spare: int) -> tuple[Side, np.ndarray]:
     """For a compressed matrix, with all edges spare as yet. Also gives the edge of each entry."""
     degrees = np.diff(pointers).astype(np.int64)
-    nodes = np.argsort(np.maximum(-(-degrees // size), 1), stable=True)
-    groups, places = np.maximum(-(-degrees[nodes] // size), 1), np.arange(len(nodes))
-    heights = np.maximum.reduceat(groups, places[::SLICE])
+    groups = np.maximum((degrees + size - 1) // size, 1)
+    nodes, places = np.argsort(groups, stable=True), np.arange(len(groups))
+    heights = np.maximum.reduceat(groups[nodes], places[::SLICE])
     starts = SLICE * np.cumsum(np.r_[0, heights])
     if size * starts[-1] >= 2**30:
         raise ValueError(f"h has {pointers[-1]} ones, which is too many for belief propagation")
@@ -69,8 +69,6 @@ def _side(pointers: np.ndarray, size: int, spare: int) -> tuple[Side, np.ndarray
 
     # Much of a GPU's time goes into reading the targets.
     targets = np.full(size * starts[-1], spare, np.uint16 if spare < 2**16 else np.int32)
-    light, widest = (
-        min(SLICE * int((heights == 1).sum()), len(nodes)),
-        size * int(groups.max(initial=1)),
-    )
+    light = min(SLICE * int((heights == 1).sum()), len(nodes))
+    widest = size * int(groups.max(initial=1))
     return Side(nodes.astype(np.int32), starts.astype(np.int32), targets, light, widest), edges

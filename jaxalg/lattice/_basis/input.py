@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxalg._checks import integers, reals
 from jaxalg._types import ArrayLike
-from jaxalg.lattice._small.input import as_rows, is_traced
+from jaxalg.lattice._small.input import is_traced, without_slips
 from jaxalg.lattice._small.metric import ASYMMETRY
 
 MAX_DIMENSION = 4096
@@ -40,9 +40,8 @@ def basis_and_metric(
 ) -> tuple[Any, np.ndarray | None]:
     """The basis, by default that of Z**d, and any F for which the length of x is that of x @ F."""
     for name, x in ("basis", basis), ("gram", gram), ("covariance", covariance):
-        if (
-            max(getattr(as_rows(name, x), "shape", ()), default=0) > MAX_DIMENSION
-        ):  # before any entry is read
+        shape = getattr(without_slips(name, x), "shape", ())
+        if max(shape, default=0) > MAX_DIMENSION:  # before any entry is read
             raise ValueError(f"{name} has at most {MAX_DIMENSION} rows and columns, not {x.shape}")
     if gram is not None and covariance is not None:
         raise TypeError("give gram or covariance, not both")

@@ -18,7 +18,7 @@ def is_traced(*values: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-def as_rows(name: str, x: ArrayLike) -> ArrayLike:
+def without_slips(name: str, x: ArrayLike) -> ArrayLike:
     """x itself, unless it is one of the usual slips."""
     if hasattr(x, "transform"):
         raise TypeError(f"{name} is the result of lll: pass its .basis")
@@ -38,7 +38,9 @@ def checked_matrices(
     if gram is not None and covariance is not None:
         raise TypeError("give gram or covariance, not both")
     given = {"basis": basis, "gram": gram, "covariance": covariance}
-    arrays = {name: reals(name, as_rows(name, x)) for name, x in given.items() if x is not None}
+    arrays = {
+        name: reals(name, without_slips(name, x)) for name, x in given.items() if x is not None
+    }
     shape = next(iter(arrays.values())).shape
     if len(shape) != 2 or not 0 < shape[0] <= shape[1] <= most:
         raise ValueError(
