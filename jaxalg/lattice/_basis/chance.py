@@ -42,10 +42,6 @@ def success_probability(
         >>> from jaxalg.lattice import prepare
         >>> round(float(success_probability(prepare([[2, 0], [1, 40]]), sigma=1)), 4)
         0.6827
-
-    References:
-        P. J. G. Teunissen, Success probability of integer GPS ambiguity rounding and bootstrapping,
-        Journal of Geodesy 72 (1998).
     """
     last, sigma = checked_last(prepared, last), reals("sigma", sigma)
     if isinstance(sigma, np.ndarray) and (sigma < 0).any():

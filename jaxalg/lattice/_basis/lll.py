@@ -97,8 +97,6 @@ def lll(
     References:
         A. K. Lenstra, H. W. Lenstra and L. Lovász, Factoring polynomials with rational
         coefficients, Mathematische Annalen 261 (1982).
-
-        L. Ducas, L. N. Pulles and M. Stevens, Towards a modern LLL implementation, ePrint 2025/774.
     """
     if small.is_traced(delta):
         raise TypeError("delta must be known at trace time: close over it, or make it static")

@@ -63,10 +63,6 @@ def level_norms(
         >>> from jaxalg.lattice import prepare
         >>> level_norms(prepare([[4, 0], [2, 1]]), [2, 0.25], (0, 1)).squared_norm.tolist()
         [[0.5625, 4.0625], [4.0625, 0.5625]]
-
-    References:
-        C. Studer, A. Burg and H. Bölcskei, Soft-output sphere decoding: algorithms and VLSI
-        implementation, IEEE Journal on Selected Areas in Communications 26 (2008).
     """
     checked_last(prepared, None)
     n, targets = prepared.shape[0], checked_vectors("targets", targets, prepared.shape[1])
