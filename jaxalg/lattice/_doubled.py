@@ -11,6 +11,7 @@ from jaxalg._types import Array, Integer
 from jaxalg.lattice._exact import flushed, times
 
 NEGLIGIBLE = 2.0**-600  # the error of a smaller product could be subnormal, where devices differ
+MOST_GROWTH = 2.0**48  # of errors, which then are still under those of a float64
 
 
 class Doubled(NamedTuple):

@@ -397,7 +397,7 @@ def test_gradient_of_the_squared_norm():
         (lambda: prepare([[1j]]), TypeError, "real numbers"),
         (lambda: prepare([[1, 2], [3]]), TypeError, "rows of equal length"),
         (lambda: prepare([[2**60, 1], [1, 2**60]]), ValueError, "divide the basis"),
-        (lambda: jax.jit(prepare)(np.eye(513)), ValueError, "host step"),
+        (lambda: jax.jit(prepare)(np.eye(1025)), ValueError, "host step"),
         (lambda: prepare(), TypeError, "give a basis"),
         (lambda: prepare(gram=[[1]], covariance=[[1]]), TypeError, "not both"),
         (lambda: prepare(gram=[[1, 2], [2, 1]]), ValueError, "gram must be positive definite"),

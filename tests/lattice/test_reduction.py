@@ -102,7 +102,10 @@ def test_an_inner_product_and_real_rows(rng, backend):
 def test_a_basis_beyond_floats_is_flagged_or_goes_to_flint(rng):
     basis = q_ary(rng, 2**62, 6).astype(object) * 2**40 + 1
     assert_reduces(basis, lll(basis, depth=3), 3)
-    lopsided = np.diag([1] * 3 + [2**48] * 3) @ rng.integers(-3, 4, (6, 6))
+    rows = rng.integers(-3, 4, (6, 6))
+    lopsided = np.diag([1] * 3 + [2**48] * 3) @ rows
+    assert_reduces(lopsided, jax.jit(functools.partial(lll, depth=3))(lopsided), 3)
+    lopsided = np.diag([2.0**-50] * 3 + [2**48] * 3) @ rows
     assert not jax.jit(functools.partial(lll, depth=3))(lopsided).ok
     with pytest.raises(ValueError, match="leave it out"):
         lll(lopsided, depth=3)
@@ -137,6 +140,12 @@ def test_devices_agree(n, depth, rng):
     assert_backends_identical(functools.partial(lll, depth=depth), q_ary(rng, n=n))
 
 
+def skewed(rng, n):
+    """Size-reduced, but errors double with each row, as in a reduced basis of several hundred."""
+    turn = np.kron(np.eye(n // 2, dtype=int), [[3, 4], [-4, 3]])
+    return ((2 * np.eye(n, dtype=int) - np.tri(n, k=-1, dtype=int)) @ turn)[:, rng.permutation(n)]
+
+
 def test_a_large_traced_basis_is_prepared_as_on_the_host(rng, backend):
     basis = lll(q_ary(rng, n=128)).basis
     target = rng.integers(-9, 9, 128) @ basis
@@ -146,6 +155,26 @@ def test_a_large_traced_basis_is_prepared_as_on_the_host(rng, backend):
     assert lattice.closest(ours, target + rng.normal(size=128)).vector[0].tolist() == list(target)
     basis[100] = basis[3] - 2 * basis[99]
     assert not profile(jax.jit(prepare)(basis)).any()
+    ours = jax.jit(prepare)(skewed(rng, 128))
+    np.testing.assert_allclose(profile(ours), 10, rtol=1e-15)
+    np.testing.assert_allclose(ours._mu, -np.tri(128, k=-1) / 2, atol=1e-15)
+
+
+@not_on_gpu
+def test_large_traced_real_bases_with_an_inner_product(rng, backend):
+    bases, gram = rng.normal(size=(3, 66, N)), np.eye(N) + np.ones((N, N))
+    bases[1, 60], bases[2, 3, 3] = 0.1 * bases[1, 2] + 0.3 * bases[1, 65], np.nan
+    ours = jax.jit(jax.vmap(functools.partial(prepare, gram=gram)))(bases)
+    assert not profile(ours)[1:].any()
+    first = jax.tree.map(lambda x: x[0], ours)
+    for x, y in zip(first._plain(), prepare(bases[0], gram=gram)._plain(), strict=True):
+        np.testing.assert_allclose(x, y, atol=1e-14)
+
+
+@pytest.mark.gpu
+def test_devices_prepare_a_large_basis_alike(rng):
+    bases, gram = np.stack([skewed(rng, N), rng.normal(size=(N, N))]), np.eye(N) + np.ones((N, N))
+    assert_backends_identical(jax.vmap(lambda x: (prepare(x), prepare(x, gram=gram))), bases)
 
 
 @pytest.mark.plain

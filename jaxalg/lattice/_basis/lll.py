@@ -202,7 +202,7 @@ def _from_host(
             return found.transform
         raise ValueError(
             f"depth takes up to {MAX_ON_DEVICE} columns, and Gram-Schmidt lengths within about "
-            "2**35 of each other once they are reduced: leave it out"
+            "2**45 of each other once they are reduced: leave it out"
         )
 
     deeper = deepen if options.depth > 1 else None

@@ -12,11 +12,11 @@ from jaxalg.lattice._basis.gram_schmidt import accurate_product, orthogonalize
 from jaxalg.lattice._basis.input import basis_and_metric, check_basis_shape, host_floats
 from jaxalg.lattice._basis.planes import choose_steps
 from jaxalg.lattice._basis.prepared import PreparedBasis, split_real_basis
+from jaxalg.lattice._basis.traced import gram_schmidt
 from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, power_above, split_columns
 from jaxalg.lattice._small import input as small
-from jaxalg.lattice._small.gram_schmidt import gram_schmidt
 
-MAX_TRACED = 512  # columns
+MAX_TRACED = 1024  # columns
 
 
 def prepare(
@@ -25,7 +25,7 @@ def prepare(
     """Orthogonalize the rows of a basis.
 
     Reduce the basis first: Babai's answer is only as near as the basis is good, and `closest` only
-    as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 512,
+    as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 1024,
     and a bad basis cannot raise, but makes `ok` false in all that follows.
 
     Args:
@@ -50,7 +50,7 @@ def prepare(
     """
     require_float64("jaxalg.lattice")
     if small.is_traced(basis, gram, covariance):
-        return _prepare_small(*small.checked_matrices(basis, gram, covariance, MAX_TRACED))
+        return _prepare_traced(*small.checked_matrices(basis, gram, covariance, MAX_TRACED))
     basis, metric = basis_and_metric(basis, gram, covariance)
     limbs, largest_coefficient = _split_basis(_exact_floats(basis))
     q, lower = orthogonalize(_embedded(limbs.sum(axis=0), metric))
@@ -77,7 +77,7 @@ def prepare(
 
 
 @jit()
-def _prepare_small(basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike) -> PreparedBasis:
+def _prepare_traced(basis: ArrayLike, gram: ArrayLike, covariance: ArrayLike) -> PreparedBasis:
     basis, metric = small.basis_and_metric(basis, gram, covariance)
     projection, mu, lengths = gram_schmidt(basis, metric)
     one_limb = None if metric is None else metric[None]

@@ -1,10 +1,10 @@
 """The passes of the reduction, and its end.
 
 Only the transform is kept, in exact integers. Each pass makes the rows afresh from it, so rounding
-can cost quality or time, but never the lattice. The last two passes move no row.
+can cost quality or time, but never the lattice. The last two passes move no row, and the end checks
+the result on accurate Gram-Schmidt data.
 """
 
-import functools
 from typing import NamedTuple
 
 import jax
@@ -12,16 +12,17 @@ import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import jit, vary_like
+from jaxalg.lattice._blocked.accurate import Rows, orthogonalize
 from jaxalg.lattice._blocked.blocks import WIDTH, block_of, reduce_blocks
 from jaxalg.lattice._blocked.gram_schmidt import factor
-from jaxalg.lattice._blocked.product import product
+from jaxalg.lattice._blocked.product import doubled_product
 from jaxalg.lattice._blocked.shorten import seysen, size_reduction
 from jaxalg.lattice._doubled import largest_term
-from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, divided, times
+from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, divided, nearest_integer, times
 
 MOST_PASSES = 2**12  # in case floats should go round in circles
 ROOM, LEAST_LIMIT = 2.0**47, 2.0  # see `one_pass`
-MOST_ERROR = 2.0**-10  # of mu, as estimated at the end
+MOST_ERROR = 2.0**-16  # of mu at the end
 
 
 class Problem(NamedTuple):
@@ -37,10 +38,7 @@ class State(NamedTuple):
     depth: jax.Array  # 1, until the basis is LLL-reduced
     idle: jax.Array  # passes in a row that moved nothing
     is_exact: jax.Array
-    # As the last pass found them:
-    mu: jax.Array
-    weights: jax.Array
-    noise: jax.Array  # [n]: about the errors of the Gram-Schmidt vectors
+    inverse: jax.Array  # of 1 + mu, as the last pass found it
 
     @property
     def goes_on(self) -> jax.Array:
@@ -52,7 +50,7 @@ def start(problem: Problem) -> State:
     n, sizes = len(problem.basis), abs(problem.basis)
     is_in_range = (sizes < LARGEST).all() & (sizes.max(axis=1) >= SMALLEST_ROW).all()
     counts = jnp.int32(0), jnp.int32(1), jnp.int32(0)
-    state = State(jnp.eye(n), *counts, is_in_range, jnp.eye(n), jnp.ones(n), jnp.ones(n))
+    state = State(jnp.eye(n), *counts, is_in_range, jnp.eye(n))
     return vary_like(state, problem)
 
 
@@ -60,7 +58,7 @@ def _exact_product(
     a: jax.Array, b: jax.Array, *span: jax.Array | int
 ) -> tuple[jax.Array, jax.Array]:
     """Also whether it is exact, for integers. Outside its span, a must be zero."""
-    result = product(a, b, *span, is_exact=True)
+    result = doubled_product(a, b, *span).high
     has_small_terms = times(abs(a).max(), abs(b).max()) < largest_term(len(a))
     return result, has_small_terms & (abs(result) < 2 * LARGEST).all()
 
@@ -68,9 +66,9 @@ def _exact_product(
 @jit()
 def one_pass(problem: Problem, state: State) -> State:
     (n, d), places = problem.basis.shape, jnp.arange(len(problem.basis), dtype=jnp.int32)
-    rows = product(state.transform, problem.basis, 0, n, is_exact=True)
+    rows = doubled_product(state.transform, problem.basis, 0, n).high
     if problem.metric is not None:
-        rows = product(rows, problem.metric, 0, d, is_exact=True)
+        rows = doubled_product(rows, problem.metric, 0, d).high
     mu, weights = factor(rows)
     mu, shortening, inverse = seysen(mu)
 
@@ -88,34 +86,33 @@ def one_pass(problem: Problem, state: State) -> State:
     transform, is_still_exact = _exact_product(step, state.transform, 0, stops)
     idle = jnp.where(has_moved, 0, state.idle + 1)
     goes_deep = (idle == 2) & (state.depth < problem.depth)
-    noise = times(
-        abs(inverse), times(abs(shortening), abs(rows).max(axis=1)[None]).max(axis=1)[None]
-    )
     return State(
         transform,
         state.passes + 1,
         jnp.where(goes_deep, problem.depth, state.depth),
         jnp.where(goes_deep, 0, idle),
         is_exact & is_still_exact,
-        mu,
-        weights,
-        times(noise.max(axis=1), 2.0**-53 * d**0.5),
+        inverse,
     )
 
 
 @jit()
 def finish(problem: Problem, state: State) -> tuple[jax.Array, jax.Array]:
     """The reduced basis and the transform, in float64. Both are zero if they are not sure."""
-    n, step = len(state.mu), size_reduction(state.mu)
+    n = len(problem.basis)
+    rows = Rows.exactly(problem.basis).combined(state.transform, n).embedded(problem.metric)
+    found = orthogonalize(rows, state.inverse)
+    mu = jnp.tril(found.coordinates(rows.values), -1) + jnp.eye(n)
+    step = size_reduction(mu)
     transform, is_exact = _exact_product(step, state.transform, 0, jnp.arange(1, n + 1))
     reduced, is_still_exact = _exact_product(transform, problem.basis, 0, n)
 
-    # An error in a Gram-Schmidt vector moves later rows along it, and also turns it toward them.
-    lengths = jnp.sqrt(state.weights)
-    later = functools.partial(lax.cummax, reverse=True)
-    errors = later(state.noise) + times(later(lengths), divided(state.noise, lengths))
-    is_accurate = (
-        errors < times(jnp.minimum(MOST_ERROR, (1 - problem.delta) * 0.125), lengths)
-    ).all()
-    ok = state.is_exact & (state.idle == 2) & is_accurate & is_exact & is_still_exact
+    # An error in a Gram-Schmidt vector turns it toward later ones, which may be far longer.
+    spread = jnp.sqrt(divided(lax.cummax(found.weights, reverse=True), found.weights).max())
+    error = times(abs(mu).max(), 2.0**-50) + times(times(found.growth, spread), 2.0**-100)
+    is_accurate = times(abs(step).max(), error) < MOST_ERROR
+    beside = mu.diagonal(-1) - nearest_integer(mu.diagonal(-1))
+    least = times(problem.delta - times(beside, beside), found.weights[:-1])
+    is_reduced = is_accurate & (found.weights[1:] >= least).all()
+    ok = state.is_exact & (state.idle == 2) & is_reduced & is_exact & is_still_exact
     return jnp.where(ok, reduced, 0), jnp.where(ok, transform, 0)

@@ -5,15 +5,11 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from jaxalg._backend import Arithmetic, Ref, Threads, Warp, choose_threads, divide, loop, stride
+from jaxalg._backend import Arithmetic, Ref, Threads, Warp, choose_threads, divide, loop
 from jaxalg._types import Integer, Tree
-from jaxalg.lattice._doubled import Doubled, add_product, dot, normalized, quotient
-from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, flushed, greater, times, with_derivative_of
-
-MOST_GROWTH = 2.0**48  # of errors, which then are still under those of a float64
-FEW_ROWS = 64  # for which a bound on the noise serves that sees no cancellation
+from jaxalg.lattice._doubled import MOST_GROWTH, Doubled, add_product, dot, normalized, quotient
+from jaxalg.lattice._exact import LARGEST, SMALLEST_ROW, flushed, greater, times
 
 
 class Vectors(NamedTuple):
@@ -93,8 +89,7 @@ def orthogonalize(
             ratio = quotient(arithmetic, read(work.products, i), read(work.products, j))
             write(work.ratios, i, ratio)
             mu[i, j] = ratio.high
-            if n <= FEW_ROWS:
-                work.noise[i] += times(jnp.abs(ratio.high), work.noise[j])
+            work.noise[i] += times(jnp.abs(ratio.high), work.noise[j])
 
         def subtract(below: jax.Array, k: Any) -> None:
             i = j + 1 + below
@@ -111,47 +106,12 @@ def orthogonalize(
 
     fair = warp.all(n, has_fair_size)
     loop(n, one_vector, None)
-    if n > FEW_ROWS:
-        _spread_noise(warp, mu, work.noise)
     return fair & warp.all(n, stands_out)
 
 
-def _spread_noise(warp: Warp, mu: Ref, noise: Ref) -> None:
-    """From the rows to their Gram-Schmidt vectors, by the inverse of 1 + mu.
-
-    The transpose of that inverse takes the place of what lies above the diagonal of mu.
-    """
-    (n,) = noise.shape
-
-    def invert_column(k: jax.Array) -> None:
-        def substitute(i: jax.Array, _: None) -> None:
-            entry = stride(k + 1, i, 1, lambda j, x: x - times(mu[i, j], mu[k, j]), -mu[i, k])
-            warp.put((mu, (k, i), entry))
-
-        stride(k + 1, n, 1, substitute, None)
-
-    def gather(i: jax.Array) -> None:
-        total = loop(i, lambda k, x: x + times(jnp.abs(mu[k, i]), noise[k]), noise[i])
-        warp.put((mu, (i, i), total))
-
-    def copy(i: jax.Array) -> None:
-        noise[i] = mu[i, i]
-
-    for step in invert_column, gather, copy:
-        warp.share(n, step)
-
-
-def gram_schmidt(basis: jax.Array, metric: jax.Array | None) -> tuple[jax.Array, ...]:
+def on_one_warp(basis: jax.Array, metric: jax.Array | None) -> tuple[jax.Array, ...]:
     """The projection, mu and lengths that a `PreparedBasis` holds. All are zero for a bad basis."""
-    exact = choose_threads(_kernel, *lax.stop_gradient((basis, metric)))
-    (n, d), ok = basis.shape, exact[2][0] > 0
-    rows = basis.astype(float) if metric is None else basis.astype(float) @ metric
-    rows = jnp.where(ok, rows, jnp.eye(n, d))
-    lower = jnp.linalg.cholesky(rows @ rows.T)
-    lengths = lower.diagonal()
-    stars = jax.scipy.linalg.solve_triangular(lower, rows, lower=True).T / lengths[None]
-    smooth = stars if metric is None else metric @ stars, jnp.tril(lower / lengths[None], -1)
-    return tuple(map(with_derivative_of, exact, (*smooth, lengths)))
+    return choose_threads(_kernel, basis, metric)
 
 
 def _kernel(threads: Threads, basis: jax.Array, metric: jax.Array | None) -> Any:
