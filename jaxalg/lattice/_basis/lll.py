@@ -28,7 +28,8 @@ from jaxalg.lattice._small.noise import epsilon_of, may_hold_noise
 
 MAX_DEPTH = 16
 MAX_ON_DEVICE = 1024  # columns
-SMALL_ROWS, SMALL_COLUMNS = 32, 64  # up to which one warp reduces a basis, in one launch: 3 times faster
+# Up to these sizes one warp reduces a basis, which makes a batch of GNSS three times as fast.
+SMALL_ROWS, SMALL_COLUMNS = 32, 64
 
 
 class Reduction(NamedTuple):
