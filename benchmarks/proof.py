@@ -1,4 +1,4 @@
-"""A STARK proof of 200 cubic constraints on 64 columns, whole and by step."""
+"""STARK proofs: of the standard AIRs, of a machine, and of 200 cubic constraints by step."""
 
 import contextlib
 import functools
@@ -8,6 +8,7 @@ from typing import Any
 from unittest import mock
 
 import jax
+import numpy as np
 
 from benchmarks.stark import (
     OPS_PER_PERMUTATION,
@@ -16,23 +17,25 @@ from benchmarks.stark import (
     poseidon2_seconds,
     word_bytes,
 )
-from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
+from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case, Result, median_seconds
 from jaxalg import stark
-from jaxalg.stark._proof import prover, tables
+from jaxalg.stark._proof import commitments, prover, rounds
+from tests.stark import small_machine, standard_airs
 
 SIZES: Any = {"blowup": 2, "arity": 2, "final_length": 8, "queries": 100, "query_bits": 16}
 PROTOCOLS = {
     "goldilocks": stark.Plonky3(hash="keccak", extension=3, **SIZES),
     "koalabear": stark.Plonky3(hash="poseidon2", extension=4, field=stark.KoalaBear, **SIZES),
 }
+STANDARD = stark.Plonky3(hash="poseidon2-wide", extension=4, field=stark.KoalaBear, arity=8, cap=8)
 STEPS = [
-    (prover, "coefficients_of"),
-    (tables, "extended"),
-    (tables, "_tree"),
-    (prover, "quotient_parts"),
-    (prover, "evaluated"),
-    (prover, "deep_layer"),
-    (prover, "prove_layers"),
+    (rounds, "interpolated"),
+    (commitments, "extended"),
+    (commitments, "tree_of"),
+    (rounds, "quotient_parts"),
+    (rounds, "evaluated"),
+    (rounds, "deep_layers"),
+    (rounds, "prove_layers"),
 ]
 
 
@@ -122,8 +125,74 @@ def _steps(whole: Case, protocol: Any) -> list[Case]:
     return steps
 
 
-def cases(full: bool) -> Iterator[Case]:
+def _hashing_floor(rows: int, columns: int) -> float:
+    """Only that of the leaves of an extended trace."""
+    return rows * STANDARD.blowup * math.ceil(columns / 16) * poseidon2_seconds(stark.KoalaBear, 24)
+
+
+def _standard(name: str, table: Any, trace: Any, permutations: int) -> Case:
+    return Case(
+        f"{name}, {table.columns:,} x 2^{table.rows.bit_length() - 1}",
+        lambda trace: stark.prove(table, trace, [], STANDARD),
+        (trace,),
+        lambda proof: stark.verify_proof(table, proof.to_bytes(), [], STANDARD),
+        permutations,
+        "permutations",
+        _hashing_floor(table.rows, table.columns),
+    )
+
+
+def _poseidon2(rows: int) -> Case:
+    inputs = stark.KoalaBear.random(jax.random.key(0), (16, rows))
+    trace = standard_airs.poseidon2_trace(inputs)
+    return _standard("The Poseidon2 AIR", standard_airs.poseidon2_table(rows), trace, rows)
+
+
+def _keccak(rows: int) -> Case:
+    states = jax.random.bits(jax.random.key(0), (rows // 24 + 1, 5, 5), np.uint64)
+    trace = standard_airs.keccak_trace(states, rows)
+    return _standard("The Keccak-f AIR", standard_airs.keccak_table(rows), trace, rows // 24)
+
+
+def _verifying(case: Case) -> Result:
+    table, data = standard_airs.keccak_table(case.args[0].shape[1]), case.f(*case.args).to_bytes()
+    if not stark.verify_proof(table, data, [], STANDARD):
+        raise SystemExit("the proof is wrong")
+    seconds = median_seconds(lambda: stark.verify_proof(table, data, [], STANDARD))
+    return Result(f"Verifying that proof of {len(data) // 1000:,} kB, from its bytes", seconds)
+
+
+def _machine(steps: int, is_singly: bool = False) -> Case:
+    """Singly, a table keeps its messages. They do not balance, so those proofs would fail."""
+    word, program = 2**12, small_machine.random_program(min(steps, 2**10), 2**12)
+    tables = small_machine.tables_of(program, steps, word)
+    traces, publics = small_machine.run(program, steps, word, start=1)
+    groups = [slice(k, k + 1) for k in range(len(tables))] if is_singly else [slice(None)]
+    keys = [stark.setup(tables[own], STANDARD) for own in groups]
+
+    def prove(keys: Any, traces: Any) -> list[stark.Proof]:
+        pairs = zip(keys, groups, strict=True)
+        return [stark.prove(key, traces[own], publics[own], STANDARD) for key, own in pairs]
+
+    def is_right(proofs: list[stark.Proof]) -> bool:
+        if is_singly:
+            return [x.rows for x in proofs] == [x.shape[1] for x in traces]
+        return stark.verify_proof(keys[0], proofs[0].to_bytes(), publics, STANDARD)
+
+    name = f"A machine of five tables, with 2^{steps.bit_length() - 1} steps"
+    floor = sum(_hashing_floor(*x.shape[::-1]) for x in traces)
+    title = "Its tables as five proofs" if is_singly else name
+    return Case(title, prove, (keys, traces), is_right, steps, "steps", floor)
+
+
+def cases(full: bool) -> Iterator[Case | Result]:
+    yield _poseidon2(2**22 if full else 2**12)
+    yield (keccak := _keccak(2**18 if full else 2**8))
+    yield _verifying(keccak)
+    yield _machine(2**20 if full else 2**12)
     goldilocks, koalabear = PROTOCOLS.values()
+    if full:
+        yield _machine(2**20, is_singly=True)
     yield (whole := _whole(20 if full else 10, goldilocks))
     if full:
         yield from _steps(whole, goldilocks)

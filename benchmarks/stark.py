@@ -36,9 +36,9 @@ def instructions(field: Any, products: float, sums: float) -> float:
     return (each[0] * products + each[1] * sums) / (2 * INT32_OPS_PER_SECOND)
 
 
-def poseidon2_seconds(field: Any) -> float:
+def poseidon2_seconds(field: Any, width: int | None = None) -> float:
     """The floor of a permutation. An entry of the diagonal counts as one sum."""
-    own = stark.Poseidon2(field)
+    own = stark.Poseidon2(field, width)
     powers = own.full_rounds * own.width + own.partial_rounds
     external = 11 * own.width // 4 + 2 * own.width - 4
     sums = powers + (own.full_rounds + 1) * external + own.partial_rounds * (3 * own.width - 2)

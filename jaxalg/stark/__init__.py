@@ -12,9 +12,9 @@ True
 
 from jaxalg import _pickles
 from jaxalg.stark import _pickling
-from jaxalg.stark._air.check import check_trace
 from jaxalg.stark._air.logup import logup
-from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, transition
+from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, receive, send, transition
+from jaxalg.stark._air.table import Table
 from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows
 from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._commit.verify import verify
@@ -40,8 +40,10 @@ from jaxalg.stark._poly.deep import deep_quotient
 from jaxalg.stark._poly.domain import bit_reverse, domain, root_of_unity
 from jaxalg.stark._poly.fold import fri_fold
 from jaxalg.stark._poly.ntt import intt, lde, ntt, split
+from jaxalg.stark._proof.check import check_trace
 from jaxalg.stark._proof.proof import Proof
 from jaxalg.stark._proof.prover import prove
+from jaxalg.stark._proof.setup import Setup, setup
 from jaxalg.stark._proof.transcript import Transcript
 from jaxalg.stark._proof.verifier import verify_proof
 from jaxalg.stark._protocol.challenger import Challenger
@@ -67,6 +69,8 @@ __all__ = [
     "Proof",
     "PrunedOpening",
     "Security",
+    "Setup",
+    "Table",
     "Transcript",
     "TwoRounds",
     "barycentric",
@@ -90,8 +94,11 @@ __all__ = [
     "lookup",
     "ntt",
     "prove",
+    "receive",
     "roll",
     "root_of_unity",
+    "send",
+    "setup",
     "split",
     "stack",
     "transition",

@@ -9,8 +9,9 @@ from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import Poseidon2
 from jaxalg.stark._hash.poseidon2_rounds import Poseidon2Hash
-from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._proof.setup import Setup
 from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
+from jaxalg.stark._protocol.shape import Shape
 
 _FIELDS = {base.p: kind for base, kind in BASES.items()}
 _OVER_A_FIELD = Format(
@@ -18,6 +19,9 @@ _OVER_A_FIELD = Format(
     lambda kind, fields: with_fields(kind, fields | {"field": _FIELDS.get(fields["field"])}),
 )
 _BY_PRIME = Format(lambda x: {"p": x.p}, lambda _, x: _FIELDS[x["p"]]._base, is_abstract=True)
+
+# A prover commits to the fixed columns again, so a pickle need not hold their extension.
+_SETUP = Format(lambda x: own_fields(x) | {"_committed": None, "_capacity": None})
 
 PICKLING = Pickling(
     parts={
@@ -28,7 +32,11 @@ PICKLING = Pickling(
         "stark poseidon2": Poseidon2Hash,
         "stark prime": PrimeField,
     },
-    formats={**dict.fromkeys([LambdaVM, Plonky3, Poseidon2], _OVER_A_FIELD), PrimeField: _BY_PRIME},
+    formats={
+        **dict.fromkeys([LambdaVM, Plonky3, Poseidon2], _OVER_A_FIELD),
+        PrimeField: _BY_PRIME,
+        Setup: _SETUP,
+    },
     released={
         "BABYBEAR": BABYBEAR,
         "GOLDILOCKS": GOLDILOCKS,

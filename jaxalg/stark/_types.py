@@ -2,7 +2,7 @@
 
 from typing import Any, TypeAlias
 
-Air: TypeAlias = Any  # a function `f(row, next_row, public)`, or a `TwoRounds`
+Air: TypeAlias = Any  # a function `f(row, next_row, public)`, a `TwoRounds`, or tables
 FieldLike: TypeAlias = Any  # a field array, plain integers, or the stand-ins that an AIR is given
 FieldName: TypeAlias = Any  # a class such as `KoalaBear`, or any array over the field
 AnyFieldArray: TypeAlias = Any  # one whose class depends on the arguments

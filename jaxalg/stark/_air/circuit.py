@@ -1,69 +1,69 @@
 """An AIR as a circuit, found by calling it on stand-ins for two rows."""
 
 import dataclasses
-import operator
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from jaxalg.stark._air.rules import Lookup, Rows, Rule, TwoRounds, own_challenges, own_width
+from jaxalg.stark._air.rules import Lookup, OnBus, Rows, Rule, TwoRounds, own_challenges, own_width
+from jaxalg.stark._air.table import Table
 from jaxalg.stark._field import Field, FieldArray, field_of, from_planes
 from jaxalg.stark._field.power import refusing_zero_divisors
-from jaxalg.stark._field.scalar import Scalar, horner, scalars
-from jaxalg.stark._field.symbols import OPERANDS, Gate, Op, Tape, Term
+from jaxalg.stark._field.symbols import OPERANDS, Gate, Op, Row, Tape, Term
 from jaxalg.stark._types import Air
 
 MAX_DEGREE = 65
-ARITHMETIC = {Op.ADD: operator.add, Op.SUBTRACT: operator.sub, Op.MULTIPLY: operator.mul}
 
 
-class Fractions(NamedTuple):
-    """The gates of a lookup, whose column adds counts / table - when / values in each row.
-
-    There, `values` and `table` are the tuples' fingerprints, and `entries` has the tuples.
-    """
+class Constraint(NamedTuple):
+    """That a gate is zero on some rows."""
 
     name: str
-    constraint: int
-    counts: int
-    when: int
-    table: int
-    values: int
-    entries: tuple[tuple[int, ...], tuple[int, ...]]
+    rows: Rows
+    gate: int
+
+
+class Message(NamedTuple):
+    """Its values and its count are gates. One that is received has minus that count."""
+
+    values: tuple[int, ...]
+    count: int  # type: ignore[assignment]
+    weight: int
+    is_received: bool
+
+
+class Traffic(NamedTuple):
+    """A message on a bus, or the two of a lookup, which has no name for its own bus."""
+
+    name: str
+    bus: str | None
+    messages: tuple[Message, ...]
 
 
 @dataclasses.dataclass(frozen=True)
 class Circuit:
-    """Constraint k, `names[k]`, says that gate `outputs[k]` is zero on `rows[k]`."""
-
     gates: tuple[Gate, ...]
-    outputs: tuple[int, ...]
-    rows: tuple[Rows, ...]
-    names: tuple[str, ...]
-    degree: int  # with one more for the first or the last row
-    lookups: tuple[Fractions, ...]
-    given: tuple[FieldArray, ...]  # the first holds the two challenges of the lookups
+    degrees: tuple[int, ...]  # of each gate, in the columns
+    rules: tuple[Constraint | Traffic, ...]  # as they were written
+    given: tuple[FieldArray, ...]
 
-    def with_lookup_challenges(self, challenges: FieldArray) -> "Circuit":
-        return dataclasses.replace(self, given=(challenges, *self.given[1:]))
+    @property
+    def constraints(self) -> list[Constraint]:
+        return [x for x in self.rules if isinstance(x, Constraint)]
 
-    def evaluate(self, wanted: Sequence[int], leaf: Callable[[Op, int, int], Any]) -> list[Any]:
-        """Some gates, in any arithmetic. `leaf` gives the value of one that has no operands."""
-        values: dict[int, Any] = {}
-        for k in sorted(in_order_of_use(self.gates, wanted)):
-            op, a, b = self.gates[k]
-            values[k] = ARITHMETIC[op](values[a], values[b]) if op in ARITHMETIC else leaf(op, a, b)
-        return [values[k] for k in wanted]
+    @property
+    def traffic(self) -> list[Traffic]:
+        return [x for x in self.rules if isinstance(x, Traffic)]
 
-    def at_one_point(self, field: Field, main: Any, extra: Any = None) -> list[Scalar]:
-        """The constraints on the host, from `scalars` of shape (columns, 2): now, and a row on."""
-        given, zero = [scalars(x.ravel()) for x in self.given], Scalar([0], field)
-        arrays = {Op.MAIN: main, Op.EXTRA: extra, Op.GIVEN: given}
-        return self.evaluate(
-            self.outputs, lambda op, a, b: zero + (a if op == Op.INTEGER else arrays[op][a][b])
-        )
+
+def gates_in(rules: Sequence[Constraint | Traffic]) -> Iterator[int]:
+    for rule in rules:
+        if isinstance(rule, Constraint):
+            yield rule.gate
+        else:
+            yield from (k for x in rule.messages for k in (*x.values, x.count))
 
 
 def in_order_of_use(
@@ -81,77 +81,125 @@ def in_order_of_use(
 
 
 def random_challenges(air: Air, field: Field, rng: np.random.Generator) -> FieldArray:
-    """As `circuit_of` takes them."""
-    shape = field.degree, own_challenges(air) + 2
+    shape = field.degree, own_challenges(air)
     return from_planes(tuple(rng.integers(0, field.base.p, shape, field.base.dtype)), field)
 
 
 def circuit_of(
-    air: Air, columns: int, public: FieldArray, challenges: FieldArray, symbolic: bool = False
+    table: Table, public: FieldArray, challenges: FieldArray, symbolic: bool = False
 ) -> Circuit:
-    """`challenges` are the AIR's own, followed by two for its lookups.
+    """`challenges` are those of a `TwoRounds`. Even if there are none, they name the extension.
 
-    With `symbolic`, the AIR gets stand-ins for its own, so no constant can hide among their values.
+    With `symbolic`, the AIR gets stand-ins for them, so no constant can hide among their values.
     """
-    tape = Tape(challenges._field.base)
-    point, base = tape.entries(challenges[-2:])
-    arguments = [tape.row(Op.MAIN, columns, 0), tape.row(Op.MAIN, columns, 1), public]
+    air, tape = table.air, Tape(challenges._field.base)
+    widths = {Op.MAIN: table.columns, Op.FIXED: table.fixed_columns}
+    widths[Op.PERIODIC] = len(table.periodic)
+    rows = [Row(*(tape.columns(*x, rows_on) for x in widths.items())) for rows_on in (0, 1)]
+    arguments: list[Any] = [*rows, public]
     if isinstance(air, TwoRounds):
-        arguments += [tape.row(Op.EXTRA, air.width, rows_on) for rows_on in (0, 1)]
-        arguments.append(tape.challenges(air.challenges) if symbolic else challenges[:-2])
-    elif not callable(air):
-        raise TypeError(f"air must be a function of (row, next_row, public), not {air!r}")
+        arguments += [tape.columns(Op.EXTRA, air.width, rows_on) for rows_on in (0, 1)]
+        arguments.append(tape.challenges(air.challenges) if symbolic else challenges)
     with refusing_zero_divisors():
-        rules = list(_named((air.constraints if own_width(air) else air)(*arguments), ""))
-    constraints: list[tuple[str, Rows, Term]] = []
-    lookups: list[Fractions] = []
-
-    def add_lookup(name: str, rule: Lookup) -> None:
-        """Its column is a running sum that goes round the table, so its terms add up to zero."""
-        values, table, counts, when = (list(tape.entries(x).ravel()) for x in vars(rule).values())
-        if not len(values) == len(table) > 0 or not len(counts) == len(when) == 1:
-            raise ValueError(
-                f"the lookup {name} has {len(values)} values and {len(table)} table entries, which "
-                "must be as many, and needs one polynomial each for counts and when"
-            )
-        gates, used = list(tape.terms), [x.gate for x in (*values, *table, *counts, *when)]
-        if own_width(air) and any(gates[k][0] == Op.EXTRA for k in in_order_of_use(gates, used)):
-            raise ValueError(
-                f"the lookup {name} uses an extra column, which a prover could fit to the lookup's "
-                "challenges: it may use only the trace"
-            )
-        u, t = (point - horner(entries, base) for entries in (values, table))
-        before, after = (tape.term(Op.EXTRA, own_width(air) + len(lookups), k, 1) for k in (0, 1))
-        step = (after - before) * u * t - (counts[0] * u - when[0] * t)
-        entries = tuple(x.gate for x in values), tuple(x.gate for x in table)
-        fractions = counts[0].gate, when[0].gate, t.gate, u.gate
-        lookups.append(Fractions(name, len(constraints), *fractions, entries))
-        constraints.append((name, Rows.EVERY, step))
-
-    for name, rule in rules:
-        if isinstance(rule, Lookup):
-            add_lookup(name, rule)
-            continue
-        rows, value = (rule.rows, rule.value) if isinstance(rule, Rule) else (Rows.EVERY, rule)
-        if not isinstance(value, Term) and any(map(_is_boolean, jax.tree.leaves(value))):
-            raise TypeError(
-                f"the rule {name} is a boolean, and a rule is what must be zero: "
-                "write a - b for a == b"
-            )
-        terms = [value] if isinstance(value, Term) else tape.entries(value).ravel()
-        names = [f"{name}[{k}]" for k in range(len(terms))] if len(terms) > 1 else [name]
-        constraints += [(own, rows, term) for own, term in zip(names, terms, strict=False)]
-    field_of(*tape.given)  # refuses another extension than that of the challenges
-    if not constraints:
+        written = list(_named((air.constraints if own_width(air) else air)(*arguments), ""))
+    rules = [x for name, rule in written for x in _recorded(tape, name, rule)]
+    field_of(challenges, *tape.given)  # refuses another extension than that of the challenges
+    if not rules:
         raise ValueError("the AIR has no constraints: it must return a list of them")
-    all_names, kinds, polynomials = zip(*constraints, strict=True)
-    degree = max(term.degree + (rows >= Rows.FIRST) for _, rows, term in constraints)
+    circuit = finished(tape, rules)
+    _check_columns(circuit, table)
+    return circuit
+
+
+def finished(tape: Tape, rules: Sequence[Constraint | Traffic]) -> Circuit:
+    degrees = tuple(x.degree for x in tape.terms.values())
+    return Circuit(tuple(tape.terms), degrees, tuple(rules), tuple(tape.given))
+
+
+def degree_of(circuit: Circuit, table: Table, rows: int) -> int:
+    """The highest of its constraints, with one more for the first or the last row."""
+    constraints, degrees = circuit.constraints, circuit.degrees
+    degree = max((degrees[x.gate] + (x.rows >= Rows.FIRST) for x in constraints), default=0)
     if degree > MAX_DEGREE:
         raise ValueError(f"a constraint may have a degree of at most {MAX_DEGREE}, not {degree}")
-    outputs = tuple(map(tape.gate_of, polynomials))
-    return Circuit(
-        tuple(tape.terms), outputs, kinds, all_names, degree, tuple(lookups), tuple(tape.given)
-    )
+    if not table.periodic:
+        return degree
+    # A periodic column has a lower degree in x than others. Plonky3 then counts all those degrees.
+    in_x, unit = list[int](), rows - 1
+    for (op, a, b), own in zip(circuit.gates, degrees, strict=True):
+        if op in OPERANDS:
+            in_x.append(in_x[a] + in_x[b] if op == Op.MULTIPLY else max(in_x[a], in_x[b]))
+        else:
+            in_x.append(rows - rows // len(table.periodic[a]) if op == Op.PERIODIC else own * unit)
+    selectors = 0, 1, unit, unit  # in the order of Rows
+    return -((1 - max(in_x[x.gate] + selectors[x.rows] for x in constraints)) // unit)
+
+
+def _recorded(tape: Tape, name: str, rule: Any) -> list[Any]:
+    if isinstance(rule, Lookup):
+        sent = _message(tape, name, rule.values, rule.when, None, is_received=False)
+        offered = _message(tape, name, rule.table, rule.counts, 0, is_received=True)
+        if len(sent.values) != len(offered.values):
+            raise ValueError(
+                f"the lookup {name} has {len(sent.values)} values and {len(offered.values)} table "
+                "entries, which must be as many"
+            )
+        return [Traffic(name, None, (sent, offered))]
+    if isinstance(rule, OnBus):
+        message = _message(tape, name, rule.values, rule.count, rule.weight, rule.is_received)
+        return [Traffic(name, rule.bus, (message,))]
+    rows, value = (rule.rows, rule.value) if isinstance(rule, Rule) else (Rows.EVERY, rule)
+    if not isinstance(value, Term) and any(map(_is_boolean, jax.tree.leaves(value))):
+        raise TypeError(
+            f"the rule {name} is a boolean, and a rule is what must be zero: write a - b for a == b"
+        )
+    terms = _flattened(tape, value)
+    names = [f"{name}[{k}]" for k in range(len(terms))] if len(terms) > 1 else [name]
+    return [Constraint(own, rows, tape.gate_of(x)) for own, x in zip(names, terms, strict=False)]
+
+
+def _flattened(tape: Tape, value: Any) -> list[Term]:
+    if isinstance(value, Term):
+        return [value]
+    if isinstance(value, list | tuple | Iterator):
+        return [term for item in value for term in _flattened(tape, item)]
+    return list(tape.entries(value).ravel())
+
+
+def _message(
+    tape: Tape, name: str, values: Any, count: Any, weight: int | None, is_received: bool
+) -> Message:
+    """With no weight, it is the least that a constant count allows."""
+    values, counts = _flattened(tape, values), _flattened(tape, count)
+    if not values or len(counts) != 1:
+        raise ValueError(f"the rule {name} needs some values, and one polynomial for each count")
+    size = abs(int(count)) if isinstance(count, int | np.integer) else 0
+    if weight and size > weight:
+        raise ValueError(f"the rule {name} has a count of {count}: give it weight={size} or more")
+    weight = max(size, 1) if weight is None else weight
+    return Message(tuple(map(tape.gate_of, values)), tape.gate_of(*counts), weight, is_received)
+
+
+def _check_columns(circuit: Circuit, table: Table) -> None:
+    def reads(rule: Constraint | Traffic, done: set[int]) -> set[tuple[Op, int]]:
+        """The kinds of its gates that are not `done`, each with its second number."""
+        used = in_order_of_use(circuit.gates, list(gates_in([rule])), done)
+        return {circuit.gates[k][::2] for k in used}
+
+    for rule in circuit.traffic if own_width(table.air) else ():
+        if reads(rule, set()) & {(Op.EXTRA, 0), (Op.EXTRA, 1)}:
+            raise ValueError(
+                f"the lookup {rule.name} uses an extra column, which a prover could fit to the "
+                "lookup's challenges: it may use only the trace"
+            )
+    for op, flag in (Op.MAIN, "opens_next"), (Op.FIXED, "opens_next_fixed"):
+        done = set[int]()
+        for rule in () if getattr(table, flag) else circuit.rules:
+            if (op, 1) in reads(rule, done):
+                raise ValueError(
+                    f"the rule {rule.name} of {table.name!r} reads a next row that the proof does "
+                    f"not open: leave out {flag}=False"
+                )
 
 
 def _is_boolean(x: Any) -> bool:

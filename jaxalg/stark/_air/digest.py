@@ -16,7 +16,7 @@ import jax
 import numpy as np
 
 from jaxalg._backend import eager
-from jaxalg.stark._air.circuit import Circuit, in_order_of_use
+from jaxalg.stark._air.circuit import Circuit, Constraint, Traffic, in_order_of_use
 from jaxalg.stark._field import FieldArray, planes_of
 from jaxalg.stark._field.symbols import OPERANDS, Gate, Op
 from jaxalg.stark._types import FieldLike
@@ -35,20 +35,30 @@ def transcript_words(circuit: Circuit, public: FieldArray, *settings: Any) -> ja
 
     Those are the public values, and each entry of a field array that a rule uses.
     """
-    rules = zip(circuit.rows, circuit.outputs, strict=True)
-    written: list[Written] = [(rows.name.lower(), (gate,)) for rows, gate in rules]
-    for x in circuit.lookups:
-        written[x.constraint] = "lookup", (*x.entries[0], *x.entries[1], x.counts, x.when)
+    written = map(_written, circuit.rules)
     arrays = [planes_of(x) for x in circuit.given]
     sizes = tuple((len(planes), planes[0].size) for planes in arrays)
     of_rules, places = _digest_and_places(circuit.gates, tuple(written), sizes)
     pieces = np.frombuffer(bytes.fromhex(_digest(*FORMAT, *settings, of_rules)), "<u2")
 
     def gathered(xp: ModuleType, public: FieldLike, *planes: Any) -> Any:
-        constants = xp.concatenate([x.ravel() for x in planes if x.size])
-        return xp.concatenate([pieces.astype(public.dtype), public, constants[places]])
+        constants = (
+            [xp.concatenate([x.ravel() for x in planes if x.size])[places]] if len(places) else []
+        )
+        return xp.concatenate([pieces.astype(public.dtype), public, *constants])
 
     return eager.computed(gathered, public.to_jax(), *itertools.chain(*arrays))
+
+
+def _written(rule: Constraint | Traffic) -> Written:
+    if isinstance(rule, Constraint):
+        return rule.rows.name.lower(), (rule.gate,)
+    if rule.bus is None:
+        sent, offered = rule.messages
+        return "lookup", (*sent.values, *offered.values, offered.count, sent.count)
+    (x,) = rule.messages
+    kind = "receive" if x.is_received else f"send {x.weight}"
+    return f"{kind} {rule.bus}", (*x.values, x.count)
 
 
 @functools.lru_cache(maxsize=32)

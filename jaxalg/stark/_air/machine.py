@@ -1,28 +1,36 @@
-"""The machine that runs a program on every row of a table, in one pass."""
+"""The machine that runs a program on every row of some tables, in one pass.
+
+There is a table, or None, for each of `COLUMNS`. A periodic one may be lower than the others.
+"""
 
 import functools
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxalg._backend import choose, jit, loop, on_own_shard
-from jaxalg._types import Carry, Integer
+from jaxalg._types import Array, Carry, Integer
 from jaxalg.stark._air import machine_gpu
-from jaxalg.stark._air.program import Instruction, Program, Source
+from jaxalg.stark._air.machine_gpu import Tables
+from jaxalg.stark._air.program import Program
 from jaxalg.stark._air.rules import Rows
+from jaxalg.stark._air.schedule import SOURCE_BITS, Instruction, Source
 from jaxalg.stark._field import PrimeField
 
 CHUNK = 2**20  # operands that the portable version holds at a time
+
+RunPiece = Callable[[jax.Array, Carry], Carry]  # on a state that starts with its last result
 
 
 @jit("registers", "base")
 def composition(
     program: Program,
-    weights: Any,
-    selectors: Any,
-    tables: Any,
+    weights: Sequence[Array],
+    selectors: Array,
+    tables: Tables,
     step: Integer,
     registers: int,
     base: PrimeField,
@@ -30,75 +38,110 @@ def composition(
     """The sum of each piece times its weight and the selector of its rows, as (planes, points).
 
     Args:
-        program: see `compiled`.
-        weights: an element for each piece.
+        program: see `for_constraints`.
+        weights: the planes of an element for each piece.
         selectors: shape (len(Rows), points).
-        tables: the trace, and the base columns of the second round if it has any. The points are
-            every so-many-th of their rows.
+        tables: the points are every so-many-th of their rows.
         step: how many of their rows on the next row lies.
         registers: of the program.
         base: its field.
     """
-    portable = functools.partial(
-        on_own_shard, functools.partial(_by_chunks, registers=registers, base=base)
+    portable, kernel = (
+        functools.partial(f, registers=registers, base=base)
+        for f in (_composition_by_chunks, machine_gpu.composition)
     )
-    kernel = functools.partial(machine_gpu.by_warps, registers=registers, base=base)
-    return choose(
-        portable, kernel, program, jnp.stack(weights, 1), selectors, tables, jnp.int32(step)
-    )
+    arrays = program, jnp.stack(weights, 1), selectors, tables, jnp.int32(step)
+    return choose(functools.partial(on_own_shard, portable), kernel, *arrays)
 
 
-def _by_chunks(
+@jit("pieces", "registers", "base")
+def values(
+    program: Program, tables: Tables, pieces: int, registers: int, base: PrimeField
+) -> jax.Array:
+    """Each piece of a program `for_values`, on each row of the tables."""
+    portable, kernel = (
+        functools.partial(f, pieces=pieces, registers=registers, base=base)
+        for f in (_values_by_chunks, machine_gpu.values)
+    )
+    return choose(functools.partial(on_own_shard, portable), kernel, program, tables)
+
+
+def _composition_by_chunks(
     program: Program,
     weights: jax.Array,
     selectors: jax.Array,
-    tables: Any,
+    tables: Tables,
     step: Integer,
     registers: int,
     base: PrimeField,
 ) -> jax.Array:
-    points, height = selectors.shape[1], tables[0].shape[1]
-    operands = registers + 2 * sum(map(len, tables))
-    chunk = min(points, max(CHUNK >> operands.bit_length(), 64))
-    add, subtract, multiply = base.add, base.subtract, base.multiply
-    actions = [multiply, lambda _, x: x, add, subtract, lambda a, b: subtract(b, a)]
+    def some_points(i: jax.Array, run_piece: RunPiece, start: Carry) -> jax.Array:
+        def add_piece(k: jax.Array, state: Carry) -> Carry:
+            machine = run_piece(k, state[0])
+            return machine, base.add(state[1], base.multiply(machine[0][None], weights[k, :, None]))
 
-    def some_points(i: jax.Array) -> jax.Array:
-        own = i * (height // points)
-        rows = jnp.stack([own, (own + step) % height])
-        main, *extra = (lax.collapse(x[:, rows], 0, 2) for x in tables)
-        sources = {Source.MAIN: main, Source.EXTRA: extra[0] if extra else main}
+        def add_group(k: jax.Array, state: Carry) -> Carry:
+            ends = program.groups[k], program.groups[k + 1]
+            machine, sums = lax.fori_loop(*ends, add_piece, (state[0], zeros))
+            return machine, base.add(state[1], base.multiply(sums, selectors[k, i][None]))
+
+        zeros = jnp.zeros((weights.shape[1], len(i)), base.dtype)
+        return loop(len(Rows), add_group, (start, zeros))[1]
+
+    return _by_chunks(some_points, selectors.shape[1], program, tables, step, registers, base)
+
+
+def _values_by_chunks(
+    program: Program, tables: Tables, pieces: int, registers: int, base: PrimeField
+) -> jax.Array:
+    def some_points(_: jax.Array, run_piece: RunPiece, start: Carry) -> jax.Array:
+        def one_piece(machine: Carry, k: jax.Array) -> tuple[Carry, jax.Array]:
+            return (machine := run_piece(k, machine)), machine[0]
+
+        return lax.scan(one_piece, start, lax.iota(jnp.int32, pieces))[1]
+
+    return _by_chunks(some_points, tables[0].shape[1], program, tables, 1, registers, base)
+
+
+def _by_chunks(
+    some_points: Callable[[jax.Array, RunPiece, Carry], jax.Array],
+    points: int,
+    program: Program,
+    tables: Tables,
+    step: Integer,
+    registers: int,
+    base: PrimeField,
+) -> jax.Array:
+    sizes = [0] * len(Source) + [0 if x is None else 2 * len(x) for x in tables]
+    first_places = jnp.int32(np.cumsum(sizes) - sizes)
+    chunk = min(points, max(CHUNK >> (registers + sum(sizes)).bit_length(), 64))
+    actions = base.add, base.subtract, base.multiply  # in the order of Op
+
+    def one_chunk(i: jax.Array) -> jax.Array:
+        own = i * (tables[0].shape[1] // points)
+        rows = jnp.stack([own, own + step])
+        columns = jnp.concatenate(
+            [lax.collapse(x[:, rows & (x.shape[1] - 1)], 0, 2) for x in tables if x is not None]
+        )
 
         def run_instruction(k: jax.Array, state: Carry) -> Carry:
-            (value, kept), now = state, Instruction(*program.instructions[k])
-            choices = {
-                **{source: x[now.place] for source, x in sources.items()},
-                Source.REGISTER: kept[now.place],
-                Source.CONSTANT: jnp.broadcast_to(program.constants[now.place], value.shape),
-            }
-            operand = lax.select_n(now.source, *(choices[source] for source in Source))
-            value = lax.switch(now.action, actions, value, operand)
-            return value, kept.at[now.destination].set(value)
+            def operand(code: jax.Array) -> jax.Array:
+                source, place = code & (2**SOURCE_BITS - 1), code >> SOURCE_BITS
+                constant = jnp.broadcast_to(program.constants[place], previous.shape)
+                choices = previous, kept[place], constant, columns[first_places[source] + place]
+                return lax.select_n(jnp.minimum(source, len(Source)), *choices)
+
+            (previous, kept), now = state, Instruction(*program.instructions[k])
+            result = lax.switch(now.op, actions, operand(now.left), operand(now.right))
+            return result, kept.at[now.destination].set(result)
 
         def run_piece(k: jax.Array, state: Carry) -> Carry:
-            machine, start, sums = state
-            machine = lax.fori_loop(start, program.ends[k], run_instruction, machine)
-            return (
-                machine,
-                program.ends[k],
-                add(sums, multiply(machine[0][None], weights[k, :, None])),
-            )
+            *machine, start = state
+            machine = lax.fori_loop(start, program.ends[k], run_instruction, tuple(machine))
+            return *machine, program.ends[k]
 
-        def run_group(k: jax.Array, state: Carry) -> Carry:
-            *rest, total = state
-            *rest, sums = lax.fori_loop(
-                program.groups[k], program.groups[k + 1], run_piece, (*rest, zeros)
-            )
-            return *rest, add(total, multiply(sums, selectors[k, i][None]))
+        kept = jnp.zeros((registers + 1, chunk), base.dtype)  # the last is for -1
+        return some_points(i, run_piece, (kept[0], kept, jnp.int32(0)))
 
-        zeros = jnp.zeros((weights.shape[1], chunk), base.dtype)
-        machine = zeros[0], jnp.zeros((registers + 1, chunk), base.dtype)  # the last is for -1
-        return loop(len(Rows), run_group, (machine, jnp.int32(0), zeros))[-1]
-
-    results = lax.map(some_points, lax.iota(jnp.int32, points).reshape(-1, chunk))
+    results = lax.map(one_chunk, lax.iota(jnp.int32, points).reshape(-1, chunk))
     return results.swapaxes(0, 1).reshape(-1, points)

@@ -1,11 +1,9 @@
-"""A circuit as a program for a machine with one accumulator, over the base field.
+"""A circuit as a program over the base field.
 
-A program is data, so nothing is compiled for a new AIR. It comes in pieces, one for each coordinate
-of each constraint. A piece leaves that coordinate in the accumulator.
+A program is data, so nothing is compiled for a new AIR. It comes in pieces, each of which ends with
+one coordinate of one result.
 """
 
-import collections
-import enum
 import functools
 import itertools
 from collections.abc import Sequence
@@ -16,77 +14,87 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import eager
-from jaxalg._types import Array, Integer
-from jaxalg.stark._air.circuit import ARITHMETIC, Circuit, in_order_of_use
+from jaxalg._bits import round_up
+from jaxalg._types import Array
+from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._field import Field, Planes, planes_of
+from jaxalg.stark._air.schedule import scheduled
+from jaxalg.stark._field import Field, FieldArray, Planes, planes_of
 from jaxalg.stark._field.extension import minus, plus, schoolbook
 from jaxalg.stark._field.ring import Ring
-from jaxalg.stark._field.symbols import Gate, Op
+from jaxalg.stark._field.symbols import COLUMNS, OPERANDS, Gate, Op
 
 LEAST_REGISTERS = 8
-
-
-class Action(enum.IntEnum):
-    """What an instruction does to the accumulator, with its operand."""
-
-    MULTIPLY = 0
-    LOAD = 1
-    ADD = 2
-    SUBTRACT = 3
-    SUBTRACT_FROM = 4
-
-
-class Source(enum.IntEnum):
-    """Where that operand lies."""
-
-    MAIN = 0
-    REGISTER = 1
-    CONSTANT = 2
-    EXTRA = 3
-
-
-class Instruction(NamedTuple):
-    action: Integer
-    source: Integer
-    place: Integer  # for a column, twice its number, and one more in the next row
-    destination: Integer  # a register to keep the result in, or -1
 
 
 class Program(NamedTuple):
     instructions: Array  # int32[room, 4]
     ends: Array  # int32[room], of each piece among the instructions
     groups: Array  # int32[len(Rows) + 1]: where the pieces for each kind of rows start
-    constants: Array  # words[room]
+    constants: Array  # words[room]: those that are drawn, those that are given, and integers
+
+    def with_drawn(self, drawn: FieldArray) -> "Program":
+        def replaced(xp: ModuleType, constants: Any, *planes: Any) -> Any:
+            words = xp.stack(planes, axis=1).ravel()
+            return xp.concatenate([words, constants[len(words) :]])
+
+        return self._replace(constants=eager.computed(replaced, self.constants, *planes_of(drawn)))
 
 
 class Compiled(NamedTuple):
-    program: Program  # with the integers alone for constants
+    program: Program
     registers: int
-    constraints: np.ndarray  # int32[room]: that of each piece
+    results: np.ndarray  # int32[room]: that of each piece
     coordinates: np.ndarray  # int32[room]: and which of its coordinates
 
 
-def compiled(circuit: Circuit, field: Field) -> Compiled:
+class Placing(NamedTuple):
+    """Where a program finds its operands."""
+
+    drawn: int = 0  # constants, for which it leaves room
+    first_columns: tuple[int, ...] = (0,) * len(COLUMNS)  # in the table for each of `COLUMNS`
+
+
+def for_constraints(circuit: Circuit, field: Field, placing: Placing = Placing()) -> Compiled:  # noqa: B008
+    results = tuple((x.rows, x.gate) for x in circuit.constraints)
+    return _with_constants(circuit, results, 0, field, placing)
+
+
+def for_values(
+    circuit: Circuit, gates: Sequence[int | None], planes: int, field: Field, placing: Placing
+) -> Compiled:
+    """With so many pieces for each gate, in their order. None stands for zero."""
+    return _with_constants(circuit, tuple((Rows.EVERY, k) for k in gates), planes, field, placing)
+
+
+def _with_constants(
+    circuit: Circuit, results: Any, planes: int, field: Field, placing: Placing
+) -> Compiled:
     given = [planes_of(x) for x in circuit.given]
-    sizes = tuple((len(planes), planes[0].size) for planes in given)
-    result = _compile(circuit.gates, circuit.outputs, circuit.rows, sizes, field)
+    sizes = tuple((len(own), own[0].size) for own in given)
+    code = _compile(circuit.gates, results, planes, sizes, field, placing)
 
     def joined(xp: ModuleType, *arrays: Any) -> Any:
         constants = xp.concatenate([x.ravel() for x in arrays if x.size])
-        return xp.pad(constants, (0, eager.room_for(len(constants)) - len(constants)))
+        before = placing.drawn * field.degree
+        used = before + len(constants)
+        return xp.pad(constants, (before, eager.room_for(used) - used))
 
-    constants = eager.computed(joined, *itertools.chain(*given), result.program.constants)
-    return result._replace(program=result.program._replace(constants=jnp.asarray(constants)))
+    constants = eager.computed(joined, *itertools.chain(*given), code.program.constants)
+    return code._replace(program=code.program._replace(constants=jnp.asarray(constants)))
 
 
 class _BaseCircuit(Ring):
     """Gates over the base field, in which a value has a gate for each coordinate."""
 
-    def __init__(self, given: Sequence[tuple[int, int]], field: Field) -> None:
+    def __init__(self, given: Sequence[tuple[int, int]], drawn: int, field: Field) -> None:
         self.numbers: dict[Gate, int] = {}
         self.given, self.p, self.field = given, field.base.p, field._replace(base=self)
-        self.starts = [0, *itertools.accumulate(planes * size for planes, size in given)]
+        self.starts = [
+            *itertools.accumulate(
+                (planes * size for planes, size in given), initial=drawn * field.degree
+            )
+        ]
         self.zero, self.one = self.gate(Op.INTEGER, 0), self.gate(Op.INTEGER, 1)
 
     def gate(self, op: Op, a: int, b: int = 0) -> int:
@@ -110,39 +118,43 @@ class _BaseCircuit(Ring):
 
     def lowered(self, gate: Gate, values: Sequence[Planes]) -> Planes:
         op, a, b = gate
-        if op in ARITHMETIC:
+        if op in OPERANDS:
             f = {Op.ADD: plus, Op.SUBTRACT: minus, Op.MULTIPLY: schoolbook}[op]
             return f(values[a], values[b], self.field)
         if op == Op.GIVEN:
             planes, size = self.given[a]
             return tuple(self.gate(op, self.starts[a] + k * size + b) for k in range(planes))
-        if op == Op.EXTRA:
-            return tuple(
-                self.gate(op, self.field.degree * a + k, b) for k in range(self.field.degree)
-            )
+        if op in (Op.EXTRA, Op.DRAWN):
+            kind, degree = Op.GIVEN if op == Op.DRAWN else op, self.field.degree
+            return tuple(self.gate(kind, degree * a + k, b) for k in range(degree))
         return (self.gate(op, a, b),)
 
 
-@functools.lru_cache(maxsize=32)
+@functools.lru_cache(maxsize=64)
 def _compile(
     gates: Sequence[Gate],
-    outputs: Sequence[int],
-    rows: Sequence[Rows],
+    results: Sequence[tuple[Rows, int | None]],
+    least_planes: int,
     given: Sequence[tuple[int, int]],
     field: Field,
+    placing: Placing,
 ) -> Compiled:
-    base, values = _BaseCircuit(given, field), list[Planes]()
+    """With the integers alone for constants."""
+    base, values = _BaseCircuit(given, placing.drawn, field), list[Planes]()
     for gate in gates:
         values.append(base.lowered(gate, values))
+
+    def planes(gate: int | None) -> list[int]:
+        own = () if gate is None else values[gate]
+        return [*own, *[base.zero] * (least_planes - len(own))]
+
     pieces = sorted(
-        (rows[k], k, coordinate, gate)
-        for k, output in enumerate(outputs)
-        for coordinate, gate in enumerate(values[output])
+        (rows, k, coordinate, own)
+        for k, (rows, gate) in enumerate(results)
+        for coordinate, own in enumerate(planes(gate))
     )
-    kinds, constraints, coordinates, results = zip(*pieces, strict=True)
-    instructions, ends, integers, registers = _schedule(
-        list(base.numbers), results, base.starts[-1]
-    )
+    kinds, numbers, coordinates, outputs = zip(*pieces, strict=True)
+    code = scheduled(list(base.numbers), outputs, base.zero, base.starts[-1], placing.first_columns)
 
     def table(entries: Sequence[Any]) -> np.ndarray:
         array = np.array(entries, np.int32)
@@ -150,57 +162,7 @@ def _compile(
         return np.concatenate([array, np.zeros_like(array, shape=(spare, *array.shape[1:]))])
 
     groups = np.searchsorted(kinds, range(len(Rows) + 1)).astype(np.int32)
-    program = Program(
-        table(instructions), table(ends), groups, np.array(integers, field.base.dtype)
-    )
-    return Compiled(
-        program, eager.room_for(registers, LEAST_REGISTERS), table(constraints), table(coordinates)
-    )
-
-
-def _schedule(
-    gates: Sequence[Gate], results: Sequence[int], first_integer: int
-) -> tuple[list[Instruction], list[int], list[int], int]:
-    """The instructions, the ends of the pieces, the integers, and the number of registers."""
-    steps: list[tuple[Action, int]] = []  # each with the gate of its operand
-    made_by: dict[int, int] = {}  # the step after which the accumulator holds a gate
-    ends, done, held = [], set[int](), None
-    for result in results:
-        for k in in_order_of_use(gates, [result], done):
-            op, a, b = gates[k]
-            if op not in ARITHMETIC:
-                continue
-            if held not in (a, b):
-                steps.append((Action.LOAD, held := a))
-            is_reversed = op == Op.SUBTRACT and held != a
-            steps.append(
-                (Action.SUBTRACT_FROM if is_reversed else Action[op.name], b if held == a else a)
-            )
-            made_by[held := k] = len(steps) - 1
-        if held != result:
-            steps.append((Action.LOAD, held := result))
-        ends.append(len(steps))
-
-    reads = collections.Counter(k for _, k in steps)
-    kept = {step: k for k, step in made_by.items() if reads[k]}
-    registers: dict[int, int] = {}
-    integers: dict[int, int] = {}
-    instructions, free, count = [], list[int](), 0
-    for step, (action, k) in enumerate(steps):
-        op, a, b = gates[k]
-        if op in ARITHMETIC:
-            operand = Source.REGISTER, registers[k]
-            reads[k] -= 1
-            free += [] if reads[k] else [registers[k]]
-        elif op in (Op.MAIN, Op.EXTRA):
-            operand = Source[op.name], 2 * a + b
-        else:
-            place = a if op == Op.GIVEN else first_integer + integers.setdefault(a, len(integers))
-            operand = Source.CONSTANT, place
-        if step in kept:
-            registers[kept[step]] = free.pop() if free else count
-            count = max(count, registers[kept[step]] + 1)
-        instructions.append(
-            Instruction(action, *operand, registers[kept[step]] if step in kept else -1)
-        )
-    return instructions, ends, list(integers), count
+    integers = np.array(code.integers, field.base.dtype)
+    program = Program(table(code.instructions), table(code.ends), groups, integers)
+    registers = round_up(max(code.registers, 1), LEAST_REGISTERS)
+    return Compiled(program, registers, table(numbers), table(coordinates))

@@ -5,7 +5,10 @@ import enum
 from collections.abc import Callable
 from typing import Any
 
+import jax
+
 from jaxalg._checks import static_int
+from jaxalg.stark._field import FieldArray, base_columns, in_field
 from jaxalg.stark._types import Air, FieldLike
 
 MAX_COLUMNS = 2**20
@@ -32,6 +35,19 @@ class Lookup:
     table: FieldLike
     counts: FieldLike
     when: FieldLike
+
+
+@dataclasses.dataclass(frozen=True)
+class OnBus:
+    bus: str
+    values: FieldLike
+    count: FieldLike
+    weight: int
+    is_received: bool
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.bus, str):
+            raise TypeError(f"bus must be a name, such as 'byte', not {self.bus!r}")
 
 
 def first(value: FieldLike) -> FieldLike:
@@ -87,7 +103,7 @@ def transition(value: FieldLike) -> FieldLike:
 def lookup(
     values: FieldLike, table: FieldLike, counts: FieldLike, *, when: FieldLike = 1
 ) -> FieldLike:
-    """The rule that each row's `values` are the `table` of some row. It needs `LambdaVM`.
+    """The rule that each row's `values` are the `table` of some row.
 
     It adds one column to the second round, and one constraint whose degree is one more than those
     of `values` and `table` together.
@@ -112,6 +128,51 @@ def lookup(
         U. Haböck, Multivariate lookups based on logarithmic derivatives, ePrint 2022/1530.
     """
     return Lookup(values, table, counts, when)
+
+
+def send(bus: str, values: FieldLike, count: FieldLike = 1, weight: int = 1) -> FieldLike:
+    """A message in each row. Over all tables, the counts of each message on a bus must add up to 0.
+
+    Args:
+        bus: its name. All its messages must have one length.
+        values: a polynomial in the columns, or a list of them.
+        count: how often this row sends them. It may be negative.
+        weight: a bound on the size of that count, which other rules must enforce. Counts add up
+            modulo p, so a statement is refused unless the weights of all rows stay under p.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> def shuffle(row, next_row, public):
+        ...     return [send("cards", row[0]), receive("cards", row[1])]
+        >>> check_trace(shuffle, Goldilocks([[1, 2, 3, 4], [3, 1, 4, 2]]), [])
+
+    References:
+        U. Haböck, Multivariate lookups based on logarithmic derivatives, ePrint 2022/1530.
+    """
+    return OnBus(bus, values, count, static_int("weight", weight, 1), False)
+
+
+def receive(bus: str, values: FieldLike, count: FieldLike = 1) -> FieldLike:
+    """A message that a row offers: as for `send`, but with minus the count, and no weight.
+
+    Args:
+        bus: its name.
+        values: a polynomial in the columns, or a list of them.
+        count: how often they are sent in all, which needs no rule of its own.
+
+    Returns:
+        A rule, for the list that an AIR returns.
+
+    Examples:
+        >>> from jaxalg.stark import Goldilocks, check_trace
+        >>> def bits(row, next_row, public):
+        ...     return [send("bit", row[0]), receive("bit", row[1], count=row[2])]
+        >>> check_trace(bits, Goldilocks([[1, 1], [0, 1], [0, 2]]), [])
+    """
+    return OnBus(bus, values, count, 0, True)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -156,3 +217,14 @@ def own_width(air: Air) -> int:
 
 def own_challenges(air: Air) -> int:
     return air.challenges if isinstance(air, TwoRounds) else 0
+
+
+def own_columns(
+    air: TwoRounds, trace: FieldArray, public: FieldArray, challenges: FieldArray
+) -> jax.Array:
+    """As base columns."""
+    columns, shape = air.columns(trace, public, challenges), (air.width, trace.shape[1])
+    if not isinstance(columns, FieldArray) or columns.shape != shape:
+        found = columns.shape if isinstance(columns, FieldArray) else type(columns).__name__
+        raise ValueError(f"the AIR's columns must be a field array of shape {shape}, not {found}")
+    return base_columns(in_field(columns, challenges._field))

@@ -68,6 +68,7 @@ class Extent(NamedTuple):
     rows_per_leaf: Integer
     first_row: Integer
     first_node: Integer
+    columns: Integer = None  # by default all
 
     def locate(self, layout: TreeLayout, item: jax.Array) -> tuple[jax.Array, Callable[[Any], Any]]:
         """The node of an item, and its row k as a function of k."""

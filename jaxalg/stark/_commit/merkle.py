@@ -18,7 +18,7 @@ from jaxalg._values import Record, restore_wide
 from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._commit.layout import TreeLayout, checked_layout
 from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
-from jaxalg.stark._commit.tree import hash_leaves, hash_levels
+from jaxalg.stark._commit.tree import hash_leaves, hash_levels, with_lower_leaves
 from jaxalg.stark._field import (
     Field,
     FieldArray,
@@ -157,7 +157,8 @@ def commit(
             In a list of such tables, those of one height stand side by side. Lower ones join the
             tree at the level that has a node for each of their leaves.
         rows_per_leaf: a power of two. Two rows of a leaf are the values at x and -x.
-        hash: "keccak", "poseidon2" for Plonky3's instance over the field, or a `Poseidon2`.
+        hash: "keccak", "poseidon2" for Plonky3's instance over the field, "poseidon2-wide" for
+            that with leaves by a width of 24, or a `Poseidon2`.
         byte_order: in which Keccak takes elements, "big" or "little".
         cap: a power of two. Paths end under the level of so many nodes, or at the leaves if those
             are fewer.
@@ -257,10 +258,10 @@ def _commit(columns: Tables, layout: TreeLayout) -> MerkleTree:
         side_by_side = (jnp.concatenate(list(map(base_columns, tables))),) if others else None
         own = layout.of_table(height)
         heap = hash_leaves(side_by_side or planes_of(_as_table(first)), own, own.whole())
-        if nodes is not None:
-            level = slice(own.leaves - 1, 2 * own.leaves - 1)
-            heap = nodes.at[level].set(parents_of(layout.hash, nodes[level], heap[level]))
-        nodes = hash_levels(heap, own, own.whole())
+        if nodes is None:
+            nodes = hash_levels(heap, own, own.whole())
+        else:
+            nodes = with_lower_leaves(nodes, heap, own.leaves, layout.of_table(2 * height))
     assert nodes is not None
     return MerkleTree(nodes, layout)
 

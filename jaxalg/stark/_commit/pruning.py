@@ -15,9 +15,8 @@ from jaxalg._values import Record, restore_wide
 from jaxalg.stark._hash.sponge import Hash, parents_of
 from jaxalg.stark._types import AnyFieldArray
 
-Joins = dict[
-    int, jax.Array
-]  # the digests of lower tables, by the step of a path at which they join
+# The digests of lower tables, each after the step of a path at which they join.
+Joins = list[tuple[Integer, jax.Array]]
 
 
 @jax.tree_util.register_dataclass
@@ -96,8 +95,8 @@ def climbed(
     parents = parents_of(hash, left, right)
     if not joins:
         return parents
-    is_here = [step == k for k in joins]
-    joined = parents_of(hash, parents, jnp.select(is_here, list(joins.values()), parents))
+    is_here = [step == k for k, _ in joins]
+    joined = parents_of(hash, parents, jnp.select(is_here, [x for _, x in joins], parents))
     return jnp.where(jnp.any(jnp.stack(is_here)), joined, parents)
 
 
@@ -125,7 +124,7 @@ def leads_to_cap(
         return parents, nodes >> 1, used + lacks.sum(dtype=jnp.int32)
 
     used, order = jnp.int32(0), jnp.argsort(leaves)
-    digests, nodes, joins = jax.tree.map(lambda x: x[order], (digests, leaves, joins))
+    digests, nodes, joins = digests[order], leaves[order], [(k, x[order]) for k, x in joins]
     if len(siblings):
         start = vary_like((digests, nodes, used), (digests, nodes, siblings, joins))
         digests, nodes, used = lax.fori_loop(0, depth, climb, start)

@@ -6,7 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import choose, jit, loop, on_own_shard
+from jaxalg._backend import choose, divide, jit, loop, on_own_shard
+from jaxalg._types import Integer
 from jaxalg.stark._commit import tree_gpu
 from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
@@ -17,7 +18,7 @@ def hash_leaves(
     planes: Planes, layout: TreeLayout, extent: Extent, nodes: jax.Array | None = None
 ) -> jax.Array:
     """The leaves of columns of shape (width, rows), in a heap of their own or in a given one."""
-    arrays = planes, Extent(*map(jnp.int32, extent)), nodes
+    arrays = planes, jax.tree.map(jnp.int32, extent), nodes
     portable = functools.partial(on_own_shard, functools.partial(_leaves_by_chunks, layout=layout))
     kernel = functools.partial(tree_gpu.leaves_by_threads, layout=layout)
     return choose(portable, kernel, *arrays) if planes[0].size else portable(*arrays)
@@ -28,13 +29,37 @@ def hash_levels(nodes: jax.Array, layout: TreeLayout, extent: Extent) -> jax.Arr
     """The heap with all nodes above the leaves."""
     portable = functools.partial(on_own_shard, functools.partial(_levels_by_chunks, layout=layout))
     kernel = functools.partial(tree_gpu.levels_by_threads, layout=layout)
-    return choose(portable, kernel, Extent(*map(jnp.int32, extent)), nodes)
+    return choose(portable, kernel, jax.tree.map(jnp.int32, extent), nodes)
 
 
 def hash_tree(
     planes: Planes, layout: TreeLayout, extent: Extent, nodes: jax.Array | None = None
 ) -> jax.Array:
     return hash_levels(hash_leaves(planes, layout, extent, nodes), layout, extent)
+
+
+def with_lower_leaves(
+    nodes: jax.Array, lower: jax.Array, count: Integer, layout: TreeLayout
+) -> jax.Array:
+    """A tree in which each of a level's `count` nodes has joined a leaf of a lower heap.
+
+    Those pairs are the leaves of a tree that is twice as large, which the layout has room for.
+    """
+    pairs = _paired(nodes, lower, layout.leaves)
+    return _with_top(nodes, hash_levels(pairs, layout, Extent(2 * count, 1, 0, 0)), count)
+
+
+@jit("room")
+def _paired(nodes: jax.Array, lower: jax.Array, room: int) -> jax.Array:
+    children = lax.iota(jnp.int32, 2 * room - 1)
+    parents = jnp.maximum(children - 1, 0) >> 1
+    return jnp.where((children & 1)[:, None] == 1, nodes[parents], lower[parents])
+
+
+@jit()
+def _with_top(nodes: jax.Array, top: jax.Array, count: Integer) -> jax.Array:
+    is_new = lax.iota(jnp.int32, len(top))[:, None] < 2 * count - 1
+    return nodes.at[: len(top)].set(jnp.where(is_new, top, nodes[: len(top)]))
 
 
 def _chunk(layout: TreeLayout) -> jax.Array:
@@ -56,8 +81,12 @@ def _leaves_by_chunks(
         places, row = extent.locate(layout, jnp.broadcast_to(items, shape))
         rows = row(lax.broadcasted_iota(jnp.int32, shape, 0))
         values = jnp.stack([x[:, rows] for x in planes], axis=1).transpose(2, 0, 1, 3)
-        words = hash.word(lax.collapse(values, 0, 3))
-        digests = digests_of(hash, words, extent.rows_per_leaf * width, hash.permuted)
+        words, used = lax.collapse(values, 0, 3), width
+        if extent.columns is not None:
+            used = len(planes) * extent.columns
+            k, place = divide(lax.iota(jnp.int32, len(words)), used)
+            words = words[k * width + place] if layout.rows_per_leaf > 1 else words
+        digests = digests_of(hash, hash.word(words), extent.rows_per_leaf * used, hash.permuted)
         return _put(nodes, places[0], items < extent.leaves, digests)
 
     nodes = jnp.zeros_like(layout.heap()) if nodes is None else nodes
@@ -65,7 +94,7 @@ def _leaves_by_chunks(
 
 
 def _levels_by_chunks(extent: Extent, nodes: jax.Array, layout: TreeLayout) -> jax.Array:
-    hash, steps = layout.hash, _chunk(layout)
+    hash, steps = layout.hash.of_nodes, _chunk(layout)
 
     def hash_some(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         """The last parents before `end`, as far as their children are known."""

@@ -1,7 +1,6 @@
 """A thread for each leaf, then a team for each subtree, and one more team for the top."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -21,15 +20,17 @@ def _leaf(
     constants: Ref,
     planes: Sequence[Ref],
     layout: TreeLayout,
-    rows: Any,
-    row: Integer,
+    rows: Integer,
+    columns: Integer,
+    row: Callable[[Integer], jax.Array],
 ) -> Words:
-    """The digest of so many rows, of which `row(k)` is number k."""
-    width = len(planes) * planes[0].shape[0]
+    """The digest of the first columns of so many rows, of which `row(k)` is number k."""
+    width = len(planes) * columns
     hash, length = layout.hash, jnp.int32(rows * width)
 
     def word(i: jax.Array) -> jax.Array:
-        k, place = divide(jnp.minimum(i, length - 1), width)
+        i = jnp.minimum(i, length - 1)
+        k, place = (0, i) if layout.rows_per_leaf == 1 else divide(i, width)
         column, plane = divide(place, len(planes))
         value, *others = (x[column, row(k)] for x in planes)
         for index, other in enumerate(others, 1):
@@ -49,19 +50,22 @@ def leaves_by_threads(
     threads: Threads, planes: Planes, extent: Extent, nodes: jax.Array | None, layout: TreeLayout
 ) -> jax.Array:
     """See `tree.hash_leaves`."""
+    sizes = jax.tree.leaves(extent)
 
-    def merkle_leaves(item: jax.Array, constants: Ref, sizes: Ref, *refs: Ref) -> None:
+    def merkle_leaves(item: jax.Array, constants: Ref, stored: Ref, *refs: Ref) -> None:
         *planes, nodes = refs
-        own = Extent(*threads.load(sizes, (0,), len(extent)))
+        own = Extent(*threads.load(stored, (0,), len(sizes)))
         rows = own.rows_per_leaf if layout.bit_reversed else layout.rows_per_leaf
+        columns = planes[0].shape[0] if own.columns is None else own.columns
 
         def hash_leaf() -> None:
             node, row = own.locate(layout, item)
-            threads.store(nodes, (node, 0), _leaf(threads, constants, planes, layout, rows, row))
+            digest = _leaf(threads, constants, planes, layout, rows, columns, row)
+            threads.store(nodes, (node, 0), digest)
 
         when(item < own.leaves, hash_leaf)
 
-    inputs = [jnp.asarray(layout.hash.constants()), jnp.stack(extent), *planes]
+    inputs = [jnp.asarray(layout.hash.constants()), jnp.stack(sizes), *planes]
     heap = layout.heap() if nodes is None else nodes
     return threads.for_each(layout.leaves, merkle_leaves, inputs, [heap])[0]
 
@@ -70,7 +74,7 @@ def levels_by_threads(
     threads: Threads, extent: Extent, nodes: jax.Array, layout: TreeLayout
 ) -> jax.Array:
     """See `tree.hash_levels`."""
-    hash, teams = layout.hash, max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1)
+    hash, teams = layout.hash.of_nodes, max(min(TEAMS, layout.leaves // (2 * MEMBERS)), 1)
 
     def merkle_levels(subtree: jax.Array, team: Team, *refs: Ref) -> None:
         """From the level of `widest` nodes up to that of `subtrees`. Nodes count from one here."""

@@ -115,8 +115,7 @@ def verify(
     # The highest tables come before the first step of a path.
     depth, steps = layout.depth, [(rows // x).bit_length() - 2 for x in heights]
     groups = {k: [x for x, own in zip(tables, steps, strict=True) if own == k] for k in steps}
-    joins = {k: leaf_digests(hash, group) for k, group in groups.items()}
-    digests = joins.pop(-1)
+    (_, digests), *joins = ((k, _leaf_digests(hash, groups[k])) for k in sorted(groups))
     if isinstance(opening, Opening):
         path = checked("opening.path", opening.path, *batch, depth, size)
         return _verify(hash, cap, leaves, digests, joins, path)
@@ -157,7 +156,7 @@ def _name_of(field: FieldName) -> str:
 
 
 @jit("hash")
-def leaf_digests(hash: Hash, tables: Sequence[FieldArray]) -> jax.Array:
+def _leaf_digests(hash: Hash, tables: Sequence[FieldArray]) -> jax.Array:
     """For values of shape (..., rows_per_leaf, width)."""
     rows = jnp.concatenate([lax.collapse(x.to_jax(), x.ndim - 1) for x in tables], axis=-1)
     *batch, count, width = rows.shape

@@ -20,6 +20,7 @@ from jaxalg._checks import (
 from jaxalg._types import ArrayLike
 from jaxalg.stark._field.bytes import is_big_endian, words_in
 from jaxalg.stark._field.extension import Field, Planes, minus, plus, times
+from jaxalg.stark._field.matmul import matrix_product
 from jaxalg.stark._field.numpy_functions import call_on_field_arrays
 from jaxalg.stark._field.operands import Elements, Symbolic, combined, planes_of, residues, wrap
 from jaxalg.stark._field.planes import long_residue, sum_over
@@ -328,6 +329,12 @@ class FieldArray(Elements):
 
     def __mul__(self, other: FieldLike) -> AnyFieldArray:
         return combined(times, self, other)
+
+    def __matmul__(self, other: FieldLike) -> AnyFieldArray:
+        return matrix_product(self, other)
+
+    def __rmatmul__(self, other: FieldLike) -> AnyFieldArray:
+        return matrix_product(other, self)
 
     def __truediv__(self, other: FieldLike) -> AnyFieldArray:
         if isinstance(other, FieldArray | Symbolic):

@@ -1,13 +1,14 @@
-"""Single elements as Python integers, for a verifier, which would otherwise wait on compiling."""
+"""Elements in NumPy, for a verifier, which would otherwise wait on compiling."""
 
 import dataclasses
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from jaxalg.stark._field.array import FieldArray
-from jaxalg.stark._field.extension import Field, adjugate_and_norm, minus, plus, schoolbook
+from jaxalg.stark._field.extension import Field, adjugate_and_norm, schoolbook
 from jaxalg.stark._field.ring import Ring
 from jaxalg.stark._types import FieldLike
 
@@ -34,66 +35,124 @@ class _Integers(Ring):
         return a * constant
 
 
-@functools.cache
 def _over_integers(field: Field) -> Field:
     return field._replace(base=_Integers(field.base.p))
 
 
-class Scalar:
-    """An element of an extension. Its operators also take integers, and broadcast in NumPy."""
+def _dtype(field: Field) -> type:
+    """In which a product of two residues fits."""
+    return np.int64 if field.base.p < 2**31 else object
+
+
+@functools.cache
+def _products_of_basis(field: Field) -> np.ndarray:
+    """Row degree * i + j has the coordinates of w**i w**j."""
+    basis, ring = np.eye(field.degree, dtype=int).tolist(), _over_integers(field)
+    return np.array([schoolbook(a, b, ring) for a in basis for b in basis], _dtype(field))
+
+
+class Scalars:
+    """An array over a field. Its operators also take integers, and arrays of residues."""
 
     __slots__ = ("coordinates", "field")
+    __array_ufunc__ = None
 
     def __init__(self, coordinates: Any, field: Field) -> None:
-        p, zeros = field.base.p, [0] * (field.degree - len(coordinates))
-        self.coordinates, self.field = (*[x % p for x in coordinates], *zeros), field
+        """The coordinates lie along the last axis. Any that are missing are zero."""
+        coordinates = np.asarray(coordinates, _dtype(field)) % field.base.p
+        if missing := field.degree - coordinates.shape[-1]:
+            zeros = np.zeros((*coordinates.shape[:-1], missing), coordinates.dtype)
+            coordinates = np.concatenate([coordinates, zeros], axis=-1)
+        self.coordinates, self.field = coordinates, field
 
-    def _apply(self, f: Any, other: FieldLike) -> Any:
-        if isinstance(other, np.ndarray):
-            return NotImplemented
-        theirs = other.coordinates if isinstance(other, Scalar) else (other,)
-        return Scalar(f(self.coordinates, theirs, _over_integers(self.field)), self.field)
+    def _residues(self, x: Any) -> np.ndarray:
+        x = x % self.field.base.p if isinstance(x, int) else x
+        return np.asarray(x, self.coordinates.dtype)[..., None]
 
-    def __add__(self, other: FieldLike) -> Any:
-        return self._apply(plus, other)
+    def _lifted(self, x: FieldLike) -> np.ndarray:
+        return (x if isinstance(x, Scalars) else Scalars(self._residues(x), self.field)).coordinates
 
-    def __sub__(self, other: FieldLike) -> Any:
-        return self._apply(minus, other)
+    def __add__(self, other: FieldLike) -> "Scalars":
+        return Scalars(self.coordinates + self._lifted(other), self.field)
 
-    def __mul__(self, other: FieldLike) -> Any:
-        return self._apply(schoolbook, other)
+    def __sub__(self, other: FieldLike) -> "Scalars":
+        return Scalars(self.coordinates - self._lifted(other), self.field)
+
+    def __rsub__(self, other: FieldLike) -> "Scalars":
+        return Scalars(self._lifted(other) - self.coordinates, self.field)
+
+    def __mul__(self, other: FieldLike) -> "Scalars":
+        if not isinstance(other, Scalars):
+            return Scalars(self.coordinates * self._residues(other), self.field)
+        pairs = self.coordinates[..., :, None] * other.coordinates[..., None, :] % self.field.base.p
+        pairs = pairs.reshape(*pairs.shape[:-2], self.field.degree**2)
+        return Scalars(pairs @ _products_of_basis(self.field), self.field)
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __rsub__(self, other: FieldLike) -> Any:
-        return self * -1 + other
-
-    def __pow__(self, exponent: int) -> "Scalar":
-        power = Scalar([1], self.field)
+    def __pow__(self, exponent: int) -> "Scalars":
+        power = self * 0 + 1
         for bit in f"{exponent:b}":
             power = power * power * self if bit == "1" else power * power
         return power
 
-    def inverse(self) -> "Scalar":
+    def powers(self, count: int) -> "Scalars":
+        """Of one element, from its power 0 on."""
+        powers = Scalars([[1]], self.field)
+        while len(powers) < count:
+            more = powers * (powers[-1] * self)
+            powers = Scalars(np.concatenate([powers.coordinates, more.coordinates]), self.field)
+        return powers[:count]
+
+    def inverse(self) -> "Scalars":
         """Zero gives zero."""
-        adjugate, norm = adjugate_and_norm(self.coordinates, _over_integers(self.field))
-        return Scalar(adjugate, self.field) * (pow(norm, -1, self.field.base.p) if norm else 0)
+        p, flat = self.field.base.p, self.coordinates.reshape(-1, self.field.degree)
+        adjugate, norms = adjugate_and_norm(
+            tuple(flat.T.astype(object)), _over_integers(self.field)
+        )
+        inverses = np.array([pow(x, -1, p) if x % p else 0 for x in norms], object)
+        result = (np.array(adjugate) * inverses % p).T
+        return Scalars(result.reshape(self.coordinates.shape), self.field)
+
+    def sum(self) -> "Scalars":
+        """Along the last axis."""
+        return Scalars(self.coordinates.sum(axis=-2), self.field)
+
+    def reshape(self, *shape: int) -> "Scalars":
+        return Scalars(self.coordinates.reshape(*shape, self.field.degree), self.field)
+
+    def __getitem__(self, index: Any) -> "Scalars":
+        index = index if isinstance(index, tuple) else (index,)
+        return Scalars(self.coordinates[(*index, slice(None))], self.field)
+
+    def __len__(self) -> int:
+        return len(self.coordinates)
+
+    def __iter__(self) -> Iterator["Scalars"]:
+        return (self[k] for k in range(len(self)))
 
     def __eq__(self, other: object) -> bool:
-        return not any((self - other).coordinates)
+        """Whether all entries are equal."""
+        return not (self - other).coordinates.any()
 
     def __str__(self) -> str:
-        """With the least residues, and for a base element only the first."""
+        """Of one element, with the least residues, and for a base element only the first."""
         p = self.field.base.p
-        least = [x - p if x > p // 2 else x for x in self.coordinates]
+        least = [x - p if x > p // 2 else x for x in self.coordinates.tolist()]
         return str(least if any(least[1:]) else least[0])
 
 
-@functools.cache
-def is_field(field: Field) -> bool:
-    """Whether the rule is irreducible. For a prime degree, x -> x**p must have that order."""
-    w, p = Scalar((0, 1), field), field.base.p
-    return w ** (p**field.degree) == w != w**p
+def scalars(x: FieldArray, field: Field | None = None) -> Scalars:
+    """In its own field, or in an extension of that."""
+    return Scalars(np.stack([np.asarray(plane) for plane in x._planes], axis=-1), field or x._field)
+
+
+def from_coordinates(values: Scalars) -> Scalars:
+    """Columns over an extension at a point, from their coordinates there, along the last axis."""
+    degree = values.field.degree
+    *batch, columns, _ = values.coordinates.shape
+    basis = Scalars(np.eye(degree, dtype=int), values.field)
+    return (values.reshape(*batch, columns // degree, degree) * basis).sum()
 
 
 def horner(coefficients: FieldLike, x: FieldLike) -> Any:
@@ -101,11 +160,8 @@ def horner(coefficients: FieldLike, x: FieldLike) -> Any:
     return functools.reduce(lambda total, c: total * x + c, coefficients[::-1])
 
 
-def scalars(x: FieldArray) -> Any:
-    """A NumPy array of objects, or one: Python integers for a base field, and else `Scalar`."""
-    planes = [np.asarray(plane).astype(object) for plane in x._planes]
-    if len(planes) == 1:
-        return planes[0][()]
-    return np.frompyfunc(lambda *coordinates: Scalar(coordinates, x._field), len(planes), 1)(
-        *planes
-    )
+@functools.cache
+def is_field(field: Field) -> bool:
+    """Whether the rule is irreducible. For a prime degree, x -> x**p must have that order."""
+    w, p = Scalars([0, 1], field), field.base.p
+    return w ** (p**field.degree) == w != w**p

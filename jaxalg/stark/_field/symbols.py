@@ -27,10 +27,14 @@ class Op(enum.IntEnum):
     EXTRA = 6  # the same, among the columns of the second round
     CHALLENGE = 7  # number a. This and the next are only in a circuit that is made for its digest.
     INVERSE = 8  # of gate a, which has no column in it
+    FIXED = 9  # as for MAIN
+    PERIODIC = 10
+    DRAWN = 11  # entry a of the constants that lookups get from their challenges
 
 
 Gate = tuple[Op, int, int]
 OPERANDS = {Op.ADD: 2, Op.SUBTRACT: 2, Op.MULTIPLY: 2, Op.INVERSE: 1}  # how many gates it takes
+COLUMNS = Op.MAIN, Op.FIXED, Op.EXTRA, Op.PERIODIC
 
 
 class Tape:
@@ -48,7 +52,7 @@ class Tape:
             term = self.terms[op, a, b] = Term(self, len(self.terms), degree)
         return term
 
-    def row(self, op: Op, width: int, rows_on: int) -> "Terms":
+    def columns(self, op: Op, width: int, rows_on: int) -> "Terms":
         return Terms(self, np.array([self.term(op, k, rows_on, 1) for k in range(width)], object))
 
     def challenges(self, count: int) -> "Terms":
@@ -113,6 +117,12 @@ class Expression(Symbolic):
 
     def __rmul__(self, other: FieldLike) -> FieldLike:
         return self * other
+
+    def __matmul__(self, other: FieldLike) -> FieldLike:
+        return self._apply(operator.matmul, self, other)
+
+    def __rmatmul__(self, other: FieldLike) -> FieldLike:
+        return self._apply(operator.matmul, other, self)
 
     def __neg__(self) -> FieldLike:
         return 0 - self
@@ -206,6 +216,16 @@ class Terms(Expression):
 
     def __repr__(self) -> str:
         return f"<polynomials in the columns, of shape {self.shape}>"
+
+
+class Row(Terms):
+    """What an AIR is given: a row of the trace, with that of the statement's own columns."""
+
+    __slots__ = ("fixed", "periodic")
+
+    def __init__(self, main: Terms, fixed: Terms, periodic: Terms) -> None:
+        super().__init__(main._tape, main._entries)
+        self.fixed, self.periodic = fixed, periodic
 
 
 def tape_of(*operands: Any) -> Tape | None:

@@ -14,6 +14,7 @@ import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like, when
+from jaxalg._bits import pad_to
 from jaxalg._types import Array, Carry
 from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._commit.pruning import siblings_in
@@ -56,16 +57,24 @@ def plan_for(layers: Sequence[Layer], capacity: int, scheme: Scheme) -> FoldPlan
 
 @jit()
 def commit_layers(
-    first: jax.Array, challenger: Challenger, plan: FoldPlan, scheme: Scheme
+    first: jax.Array,
+    lower: jax.Array | None,
+    challenger: Challenger,
+    plan: FoldPlan,
+    scheme: Scheme,
 ) -> tuple[Challenger, Layers, Planes]:
-    """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer."""
+    """`first`, of shape (planes, capacity), starts with the input. Also gives the last layer.
+
+    `lower` has any shorter inputs in the places of their layers, and zeros between them.
+    """
     (planes, capacity), room = first.shape, len(plan.lengths)
     widest, cap = min(scheme.widest_fold, capacity), min(scheme.cap, capacity // 2)
     hash = scheme.hash
     layout = TreeLayout(capacity // 2, widest, True, hash)
     # In this order a shorter layer's 1 / x are the first of a longer one's.
     inverses = coset(capacity, 1, hash.base).power(-1, capacity // 2).points(bit_reversed=True)
-    portable, kernel = (functools.partial(f, scheme=scheme) for f in (_by_chunks, _by_threads))
+    options = {"scheme": scheme, "has_lower": lower is not None}
+    portable, kernel = (functools.partial(f, **options) for f in (_by_chunks, _by_threads))
 
     def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:
         challenger, (values, nodes, caps, witnesses) = state
@@ -92,16 +101,15 @@ def commit_layers(
         return challenger, Layers(values, nodes, caps.at[k].set(from_words(top)), witnesses)
 
     zeros = functools.partial(jnp.zeros, dtype=first.dtype)
-    values = lax.dynamic_update_slice_in_dim(
-        zeros((planes, 2 * capacity)), first, plan.lengths[0], 1
-    )
+    values = zeros((planes, 2 * capacity)) if lower is None else pad_to(lower, 2 * capacity)
+    values = lax.dynamic_update_slice_in_dim(values, first, plan.lengths[0], 1)
     start = Layers(
         values,
         zeros((2 * capacity, hash.digest)),
         jnp.zeros((room, cap, hash.digest_bytes), jnp.uint8),
         zeros(room),
     )
-    state = vary_like((challenger, start), (first, challenger))
+    state = vary_like((challenger, start), (first, lower, challenger))
     challenger, layers = lax.fori_loop(jnp.int32(0), plan.layers, one_layer, state)
     final = scheme.blowup * scheme.final_length
     return challenger, layers, tuple(layers.values[:, final : 2 * final])
@@ -116,16 +124,27 @@ def _challenge(zeta: Sequence[jax.Array], turn: jax.Array, scheme: Scheme) -> Pl
     return loop(turn, lambda _, x: times(x, x, scheme.challenges), first)
 
 
-def _folded(a: Planes, b: Planes, inverse: jax.Array, zeta: Planes, scheme: Scheme) -> Planes:
+def _folded(
+    a: Planes, b: Planes, lower: Planes | None, inverse: jax.Array, zeta: Planes, scheme: Scheme
+) -> Planes:
+    """An input that is as long as the result joins it, times the square of the challenge."""
     field = scheme.challenges
     odd = times(times(minus(a, b, field), (inverse,), field), zeta, field)
-    return tuple(
+    folded = tuple(
         field.base.scale(x, scheme.fold_factor) for x in plus(plus(a, b, field), odd, field)
     )
+    if lower is None:
+        return folded
+    return plus(folded, times(lower, times(zeta, zeta, field), field), field)
 
 
 def _by_chunks(
-    values: jax.Array, inverses: jax.Array, zeta: jax.Array, sizes: jax.Array, scheme: Scheme
+    values: jax.Array,
+    inverses: jax.Array,
+    zeta: jax.Array,
+    sizes: jax.Array,
+    scheme: Scheme,
+    has_lower: bool,
 ) -> jax.Array:
     (pairs, turn), chunk = sizes, min(CHUNK, max(len(inverses) // 8, 1))
     challenge = lax.optimization_barrier(_challenge(tuple(zeta), turn, scheme))
@@ -133,7 +152,8 @@ def _by_chunks(
     def fold_some(step: jax.Array, values: jax.Array) -> jax.Array:
         i = step * chunk + lax.iota(jnp.int32, chunk)
         a, b = lax.optimization_barrier([tuple(values[:, 2 * (pairs + i) + k]) for k in (0, 1)])
-        folded = lax.optimization_barrier(_folded(a, b, inverses[i], challenge, scheme))
+        lower = lax.optimization_barrier(tuple(values[:, pairs + i])) if has_lower else None
+        folded = lax.optimization_barrier(_folded(a, b, lower, inverses[i], challenge, scheme))
         places = jnp.where(i < pairs, pairs + i, values.shape[1])
         return values.at[:, places].set(jnp.stack(folded), mode="drop")
 
@@ -147,6 +167,7 @@ def _by_threads(
     zeta: jax.Array,
     sizes: jax.Array,
     scheme: Scheme,
+    has_lower: bool,
 ) -> jax.Array:
     def fri_fold(i: jax.Array, inverses: Ref, zeta: Ref, sizes: Ref, values: Ref) -> None:
         (pairs, turn), planes = threads.load(sizes, (0,), 2), range(values.shape[0])
@@ -156,7 +177,8 @@ def _by_threads(
                 *(threads.load(values, (k, 2 * (pairs + i)), 2) for k in planes), strict=True
             )
             challenge = _challenge(threads.load(zeta, (0,), len(planes) + 1), turn, scheme)
-            for k, x in enumerate(_folded(a, b, inverses[i], challenge, scheme)):
+            lower = tuple(values[k, pairs + i] for k in planes) if has_lower else None
+            for k, x in enumerate(_folded(a, b, lower, inverses[i], challenge, scheme)):
                 values[k, pairs + i] = x
 
         when(i < pairs, fold_pair)

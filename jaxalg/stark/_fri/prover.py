@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+from collections.abc import Mapping
+from types import ModuleType
 from typing import Any
 
 import jax
@@ -85,20 +87,21 @@ def fri_prove(
         proofs of proximity, ICALP 2018.
     """
     scheme = scheme_for(challenger, protocol)
-    layers = scheme.layers(length_of("values", values))
+    scheme.layers(length := length_of("values", values))  # refuses one that does not fit
     if values.ndim != 1:
         raise ValueError(f"values must have one axis, not shape {values.shape}: use vmap")
     values = in_field(values if bit_reversed else bit_reverse(values), scheme.challenges)
-    return prove_layers(jnp.stack(planes_of(values)), layers, challenger, scheme)[:3]
+    return prove_layers({length: jnp.stack(planes_of(values))}, challenger, scheme)[:3]
 
 
 def prove_layers(
-    first: jax.Array, layers: list[Layer], challenger: Challenger, scheme: Scheme
+    inputs: Mapping[int, jax.Array], challenger: Challenger, scheme: Scheme
 ) -> tuple[Challenger, FriProof, jax.Array, jax.Array]:
-    """For coordinates that start with the first layer. Also gives the leaves' `needed_nodes`."""
-    length, capacity, field = layers[0].length, first.shape[1], scheme.challenges
-    plan = plan_for(layers, capacity, scheme)
-    challenger, made, last = commit_layers(first, challenger, plan, scheme)
+    """For each length, coordinates that start with its input. Also gives `needed_nodes`."""
+    layers, length, field = scheme.layers(*inputs), max(inputs), scheme.challenges
+    capacity = inputs[length].shape[1]
+    plan, lower = plan_for(layers, capacity, scheme), _lower_inputs(inputs)
+    challenger, made, last = commit_layers(inputs[length], lower, challenger, plan, scheme)
     inverse_offset = pow(scheme.fri_offset, -(length // len(last[0])), field.base.p)
     factors = Coset(scheme.final_length, 1, inverse_offset, field.base).table()
     final = _final(from_planes(last, field), factors)
@@ -119,6 +122,20 @@ def prove_layers(
     witnesses = wrap_base(witnesses[len(layers) - len(own) : len(layers)], field.base)
     openings = tuple(map(opening, own, own.values()))
     return challenger, FriProof(commitments, witnesses, final, witness, openings), leaves, needed
+
+
+def _lower_inputs(inputs: Mapping[int, jax.Array]) -> jax.Array | None:
+    """As `commit_layers` takes them."""
+    *lengths, longest = sorted(inputs)
+
+    def placed(xp: ModuleType, *arrays: Any) -> Any:
+        ends = [*lengths[1:], inputs[longest].shape[1]]
+        pieces = [xp.zeros_like(arrays[0], shape=(len(arrays[0]), lengths[0]))]
+        for x, length, end in zip(arrays, lengths, ends, strict=True):
+            pieces.append(xp.pad(x[:, :length], [(0, 0), (0, end - 2 * length)]))
+        return xp.concatenate(pieces, axis=1)
+
+    return eager.computed(placed, *(inputs[x] for x in lengths)) if lengths else None
 
 
 def observe_end(

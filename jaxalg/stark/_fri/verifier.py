@@ -1,31 +1,33 @@
 """The verifier of FRI, on the host."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
+from jaxalg._backend import eager, jit
 from jaxalg._checks import require_type
+from jaxalg._types import Array, Integer
 from jaxalg.stark._commit.pruning import PrunedOpening, leads_to_cap
-from jaxalg.stark._commit.verify import leaf_digests
 from jaxalg.stark._field import (
-    PrimeField,
     as_field,
     from_planes,
     in_field,
     to_words,
     wrap_base,
 )
-from jaxalg.stark._field.scalar import Scalar, horner, scalars
+from jaxalg.stark._field.scalar import Scalars, horner, scalars
 from jaxalg.stark._fri.prover import FriProof, observe_end
-from jaxalg.stark._poly.domain import omega_of, power_of_two, reverse_bits
+from jaxalg.stark._hash.sponge import Hash, digests_of
+from jaxalg.stark._poly.domain import Coset, coset, power_of_two, reverse_bits
 from jaxalg.stark._protocol.challenger import Challenger, scheme_for
 from jaxalg.stark._protocol.protocol import AnyProtocol
 from jaxalg.stark._protocol.scheme import Layer, Scheme
 from jaxalg.stark._types import AnyFieldArray
 
 DEEPEST = 30  # tree, to which siblings are padded so that all trees share a program
+LEAST_WORDS = 32  # of a leaf, for the same reason
 
 
 def fri_verify(
@@ -73,7 +75,7 @@ def fri_verify(
             return None
         if (values := as_field("what values_at gives", values, scheme.base)).shape != shape:
             raise ValueError(f"values_at must give shape {shape}, not {values.shape}")
-        return scalars(in_field(values, scheme.challenges))
+        return {n: scalars(in_field(values, scheme.challenges))}
 
     proof = on_host(proof)
     return is_like(proof, blank_proof(layers, scheme), scheme) and holds(
@@ -143,25 +145,38 @@ def is_like(proof: Any, model: Any, scheme: Scheme) -> bool:
 
 def opens(
     cap: np.ndarray,
-    count: int,
     leaves: np.ndarray,
-    words: np.ndarray,
+    rows: Mapping[int, np.ndarray],
     opening: PrunedOpening,
     scheme: Scheme,
 ) -> bool:
-    """Whether these of a tree's `count` leaves hold these rows of base elements."""
-    hash, base, depth = scheme.hash, scheme.base, scheme.depth(count)
-    digests = leaf_digests(hash, [wrap_base(words.reshape(len(leaves), 1, -1), base)])
+    """Whether some leaves hold these base elements, given for each level's count of nodes."""
+
+    def digests_at(count: int) -> jax.Array:
+        words = rows[count].reshape(len(leaves), -1).T
+        spare = eager.room_for(len(words), LEAST_WORDS) - len(words)
+        return _leaf_digests(scheme.hash, np.pad(words, [(0, spare), (0, 0)]), len(words))
+
+    count, *lower = sorted(rows, reverse=True)
+    joins = [((count // x).bit_length() - 2, digests_at(x)) for x in lower]
     siblings, cap = (
-        to_words(np.pad(x, [(0, room - len(x)), (0, 0)]), base.dtype)
+        to_words(np.pad(x, [(0, room - len(x)), (0, 0)]), scheme.base.dtype)
         for x, room in ((opening.siblings, DEEPEST * len(leaves)), (cap, scheme.cap))
     )
-    return bool(leads_to_cap(hash, digests, {}, leaves, depth, siblings, opening.count, cap))
+    path = scheme.depth(count), siblings, opening.count, cap
+    return bool(leads_to_cap(scheme.hash, digests_at(count), joins, leaves, *path))
 
 
-def point_at(place: int, length: int, offset: int, base: PrimeField) -> int:
+@jit("hash")
+def _leaf_digests(hash: Hash, elements: Array, length: Integer) -> jax.Array:
+    return digests_of(hash, hash.word(elements), length)
+
+
+def points_at(places: np.ndarray, coset: Coset) -> np.ndarray:
     """Of a coset in bit-reversed order."""
-    return offset * pow(omega_of(length, base), reverse_bits(place, length), base.p) % base.p
+    exponents, p = reverse_bits(places.astype(np.uint32), coset.size), coset.base.p
+    points = [coset.offset * pow(coset.omega, k, p) % p for k in exponents.ravel().tolist()]
+    return np.array(points, object).reshape(places.shape)
 
 
 def holds(
@@ -169,9 +184,9 @@ def holds(
     challenger: Challenger,
     scheme: Scheme,
     layers: list[Layer],
-    values_at: Callable[..., Any],
+    inputs_at: Callable[[np.ndarray], Mapping[int, Scalars] | None],
 ) -> bool:
-    """`fri_verify` for a proof of the right shapes, and values that are `scalars`."""
+    """`fri_verify` for a proof of the right shapes, and an input for each of some lengths."""
     sent, betas = iter(zip(proof.commitments, proof.layer_witnesses, strict=True)), []
     for layer in layers:
         if layer.is_committed:
@@ -185,40 +200,41 @@ def holds(
     challenger, works = challenger.check_witness(scheme.query_bits, proof.witness)
     n, rows = layers[0].length, scheme.rows_per_leaf
     leaves = np.array(challenger.draw_indices(n // rows, scheme.queries)[1])
-    if not works or (known := values_at(leaves.copy())) is None:
+    if not works or (inputs := inputs_at(leaves.copy())) is None:
         return False
 
-    places, offset, base = leaves * rows, scheme.fri_offset, scheme.base
+    known, places, domain = inputs[n], leaves * rows, coset(n, scheme.fri_offset, scheme.base)
     trees = iter(zip(proof.commitments, proof.openings, strict=True))
     for (length, arity, is_committed), beta in zip(layers, betas, strict=True):
         places, own = np.divmod(places, arity)
         if is_committed:
             cap, opening = next(trees)
-            others = scalars(opening.values).tolist()
-            known = [[*x[:k], y, *x[k:]] for x, k, (y,) in zip(others, own, known, strict=True)]
-            words = np.array([[x.coordinates for x in leaf] for leaf in known], base.dtype)
-            if not opens(cap, length // arity, places, words, opening, scheme):
+            known = _whole_leaves(known, own, scalars(opening.values))
+            words = {length // arity: known.coordinates.astype(scheme.base.dtype)}
+            if not opens(cap, places, words, opening, scheme):
                 return False
-        known = [
-            [_folded(leaf, place * arity, length, offset, beta, scheme.fold_factor)]
-            for leaf, place in zip(known, places.tolist(), strict=True)
-        ]
-        offset = pow(offset, arity, base.p)
-    final, length = scalars(proof.final), scheme.blowup * scheme.final_length
-    points = (point_at(place, length, offset, base) for place in places.tolist())
-    return all(horner(final, x) == y for x, (y,) in zip(points, known, strict=True))
+        known = folded(known, places * arity, domain, beta, scheme.fold_factor)
+        domain = domain.power(arity, length // arity)
+        if domain.size in inputs:
+            known += inputs[domain.size] * beta**arity
+    return horner(scalars(proof.final), points_at(places, domain)) == known[:, 0]
 
 
-def _folded(
-    values: Sequence[Scalar], first: int, length: int, offset: int, beta: Scalar, factor: int
-) -> Scalar:
-    """A leaf, whose first value has this place in a layer of this length."""
-    base = beta.field.base
-    while len(values) > 1:
-        pairs = (
-            (values[k], values[k + 1], point_at(first + k, length, offset, base))
-            for k in range(0, len(values), 2)
-        )
-        values = [(a + b + (a - b) * pow(x, -1, base.p) * beta) * factor for a, b, x in pairs]
-        first, length, offset, beta = first // 2, length // 2, offset**2 % base.p, beta * beta
-    return values[0]
+def _whole_leaves(known: Scalars, places: np.ndarray, others: Scalars) -> Scalars:
+    """With the one known value of each at its place among the others."""
+    both = np.concatenate([others.coordinates, known.coordinates], axis=1)
+    k, own = np.arange(both.shape[1]), places[:, None]
+    order = np.where(k == own, -1, k - (k > own))
+    return Scalars(np.take_along_axis(both, order[..., None], axis=1), known.field)
+
+
+def folded(
+    values: Scalars, first: np.ndarray, domain: Coset, beta: Scalars, factor: int
+) -> Scalars:
+    """Each row down to one value. It starts at its `first` place of the bit-reversed domain."""
+    while (width := values.coordinates.shape[1]) > 1:
+        a, b = values[:, ::2], values[:, 1::2]
+        inverses = points_at(first[:, None] + range(0, width, 2), domain.power(-1, domain.size))
+        values = (a + b + (a - b) * inverses * beta) * factor
+        first, domain, beta = first // 2, domain.power(2, domain.size // 2), beta * beta
+    return values

@@ -22,6 +22,8 @@ from jaxalg.stark._hash.sponge import Hash, permutations
 from jaxalg.stark._types import AnyFieldArray, FieldLike, FieldName
 
 MAX_WIDTH, MAX_ROUNDS, MAX_SBOX, MAX_ENTRY = 32, 1000, 255, 255
+NAMES = "keccak", "poseidon2", "poseidon2-wide"
+WIDE = 24
 
 # Plonky3's choices (MIT or Apache-2.0): its matrix, and for each field and width the partial rounds
 # and the diagonal. The first width of a field is its default.
@@ -32,6 +34,16 @@ INSTANCES = {
     (GOLDILOCKS, 16): (22, f"-2 1 2 1/2 3 4 -1/2 -3 -4 1/8 1/16 1/32 -1/8 -1/16 -1/32 1/{2**32}"),
     (KOALABEAR, 16): (20, "-2 1 2 1/2 3 4 -1/2 -3 -4 1/256 1/8 -127 -1/256 -1/8 -1/16 127"),
     (BABYBEAR, 16): (13, "-2 1 2 1/2 3 4 -1/2 -3 -4 1/256 1/4 1/8 -15 -1/256 -1/16 15"),
+    (KOALABEAR, WIDE): (
+        23,
+        "-2 1 2 1/2 3 4 -1/2 -3 -4 1/256 1/4 1/8 1/16 1/32 1/64 -127 "
+        "-1/256 -1/8 -1/16 -1/32 -1/64 -1/128 -1/512 127",
+    ),
+    (BABYBEAR, WIDE): (
+        21,
+        "-2 1 2 1/2 3 4 -1/2 -3 -4 1/256 1/4 1/8 1/16 1/128 1/512 -15 "
+        "-1/256 -1/4 -1/8 -1/16 -1/32 -1/64 -1/128 15",
+    ),
 }
 
 
@@ -44,8 +56,8 @@ class Poseidon2:
 
     Attributes:
         field: `Goldilocks`, `KoalaBear` or `BabyBear`.
-        width: of a state, a multiple of 4 from 8 to 32. Plonky3's is 16, or for `Goldilocks` 8,
-            12 or 16. For any other, state `diagonal` and `partial_rounds`.
+        width: of a state, a multiple of 4 from 8 to 32. Plonky3's is 16 or 24, or for
+            `Goldilocks` 8, 12 or 16. For any other, state `diagonal` and `partial_rounds`.
         sbox: the exponent. By default it is the least that permutes the field.
         m4: the matrix for each four elements in the external layer, of integers from 1 to 255.
         diagonal: the d in the internal layer, which takes x_i to d_i x_i + sum(x).
@@ -164,22 +176,26 @@ def _hash_of(x: Poseidon2) -> Poseidon2Hash:
 
 
 def require_hash(hash: Any) -> None:
-    if not (
-        isinstance(hash, Poseidon2) or (isinstance(hash, str) and hash in ("keccak", "poseidon2"))
-    ):
-        raise ValueError(f"hash must be 'keccak', 'poseidon2' or a stark.Poseidon2, not {hash!r}")
+    if not (isinstance(hash, Poseidon2) or (isinstance(hash, str) and hash in NAMES)):
+        names = ", ".join(map(repr, NAMES))
+        raise ValueError(f"hash must be {names} or a stark.Poseidon2, not {hash!r}")
 
 
 @functools.cache
-def _default(base: PrimeField) -> Poseidon2Hash:
-    return _hash_of(Poseidon2(BASES[base]))
+def _named(name: str, base: PrimeField) -> Poseidon2Hash:
+    usual = _hash_of(Poseidon2(BASES[base]))
+    if name == "poseidon2":
+        return usual
+    if (base, WIDE) not in INSTANCES:
+        raise ValueError(f"{name!r} is for KoalaBear and BabyBear: use 'poseidon2' over {base}")
+    return dataclasses.replace(_hash_of(Poseidon2(BASES[base], WIDE)), narrow=usual)
 
 
 def chosen_hash(hash: Any, keccak: Keccak) -> Hash:
     """That which a `hash` argument names, over the field of the Keccak that it may name."""
     require_hash(hash)
     if not isinstance(hash, Poseidon2):
-        return keccak if hash == "keccak" else _default(keccak.base)
+        return keccak if hash == "keccak" else _named(hash, keccak.base)
     if hash.field._base is not keccak.base:
         raise ValueError(f"{hash} cannot hash elements of {keccak.base}")
     return _hash_of(hash)

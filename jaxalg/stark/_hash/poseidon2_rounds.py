@@ -24,7 +24,7 @@ Round = Callable[[jax.Array, Any], Any]
 
 @dataclasses.dataclass(frozen=True)
 class Poseidon2Hash(Hash):
-    """An instance, with Plonky3's sponge and duplex. A message overwrites half of the state."""
+    """An instance, with Plonky3's sponge and duplex. A message overwrites the rate."""
 
     base: PrimeField
     sbox: int
@@ -32,12 +32,29 @@ class Poseidon2Hash(Hash):
     diagonal: tuple[int, ...]
     full: tuple[int, ...]  # the constants of those rounds
     partial: tuple[int, ...]
+    narrow: "Poseidon2Hash | None" = None  # for the nodes of a tree, if not this one
 
     is_algebraic = True
 
     @property
     def width(self) -> int:
         return len(self.diagonal)
+
+    @property
+    def of_nodes(self) -> "Poseidon2Hash":
+        return self.narrow or self
+
+    @property
+    def digest(self) -> int:
+        return self.of_nodes.width // 2
+
+    @property
+    def rate(self) -> int:
+        return self.width - self.digest
+
+    @property
+    def squeezed(self) -> int:
+        return self.rate
 
     def blocks(self, length: Integer) -> Integer:
         return (length + self.rate - 1) // self.rate

@@ -33,12 +33,22 @@ class Hash:
 
     @property
     def rate(self) -> int:
-        return self.width // 2
+        raise NotImplementedError
 
     @property
     def digest(self) -> int:
         """The first so many words of a state."""
-        return self.width // 2
+        raise NotImplementedError
+
+    @property
+    def squeezed(self) -> int:
+        """How many words a transcript gives for each permutation."""
+        return self.digest
+
+    @property
+    def of_nodes(self) -> "Hash":
+        """That which takes two digests to their parent."""
+        return self
 
     @property
     def digest_bytes(self) -> int:
@@ -131,7 +141,8 @@ def digests_of(hash: Hash, words: jax.Array, length: Integer, permute: Any = Non
 
 
 def parents_of(hash: Hash, left: jax.Array, right: jax.Array, permute: Any = None) -> jax.Array:
-    """For digests along the last axis."""
+    """For digests along the last axis. A `permute` must be that of `hash.of_nodes`."""
+    hash = hash.of_nodes
     permute = permute or functools.partial(permutations, hash)
     states = jnp.concatenate([left, right], axis=-1).reshape(-1, 2 * hash.digest).T
     if rest := hash.after_pair():

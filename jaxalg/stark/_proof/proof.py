@@ -1,12 +1,14 @@
 """A proof, as a value."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxalg._types import ArrayLike
 from jaxalg._values import restore_wide
+from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._field import as_bytes
 from jaxalg.stark._fri import verifier
 from jaxalg.stark._fri.verifier import (
@@ -18,9 +20,9 @@ from jaxalg.stark._fri.verifier import (
     on_host,
 )
 from jaxalg.stark._proof import wire
-from jaxalg.stark._proof.shape import Shape
+from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
-from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._protocol.shape import Round
 
 
 @jax.tree_util.register_dataclass
@@ -28,15 +30,16 @@ from jaxalg.stark._protocol.scheme import Scheme
 class Proof(wire.ProofData):
     """What `prove` gives.
 
-    Its tables are the trace, the second round if there is one, and the parts of the quotient. In
-    the last two, each coordinate is a base column.
+    It commits to the traces, to the second round if there is one, and to the parts of the
+    quotients. In the last two, each coordinate is a base column.
 
     Attributes:
-        commitments: the cap of each table, as uint8 of shape (cap, 32).
-        values: in the extension, the columns at a point z, then at z omega, and then the parts.
-        openings: a `PrunedOpening` of each table, at the queries.
+        commitments: the cap of each of those, as uint8 of shape (cap, 32).
+        values: the columns at a point z and at z omega, and the parts, in the transcript's order.
+        openings: a `PrunedOpening` of each tree at the queries, with its tables side by side.
         fri: the `FriProof` that ties those together.
         protocol: that it was made or read with, and with its `field`.
+        totals: under `Plonky3`, the sum of the fractions of each table that has messages, or None.
 
     Examples:
         >>> from jaxalg import stark
@@ -48,14 +51,18 @@ class Proof(wire.ProofData):
     __setstate__ = restore_wide
 
     @property
-    def columns(self) -> int:
-        """Of the trace."""
-        return self._shape.columns
+    def columns(self) -> Any:
+        """Of the trace. For several tables, a tuple."""
+        return self._sizes("columns")
 
     @property
-    def rows(self) -> int:
-        """Of the trace."""
-        return self._shape.rows
+    def rows(self) -> Any:
+        """Of the trace. For several tables, a tuple."""
+        return self._sizes("rows")
+
+    def _sizes(self, name: str) -> Any:
+        first, *others = (getattr(x, name) for x in wire.outline_of(self).tables)
+        return (first, *others) if others else first
 
     def to_bytes(self) -> bytes:
         """The proof as it is sent. This is a host step.
@@ -74,7 +81,7 @@ class Proof(wire.ProofData):
             True
         """
         proof, scheme = on_host(self), scheme_of(self.protocol)
-        if not is_like(proof, blank_proof(self._shape, scheme), scheme):
+        if not is_like(proof, blank_proof(wire.outline_of(self)), scheme):
             raise ValueError("this is not one whole proof: of a batch, take each with jax.tree.map")
         return wire.written(proof)
 
@@ -102,7 +109,7 @@ class Proof(wire.ProofData):
         scheme = scheme_of(protocol)
         data = np.asarray(as_bytes("data", data)).tobytes()
         try:
-            return wire.read(data, blank_proof(wire.shape_in(data, scheme), scheme))
+            return wire.read(data, scheme, blank_proof)
         except ValueError as error:
             raise ValueError(f"these bytes are no proof in this protocol: {error}") from None
 
@@ -110,17 +117,22 @@ class Proof(wire.ProofData):
         return f"Proof({type(self.protocol).__name__}, columns={self.columns}, rows={self.rows})"
 
 
-def blank_proof(shape: Shape, scheme: Scheme) -> Proof:
+def blank_proof(outline: Outline) -> Proof:
     """It has the shapes that a proof must have."""
-    layers, leaves = scheme.layers(shape.rows * scheme.blowup), shape.leaves(scheme)
-    rows = [
-        blank_base(scheme, scheme.queries, scheme.rows_per_leaf, x) for x in shape.widths(scheme)
-    ]
+    scheme = outline.scheme
+    leaves = {k: outline.leaves(outline.tallest(k)) for k in outline.spans}
+
+    def opening(round: Round) -> PrunedOpening:
+        width = sum(x.width for x in outline.spans[round].values())
+        rows = blank_base(scheme, scheme.queries, scheme.rows_per_leaf, width)
+        return blank_opening(rows, leaves[round], scheme)
+
     return Proof(
-        (blank_digests(scheme, min(scheme.cap, leaves)),) * len(rows),
-        blank_extension(scheme, sum(x.polynomials for x in shape.claims(scheme))),
-        tuple(blank_opening(x, leaves, scheme) for x in rows),
-        verifier.blank_proof(layers, scheme),
+        tuple(blank_digests(scheme, min(scheme.cap, leaves[k])) for k in outline.sent),
+        blank_extension(scheme, outline.claims[-1].values.stop),
+        tuple(map(opening, outline.spans)),
+        verifier.blank_proof(outline.layers, scheme),
         scheme.protocol,
-        shape,
+        outline.shape,
+        blank_extension(scheme, outline.totals) if outline.totals else None,
     )

@@ -1,54 +1,65 @@
-"""The prover: from an AIR and a trace to a proof."""
+"""`prove`: from tables and their traces to programs for the device, and from those to a proof."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Sequence
+from typing import Any
 
 import jax
 
 from jaxalg._backend import eager, jit
-from jaxalg.stark._air.check import checked_public, checked_trace
-from jaxalg.stark._air.columns import extra_columns, own_columns
-from jaxalg.stark._commit.pruning import PrunedOpening
-from jaxalg.stark._field import FieldArray, base_columns, wrap_base
-from jaxalg.stark._fri.prover import fetched, prove_layers
-from jaxalg.stark._proof.claims import deep_layer, evaluated
+from jaxalg._checks import is_concrete
+from jaxalg.stark._air.program import Placing
+from jaxalg.stark._air.rules import own_challenges, own_columns
+from jaxalg.stark._air.table import periodic_columns
+from jaxalg.stark._field import FieldArray
+from jaxalg.stark._proof.check import check_trace
+from jaxalg.stark._proof.commitments import capacity_for
+from jaxalg.stark._proof.fractions import fractions_of
+from jaxalg.stark._proof.identity import Challenges, identity_holds
+from jaxalg.stark._proof.inputs import with_traces
+from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.quotient import Constraints, constraints_of, cosets_for, quotient_parts
-from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
-from jaxalg.stark._proof.tables import coefficients_of, committed, extended, opened, stride_for
-from jaxalg.stark._protocol.challenger import Challenger
-from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
-from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._proof.quotient import constraints_of, cosets_for
+from jaxalg.stark._proof.rounds import Code, OwnRound, Work, in_rounds
+from jaxalg.stark._proof.setup import fixed_values
+from jaxalg.stark._proof.statement import Statement, draft_of, statement_of
+from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.shape import Round
 from jaxalg.stark._types import Air, FieldLike
 
 # Outside jit, a lower table takes a program for each step, which other heights and AIRs may share.
 # A GPU then waits some 40 ms for the host, longer than the proof of a million rows takes.
 ONE_PROGRAM_ROWS = 2**16
 
-SecondRound = Callable[[Challenger], tuple[Challenger, Constraints, FieldArray]]
+_as_one_program = jit("capacity")(in_rounds)
 
 
-def prove(air: Air, trace: FieldArray, public: FieldLike, protocol: AnyProtocol) -> Proof:
-    """A proof that the prover knows a trace which meets an AIR. It does not hide the trace.
-
-    The trace is not checked: one that breaks the AIR gives a proof that fails. See `check_trace`.
+def prove(
+    air: Air, trace: Any, public: FieldLike, protocol: AnyProtocol, *, check: bool = True
+) -> Proof:
+    """A proof that the prover knows traces which meet some AIRs. It does not hide the traces.
 
     Args:
-        air: `f(row, next_row, public)`, which returns a list or a dict of constraints. Each is a
+        air: `f(row, next_row, public)`, which returns a list or a dict of rules. Each is a
             polynomial in the rows that must be zero, on every row or as `first`, `last` or
-            `transition` say, or else a `lookup`. Or it is a `TwoRounds`.
-        trace: shape (columns, rows), with a power of two of rows. Its type gives the field.
-        public: a row of values that the verifier knows too. Plain integers go from 0 to p - 1.
+            `transition` say, or else a `lookup`, a `send` or a `receive`. Or it is a `TwoRounds`,
+            a `Table`, a list of tables, or their `setup`.
+        trace: shape (columns, rows), with a power of two of rows. Its type gives the field. For a
+            list of tables, a list of those.
+        public: a row of values that the verifier knows too. Plain integers go from 0 to p - 1. For
+            a list of tables, a list of those.
         protocol: a `Plonky3` or a `LambdaVM`.
+        check: whether a false trace raises the error of `check_trace`. If not, and always under
+            `jit` or `vmap`, it gives a proof that fails.
 
     Returns:
         The same proof on every device.
 
     Raises:
-        TypeError: if the AIR does what no polynomial can, such as divide by a column, or has a
+        TypeError: if an AIR does what no polynomial can, such as divide by a column, or has a
             boolean for a rule.
-        ValueError: if the rows or the field do not fit the protocol, a degree is over 65, the AIR
-            divides by zero, or `Plonky3` is asked for a second round.
+        ValueError: for a false trace; if the rows or the field do not fit the protocol, a degree is
+            over 65 or an AIR divides by zero; or if the protocol has no place for these tables.
 
     Examples:
         >>> from jaxalg import stark
@@ -66,67 +77,61 @@ def prove(air: Air, trace: FieldArray, public: FieldLike, protocol: AnyProtocol)
     References:
         StarkWare, ethSTARK documentation, ePrint 2021/582.
     """
-    scheme, (columns, rows) = scheme_of(protocol, trace), checked_trace(trace)
-    public = checked_public(public, scheme.base)
-    draft = draft_of(air, columns, public, scheme)
-    shape = shape_of(air, draft, rows, columns, scheme)
-    start = after_air(air, draft, shape, public, scheme)
-
-    def with_extra_columns(challenger: Challenger) -> tuple[Challenger, Constraints, FieldArray]:
-        challenger, circuit, challenges = second_round(air, draft, shape, public, challenger)
-        extra = extra_columns(circuit, trace, own_columns(air, trace, public, challenges))
-        return challenger, constraints_of(circuit, scheme), extra
-
-    if shape.extra:
-        return _in_steps(start, trace, public, with_extra_columns, shape, scheme)
-    run = _in_steps if eager.is_small() and rows < ONE_PROGRAM_ROWS else _as_one_program
-    return run(start, trace, public, constraints_of(draft, scheme), shape, scheme)
-
-
-def _in_steps(
-    start: Challenger,
-    trace: FieldArray,
-    public: FieldArray,
-    constraints: Constraints | SecondRound,
-    shape: Shape,
-    scheme: Scheme,
-) -> Proof:
-    stride, leaves, base = stride_for(shape, scheme), shape.leaves(scheme), scheme.base
-    polynomials, tables, caps = [], [], []
-
-    def commit(coefficients: jax.Array) -> jax.Array:
-        table, cap = committed(coefficients, leaves, scheme)
-        polynomials.append(coefficients)
-        tables.append(table)
-        caps.append(cap)
-        return cap
-
-    cap = commit(coefficients_of(trace.to_jax(), stride, base))
-    challenger = after_trace(start, cap, shape, public, scheme)
-    if not isinstance(constraints, Constraints):
-        challenger, constraints, extra = constraints(challenger)
-        challenger = challenger.observe(commit(coefficients_of(base_columns(extra), stride, base)))
-
-    challenger, alpha = challenger.draw()
-    on_coset = [table.values for table in tables]
-    if (cosets := cosets_for(shape.parts)) > scheme.blowup:
-        on_coset = [extended(x, cosets, scheme) for x in polynomials]
-    cap = commit(quotient_parts(constraints, on_coset, alpha, shape, stride, scheme))
-
-    challenger, z = challenger.observe(cap).draw()
-    points, values, of_columns = evaluated(polynomials, z, shape, scheme)
-    polynomials.clear()  # for their memory
-    challenger, gamma = challenger.observe(values).draw()
-    first = deep_layer([x.values for x in tables], points, of_columns, gamma, shape, scheme)
-    layers = scheme.layers(shape.rows * scheme.blowup)
-    _, fri, queries, needed = prove_layers(first, layers, challenger, scheme)
-
-    answers = fetched([opened(table, leaves, queries, needed, scheme) for table in tables])
-    room = scheme.queries * scheme.depth(leaves)
-    openings = (
-        PrunedOpening(wrap_base(x, base), siblings[:room], count) for x, siblings, count in answers
+    stated, traces = with_traces(air, trace)
+    scheme = stated.scheme(protocol, *traces)
+    publics = stated.publics(public, scheme.base)
+    circuits = [draft_of(*x, scheme) for x in zip(stated.tables, publics, strict=True)]
+    statement = statement_of(stated, [x.shape[1] for x in traces], publics, circuits, scheme)
+    outline, capacity = statement.outline, _capacity(statement.outline)
+    is_ready = stated.setup is not None and stated.setup._capacity == capacity
+    work = Work(
+        statement.start(),
+        [x.to_jax() for x in traces],
+        {k: fixed_values(x) for k, x in enumerate(stated.tables) if x.fixed_columns},
+        stated.setup._committed if stated.setup and is_ready else None,
+        publics,
+        _codes(statement, capacity),
     )
-    return Proof(tuple(caps), values, tuple(openings), fri, scheme.protocol, shape)
+    if count := own_challenges(stated.tables[0].air):
+        own = OwnRound(count, functools.partial(_own_round, statement, traces[0], capacity))
+        proof, challenges = in_rounds(work, outline, capacity, own)
+    elif eager.is_small() and outline.tallest() < ONE_PROGRAM_ROWS:
+        proof, challenges = in_rounds(work, outline, capacity)
+    else:
+        proof, challenges = _as_one_program(work, outline, capacity)
+    if check and is_concrete(proof.values._planes[0]) and not _holds(statement, proof, challenges):
+        check_trace(air, trace, public)
+        raise ValueError("the trace does not meet its AIR under the challenges of this proof")
+    return proof
 
 
-_as_one_program = jit("shape")(_in_steps)
+def _capacity(outline: Outline) -> int | None:
+    widest = max(x.in_block + x.width for own in outline.spans.values() for x in own.values())
+    cosets = max(outline.scheme.blowup, *(cosets_for(x.parts) for x in outline.tables))
+    return capacity_for(outline.tallest(), widest, cosets)
+
+
+def _codes(statement: Statement, capacity: int | None) -> Sequence[Code]:
+    outline, scheme, codes = statement.outline, statement.outline.scheme, []
+    for k, (table, argument) in enumerate(zip(statement.tables, statement.arguments, strict=True)):
+        spans = (outline.spans.get(x, {}).get(k) for x in (Round.MAIN, Round.FIXED, Round.EXTRA))
+        placing = Placing(argument.drawn, (*(x.in_block if x else 0 for x in spans), 0))
+        fractions = fractions_of(argument, statement.multiples[k], placing, bool(capacity), scheme)
+        periodic = periodic_columns(table, scheme.base) if table.periodic else None
+        codes.append(Code(constraints_of(argument.circuit, placing, scheme), fractions, periodic))
+    return codes
+
+
+def _own_round(
+    statement: Statement, trace: FieldArray, capacity: int | None, challenges: FieldArray
+) -> tuple[Sequence[Code], jax.Array]:
+    columns = own_columns(statement.tables[0].air, trace, statement.publics[0], challenges)
+    return _codes(statement.with_challenges(challenges), capacity), columns
+
+
+def _holds(statement: Statement, proof: Proof, challenges: Challenges) -> bool:
+    """One point tells, at a cost that does not grow with the rows."""
+    if count := own_challenges(statement.tables[0].air):
+        assert challenges.second_round is not None
+        statement = statement.with_challenges(challenges.second_round[:count])
+    return identity_holds(statement, proof, challenges)

@@ -4,7 +4,6 @@ It is a polynomial just if they all hold. It is cut into parts of the trace's de
 """
 
 import dataclasses
-from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -14,16 +13,16 @@ import numpy as np
 from jaxalg._backend import jit
 from jaxalg._types import Array, Integer
 from jaxalg.stark._air.circuit import Circuit
-from jaxalg.stark._air.machine import composition
-from jaxalg.stark._air.program import Program, compiled
+from jaxalg.stark._air.machine import Tables, composition
+from jaxalg.stark._air.program import Placing, Program, for_constraints
 from jaxalg.stark._air.rules import Rows
 from jaxalg.stark._field import FieldArray, stack, wrap_base
 from jaxalg.stark._field.power import powers
 from jaxalg.stark._poly.domain import Coset, coset, omega_of
 from jaxalg.stark._poly.ntt import intt
-from jaxalg.stark._proof.shape import Shape
 from jaxalg.stark._proof.weights import basis
 from jaxalg.stark._protocol.scheme import Scheme, Split
+from jaxalg.stark._protocol.shape import Shape
 
 
 def cosets_for(parts: int) -> int:
@@ -32,7 +31,7 @@ def cosets_for(parts: int) -> int:
 
 
 def exponents_of(circuit: Circuit, scheme: Scheme) -> np.ndarray:
-    return scheme.exponents([rows >= Rows.FIRST for rows in circuit.rows])
+    return scheme.exponents([x.rows >= Rows.FIRST for x in circuit.constraints])
 
 
 @jax.tree_util.register_dataclass
@@ -46,32 +45,25 @@ class Constraints:
     registers: int = dataclasses.field(metadata={"static": True})
 
 
-def constraints_of(circuit: Circuit, scheme: Scheme) -> Constraints:
-    code = compiled(circuit, scheme.challenges)
-    exponents = exponents_of(circuit, scheme)[code.constraints].astype(np.uint32)
+def constraints_of(circuit: Circuit, placing: Placing, scheme: Scheme) -> Constraints:
+    code = for_constraints(circuit, scheme.challenges, placing)
+    exponents = exponents_of(circuit, scheme)[code.results].astype(np.uint32)
     return Constraints(code.program, exponents, basis(code.coordinates, scheme), code.registers)
 
 
 def quotient_parts(
-    code: Constraints,
-    tables: Sequence[jax.Array],
-    alpha: FieldArray,
-    shape: Shape,
-    stride: int | None,
-    scheme: Scheme,
+    code: Constraints, tables: Tables, alpha: FieldArray, shape: Shape, stride: int, scheme: Scheme
 ) -> jax.Array:
-    """The coefficients of each coordinate of each part."""
+    """The coefficients of each coordinate of each part, with room for `stride` times the rows."""
     rows, cosets, base = shape.rows, cosets_for(shape.parts), scheme.base
     weights = powers(alpha._planes, code.exponents, alpha._field, tuple(code.basis))
     shifts = coset(cosets * rows, scheme.offset, base).power(rows, cosets).on_host()
     inverses = np.array([pow(y - 1, -1, base.p) for y in shifts], base.dtype)
-    points = coset(cosets * rows * (stride or 1), scheme.offset, base)
-    selectors = _selectors(
-        points, base.dtype.type(pow(omega_of(rows, base), -1, base.p)), inverses, stride or 1
-    )
-    step = tables[0].shape[1] // rows
-    values = composition(code.program, weights, selectors, list(tables), step, code.registers, base)
-    return _split(values, scheme.split(rows, shape.parts), stride or 1, scheme)
+    points = coset(cosets * rows * stride, scheme.offset, base)
+    last = base.dtype.type(pow(omega_of(rows, base), -1, base.p))
+    selectors, step = _selectors(points, last, inverses, stride), tables[0].shape[1] // rows
+    values = composition(code.program, weights, selectors, tables, step, code.registers, base)
+    return _split(values, scheme.split(rows, shape.parts), stride, scheme)
 
 
 @jit("points")

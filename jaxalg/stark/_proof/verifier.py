@@ -1,24 +1,27 @@
 """The verifier, on the host."""
 
 import functools
-import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from jaxalg._checks import static_int
-from jaxalg.stark._air.check import checked_public
-from jaxalg.stark._air.circuit import Circuit
-from jaxalg.stark._air.rules import MAX_COLUMNS
-from jaxalg.stark._field.scalar import Scalar, horner, scalars
-from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, point_at
-from jaxalg.stark._poly.domain import omega_of, power_of_two
+from jaxalg.stark._air.rules import own_challenges
+from jaxalg.stark._air.table import Table, heights_of
+from jaxalg.stark._commit.pruning import PrunedOpening
+from jaxalg.stark._field.scalar import Scalars, scalars
+from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, points_at
+from jaxalg.stark._poly.domain import coset, omega_of
+from jaxalg.stark._proof.identity import Challenges, identity_holds
+from jaxalg.stark._proof.inputs import Stated, is_bare, stated
+from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof, blank_proof
-from jaxalg.stark._proof.quotient import exponents_of
-from jaxalg.stark._proof.shape import Shape
-from jaxalg.stark._proof.statement import after_air, after_trace, draft_of, second_round, shape_of
-from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
-from jaxalg.stark._protocol.scheme import MAX_LENGTH, Scheme
+from jaxalg.stark._proof.setup import setup
+from jaxalg.stark._proof.statement import Statement, after_traces, draft_of, statement_of
+from jaxalg.stark._protocol.protocol import AnyProtocol
+from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._protocol.shape import Round
 from jaxalg.stark._types import Air, FieldLike
 
 
@@ -28,18 +31,18 @@ def verify_proof(
     public: FieldLike,
     protocol: AnyProtocol,
     *,
-    columns: int,
-    rows: int | range,
+    columns: int | None = None,
+    rows: int | range | None = None,
 ) -> bool:
     """Check a proof. This is a host step.
 
     Args:
-        air: as for `prove`.
+        air: as for `prove`. With a `setup`, fixed columns are not committed again.
         proof: a `Proof`, or its bytes.
-        public: the public values, whose field is that of the trace. For integers it is the
-            protocol's.
+        public: the public values, whose field is that of the trace. For integers it is that of the
+            fixed columns, or the protocol's.
         protocol: the verifier's own, which is never taken from the proof.
-        columns: of the trace.
+        columns: of the trace. A bare AIR needs this and the next, which a `Table` has itself.
         rows: of the trace. For a claim that holds at any height, a `range` of those to accept.
 
     Returns:
@@ -61,106 +64,125 @@ def verify_proof(
         False
         True
     """
-    scheme, columns = scheme_of(protocol, public), static_int("columns", columns, 1, MAX_COLUMNS)
-    public = on_host(checked_public(public, scheme.base))
-    circuit = draft_of(air, columns, public, scheme)
-    shapes = _shapes(air, circuit, rows, columns, scheme)
+    own = _with_sizes(air, columns, rows)
+    scheme = own.scheme(protocol, *own.given_publics(public))
+    publics = on_host(own.publics(public, scheme.base))
+    circuits = [draft_of(*x, scheme) for x in zip(own.tables, publics, strict=True)]
+    # The verifier's own mistakes raise here, whatever the proof.
+    statement = statement_of(own, _least_heights(own, scheme), publics, circuits, scheme)
+    fixed = on_host((own.setup or setup(own.tables, scheme.protocol)).commitment)
+
     proof = on_host(proof if isinstance(proof, Proof) else Proof.from_bytes(proof, scheme.protocol))
-    if (shape := proof._shape) not in shapes or proof.protocol != scheme.protocol:
+    heights = [x.rows for x in Outline(proof._shape, scheme).tables]
+    if (found := _at_heights(statement, own, heights)) is None:
         return False
-    if not is_like(proof, blank_proof(shape, scheme), scheme):
+    if proof._shape != found.outline.shape or proof.protocol != scheme.protocol:
         return False
-
-    start = after_air(air, circuit, shape, public, scheme)
-    challenger = after_trace(start, proof.commitments[0], shape, public, scheme)
-    if shape.extra:
-        challenger, circuit, _ = second_round(air, circuit, shape, public, challenger)
-        challenger = challenger.observe(proof.commitments[1])
-    challenger, alpha = challenger.draw()
-    challenger, z = challenger.observe(proof.commitments[-1]).draw()
-    challenger, gamma = challenger.observe(proof.values).draw()
-    if not _constraints_hold(circuit, proof, scalars(alpha), scalars(z)):
-        return False
-    first_layer = functools.partial(_deep_values, proof, scalars(z), scalars(gamma))
-    return holds(
-        proof.fri, challenger, scheme, scheme.layers(shape.rows * scheme.blowup), first_layer
-    )
+    return is_like(proof, blank_proof(found.outline), scheme) and _holds(found, proof, fixed)
 
 
-def _shapes(
-    air: Air, draft: Circuit, rows: int | range, columns: int, scheme: Scheme
-) -> list[Shape]:
-    """Those that the verifier accepts."""
-    if isinstance(rows, range):
-        heights = [2**k for k in range(MAX_LENGTH.bit_length()) if 2**k in rows]
-    else:
-        heights = [power_of_two("rows", rows)]
-    shapes, reason = [], ValueError(f"rows={rows} holds no power of two that a trace can have")
-    for height in heights:
+def _with_sizes(air: Air, columns: int | None, rows: Any) -> Stated:
+    if is_bare(air):
+        return stated(Table(air, rows, static_int("columns", columns, 1)))
+    if columns is not None or rows is not None:
+        raise TypeError("a Table has its own columns and rows: leave them out here")
+    return stated(air)
+
+
+def _least_heights(own: Stated, scheme: Scheme) -> list[int]:
+    """For each table, the least that the protocol takes. Where there is none, one that it refuses."""
+
+    def fits(rows: int) -> bool:
         try:
-            shapes.append(shape_of(air, draft, height, columns, scheme))
-        except ValueError as error:
-            reason = error
-    if not shapes:
-        raise reason
-    return shapes
+            scheme.layers(rows * scheme.blowup)
+        except ValueError:
+            return False
+        return len(own.tables) == 1 or rows * scheme.blowup >= scheme.cap
+
+    return [next(filter(fits, heights), heights[-1]) for heights in map(heights_of, own.tables)]
 
 
-def _by_claims(proof: Proof, values: np.ndarray) -> list[np.ndarray]:
-    ends = itertools.accumulate(
-        x.polynomials for x in proof._shape.claims(scheme_of(proof.protocol))
-    )
-    return np.split(values, list(ends)[:-1])
-
-
-def _constraints_hold(circuit: Circuit, proof: Proof, alpha: Scalar, z: Scalar) -> bool:
-    """Whether the claimed values give the claimed quotient."""
-    scheme, rows = scheme_of(proof.protocol), proof.rows
-    claims: list[Any] = _by_claims(proof, scalars(proof.values))
-    *on_rows, parts = claims
-    rounds = len(on_rows) // 2
-    values = circuit.at_one_point(
-        scheme.challenges, *(np.stack(on_rows[k::rounds], 1) for k in range(rounds))
-    )
-    everywhere, before_last = (
-        (z**rows - 1).inverse(),
-        z - pow(omega_of(rows, scheme.base), -1, scheme.base.p),
-    )
-    selectors = everywhere, before_last * everywhere, (z - 1).inverse(), before_last.inverse()
-    terms = [
-        selectors[circuit.rows[k]] * values[k] for k in np.argsort(exponents_of(circuit, scheme))
-    ]
-    if scheme.opens_coordinates:
-        w = Scalar((0, 1), scheme.challenges)
-        parts = [horner(coordinates, w) for coordinates in parts.reshape(-1, scheme.extension)]
-    return horner(terms, alpha) == scheme.joined(parts, z, rows)
-
-
-def _deep_values(proof: Proof, z: Scalar, gamma: Scalar, leaves: np.ndarray) -> Any:
-    """The DEEP quotient in the rows of the queried leaves, or None if an opening fails."""
-    scheme, shape, values = scheme_of(proof.protocol), proof._shape, scalars(proof.values)
-    for cap, opening in zip(proof.commitments, proof.openings, strict=True):
-        if not opens(
-            cap, shape.leaves(scheme), leaves, np.asarray(opening.values), opening, scheme
-        ):
-            return None
-    places = leaves[:, None] * scheme.rows_per_leaf + np.arange(scheme.rows_per_leaf)
-    coset = shape.rows * scheme.blowup, scheme.offset, scheme.base
-    x = np.frompyfunc(lambda place: point_at(place, *coset), 1, 1)(places)
-    points = [z**e * omega_of(shape.rows, scheme.base) ** k for e, k in shape.points(scheme)]
-    inverses = [np.frompyfunc(Scalar.inverse, 1, 1)(x - point) for point in points]
-    powers = np.multiply.accumulate(np.array([gamma**0, *[gamma] * (len(values) - 1)], object))
-    basis, total = (
-        np.array([Scalar((0, 1), scheme.challenges) ** k for k in range(scheme.extension)]),
-        0,
-    )
-    for claims, weights, claimed in zip(
-        shape.claims(scheme), _by_claims(proof, powers), _by_claims(proof, values), strict=True
-    ):
-        # With the weights' coordinates as a matrix, the many products are those of integers.
-        matrix = np.array(
-            [x.coordinates for x in np.outer(weights, basis[: claims.group]).flat], object
+def _at_heights(statement: Statement, own: Stated, heights: Sequence[int]) -> Statement | None:
+    """None unless the verifier accepts them."""
+    if heights == [x.rows for x in statement.outline.tables]:
+        return statement
+    accepted = map(heights_of, own.tables)
+    if len(heights) != len(own.tables) or not all(map(list.__contains__, accepted, heights)):
+        return None
+    try:
+        return statement_of(
+            own, heights, statement.publics, statement.written, statement.outline.scheme
         )
-        combined = scalars(proof.openings[claims.table].values) @ matrix @ basis
-        total += (combined - weights @ claimed) * inverses[claims.point]
-    return total
+    except ValueError:
+        return None
+
+
+def _holds(statement: Statement, proof: Proof, fixed: np.ndarray | None) -> bool:
+    """For a proof of the right shapes."""
+    outline, drawn = statement.outline, None
+    caps = dict(zip(outline.sent, proof.commitments, strict=True))
+    caps |= {} if fixed is None else {Round.FIXED: fixed}
+    first_caps = [caps[k] for k in (Round.MAIN, Round.FIXED) if k in caps]
+    challenger = after_traces(statement.start(), first_caps, statement.publics, outline)
+    if Round.EXTRA in caps:
+        own = own_challenges(statement.tables[0].air)
+        challenger, drawn = challenger.draw(own + 2 * any(x.fractions for x in statement.arguments))
+        statement = statement.with_challenges(drawn[:own]) if own else statement
+        challenger = challenger.observe(caps[Round.EXTRA])
+        challenger = challenger if proof.totals is None else challenger.observe(proof.totals)
+    challenger, alpha = challenger.draw()
+    challenger, z = challenger.observe(caps[Round.PARTS]).draw()
+    challenger, gamma = challenger.observe(proof.values).draw()
+
+    def inputs_at(leaves: np.ndarray) -> dict[int, Scalars] | None:
+        if not all(_opens(outline, k, caps[k], leaves, x) for k, x in openings.items()):
+            return None
+        rows = {k: np.asarray(x.values) for k, x in openings.items()}
+        return _deep_values(outline, leaves, rows, *map(scalars, (proof.values, z, gamma)))
+
+    openings = dict(zip(outline.spans, proof.openings, strict=True))
+    return identity_holds(statement, proof, Challenges(drawn, alpha, z)) and holds(
+        proof.fri, challenger, outline.scheme, outline.layers, inputs_at
+    )
+
+
+def _opens(
+    outline: Outline, round: Round, cap: np.ndarray, leaves: np.ndarray, opening: PrunedOpening
+) -> bool:
+    values, blocks = np.asarray(opening.values), dict[int, list[np.ndarray]]()
+    for span in outline.spans[round].values():
+        own = values[..., span.in_round : span.in_round + span.width]
+        blocks.setdefault(outline.leaves(span.rows), []).append(own)
+    rows = {count: np.concatenate(x, axis=-1) for count, x in blocks.items()}
+    lower_by = outline.tallest() // outline.tallest(round)
+    return opens(cap, leaves // lower_by, rows, opening, outline.scheme)
+
+
+def _deep_values(
+    outline: Outline,
+    leaves: np.ndarray,
+    opened: Mapping[Round, np.ndarray],
+    values: Scalars,
+    z: Scalars,
+    gamma: Scalars,
+) -> dict[int, Scalars]:
+    """For each length, its DEEP quotient in the rows of the queried leaves."""
+    scheme, powers, inputs = outline.scheme, gamma.powers(len(values)), dict[int, Any]()
+    places = leaves[:, None] * scheme.rows_per_leaf + np.arange(scheme.rows_per_leaf)
+    basis = Scalars(np.eye(scheme.extension, dtype=int), scheme.challenges)
+
+    @functools.cache
+    def inverse_gaps(rows: int, e: int, k: int) -> Scalars:
+        domain = coset(rows * scheme.blowup, scheme.offset, scheme.base)
+        x = points_at(places // (outline.tallest() // rows), domain)
+        return (x - z**e * omega_of(rows, scheme.base) ** k).inverse()
+
+    for claim in outline.claims:
+        span, claimed = claim.span, values[claim.values]
+        weights = powers[claim.exponent : claim.exponent + len(claimed)]
+        of_columns = (weights[:, None] * basis[: claim.group]).reshape(span.width)
+        own = opened[claim.round][..., span.in_round : span.in_round + span.width]
+        numerators = (of_columns * own).sum() - (weights * claimed).sum()
+        length = span.rows * scheme.blowup
+        inputs[length] = numerators * inverse_gaps(span.rows, *claim.point) + inputs.get(length, 0)
+    return inputs

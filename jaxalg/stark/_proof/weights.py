@@ -1,5 +1,10 @@
-"""Powers of a challenge, by one program for all the steps that need some."""
+"""Short rows of elements, such as powers of a challenge, by programs that all steps share."""
 
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+import jax
 import numpy as np
 
 from jaxalg._backend import eager
@@ -22,3 +27,12 @@ def scaled_powers(x: FieldArray, exponents: np.ndarray, factors: np.ndarray) -> 
     )
     planes = powers(x._planes, exponents, x._field, tuple(np.pad(factors, [(0, 0), (0, spare)])))
     return from_planes(planes, x._field)[:count]
+
+
+def in_a_row(arrays: Sequence[FieldArray]) -> FieldArray:
+    """All their entries. They lie in one field."""
+
+    def joined(xp: ModuleType, *planes: Any) -> Any:
+        return xp.concatenate([x.ravel() for x in planes])
+
+    return jax.tree.map(lambda *planes: eager.computed(joined, *planes), *arrays)

@@ -113,7 +113,9 @@ def _run(form: _InRegisters, *arrays: jax.Array) -> Any:
             sponge = lax.cond(is_full, lambda: form.permuted(constants, closed), lambda: sponge)
             reopened, place = hash.reopened(list(sponge))
             reopened, taken, zero = form.of(reopened), now.taken + count, jnp.int32(0)
-            giving = _Exchange(reopened, jnp.int32(place), jnp.int32(hash.digest), taken, now.given)
+            giving = _Exchange(
+                reopened, jnp.int32(place), jnp.int32(hash.squeezed), taken, now.given
+            )
             going_on = _Exchange(sponge, lax.select(is_full, zero, end), zero, taken, now.given)
             # Only a hash that pads needs a block more to end a message.
             has_words = (count == 0) if hash.blocks(rate) > 1 else is_full
@@ -122,7 +124,7 @@ def _run(form: _InRegisters, *arrays: jax.Array) -> Any:
         def step(now: _Exchange) -> _Exchange:
             needs_words = (now.taken < request.taken) | (now.unused == 0)
             now = lax.cond(needs_words, take_words, lambda now: now, now)
-            word, *others = hash.outputs(list(now.sponge[: hash.digest]))
+            word, *others = hash.outputs(list(now.sponge[: hash.squeezed]))
             for unused, other in enumerate(others, 2):
                 word = lax.select(now.unused == unused, other, word)
             is_element = request.gives_elements != 0

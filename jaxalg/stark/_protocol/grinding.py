@@ -47,7 +47,7 @@ def works(
     if is_tagged(hash):
         zeros = swap_bytes(states[0]) >> (8 * states.dtype.itemsize - bits)
     else:
-        zeros = hash.outputs(list(states[: hash.digest]))[-1] & low_ones(bits)
+        zeros = hash.outputs(list(states[: hash.squeezed]))[-1] & low_ones(bits)
     return (zeros == 0).reshape(witnesses.shape)
 
 

@@ -76,8 +76,8 @@ class Protocol:
         """The bits of soundness of a proof. A larger trace or AIR has fewer, in a small field.
 
         Args:
-            rows: of the trace.
-            columns: of the trace, with one for each coordinate in a second round.
+            rows: of the trace, or of the tallest.
+            columns: of all tables, with the fixed ones and each coordinate of a second round.
             constraints: how many the AIR has.
             degree: that of the AIR.
 
@@ -138,12 +138,13 @@ def _power_of_two(name: str, value: Any, low: int, high: int) -> int:
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Plonky3(Protocol):
-    """The protocol of Plonky3's `uni-stark`.
+    """The protocol of Plonky3's `uni-stark`, and for several tables that of its `batch-stark`.
 
     With `binds_air=False`, the bytes are those of its commit 5dc50e51, and of no release.
 
     Attributes:
-        hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`.
+        hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`. Over a field
+            of 31 bits, "poseidon2-wide" takes a width of 24 for leaves and the transcript.
         extension: the degree of the field of challenges: 2 or 3 over `Goldilocks`, where
             w**3 = w + 1, and 4 over the other fields.
         field: of the trace. Only an extension of 4 needs it, and only where no field array tells.
@@ -177,12 +178,12 @@ class Plonky3(Protocol):
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LambdaVM(Protocol):
-    """The protocol of the prover lambda_vm, which has a second round, and so lookups.
+    """The protocol of the prover lambda_vm, for one table. It may be a `TwoRounds`.
 
     That prover has only the default hash and extension.
 
     Attributes:
-        hash: of the trees and the transcript: "keccak", "poseidon2" or a `Poseidon2`.
+        hash: as for `Plonky3`.
         extension: the degree of the field of challenges, as for `Plonky3`, but with w**3 = 2.
         field: as for `Plonky3`.
         blowup: of the low-degree extensions, a power of two.

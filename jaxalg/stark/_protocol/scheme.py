@@ -11,14 +11,15 @@ import numpy as np
 from jaxalg._types import Array
 from jaxalg.stark._field import Field, FieldArray, wrap_base
 from jaxalg.stark._field.extension import RULES
-from jaxalg.stark._field.scalar import Scalar, horner
+from jaxalg.stark._field.scalar import Scalars, horner
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import chosen_hash
 from jaxalg.stark._poly.domain import coset
+from jaxalg.stark._protocol.shape import Round, Shape
 
 MAX_LENGTH = 2**29  # of an extended column, as the layers of FRI are numbered in int32
 
-Message = list[FieldArray]
+Message = list[Any]  # of field arrays and caps
 
 
 class Layer(NamedTuple):
@@ -51,7 +52,8 @@ class Scheme(abc.ABC):
     fold_divisor: int  # of `fri_fold`
     rows_per_leaf: int
     opens_coordinates: bool  # whether each of a part is a polynomial of its own
-    has_second_round: bool
+    has_tables: bool  # whether it takes several, with buses and fixed columns, or else a TwoRounds
+    opening_order: tuple[Round, ...]
     offset: int  # of the coset on which columns are extended
     form: int  # the factor of an element in its bytes
     layer_bits: int
@@ -77,7 +79,7 @@ class Scheme(abc.ABC):
     def parameters(self) -> list[object]:
         """For the digest of a statement, so stored proofs depend on this list."""
         sizes = [self.blowup, self.final_length, self.arity, self.cap, self.queries]
-        hash = "poseidon2" if self.hash.is_algebraic else "keccak"
+        hash = self.protocol.hash if isinstance(self.protocol.hash, str) else "poseidon2"
         bits = [self.query_bits, self.layer_bits]
         return [self.name, self.base.p, self.extension, hash, *sizes, *bits]
 
@@ -85,17 +87,18 @@ class Scheme(abc.ABC):
         """The levels of a tree under its cap."""
         return max(leaves // self.cap, 1).bit_length() - 1
 
-    def layers(self, length: int) -> list[Layer]:
-        """Those of FRI, for an input of this length."""
-        layers, final = list[Layer](), self.blowup * self.final_length
-        if not final < length <= self.longest_column:
+    def layers(self, *lengths: int) -> list[Layer]:
+        """Those of FRI, for inputs of these lengths. A fold ends at each."""
+        layers, final, length = list[Layer](), self.blowup * self.final_length, max(lengths)
+        if strays := [x for x in lengths if not final < x <= self.longest_column]:
             raise ValueError(
                 f"with blowup={self.blowup} and final_length={self.final_length}, the rows must be "
                 f"from {2 * self.final_length} to {self.longest_column // self.blowup}, "
-                f"not {length // self.blowup}"
+                f"not {strays[0] // self.blowup}"
             )
         while length > final:
-            layers.append(self._layer(len(layers), length, length // final))
+            below = max(x for x in (final, *lengths) if x < length)
+            layers.append(self._layer(len(layers), length, length // below))
             length //= layers[-1].arity
         return layers
 
@@ -106,8 +109,8 @@ class Scheme(abc.ABC):
         return wrap_base(np.array(numbers, self.base.dtype), self.base)
 
     @abc.abstractmethod
-    def statement(self, rows: int, columns: int, public: FieldArray) -> tuple[Message, Message]:
-        """What the transcript takes before the commitment to the trace, and what after it."""
+    def statement(self, shape: Shape | Sequence[Shape], caps: Message, publics: Message) -> Message:
+        """How the transcript takes a table or several, with the caps of traces and fixed columns."""
 
     @abc.abstractmethod
     def after_final(self, layers: Sequence[Layer]) -> Message:
@@ -129,14 +132,15 @@ class Scheme(abc.ABC):
     def split(self, rows: int, parts: int) -> Split: ...
 
     @abc.abstractmethod
-    def joined(self, values: Sequence[Scalar], z: Scalar, rows: int) -> Any:
+    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
         """The quotient at z, from the values of its parts."""
 
 
 @jax.tree_util.register_static
 class Plonky3Scheme(Scheme):
     name, big_endian, cubic, fri_offset, fold_divisor = "plonky3", False, (1, 1), 1, 2
-    rows_per_leaf, opens_coordinates, has_second_round = 1, True, False
+    rows_per_leaf, opens_coordinates, has_tables = 1, True, True
+    opening_order = Round.MAIN, Round.PARTS, Round.FIXED, Round.EXTRA
 
     def __init__(self, protocol: Any) -> None:
         base = protocol.field._base
@@ -144,9 +148,18 @@ class Plonky3Scheme(Scheme):
         self.form = 2**32 % base.p if base.p < 2**32 else 1  # Montgomery's, for fields of 31 bits
         super().__init__(protocol)
 
-    def statement(self, rows: int, columns: int, public: FieldArray) -> tuple[Message, Message]:
-        log_rows = rows.bit_length() - 1
-        return [self._elements(log_rows, log_rows, 0)], [public]
+    def statement(self, shape: Shape | Sequence[Shape], caps: Message, publics: Message) -> Message:
+        def heights(x: Shape) -> list[int]:
+            return [x.rows.bit_length() - 1] * 2
+
+        def in_extension(*numbers: int) -> FieldArray:
+            return self._elements(*np.outer(numbers, np.arange(self.extension) == 0).flat)
+
+        if isinstance(shape, Shape):
+            return [self._elements(*heights(shape), shape.fixed), *caps, *publics]
+        sizes = (n for x in shape for n in (*heights(x), x.columns, x.parts))
+        fixed = in_extension(*(x.fixed for x in shape))
+        return [in_extension(len(shape), *sizes), caps[0], *publics, fixed, *caps[1:]]
 
     def after_final(self, layers: Sequence[Layer]) -> Message:
         return [self._elements(*(x.arity.bit_length() - 1 for x in layers))]
@@ -165,7 +178,7 @@ class Plonky3Scheme(Scheme):
         mix = [[pow(s, i, self.base.p) for i in range(parts)] for s in self._shifts(rows, parts)]
         return Split(rows, 1, np.array(mix, self.base.dtype))
 
-    def joined(self, values: Sequence[Scalar], z: Scalar, rows: int) -> Any:
+    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
         """It is Lagrange's formula in z**rows."""
         shifts, y, p = self._shifts(rows, len(values)), z**rows, self.base.p
         return sum(
@@ -180,7 +193,8 @@ class Plonky3Scheme(Scheme):
 @jax.tree_util.register_static
 class LambdaVMScheme(Scheme):
     name, big_endian, cubic, fri_offset, fold_divisor = "lambda_vm", True, (2, 0), 3, 1
-    rows_per_leaf, opens_coordinates, has_second_round = 2, False, True
+    rows_per_leaf, opens_coordinates, has_tables = 2, False, False
+    opening_order = Round.MAIN, Round.EXTRA, Round.PARTS
     offset, form, layer_bits = 3, 1, 0
 
     def _layer(self, number: int, length: int, left_to_fold: int) -> Layer:
@@ -192,9 +206,10 @@ class LambdaVMScheme(Scheme):
             raise ValueError(f"arity={self.arity} is for {rows} rows, not {length // self.blowup}")
         return Layer(length, arities[0], number > 0)
 
-    def statement(self, rows: int, columns: int, public: FieldArray) -> tuple[Message, Message]:
-        sizes = self._elements(rows, columns, public.size)
-        return [sizes, public] if self.protocol.binds_statement else [], []
+    def statement(self, shape: Shape | Sequence[Shape], caps: Message, publics: Message) -> Message:
+        assert isinstance(shape, Shape)
+        sizes = self._elements(shape.rows, shape.columns, publics[0].size)
+        return [sizes, *publics, *caps] if self.protocol.binds_statement else caps
 
     def after_final(self, layers: Sequence[Layer]) -> Message:
         return []
@@ -211,5 +226,5 @@ class LambdaVMScheme(Scheme):
     def split(self, rows: int, parts: int) -> Split:
         return Split(1, parts, np.eye(parts, dtype=self.base.dtype))
 
-    def joined(self, values: Sequence[Scalar], z: Scalar, rows: int) -> Any:
+    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
         return horner(values, z)
