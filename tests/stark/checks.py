@@ -1,5 +1,9 @@
+import functools
+import operator
+
 import numpy as np
 
+from jaxalg.stark._field.scalar import Scalars
 from tests.oracles import P
 
 OTHER_ROOT = 7277203076849721926  # Winterfell's and pil2's
@@ -29,3 +33,36 @@ def awkward(rng, *shape):
     return np.where(
         rng.random(shape) < 0.5, rng.choice(edges, shape), rng.integers(0, 2**64, shape, np.uint64)
     )
+
+
+def objects(x):
+    """A NumPy array of Python integers for a base field, and else of `Element`."""
+    if x._field.degree == 1:
+        return x.to_numpy().astype(object)[()]
+    planes = [np.asarray(plane).astype(object) for plane in x._planes]
+    return np.frompyfunc(lambda *own: Element(own, x._field), len(planes), 1)(*planes)
+
+
+class Element:
+    """One of an extension, which NumPy can hold as an object."""
+
+    def __init__(self, coordinates, field):
+        self.value = Scalars(np.array(coordinates, object), field)
+        self.coordinates = self.value.coordinates.tolist()
+
+    def _apply(self, f, other):
+        if isinstance(other, np.ndarray):
+            return NotImplemented
+        result = f(self.value, other.value if isinstance(other, Element) else int(other))
+        return Element(result.coordinates, result.field)
+
+    __add__ = __radd__ = functools.partialmethod(_apply, operator.add)
+    __mul__ = __rmul__ = functools.partialmethod(_apply, operator.mul)
+    __sub__ = functools.partialmethod(_apply, operator.sub)
+    __rsub__ = functools.partialmethod(_apply, lambda x, y: y - x)
+
+    def inverse(self):
+        return self._apply(lambda x, _: x.inverse(), 0)
+
+    def __eq__(self, other):
+        return not any((self - other).coordinates)

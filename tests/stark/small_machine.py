@@ -43,7 +43,9 @@ def tables_of(program, steps, word):
         stark.Table(instructions, len(program), 1, fixed=listing, **alone),
         stark.Table(adder, range(steps + 1), 5, **alone),
         stark.Table(multiplier, range(steps + 1), 5, **alone),
-        stark.Table(words, word, 1, fixed=KoalaBear([range(word)]), opens_next_fixed=False, **alone),
+        stark.Table(
+            words, word, 1, fixed=KoalaBear([range(word)]), opens_next_fixed=False, **alone
+        ),
     ]
 
 

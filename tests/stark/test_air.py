@@ -7,12 +7,12 @@ from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks, P, check_trace, first, last, transition
 from jaxalg.stark._air.circuit import circuit_of
 from jaxalg.stark._air.machine import composition
-from jaxalg.stark._air.program import compiled
+from jaxalg.stark._air.program import for_constraints
 from jaxalg.stark._field import base_columns
-from jaxalg.stark._field.scalar import Scalar, scalars
+from jaxalg.stark._field.scalar import scalars
 from tests import oracles
 from tests.stark import airs
-from tests.stark.checks import awkward, values
+from tests.stark.checks import Element, awkward, objects, values
 from tests.tiers import plain, smoke
 
 BACKENDS = "portable", "serial", "gpu"
@@ -36,30 +36,30 @@ def random_constraints(seed, count):
 @pytest.mark.parametrize(("count", "rows"), [plain(40, 16), (400, 256)])
 def test_the_machine_agrees_with_plain_integers(count, rows, rng, backend):
     trace, extra = Goldilocks(awkward(rng, 3, rows)), Ext3(awkward(rng, 2, rows, 3), (1, 1))
-    public, challenges = Goldilocks(awkward(rng, 2)), Ext3(awkward(rng, 3, 3), (1, 1))
+    public, challenges = Goldilocks(awkward(rng, 2)), Ext3(awkward(rng, 1, 3), (1, 1))
     plain, kinds = random_constraints(count, count), [lambda x: x, transition, first, last]
     air = stark.TwoRounds(lambda *x: [kinds[k % 4](y) for k, y in enumerate(plain(*x))], None, 2, 1)
-    code = compiled(circuit_of(air, 3, public, challenges), extra._field)
-    weights, selectors = awkward(rng, 2, len(code.constraints)) % P, awkward(rng, 4, rows // 2) % P
-    tables = [trace.to_jax(), base_columns(extra)]
+    code = for_constraints(circuit_of(stark.Table(air, rows, 3), public, challenges), extra._field)
+    weights, selectors = awkward(rng, 2, len(code.results)) % P, awkward(rng, 4, rows // 2) % P
+    tables = [trace.to_jax(), None, base_columns(extra), None]
     field = extra._field
     found = composition(
         code.program, tuple(weights), selectors, tables, 3, code.registers, field.base
     )
 
-    main, extra, pieces = scalars(trace), scalars(extra), np.asarray(code.program.groups)[-1]
+    main, extra, pieces = objects(trace), objects(extra), np.asarray(code.program.groups)[-1]
     for i in 0, 5, rows // 2 - 1:
         now, ahead = 2 * i, (2 * i + 3) % rows
         rules = plain(
             main[:, now],
             main[:, ahead],
-            scalars(public),
+            objects(public),
             extra[:, now],
             extra[:, ahead],
-            scalars(challenges[:1]),
+            objects(challenges),
         )
-        coordinates = [(Scalar([0], field) + x).coordinates for x in rules]
-        own = list(zip(code.constraints[:pieces], code.coordinates, strict=False))
+        coordinates = [(Element([0], field) + x).coordinates for x in rules]
+        own = list(zip(code.results[:pieces], code.coordinates, strict=False))
         assert all((k, j) in own for k, x in enumerate(coordinates) for j in range(3) if x[j])
         terms = [coordinates[k][j] * int(selectors[k % 4, i]) for k, j in own]
         expected = weights[:, :pieces].astype(object) @ np.array(terms, object) % P
@@ -80,7 +80,7 @@ def test_scalars(cubic, rng):
 def test_logup(extension_above, rng, backend):
     d = Ext3(awkward(rng, 3, 37, 3)).at[1, 5].set(0)
     n = Ext3(awkward(rng, 3, 37, 3)) if extension_above else Goldilocks(awkward(rng, 3, 1))
-    terms = (scalars(n) * np.frompyfunc(Scalar.inverse, 1, 1)(scalars(d))).sum(axis=0)
+    terms = (objects(n) * np.frompyfunc(Element.inverse, 1, 1)(objects(d))).sum(axis=0)
     assert values(stark.logup(n, d)) == [list(x.coordinates) for x in terms.cumsum()]
 
 
@@ -97,6 +97,8 @@ def test_rows_are_like_field_arrays():
             stark.concatenate([row[::2], [6]]).sum() * row[0] ** 0
             - np.int64(2) * row[1] / Goldilocks(3),
             sum(k * x for k, x in enumerate(row)),
+            (np.array([[2, -1, 0], [1, 5, 3]]) @ row) @ Goldilocks([7, 9]),
+            (matrix @ [[1, 2], [3, 4], [5, 6]] @ matrix)[1, 2],
         ]
 
     def air(row, next_row, public):
@@ -106,6 +108,15 @@ def test_rows_are_like_field_arrays():
     check_trace(air, stark.concatenate([trace, results]), None)
     with pytest.raises(ValueError, match="constraint 2 fails in row 1, where it is -1"):
         check_trace(air, stark.concatenate([trace, results.at[2, 1].add(1)]), None)
+
+
+def test_a_list_in_a_rule_may_mix_values_and_arrays():
+    def air(row, next_row, public):
+        return [transition([next_row[0] - row[0], [next_row[1:] - row[1:]]])]
+
+    check_trace(air, trace := Goldilocks([[1] * 4, [2] * 4, [3] * 4]), [])
+    with pytest.raises(ValueError, match=r"constraint 0\[2\] fails in row 2"):
+        check_trace(air, trace.at[2, 3].add(1), [])
 
 
 def test_a_long_sum_is_no_deep_recursion():
@@ -145,7 +156,7 @@ def test_a_check_names_the_constraint_and_the_row(statement, place, message):
         (lambda row, *_: [row[0] ** 66], ValueError, "at most 65"),
         (lambda row, *_: [row[0] * Ext3([1, 2, 3])], ValueError, "different fields"),
         (lambda row, *_: [stark.lookup(row[:2], row[0], 1)], ValueError, "must be as many"),
-        (lambda row, *_: [stark.lookup(*row)], ValueError, "no place for a second round"),
+        (stark.TwoRounds(lambda *x: x[0], max, 1, 1), ValueError, "no place for a second round"),
         (lambda *_: [], ValueError, "no constraints"),
         (lambda *_: None, TypeError, "must return"),
         ([], TypeError, "must be a function"),

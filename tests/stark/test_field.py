@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
-from jaxalg.stark._field.scalar import scalars
 from tests import compiler, oracles
 from tests.oracles import P
-from tests.stark.checks import EDGES, awkward, random_integers, values
+from tests.stark.checks import EDGES, awkward, objects, random_integers, values
 from tests.tiers import not_on_gpu, smoke
 
 BACKENDS = "portable", "serial", "gpu"
@@ -159,9 +158,22 @@ def test_numpy_takes_the_values():
 def test_scans(shape, axis, rng, backend):
     for x in Goldilocks(awkward(rng, *shape) | 1), Ext3(awkward(rng, *shape, 3), (1, 1)):
         for name in "cumsum", "cumprod", "prod":
-            found, expected = scalars(getattr(x, name)(axis)), getattr(scalars(x), name)(axis)
+            found, expected = objects(getattr(x, name)(axis)), getattr(objects(x), name)(axis)
             assert np.shape(found) == np.shape(expected)
             assert np.all(found == (expected % P if isinstance(x, Goldilocks) else expected))
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    ("left", "right"), [((3,), (3,)), ((2, 3), (3,)), ((3,), (2, 3, 4)), ((2, 1, 4, 3), (5, 3, 2))]
+)
+def test_matrix_products(left, right, rng):
+    a, b = Goldilocks(awkward(rng, *left)), Ext3(awkward(rng, *right, 3))
+    found, expected = objects(a @ b), objects(a) @ objects(b)
+    assert np.shape(found) == np.shape(expected) and np.all(found == expected)
+    assert (a.to_numpy() @ b == a @ b).all()
+    with pytest.raises(TypeError, match="contracting dimensions"):
+        a @ np.ones((7, 7), int)
 
 
 @pytest.mark.gpu

@@ -13,12 +13,12 @@ from jaxalg import stark
 from jaxalg._backend import SERIAL
 from jaxalg._backend.launch import limbs
 from jaxalg.stark import BabyBear, Ext2, Ext3, Ext4, Goldilocks, KoalaBear, P
-from jaxalg.stark._field.scalar import horner, scalars
+from jaxalg.stark._field.scalar import horner
 from jaxalg.stark._poly import butterflies, ntt_gpu
 from jaxalg.testing import assert_backends_identical
 from tests import oracles, tiers
 from tests.stark import plain
-from tests.stark.checks import values
+from tests.stark.checks import objects, values
 from tests.stark.plain import EXTENSIONS, awkward
 from tests.tiers import not_on_gpu, on
 
@@ -192,17 +192,17 @@ def test_every_size_agrees_with_the_cpu(bits):
 def test_opening_and_folding(field, rng, backend):
     extension, degree, _ = EXTENSIONS[field]
     words, z = awkward(field, rng, 2, 8), extension(awkward(field, rng, degree) + 12345)
-    points, point = np.array(plain.coset(field, 16, 3), object), scalars(z)
+    points, point = np.array(plain.coset(field, 16, 3), object), objects(z)
     table = np.array([plain.evaluate(field, c, points) for c in words], object)
     evals, at_z = field(table), [horner(c, point) for c in words]
     found = stark.barycentric(evals, z, stride=2)
-    assert scalars(found).tolist() == at_z
-    deep = scalars(stark.deep_quotient(evals, z, found, [1, 7]))
+    assert objects(found).tolist() == at_z
+    deep = objects(stark.deep_quotient(evals, z, found, [1, 7]))
     assert (deep * (points - point) == table[0] - at_z[0] + (table[1] - at_z[1]) * 7).all()
     folded = [horner(words[0, ::2] + words[0, 1::2] * point, x * x) * 2 for x in points[:8]]
-    assert scalars(stark.fri_fold(evals[0], z)).tolist() == folded
+    assert objects(stark.fri_fold(evals[0], z)).tolist() == folded
     terms = np.frompyfunc(lambda x: (point - x).inverse(), 1, 1)(table)
-    assert (scalars(stark.logup(1, z - evals)) == terms.sum(axis=0).cumsum()).all()
+    assert (objects(stark.logup(1, z - evals)) == terms.sum(axis=0).cumsum()).all()
 
 
 def test_a_transcript_draws_from_any_field():

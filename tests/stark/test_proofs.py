@@ -19,9 +19,8 @@ from jaxalg.stark import (
     P,
     Plonky3,
     Proof,
-    prove,
 )
-from jaxalg.stark._proof import prover
+from jaxalg.stark._proof import rounds
 from jaxalg.stark._protocol.protocol import scheme_of
 from jaxalg.testing import assert_backends_identical
 from tests import tiers
@@ -30,6 +29,7 @@ from tests.stark.airs import LAMBDA_VM, PLONKY3
 from tests.tiers import exhaustive, not_on_gpu, smoke
 
 BACKENDS = "portable", "gpu"
+prove = functools.partial(stark.prove, check=False)  # as a cheat would
 STATEMENTS = {
     "plonky3": lambda: (*airs.recurrence(32), PLONKY3),
     "lambda_vm": lambda: (*airs.squares(32), LAMBDA_VM),
@@ -74,6 +74,8 @@ def test_only_the_true_statement_passes(statement):
     for place in (0, 0), (2, 7), (1, rows - 1):
         forged = prove(air, trace.at[place].add(1), public, protocol)
         assert not verify_proof(air, forged, public, protocol)
+        with pytest.raises(ValueError, match="fails in row"):
+            stark.prove(air, trace.at[place].add(1), public, protocol)
 
 
 def test_a_claim_that_fits_the_constraints_but_not_the_tables_fails(monkeypatch):
@@ -83,10 +85,11 @@ def test_a_claim_that_fits_the_constraints_but_not_the_tables_fails(monkeypatch)
     def bits(row, next_row, public):
         return [row * (row * row - 1)]
 
-    monkeypatch.setattr(prover, "quotient_parts", lambda *a, f=prover.quotient_parts: 0 * f(*a))
-    monkeypatch.setattr(
-        prover, "evaluated", lambda x, *a, f=prover.evaluated: f([0 * y for y in x], *a)
-    )
+    def of_zeros(coefficients, *others, evaluated=rounds.evaluated):
+        return evaluated(jax.tree.map(lambda x: 0 * x, coefficients), *others)
+
+    monkeypatch.setattr(rounds, "quotient_parts", lambda *a, f=rounds.quotient_parts: 0 * f(*a))
+    monkeypatch.setattr(rounds, "evaluated", of_zeros)
     assert verify_proof(bits, prove(bits, 0 * bad, [], PLONKY3), [], PLONKY3)
     assert not verify_proof(bits, prove(bits, bad, [], PLONKY3), [], PLONKY3)
 

@@ -9,7 +9,8 @@ import pytest
 
 from jaxalg import stark
 from jaxalg.stark import Goldilocks, KoalaBear, P, Plonky3, first, prove, verify_proof
-from jaxalg.stark._proof import statement
+from jaxalg.stark._proof.inputs import stated
+from jaxalg.stark._proof.statement import draft_of, statement_of
 from jaxalg.stark._protocol.protocol import scheme_of
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
@@ -127,9 +128,10 @@ def test_a_claim_on_a_device_does_not_wrap_in_a_small_field():
 def start_of(air, public=(1, 2), protocol=LAMBDA_VM, columns=3, rows=32):
     """The first challenge that a transcript would give."""
     public, scheme = Goldilocks(public), scheme_of(protocol)
-    draft = statement.draft_of(air, columns, public, scheme)
-    shape = statement.shape_of(air, draft, rows, columns, scheme)
-    return statement.after_air(air, draft, shape, public, scheme).draw()[1].to_jax()
+    tables = stated(air if isinstance(air, stark.Table | list) else stark.Table(air, rows, columns))
+    publics, heights = [public] * len(tables.tables), [x.rows for x in tables.tables]
+    circuits = [draft_of(x, public, scheme) for x in tables.tables]
+    return statement_of(tables, heights, publics, circuits, scheme).start().draw()[1].to_jax()
 
 
 def two_rounds(constraints):
@@ -173,6 +175,39 @@ def test_every_part_of_a_statement_changes_the_transcript():
         ),
     ]
     assert len({tuple(x.tolist()) for x in starts}) == len(starts)
+
+
+def test_every_part_of_a_table_changes_the_transcript():
+    def on_bus(message):
+        return stark.Table(lambda row, *_: [message(row)], 32, 3)
+
+    plain = stark.Table(lambda row, *_: [row[0]], 32, 3)
+    changes = [
+        {"periodic": [[1, 2]]},
+        {"periodic": [[1, 3]]},
+        {"periodic": [[1], [2]]},
+        {"fixed_columns": 1},
+        {"fixed_columns": 2},
+        {"fixed_columns": 2, "opens_next_fixed": False},
+        {"opens_next": False},
+    ]
+    tables = [
+        plain,
+        [plain],
+        [plain, plain],
+        [plain, other := on_bus(lambda row: stark.send("a", row[0]))],
+        [other, plain],
+        other,
+        on_bus(lambda row: stark.send("b", row[0])),
+        on_bus(lambda row: stark.send("a", row[1])),
+        on_bus(lambda row: stark.send("a", row[0], -1)),
+        on_bus(lambda row: stark.send("a", row[0], weight=2)),
+        on_bus(lambda row: stark.send("a", [row[0], 1])),
+        on_bus(lambda row: stark.receive("a", row[0])),
+        *(dataclasses.replace(plain, **x) for x in changes),
+    ]
+    assert len({tuple(start_of(x, protocol=PLONKY3).tolist()) for x in tables}) == len(tables)
+    assert (start_of(plain, protocol=PLONKY3) == start_of(plain.air, protocol=PLONKY3)).all()
 
 
 def test_names_unused_work_and_shared_terms_change_nothing():

@@ -118,13 +118,36 @@ def barrier_for_all(x: jax.Array) -> jax.Array:
 
 def warp_barrier() -> None:
     """The same for a warp."""
+    _emit(lambda: _on_memory("bar.warp.sync 0xffffffff;"), [])
 
-    def build() -> list[ir.Value]:
-        void = ir.Type.parse("!llvm.void")
-        llvm.inline_asm(void, [], "bar.warp.sync 0xffffffff;", "~{memory}", has_side_effects=True)
-        return []
 
-    _emit(build, [])
+def _on_memory(text: str, *constraints: str, operands: Sequence[ir.Value] = ()) -> list[ir.Value]:
+    """PTX with no result, past which the compiler moves no load or store."""
+    void, constraint = ir.Type.parse("!llvm.void"), ",".join([*constraints, "~{memory}"])
+    llvm.inline_asm(void, list(operands), text, constraint, has_side_effects=True)
+    return []
+
+
+def copy_later(source: Ref, target: Ref, count: int) -> None:
+    """From global memory. Only a copy to shared memory can run in the background."""
+    size, address = count * source.dtype.itemsize, _address(source, _READ_ONLY)
+
+    def build(target: ir.Value, address: ir.Value) -> list[ir.Value]:
+        if llvm.PointerType(target.type).address_space == 0:
+            words = ir.VectorType.get((size // 4,), ir.IntegerType.get_signless(32))
+            values = llvm.load(words, llvm.inttoptr(target.type, address), alignment=size)
+            llvm.store(values, target, alignment=size)
+            return []
+        operands = llvm.ptrtoint(ir.IntegerType.get_signless(32), target), address
+        return _on_memory(
+            f"cp.async.ca.shared.global [$0], [$1], {size};", "r", "l", operands=operands
+        )
+
+    _emit(build, [], [address], [target])
+
+
+def await_copies() -> None:
+    _emit(lambda: _on_memory("cp.async.wait_all;"), [])
 
 
 def warp_reduce(operation: str, x: jax.Array) -> jax.Array:

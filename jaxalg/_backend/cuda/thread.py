@@ -29,6 +29,12 @@ class CudaThread(Thread):
     ) -> None:
         ptx.scatter(ref.at[index], offsets, values)
 
+    def copy_later(self, source: Ref, first: Index, target: Ref, to: Index, count: int = 1) -> None:
+        ptx.copy_later(source.at[first], target.at[to], count)
+
+    def await_copies(self) -> None:
+        ptx.await_copies()
+
     def look_up(self, ref: Ref, places: Ref, first: jax.Array, count: int) -> list[jax.Array]:
         if places.dtype.itemsize > 2:
             return super().look_up(ref, places, first, count)

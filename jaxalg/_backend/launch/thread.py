@@ -32,6 +32,13 @@ class Thread:
         for k, value in zip(offsets, values, strict=True):
             ref[(*index[:-1], index[-1] + k)] = value
 
+    def copy_later(self, source: Ref, first: Index, target: Ref, to: Index, count: int = 1) -> None:
+        """Up to 16 bytes of an input go to scratch, as by `load` and `store`, in the background."""
+        self.store(target, to, self.load(source, first, count))
+
+    def await_copies(self) -> None:
+        """Those of this thread."""
+
     def look_up(self, ref: Ref, places: Ref, first: jax.Array, count: int) -> list[jax.Array]:
         """The entries of `ref` at the places that `load` would give."""
         return [ref[place.astype(jnp.int32)] for place in self.load(places, (first,), count)]

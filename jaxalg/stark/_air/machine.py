@@ -17,7 +17,7 @@ from jaxalg.stark._air import machine_gpu
 from jaxalg.stark._air.machine_gpu import Tables
 from jaxalg.stark._air.program import Program
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._air.schedule import SOURCE_BITS, Instruction, Source
+from jaxalg.stark._air.schedule import CONSTANTS, PREVIOUS, Action, Instruction
 from jaxalg.stark._field import PrimeField
 
 CHUNK = 2**20  # operands that the portable version holds at a time
@@ -112,10 +112,10 @@ def _by_chunks(
     registers: int,
     base: PrimeField,
 ) -> jax.Array:
-    sizes = [0] * len(Source) + [0 if x is None else 2 * len(x) for x in tables]
+    sizes = [0 if x is None else 2 * len(x) for x in tables]
     first_places = jnp.int32(np.cumsum(sizes) - sizes)
     chunk = min(points, max(CHUNK >> (registers + sum(sizes)).bit_length(), 64))
-    actions = base.add, base.subtract, base.multiply  # in the order of Op
+    actions = base.add, base.subtract, base.multiply, lambda x, _: x  # in the order of Action
 
     def one_chunk(i: jax.Array) -> jax.Array:
         own = i * (tables[0].shape[1] // points)
@@ -125,15 +125,14 @@ def _by_chunks(
         )
 
         def run_instruction(k: jax.Array, state: Carry) -> Carry:
-            def operand(code: jax.Array) -> jax.Array:
-                source, place = code & (2**SOURCE_BITS - 1), code >> SOURCE_BITS
-                constant = jnp.broadcast_to(program.constants[place], previous.shape)
-                choices = previous, kept[place], constant, columns[first_places[source] + place]
-                return lax.select_n(jnp.minimum(source, len(Source)), *choices)
-
+            """Pages mean nothing here, so a turn is a load that is not kept."""
             (previous, kept), now = state, Instruction(*program.instructions[k])
-            result = lax.switch(now.op, actions, operand(now.left), operand(now.right))
-            return result, kept.at[now.destination].set(result)
+            left, right = (jnp.where(x == PREVIOUS, previous, kept[x]) for x in now[1:3])
+            column = columns[first_places[now.right] + now.left]
+            loaded = jnp.where(now.right == CONSTANTS, program.constants[now.left >> 1], column)
+            loads = now.action >= Action.LOAD.value
+            result = lax.switch(now.action, actions, jnp.where(loads, loaded, left), right)
+            return jnp.where(loads, previous, result), kept.at[now.destination].set(result)
 
         def run_piece(k: jax.Array, state: Carry) -> Carry:
             *machine, start = state

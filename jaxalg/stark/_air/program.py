@@ -14,17 +14,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxalg._backend import eager
-from jaxalg._bits import round_up
 from jaxalg._types import Array
 from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._air.schedule import scheduled
+from jaxalg.stark._air.schedule import PAGE, scheduled
 from jaxalg.stark._field import Field, FieldArray, Planes, planes_of
 from jaxalg.stark._field.extension import minus, plus, schoolbook
 from jaxalg.stark._field.ring import Ring
 from jaxalg.stark._field.symbols import COLUMNS, OPERANDS, Gate, Op
-
-LEAST_REGISTERS = 8
 
 
 class Program(NamedTuple):
@@ -85,17 +82,23 @@ def _with_constants(
 
 
 class _BaseCircuit(Ring):
-    """Gates over the base field, in which a value has a gate for each coordinate."""
+    """Gates over the base field, in which a value has a gate for each coordinate.
 
-    def __init__(self, given: Sequence[tuple[int, int]], drawn: int, field: Field) -> None:
+    Every constant is `GIVEN`, by its place among those of the program.
+    """
+
+    def __init__(self, given: Sequence[tuple[int, int]], placing: Placing, field: Field) -> None:
         self.numbers: dict[Gate, int] = {}
+        self.integers: dict[int, int] = {}
         self.given, self.p, self.field = given, field.base.p, field._replace(base=self)
-        self.starts = [
-            *itertools.accumulate(
-                (planes * size for planes, size in given), initial=drawn * field.degree
-            )
-        ]
-        self.zero, self.one = self.gate(Op.INTEGER, 0), self.gate(Op.INTEGER, 1)
+        sizes = (planes * size for planes, size in given)
+        self.starts = [*itertools.accumulate(sizes, initial=placing.drawn * field.degree)]
+        self.first_columns = dict(zip(COLUMNS, placing.first_columns, strict=True))
+        self.zero, self.one, self.two = map(self.integer, range(3))
+
+    def integer(self, value: int) -> int:
+        place = self.integers.setdefault(value, self.starts[-1] + len(self.integers))
+        return self.gate(Op.GIVEN, place)
 
     def gate(self, op: Op, a: int, b: int = 0) -> int:
         return self.numbers.setdefault((op, a, b), len(self.numbers))
@@ -108,13 +111,15 @@ class _BaseCircuit(Ring):
 
     def multiply(self, a: int, b: int) -> int:
         a, b = sorted((a, b))
+        if a == self.two:
+            return self.add(b, b)
         return a if a == self.zero else b if a == self.one else self.gate(Op.MULTIPLY, a, b)
 
     def negative(self, a: int) -> int:
         return self.subtract(self.zero, a)
 
     def times_constant(self, a: int, constant: int) -> int:
-        return self.multiply(a, self.gate(Op.INTEGER, constant))
+        return self.multiply(a, self.integer(constant))
 
     def lowered(self, gate: Gate, values: Sequence[Planes]) -> Planes:
         op, a, b = gate
@@ -124,10 +129,19 @@ class _BaseCircuit(Ring):
         if op == Op.GIVEN:
             planes, size = self.given[a]
             return tuple(self.gate(op, self.starts[a] + k * size + b) for k in range(planes))
-        if op in (Op.EXTRA, Op.DRAWN):
-            kind, degree = Op.GIVEN if op == Op.DRAWN else op, self.field.degree
-            return tuple(self.gate(kind, degree * a + k, b) for k in range(degree))
-        return (self.gate(op, a, b),)
+        if op == Op.INTEGER:
+            return (self.integer(a),)
+        planes = self.field.degree if op in (Op.EXTRA, Op.DRAWN) else 1
+        kind, first = (Op.GIVEN, 0) if op == Op.DRAWN else (op, self.first_columns[op])
+        return tuple(self.gate(kind, first + planes * a + k, b) for k in range(planes))
+
+    def lowest_columns(self) -> list[tuple[int, ...]]:
+        """For each gate, the first that it reads, where those of the next row come last."""
+        lowest = list[tuple[int, ...]]()
+        for op, a, b in self.numbers:
+            own = (b, op, a) if op in COLUMNS else (2,)
+            lowest.append(min(lowest[a], lowest[b]) if op in OPERANDS else own)
+        return lowest
 
 
 @functools.lru_cache(maxsize=64)
@@ -140,7 +154,7 @@ def _compile(
     placing: Placing,
 ) -> Compiled:
     """With the integers alone for constants."""
-    base, values = _BaseCircuit(given, placing.drawn, field), list[Planes]()
+    base, values = _BaseCircuit(given, placing, field), list[Planes]()
     for gate in gates:
         values.append(base.lowered(gate, values))
 
@@ -153,16 +167,22 @@ def _compile(
         for k, (rows, gate) in enumerate(results)
         for coordinate, own in enumerate(planes(gate))
     )
-    kinds, numbers, coordinates, outputs = zip(*pieces, strict=True)
-    code = scheduled(list(base.numbers), outputs, base.zero, base.starts[-1], placing.first_columns)
+    orders = [pieces]
+    if not least_planes:  # constraints may take any order, and neighbours then share their loads
+        lowest = base.lowest_columns()
+        orders.append(sorted(pieces, key=lambda x: (x[0], lowest[x[3]])))
+    choices = [
+        (scheduled(list(base.numbers), [x[3] for x in own], base.zero), own) for own in orders
+    ]
+    code, pieces = min(choices, key=lambda x: len(x[0].instructions) * x[0].registers)
+    kinds, numbers, coordinates, _ = zip(*pieces, strict=True)
 
-    def table(entries: Sequence[Any]) -> np.ndarray:
+    def table(entries: Sequence[Any], read_ahead: int = 1) -> np.ndarray:
         array = np.array(entries, np.int32)
-        spare = eager.room_for(len(array) + 1) - len(array)  # as the kernel reads ahead
+        spare = eager.room_for(len(array) + read_ahead) - len(array)
         return np.concatenate([array, np.zeros_like(array, shape=(spare, *array.shape[1:]))])
 
     groups = np.searchsorted(kinds, range(len(Rows) + 1)).astype(np.int32)
-    integers = np.array(code.integers, field.base.dtype)
-    program = Program(table(code.instructions), table(code.ends), groups, integers)
-    registers = round_up(max(code.registers, 1), LEAST_REGISTERS)
-    return Compiled(program, registers, table(numbers), table(coordinates))
+    integers = np.array(list(base.integers), field.base.dtype)
+    program = Program(table(code.instructions, PAGE), table(code.ends), groups, integers)
+    return Compiled(program, code.registers, table(numbers), table(coordinates))

@@ -1,63 +1,60 @@
-"""The instructions of the machine, and their order and registers for some gates."""
+"""The instructions of the machine, and their order and registers for some gates.
+
+A GPU waits some hundreds of cycles for global memory. So instructions come in *pages*, which a warp
+copies whole, and which start by loading all the columns and constants that they need.
+"""
 
 import collections
 import enum
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from jaxalg._bits import round_up
 from jaxalg._types import Integer
 from jaxalg.stark._air.circuit import in_order_of_use
 from jaxalg.stark._field.symbols import COLUMNS, OPERANDS, Gate, Op
 
+PAGE = 128  # instructions, of which the last is only read ahead
+PREVIOUS = -1  # as an operand, the last result of arithmetic
+CONSTANTS = len(COLUMNS)  # their number among the tables
+
 # Registers lie in a GPU's shared memory, so with more of them fewer warps run. Past this many, a
 # piece computes again what an earlier one has, if that takes at most one of these counts of steps.
-FEW_REGISTERS = 48
-REPEATED_STEPS = 0, 4, 16, 64
-
-SOURCE_BITS = 3
+FEW_REGISTERS, REPEATED_STEPS = 40, (0, 4, 16, 64)
+LEAST_REGISTERS, LEAST_LOADED = 24, 8  # in all, and for what a page loads
 
 
-class Source(enum.IntEnum):
-    """Where an operand lies. The tables of `COLUMNS` follow."""
-
-    PREVIOUS = 0  # the result of the last instruction
-    REGISTER = 1
-    CONSTANT = 2
+class Action(enum.IntEnum):
+    ADD = Op.ADD  # of two registers, as are the next two
+    SUBTRACT = Op.SUBTRACT
+    MULTIPLY = Op.MULTIPLY
+    LOAD = 3  # from table `right`. `left` is twice the column, and one more in the next row
+    TURN = 4  # to a page with `left` loads after this, and `right` instructions in all
 
 
 class Instruction(NamedTuple):
-    """An operand is a place, above the `SOURCE_BITS` of its source.
-
-    The place of a column is twice its number, and one more in the next row.
-    """
-
-    op: Integer
+    action: Integer
     left: Integer
     right: Integer
-    destination: Integer  # a register to keep the result in, or -1
+    destination: Integer = -1  # a register to keep the result in, or -1
 
 
 class Schedule(NamedTuple):
     instructions: list[Instruction]
     ends: list[int]  # of each piece
-    integers: list[int]
     registers: int
 
 
-Step = tuple[Op, int | Gate, int | Gate]  # each operand is an earlier step, or a gate with none
+Operand = int | Gate  # an earlier step, or a column or a constant
+Step = tuple[Op, Operand, Operand]
 
 
-def scheduled(
-    gates: Sequence[Gate],
-    results: Sequence[int],
-    zero: int,
-    first_integer: int,
-    first_columns: Sequence[int],
-) -> Schedule:
+def scheduled(gates: Sequence[Gate], results: Sequence[int], zero: int) -> Schedule:
+    """Each gate with no operands is one of `COLUMNS`, or `GIVEN` for a constant at its place."""
     schedules = []
     for repeated in REPEATED_STEPS:
-        steps, ends = _in_order(gates, results, zero, repeated)
-        schedules.append(_with_registers(steps, ends, first_integer, first_columns))
+        schedules.append(_in_pages(*_in_order(gates, results, zero, repeated)))
         if schedules[-1].registers <= FEW_REGISTERS:
             break
     return min(schedules, key=lambda x: x.registers)
@@ -66,8 +63,9 @@ def scheduled(
 def _in_order(
     gates: Sequence[Gate], results: Sequence[int], zero: int, repeated: int
 ) -> tuple[list[Step], list[int]]:
+    """The steps, and where each piece ends among them."""
     steps, ends, done = list[Step](), list[int](), set[int]()
-    made: dict[int, int | Gate] = {}
+    made: dict[int, Operand] = {}
     costs: dict[int, int] = {}
     for result in results:
         new = list(in_order_of_use(gates, [result], done))
@@ -84,36 +82,56 @@ def _in_order(
     return steps, ends
 
 
-def _with_registers(
-    steps: Sequence[Step], ends: list[int], first_integer: int, first_columns: Sequence[int]
-) -> Schedule:
-    reads = collections.Counter(
-        x for k, step in enumerate(steps) for x in step[1:] if isinstance(x, int) and x != k - 1
-    )
-    registers: dict[int, int] = {}
-    integers = {0: 0}
-    instructions, free, count = list[Instruction](), list[int](), 0
-
-    def located(x: int | Gate) -> tuple[int, int]:
-        if x == len(instructions) - 1:
-            return Source.PREVIOUS, 0
-        if isinstance(x, int):
+def _registers_of(steps: Sequence[Step]) -> dict[int, int]:
+    """For each step whose result is read after the next step."""
+    earlier = [
+        [x for x in step[1:] if isinstance(x, int) and x < k - 1] for k, step in enumerate(steps)
+    ]
+    reads, registers = collections.Counter(itertools.chain(*earlier)), dict[int, int]()
+    free, unused = list[int](), itertools.count()
+    for k, operands in enumerate(earlier):
+        for x in operands:
             reads[x] -= 1
-            free.extend([] if reads[x] else [registers[x]])
-            return Source.REGISTER, registers[x]
-        op, a, b = x
-        if op in COLUMNS:
-            table = COLUMNS.index(op)
-            return len(Source) + table, 2 * (first_columns[table] + a) + b
-        is_given = op == Op.GIVEN
-        return Source.CONSTANT, a if is_given else first_integer + integers.setdefault(
-            a, len(integers)
-        )
+            free += [] if reads[x] else [registers[x]]
+        if k in reads:
+            registers[k] = free.pop() if free else next(unused)
+    return registers
 
-    for k, (op, *operands) in enumerate(steps):
-        left, right = (place << SOURCE_BITS | source for source, place in map(located, operands))
-        if reads[k]:
-            registers[k] = free.pop() if free else count
-            count = max(count, registers[k] + 1)
-        instructions.append(Instruction(op, left, right, registers.get(k, -1)))
-    return Schedule(instructions, ends, list(integers), count)
+
+def _pages(steps: Sequence[Step], slots: int) -> Iterator[tuple[range, dict[Gate, None]]]:
+    """The steps of each, and the columns and constants that they read."""
+    first, read = 0, dict[Gate, None]()
+    for k, step in enumerate(steps):
+        own = dict.fromkeys(x for x in step[1:] if not isinstance(x, int))
+        more = read | own if own else read
+        if len(more) > slots or k - first + len(more) + 3 > PAGE:
+            yield range(first, k), read
+            first, more = k, own
+        read = more
+    yield range(first, len(steps)), read
+
+
+def _in_pages(steps: Sequence[Step], ends: Sequence[int]) -> Schedule:
+    kept = _registers_of(steps)
+    used = max(kept.values(), default=-1) + 1
+    registers = max(round_up(used + LEAST_LOADED, 8), LEAST_REGISTERS)
+    slots, instructions, after = range(used, registers), list[Instruction](), [0]
+    loaded: dict[Gate, int] = {}
+    for own, read in _pages(steps, len(slots)):
+        loaded = {x: register for x, register in loaded.items() if x in read}
+        free = sorted(set(slots) - set(loaded.values()))
+        new = dict(zip((x for x in read if x not in loaded), free, strict=False))
+        instructions.append(Instruction(Action.TURN, len(new), 1 + len(new) + len(own)))
+        for (op, a, b), register in new.items():
+            table = COLUMNS.index(op) if op in COLUMNS else CONSTANTS
+            instructions.append(Instruction(Action.LOAD, 2 * a + b, table, register))
+        loaded |= new
+        for k in own:
+            op, *operands = steps[k]
+            left, right = (
+                PREVIOUS if x == k - 1 else kept[x] if isinstance(x, int) else loaded[x]
+                for x in operands
+            )
+            instructions.append(Instruction(op, left, right, kept.get(k, -1)))
+            after.append(len(instructions))
+    return Schedule(instructions, [after[k] for k in ends], registers)

@@ -60,13 +60,13 @@ class Table(Record):
             raise TypeError(f"air must be a function of (row, next_row, public), not {self.air!r}")
         rows = self.rows if isinstance(self.rows, range) else power_of_two("rows", self.rows)
         fixed_columns = static_int("fixed_columns", self.fixed_columns, 0, MAX_COLUMNS)
+        if isinstance(rows, range) and (fixed_columns or self.fixed is not None):
+            raise ValueError("a table with fixed columns has one height: give rows as an integer")
         if self.fixed is not None:
             found = checked_columns("fixed", self.fixed)
             if found != (stated := (fixed_columns or found[0], rows)):
                 raise ValueError(f"fixed must have shape {stated}, not {found}")
             fixed_columns = found[0]
-        if fixed_columns and isinstance(rows, range):
-            raise ValueError("a table with fixed columns has one height: give rows as an integer")
         checked = {
             "rows": rows,
             "columns": static_int("columns", self.columns, 1, MAX_COLUMNS),

@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 
 from jaxalg._backend import Ref, Threads, choose, divide, jit, loop
-from jaxalg._bits import ceil_div
+from jaxalg._bits import ceil_div, pad_to, round_up
+from jaxalg._types import Carry
 from jaxalg.stark._field import (
     FieldArray,
     PrimeField,
@@ -21,7 +22,9 @@ from jaxalg.stark._field.extension import combine_planes
 from jaxalg.stark._poly.domain import Coset, coset_of
 from jaxalg.stark._types import AnyFieldArray, FieldLike
 
-SUMS = 6  # that share each value a thread loads
+SUMS = 8  # that share each value a thread loads
+BYTES = 16  # of its neighbouring values in a row, which share each factor
+AHEAD = 2  # rows that it loads at once
 
 
 def deep_quotient(
@@ -122,22 +125,28 @@ def _matmul_by_rows(a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
 
 def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
     (rows, depth), n = a.shape, b.shape[1]
-    count = min(SUMS, rows)
-    groups = ceil_div(rows, count)
+    groups, run = ceil_div(rows, SUMS), min(BYTES // base.dtype.itemsize, n)
+    count = ceil_div(rows, groups)
 
     def deep_combination(item: jax.Array, a: Ref, b: Ref, out: Ref) -> None:
-        group, i = divide(item, n)
-        own = [jnp.minimum(group * count + k, rows - 1) for k in range(count)]
+        group, i = divide(item, n // run)
+        i *= run
 
-        def add_term(k: jax.Array, sums: list[list[jax.Array]]) -> list[list[jax.Array]]:
-            x = b[k, i]
-            return [
-                base.add_product(threads, s, a[row, k], x) for s, row in zip(sums, own, strict=True)
-            ]
+        def add_terms(step: jax.Array, sums: Carry) -> Carry:
+            terms = [step * AHEAD + k for k in range(AHEAD)]
+            values = [threads.load(b, (jnp.minimum(k, depth - 1), i), run) for k in terms]
+            for k, xs in zip(terms, values, strict=True):
+                factors = threads.load(a, (k, group * count), count)
+                sums = [
+                    [base.add_product(threads, s, factor, x) for s, x in zip(row, xs, strict=True)]
+                    for row, factor in zip(sums, factors, strict=True)
+                ]
+            return sums
 
-        sums = loop(depth, add_term, [base.empty_sum()] * count)
-        for row, words in zip(own, sums, strict=True):
-            out[row, i] = base.residue_of_sum(words)
+        sums = loop(ceil_div(depth, AHEAD), add_terms, [[base.empty_sum()] * run] * count)
+        for k, row in enumerate(sums):
+            threads.store(out, (group * count + k, i), list(map(base.residue_of_sum, row)))
 
-    shape = jax.ShapeDtypeStruct((rows, n), base.dtype)
-    return threads.for_each(groups * n, deep_combination, [a, b], [shape])[0]
+    factors = pad_to(a.T, round_up(depth, AHEAD), groups * count)
+    shape = jax.ShapeDtypeStruct((groups * count, n), base.dtype)
+    return threads.for_each(groups * n // run, deep_combination, [factors, b], [shape])[0][:rows]
