@@ -123,6 +123,8 @@ def part_values():
         vector,
         stark.Poseidon2(stark.BabyBear),
         stark.TwoRounds(max, min, 1, 1),
+        table := stark.Table(max, 32, 1, fixed=stark.Goldilocks([range(32)]), periodic=[[1, 2]]),
+        stark.setup([table], proof.protocol),
         codes.SinterDecoder(),
         lattice.LevelNorms(np.zeros((1, 2)), np.True_),
     )

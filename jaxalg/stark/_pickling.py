@@ -21,7 +21,7 @@ _OVER_A_FIELD = Format(
 _BY_PRIME = Format(lambda x: {"p": x.p}, lambda _, x: _FIELDS[x["p"]]._base, is_abstract=True)
 
 # A prover commits to the fixed columns again, so a pickle need not hold their extension.
-_SETUP = Format(lambda x: own_fields(x) | {"_committed": None, "_capacity": None})
+_SETUP = Format(lambda x: own_fields(x._light()))
 
 PICKLING = Pickling(
     parts={

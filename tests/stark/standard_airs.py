@@ -37,7 +37,7 @@ def _poseidon2(state, kept):
 
 
 def poseidon2(row, next_row, public):
-    """One permutation in each row: its input, the state after a full round, a partial one's cube."""
+    """A permutation in each row: its input, the state after each full round, and other cubes."""
     rules, used = [], [16]
 
     def kept(x):

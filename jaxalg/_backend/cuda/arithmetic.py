@@ -42,14 +42,16 @@ class PtxArithmetic(Arithmetic):
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:
         text = """{
-            .reg .u64 low, high;
-            mad.lo.cc.u64 low, $6, $7, $3;
-            madc.hi.cc.u64 high, $6, $7, $4;
-            addc.u64 $2, $5, 0;
-            mov.u64 $0, low;
-            mov.u64 $1, high;
+            .reg .u32 a<2>, b<2>, x<8>;
+            mov.b64 {x0, x1}, $4; mov.b64 {x2, x3}, $5; mov.b64 {x4, x5}, $6; mov.b64 {x6, x7}, $7;
+            mov.b64 {a0, a1}, $8; mov.b64 {b0, b1}, $9;
+            mad.lo.cc.u32 x0, a0, b0, x0; madc.hi.cc.u32 x1, a0, b0, x1;
+            madc.lo.cc.u32 x2, a1, b1, x2; madc.hi.cc.u32 x3, a1, b1, x3; addc.u32 x7, x7, 0;
+            mad.lo.cc.u32 x4, a0, b1, x4; madc.hi.cc.u32 x5, a0, b1, x5; addc.u32 x6, x6, 0;
+            mad.lo.cc.u32 x4, a1, b0, x4; madc.hi.cc.u32 x5, a1, b0, x5; addc.u32 x6, x6, 0;
+            mov.b64 $0, {x0, x1}; mov.b64 $1, {x2, x3}; mov.b64 $2, {x4, x5}; mov.b64 $3, {x6, x7};
         }"""
-        return ptx.asm(text, [jnp.uint64] * 3, *total, a, b)
+        return ptx.asm(text, [jnp.uint64] * 4, *total, a, b)
 
 
 class PtxLimbs(Limbs):

@@ -53,12 +53,16 @@ class Arithmetic:
     def add_wide_product(
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:
-        """total + a * b, where `total` is three uint64 words, lowest first."""
+        """total + a * b, where `total` is four uint64 words, in which no carry runs far.
+
+        They weigh 1, 2**64, 2**32 and 2**96. So the last has the carries of the third in its low
+        half, and those of the second in its high one.
+        """
         low, high = wide_product(a, b)
         first = total[0] + low
         high += (first < low).astype(jnp.uint64)  # at most 2**64 - 2 before the carry
         second = total[1] + high
-        return [first, second, total[2] + (second < high).astype(jnp.uint64)]
+        return [first, second, total[2], total[3] + ((second < high).astype(jnp.uint64) << 32)]
 
 
 def _halves(x: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -186,6 +186,7 @@ def _check_columns(circuit: Circuit, table: Table) -> None:
         used = in_order_of_use(circuit.gates, list(gates_in([rule])), done)
         return {circuit.gates[k][::2] for k in used}
 
+    rule: Constraint | Traffic
     for rule in circuit.traffic if own_width(table.air) else ():
         if reads(rule, set()) & {(Op.EXTRA, 0), (Op.EXTRA, 1)}:
             raise ValueError(

@@ -77,7 +77,7 @@ class _Writer:
 
 
 def with_a_sum_for_each(circuit: Circuit, base: PrimeField, first_column: int) -> Argument:
-    """lambda_vm's way. Each lookup's column goes round the table, less its fraction at each step."""
+    """lambda_vm's way. Each lookup's column goes round the table, less its fraction a step."""
     if not circuit.traffic:
         return Argument(circuit)
     writer = _Writer(circuit, base)
@@ -138,8 +138,8 @@ def check_buses(tables: Sequence[tuple[str, int, Circuit]], base: PrimeField) ->
             own = len(rule.messages[0].values), name
             if (first := lengths.setdefault(str(rule.bus), own))[0] != own[0]:
                 raise ValueError(
-                    f"the messages on bus {rule.bus!r} must have one length, but table {first[1]} has "
-                    f"{first[0]} values, and table {name} has {own[0]}"
+                    f"the messages on bus {rule.bus!r} must have one length, but table "
+                    f"{first[1]} has {first[0]} values, and table {name} has {own[0]}"
                 )
     weight = sum(
         rows * message.weight

@@ -17,7 +17,7 @@ from jaxalg.stark._air import machine_gpu
 from jaxalg.stark._air.machine_gpu import Tables
 from jaxalg.stark._air.program import Program
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._air.schedule import CONSTANTS, PREVIOUS, Action, Instruction
+from jaxalg.stark._air.schedule import ONE, Instruction
 from jaxalg.stark._field import PrimeField
 
 CHUNK = 2**20  # operands that the portable version holds at a time
@@ -115,7 +115,9 @@ def _by_chunks(
     sizes = [0 if x is None else 2 * len(x) for x in tables]
     first_places = jnp.int32(np.cumsum(sizes) - sizes)
     chunk = min(points, max(CHUNK >> (registers + sum(sizes)).bit_length(), 64))
-    actions = base.add, base.subtract, base.multiply, lambda x, _: x  # in the order of Action
+    actions = [  # in the order of Action
+        lambda a, b, c, f=f: f(c, base.multiply(a, b)) for f in (base.add, base.subtract)
+    ]
 
     def one_chunk(i: jax.Array) -> jax.Array:
         own = i * (tables[0].shape[1] // points)
@@ -125,21 +127,22 @@ def _by_chunks(
         )
 
         def run_instruction(k: jax.Array, state: Carry) -> Carry:
-            """Pages mean nothing here, so a turn is a load that is not kept."""
-            (previous, kept), now = state, Instruction(*program.instructions[k])
-            left, right = (jnp.where(x == PREVIOUS, previous, kept[x]) for x in now[1:3])
-            column = columns[first_places[now.right] + now.left]
-            loaded = jnp.where(now.right == CONSTANTS, program.constants[now.left >> 1], column)
-            loads = now.action >= Action.LOAD.value
-            result = lax.switch(now.action, actions, jnp.where(loads, loaded, left), right)
-            return jnp.where(loads, previous, result), kept.at[now.destination].set(result)
+            """Pages mean nothing here, so a turn is a load into a spare register."""
+
+            def load(*_: jax.Array) -> jax.Array:
+                return columns[first_places[now.b] + 2 * now.a + now.c]
+
+            (_, kept), now = state, Instruction(*program.instructions[k])
+            b = jnp.where(now.b < 0, program.constants[~now.b], kept[now.b])
+            result = lax.switch(now.action, [*actions, load], kept[now.a], b, kept[now.c])
+            return result, kept.at[now.destination].set(result)
 
         def run_piece(k: jax.Array, state: Carry) -> Carry:
             *machine, start = state
             machine = lax.fori_loop(start, program.ends[k], run_instruction, tuple(machine))
             return *machine, program.ends[k]
 
-        kept = jnp.zeros((registers + 1, chunk), base.dtype)  # the last is for -1
+        kept = jnp.zeros((registers + 1, chunk), base.dtype).at[ONE].set(1)
         return some_points(i, run_piece, (kept[0], kept, jnp.int32(0)))
 
     results = lax.map(one_chunk, lax.iota(jnp.int32, points).reshape(-1, chunk))

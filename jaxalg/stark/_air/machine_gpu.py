@@ -9,32 +9,37 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, Warp, loop, stride, when
+from jaxalg._backend import Ref, Threads, Warp, loop, stride
 from jaxalg._bits import ceil_div
 from jaxalg._types import Carry, Integer, Tree
 from jaxalg.stark._air.program import Program
 from jaxalg.stark._air.rules import Rows
-from jaxalg.stark._air.schedule import CONSTANTS, PAGE, PREVIOUS, Instruction
+from jaxalg.stark._air.schedule import ONE, PAGE, ZERO, Action, Instruction
 from jaxalg.stark._field import PrimeField
 from jaxalg.stark._field.ring import Registers
 
-SHARE = 4  # points of a lane, which share the decoding of each instruction
-VECTOR = 16  # bytes that a lane moves at once
+LANE_BYTES = 16  # of the points of a lane, which share the decoding of each instruction
 FIELDS = len(Instruction._fields)
 
 Tables: TypeAlias = Sequence[Any]
 Values = list[jax.Array]
 
 
+def _share(base: PrimeField) -> int:
+    return LANE_BYTES // base.dtype.itemsize
+
+
 class _Scratch(NamedTuple):
     registers: Ref
     page: Ref
+    constants: Ref  # of each instruction of the page that has one
 
     @staticmethod
     def shapes(threads: Threads, registers: int, base: PrimeField) -> "_Scratch":
         return _Scratch(
-            jax.ShapeDtypeStruct((registers, SHARE * threads.lanes), base.dtype),
+            jax.ShapeDtypeStruct((registers, _share(base) * threads.lanes), base.dtype),
             jax.ShapeDtypeStruct((PAGE, FIELDS), jnp.int32),
+            jax.ShapeDtypeStruct((PAGE,), base.dtype),
         )
 
 
@@ -59,19 +64,18 @@ class _Machine:
     item: jax.Array
 
     def __post_init__(self) -> None:
-        self.run = min(VECTOR // self.base.dtype.itemsize, SHARE)
-        self.places = [
-            (k * self.warp.lanes + self.warp.lane) * self.run for k in range(SHARE // self.run)
-        ]
-        self.own_points = [self._point(first + k) for first in self.places for k in range(self.run)]
+        self.share = _share(self.base)
+        self.own_points = [self._point(self.warp.lane * self.share + k) for k in range(self.share)]
 
     def _point(self, place: Integer) -> jax.Array:
         """That at a place in each register. Past the end, the points start again."""
-        return (self.item * SHARE * self.warp.lanes + place) & (self.points - 1)
+        return (self.item * self.share * self.warp.lanes + place) & (self.points - 1)
 
     def start(self) -> _State:
+        for register in ZERO, ONE:
+            self._write(register, [self.base.constant(register)] * self.share)
         zero = jnp.int32(0)
-        return _State([self.base.constant(0)] * SHARE, zero, zero, zero, self.program.ends[0])
+        return _State([self.base.constant(0)] * self.share, zero, zero, zero, self.program.ends[0])
 
     def run_piece(self, k: jax.Array, state: _State) -> _State:
         def within_a_page(state: _State) -> _State:
@@ -87,6 +91,13 @@ class _Machine:
     def _fetch(self, k: Integer) -> Instruction:
         return Instruction(*self.threads.load(self.scratch.page, (k, 0), FIELDS))
 
+    def _read(self, register: Integer) -> Values:
+        place = register, self.warp.lane * self.share
+        return self.threads.load(self.scratch.registers, place, self.share)
+
+    def _write(self, register: Integer, values: Values) -> None:
+        self.threads.store(self.scratch.registers, (register, self.warp.lane * self.share), values)
+
     def _turn_page(self, state: _State) -> _State:
         def await_copies() -> None:
             self.threads.await_copies()
@@ -96,61 +107,46 @@ class _Machine:
             source = self.program.instructions, (state.place + k, 0)
             self.threads.copy_later(*source, self.scratch.page, (k, 0), FIELDS)
 
+        def copy_constant(k: jax.Array, _: None) -> None:
+            source = self.program.constants, (jnp.maximum(~self._fetch(k).b, 0),)
+            self.threads.copy_later(*source, self.scratch.constants, (k,))
+
         self.warp.sync()
         self.warp.by_lanes(PAGE, copy_instruction, None)
         await_copies()
         _, loads, length, _ = self._fetch(0)
-        loop(loads, lambda k, _: self._load(self._fetch(k + 1)), None)
+        stride(1, loads + 1, 1, self._load, self._fetch(1))
+        self.warp.by_lanes(PAGE, copy_constant, None)
         await_copies()
         start = state.place
         return state._replace(place=start + 1 + loads, page_start=start, page_end=start + length)
 
-    def _load(self, now: Instruction) -> None:
+    def _load(self, k: jax.Array, now: Instruction) -> Instruction:
         def column(table: Ref) -> None:
-            spacing, ahead = self.tables[0].shape[1] // self.points, (now.left & 1) * self.step
-            for k in range(SHARE):
-                place = k * self.warp.lanes + self.warp.lane
-                row = (self._point(place) * spacing + ahead) & (table.shape[1] - 1)
+            spacing = self.tables[0].shape[1] // self.points
+            for j in range(self.share):
+                place = j * self.warp.lanes + self.warp.lane
+                row = (self._point(place) * spacing + now.c * self.step) & (table.shape[1] - 1)
                 target = self.scratch.registers, (now.destination, place)
-                self.threads.copy_later(table, (now.left >> 1, row), *target)
+                self.threads.copy_later(table, (now.a, row), *target)
 
-        def constant() -> None:
-            for k in range(SHARE):
-                target = (
-                    self.scratch.registers,
-                    (now.destination, k * self.warp.lanes + self.warp.lane),
-                )
-                self.threads.copy_later(self.program.constants, (now.left >> 1,), *target)
-
-        tables = {
-            k: functools.partial(column, x) for k, x in enumerate(self.tables) if x is not None
-        }
-        _chosen(now.right, tables | {CONSTANTS: constant})
+        following, tables = self._fetch(k + 1), enumerate(self.tables)
+        _chosen(now.b, {j: functools.partial(column, x) for j, x in tables if x is not None})
+        return following
 
     def _run(self, k: jax.Array, state: Carry) -> Carry:
-        def operand(register: jax.Array) -> Values:
-            def read() -> Values:
-                runs = (self.threads.load(registers, (register, x), self.run) for x in self.places)
-                return [x for run in runs for x in run]
+        def negated(registers: Registers, x: Sequence[Any]) -> list[Any]:
+            return [registers.subtract(registers.constant(0), y) for y in x]
 
-            return lax.cond(register == PREVIOUS, lambda: previous, read)
+        def multiplied(registers: Registers, x: Sequence[Any]) -> list[Any]:
+            return [registers.multiply_add(*x[j :: self.share]) for j in range(self.share)]
 
-        def action(name: str) -> Callable[[], Values]:
-            def formula(registers: Registers, x: Sequence[Any]) -> list[Any]:
-                return list(map(getattr(registers, name), x[:SHARE], x[SHARE:]))
-
-            return lambda: self.base.in_registers(self.threads, formula, operands)
-
-        def keep() -> None:
-            for j, place in enumerate(self.places):
-                self.threads.store(
-                    registers, (now.destination, place), results[j * self.run :][: self.run]
-                )
-
-        (previous, now), registers = state, self.scratch.registers
-        operands, following = operand(now.left) + operand(now.right), self._fetch(k + 1)
-        results = _chosen(now.action, dict(enumerate(map(action, ("add", "subtract", "multiply")))))
-        when(now.destination >= 0, keep)
+        now, compute = state[1], functools.partial(self.base.in_registers, self.threads)
+        a, c, constant = self._read(now.a), self._read(now.c), self.scratch.constants[k]
+        following = self._fetch(k + 1)
+        b = lax.cond(now.b < 0, lambda: [constant] * self.share, lambda: self._read(now.b))
+        a = lax.cond(now.action == Action.SUBTRACT.value, lambda: compute(negated, a), lambda: a)
+        self._write(now.destination, results := compute(multiplied, a + b + c))
         return results, following
 
 
@@ -189,7 +185,7 @@ def composition(
 
         def add_group(k: jax.Array, carry: Carry) -> Carry:
             def add_pieces(_: jax.Array, carry: Carry) -> Carry:
-                start = carry[0], [[base.empty_sum()] * SHARE] * planes
+                start = carry[0], [[base.empty_sum()] * machine.share] * planes
                 state, sums = stride(first, end, 1, add_piece, start)
                 factors = [selectors[k, i] for i in machine.own_points]
                 terms = (map(base.multiply, map(base.residue_of_sum, x), factors) for x in sums)
@@ -198,13 +194,13 @@ def composition(
             first, end = program.groups[k], program.groups[k + 1]
             return stride(0, jnp.int32(first < end), 1, add_pieces, carry)
 
-        zeros = [[base.constant(0)] * SHARE] * planes
+        zeros = [[base.constant(0)] * machine.share] * planes
         for plane, totals in enumerate(loop(len(Rows), add_group, (machine.start(), zeros))[1]):
             for i, x in zip(machine.own_points, totals, strict=True):
                 out[plane, i] = x
 
     return threads.for_each_on_warp(
-        ceil_div(points, SHARE * threads.lanes),
+        ceil_div(points, _share(base) * threads.lanes),
         air_composition,
         (program, weights, selectors, tables, step[None]),
         jax.ShapeDtypeStruct((planes, points), base.dtype),
@@ -236,7 +232,7 @@ def values(
         loop(pieces, put_piece, machine.start())
 
     return threads.for_each_on_warp(
-        ceil_div(rows, SHARE * threads.lanes),
+        ceil_div(rows, _share(base) * threads.lanes),
         air_values,
         (program, tables),
         jax.ShapeDtypeStruct((pieces, rows), base.dtype),

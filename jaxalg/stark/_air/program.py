@@ -94,7 +94,7 @@ class _BaseCircuit(Ring):
         sizes = (planes * size for planes, size in given)
         self.starts = [*itertools.accumulate(sizes, initial=placing.drawn * field.degree)]
         self.first_columns = dict(zip(COLUMNS, placing.first_columns, strict=True))
-        self.zero, self.one, self.two = map(self.integer, range(3))
+        self.zero, self.one = self.integer(0), self.integer(1)
 
     def integer(self, value: int) -> int:
         place = self.integers.setdefault(value, self.starts[-1] + len(self.integers))
@@ -104,16 +104,16 @@ class _BaseCircuit(Ring):
         return self.numbers.setdefault((op, a, b), len(self.numbers))
 
     def add(self, a: int, b: int) -> int:
-        return b if a == self.zero else a if b == self.zero else self.gate(Op.ADD, *sorted((a, b)))
+        """The later gate comes first. It is the deeper as a rule, and so the other waits less."""
+        a, b = sorted((a, b))
+        return b if a == self.zero else self.gate(Op.ADD, b, a)
 
     def subtract(self, a: int, b: int) -> int:
         return a if b == self.zero else self.gate(Op.SUBTRACT, a, b)
 
     def multiply(self, a: int, b: int) -> int:
         a, b = sorted((a, b))
-        if a == self.two:
-            return self.add(b, b)
-        return a if a == self.zero else b if a == self.one else self.gate(Op.MULTIPLY, a, b)
+        return a if a == self.zero else b if a == self.one else self.gate(Op.MULTIPLY, b, a)
 
     def negative(self, a: int) -> int:
         return self.subtract(self.zero, a)
@@ -171,9 +171,7 @@ def _compile(
     if not least_planes:  # constraints may take any order, and neighbours then share their loads
         lowest = base.lowest_columns()
         orders.append(sorted(pieces, key=lambda x: (x[0], lowest[x[3]])))
-    choices = [
-        (scheduled(list(base.numbers), [x[3] for x in own], base.zero), own) for own in orders
-    ]
+    choices = [(scheduled(list(base.numbers), [x[3] for x in own]), own) for own in orders]
     code, pieces = min(choices, key=lambda x: len(x[0].instructions) * x[0].registers)
     kinds, numbers, coordinates, _ = zip(*pieces, strict=True)
 

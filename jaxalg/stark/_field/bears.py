@@ -94,7 +94,10 @@ class _BearRegisters(Registers):
         return _Sum(self.limbs.add(difference, [self.p])[0], False)
 
     def multiply(self, a: _Sum, b: _Sum) -> _Sum:
-        product = self.limbs.add_product([0, 0], *self.leave(a), *self.leave(b))
+        return self.multiply_add(a, b, self.constant(0))
+
+    def multiply_add(self, a: _Sum, b: _Sum, c: _Sum) -> _Sum:
+        product = self.limbs.add_product([*self.leave(c), 0], *self.leave(a), *self.leave(b))
         return self._remainder(product[0], self.limbs.shift_left(product, 2)[1], 2**62 // self.p)
 
     def times_constant(self, a: _Sum, constant: int) -> _Sum:

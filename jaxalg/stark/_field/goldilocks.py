@@ -55,7 +55,7 @@ class GoldilocksField(PrimeField):
         return _Registers(limbs, P)
 
     def empty_sum(self) -> list[jax.Array]:
-        return [jnp.uint64(0)] * 3
+        return [jnp.uint64(0)] * 4
 
     def add_product(
         self, threads: Threads, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
@@ -63,7 +63,9 @@ class GoldilocksField(PrimeField):
         return threads.arithmetic.add_wide_product(total, a, b)
 
     def residue_of_sum(self, total: Sequence[jax.Array]) -> jax.Array:
-        return self.subtract(self._fold(total[0], total[1]), total[2] << 32)
+        low, high, middle, carries = total
+        both = self.add(self._fold(low, high), self._fold(middle << 32, middle >> 32))
+        return self.subtract(both, self.residue(carries))
 
 
 GOLDILOCKS = GoldilocksField("Goldilocks", P, generator=7, root=1753635133440165772)
@@ -106,7 +108,14 @@ class _Registers(Registers):
         return _Wide(self.limbs.subtract(a.limbs, b.limbs), a.low - b.high, a.high - b.low)
 
     def multiply(self, a: _Wide, b: _Wide) -> _Wide:
-        *low, top = self._product(a, b)
+        return self._reduced(self._product(a, b))
+
+    def multiply_add(self, a: _Wide, b: _Wide, c: _Wide) -> _Wide:
+        """Four limbs still hold it, as c is at most a word."""
+        return self._reduced(self.limbs.add(self._product(a, b), [*self.leave(c), 0, 0]))
+
+    def _reduced(self, x: Number) -> _Wide:
+        *low, top = x
         *word, borrow = self.limbs.subtract([low[0], low[1], 0], [top, 0, 0])
         return self.enter(self._narrow([*self.limbs.subtract(word, [borrow, 0]), low[2]]))
 

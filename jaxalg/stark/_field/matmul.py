@@ -30,7 +30,7 @@ def _product(a: Planes, b: Planes, field: Field) -> Planes:
 
     def add_term(k: jax.Array, total: Planes) -> Planes:
         column, row = tuple(x[..., k, None] for x in a), tuple(x[..., k, None, :] for x in b)
-        return plus(total, times(*broadcast((column, row), whole), field), field)
+        return plus(total, times(broadcast(column, whole), broadcast(row, whole), field), field)
 
     total = vary_like((jnp.zeros(whole, field.base.dtype),) * field.degree, (a, b))
     if terms := a[0].shape[-1]:

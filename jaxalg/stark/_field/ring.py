@@ -73,6 +73,9 @@ class Registers(Ring):
         """A product that will only be added and scaled."""
         return self.multiply(a, b)
 
+    def multiply_add(self, a: Residue, b: Residue, c: Residue) -> Residue:
+        raise NotImplementedError
+
     def lifted(self, x: Residue) -> Residue:
         """The same residue, such that the sums which x enters are cheap to reduce."""
         return x
@@ -136,7 +139,7 @@ class PrimeField(Ring):
         return threads.arithmetic.in_limbs(on_limbs, words)
 
     def empty_sum(self) -> list[jax.Array]:
-        """Words in which a kernel adds up under 2**32 products of loose words."""
+        """Words in which a kernel adds up under 2**31 products of loose words."""
         raise NotImplementedError
 
     def add_product(

@@ -47,7 +47,7 @@ def _dtype(field: Field) -> type:
 @functools.cache
 def _products_of_basis(field: Field) -> np.ndarray:
     """Row degree * i + j has the coordinates of w**i w**j."""
-    basis, ring = np.eye(field.degree, dtype=int).tolist(), _over_integers(field)
+    basis, ring = list(map(tuple, np.eye(field.degree, dtype=int).tolist())), _over_integers(field)
     return np.array([schoolbook(a, b, ring) for a in basis for b in basis], _dtype(field))
 
 

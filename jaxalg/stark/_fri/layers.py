@@ -6,7 +6,7 @@ Their trees lie in one heap, that of L leaves from place 2 L on.
 
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -73,7 +73,7 @@ def commit_layers(
     layout = TreeLayout(capacity // 2, widest, True, hash)
     # In this order a shorter layer's 1 / x are the first of a longer one's.
     inverses = coset(capacity, 1, hash.base).power(-1, capacity // 2).points(bit_reversed=True)
-    options = {"scheme": scheme, "has_lower": lower is not None}
+    options: Any = {"scheme": scheme, "has_lower": lower is not None}
     portable, kernel = (functools.partial(f, **options) for f in (_by_chunks, _by_threads))
 
     def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:

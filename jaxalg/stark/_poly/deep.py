@@ -23,8 +23,8 @@ from jaxalg.stark._poly.domain import Coset, coset_of
 from jaxalg.stark._types import AnyFieldArray, FieldLike
 
 SUMS = 8  # that share each value a thread loads
-BYTES = 16  # of its neighbouring values in a row, which share each factor
-AHEAD = 2  # rows that it loads at once
+BYTES = 8  # of its neighbouring values in a row, which share each factor
+AHEAD = 4  # rows that it loads at once
 
 
 def deep_quotient(

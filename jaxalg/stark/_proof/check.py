@@ -83,7 +83,7 @@ def check_trace(air: Air, trace: Any, public: FieldLike) -> None:
                 fault = fault or _false_lookup(sent, field)
             else:
                 buses[bus] += sent
-                fault = fault or _heavy_count(*sent, field)
+                fault = fault or _heavy_count(sent[0], field)
         if fault := fault or _broken_constraint(circuits[k], columns, field, rng):
             raise ValueError(fault if is_bare(air) else f"in table {name}, {fault}")
     for bus, sent in buses.items():
@@ -182,8 +182,8 @@ def _false_lookup(both: Sequence[_Sent], field: Field) -> str | None:
     row = int(tally.is_off[known].argmax())
     times, counts = tally.counts(known[row])
     return (
-        f"lookup {sent.rule} fails in row {row}: {_entry(offered, row, field)} is looked up {times} "
-        f"times, but its counts add up to {counts}"
+        f"lookup {sent.rule} fails in row {row}: {_entry(offered, row, field)} is looked up "
+        f"{times} times, but its counts add up to {counts}"
     )
 
 
@@ -206,8 +206,9 @@ def _imbalance(messages: Sequence[_Sent], field: Field) -> str | None:
         if (is_off := tally.is_off[numbers] & x.counts.any(axis=1)).any():
             row = int(is_off.argmax())
             sent, received = tally.counts(numbers[row])
+            verb = "receives" if x.message.is_received else "sends"
             return (
-                f"{_entry(x, row, field)} is sent {sent} times and received {received} times. Table "
-                f"{x.table} {'receives' if x.message.is_received else 'sends'} it in row {row}, by rule {x.rule}"
+                f"{_entry(x, row, field)} is sent {sent} times and received {received} times. "
+                f"Table {x.table} {verb} it in row {row}, by rule {x.rule}"
             )
     return None

@@ -1,4 +1,4 @@
-"""The prover's rounds on the device. Each commits to some columns, and draws the next challenges."""
+"""The prover's rounds on the device. Each commits to some columns, and draws challenges."""
 
 import dataclasses
 import functools

@@ -68,6 +68,16 @@ class Setup(Record):
         tables = tuple(dataclasses.replace(x, fixed=None) for x in listed(self.tables))
         return Setup(tables if is_list(self.tables) else tables[0], self.protocol, self.commitment)
 
+    def __eq__(self, other: object) -> bool:
+        """With or without the extension of the fixed columns, which a pickle leaves out."""
+        return isinstance(other, Setup) and Record.__eq__(self._light(), other._light())
+
+    def __hash__(self) -> int:
+        return Record.__hash__(self._light())
+
+    def _light(self) -> "Setup":
+        return Setup(self.tables, self.protocol, self.commitment)
+
     def __repr__(self) -> str:
         return f"Setup({self.tables})"
 
@@ -149,8 +159,8 @@ def require_tables(scheme: Scheme, what: str) -> None:
 
 
 def fixed_blocks(tables: Sequence[Table], capacity: int | None) -> Blocks:
-    fixed = [x for x in tables if x.fixed_columns]
-    return side_by_side(((x.rows, fixed_values(x), x.fixed_columns) for x in fixed), capacity)
+    fixed = [fixed_values(x) for x in tables if x.fixed_columns]
+    return side_by_side(((x.shape[1], x, len(x)) for x in fixed), capacity)
 
 
 def fixed_values(table: Table) -> jax.Array:

@@ -75,8 +75,8 @@ class Statement:
                 circuit = draft_of(table, public, scheme, symbolic=True)
             except (AttributeError, TypeError, ValueError) as error:
                 raise TypeError(
-                    "for the transcript to hold the AIR, its constraints may do with the challenges "
-                    "only what they can do with the rows, and divide by them"
+                    "for the transcript to hold the AIR, its constraints may do with the "
+                    "challenges only what they can do with the rows, and divide by them"
                 ) from error
         sizes = shape.rows, shape.columns, own_width(air), own_challenges(air), public.size
         settings: list[Any] = [sizes, scheme.parameters()]

@@ -90,7 +90,7 @@ def _with_sizes(air: Air, columns: int | None, rows: Any) -> Stated:
 
 
 def _least_heights(own: Stated, scheme: Scheme) -> list[int]:
-    """For each table, the least that the protocol takes. Where there is none, one that it refuses."""
+    """For each table, the least that the protocol takes, or else one that it will refuse."""
 
     def fits(rows: int) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Proofs as bytes. A reader finds the outline, and then demands the very bytes that a writer puts."""
+"""Proofs as bytes. A reader finds the outline, then demands the very bytes of a writer."""
 
 import collections
 import dataclasses

@@ -110,7 +110,7 @@ class Scheme(abc.ABC):
 
     @abc.abstractmethod
     def statement(self, shape: Shape | Sequence[Shape], caps: Message, publics: Message) -> Message:
-        """How the transcript takes a table or several, with the caps of traces and fixed columns."""
+        """What the transcript takes, with the caps of the traces and of any fixed columns."""
 
     @abc.abstractmethod
     def after_final(self, layers: Sequence[Layer]) -> Message:
