@@ -67,6 +67,7 @@ nav:
       - notebooks/bicycle_code.ipynb
       - notebooks/adams_charts.ipynb
       - notebooks/fibonacci_stark.ipynb
+      - notebooks/small_machine.ipynb
       - notebooks/sparse_lwe.ipynb
       - notebooks/closest_vectors.ipynb
       - notebooks/markov_field.ipynb

@@ -19,7 +19,8 @@ from benchmarks.stark import (
 )
 from benchmarks.timer import BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case, Result, median_seconds
 from jaxalg import stark
-from jaxalg.stark._proof import commitments, prover, rounds
+from jaxalg.stark._proof import commitments
+from jaxalg.stark._prover import prover, rounds
 from tests.stark import small_machine, standard_airs
 
 SIZES: Any = {"blowup": 2, "arity": 2, "final_length": 8, "queries": 100, "query_bits": 16}

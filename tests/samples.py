@@ -68,8 +68,14 @@ def _opened(columns, leaf):
     return tree, opening, stark.leaf_rows(leaf, 4), holds
 
 
-def _one_constraint(row, next_row, public):
-    return [row * next_row]
+def _proof(trace):
+    def air(row, next_row, public):
+        return [row * next_row, stark.send("bus", row), stark.receive("bus", next_row)]
+
+    protocol = stark.Plonky3(queries=2, query_bits=2)
+    return stark.prove(
+        stark.setup(stark.Table(air, 2, 1), protocol), trace, [], protocol, check=False
+    )
 
 
 def _whole_interface(space, ranks):
@@ -300,13 +306,12 @@ SAMPLES = {
     ),
     "prove": Sample(
         "stark.prove stark.Proof stark.PrunedOpening "
-        "stark.Challenger stark.fri_prove stark.FriProof",
-        lambda trace: stark.prove(
-            _one_constraint, trace, [], stark.Plonky3(queries=2, query_bits=2)
-        ),
+        "stark.Challenger stark.fri_prove stark.FriProof stark.Table stark.send stark.receive "
+        "stark.setup stark.Setup",
+        _proof,
         lambda rng: (base(rng, 1, 2),),
-        "ntt_pass merkle_leaves merkle_levels duplex sponge_permutation air_composition fri_fold "
-        "field_powers field_inverse barycentric_sums deep_combination",
+        "ntt_pass merkle_leaves merkle_levels duplex grind air_composition air_values fri_fold "
+        "field_scan field_powers field_inverse barycentric_sums deep_combination",
         needs_x64=True,
     ),
     "transcript": Sample(

@@ -40,15 +40,15 @@ from jaxalg.stark._poly.deep import deep_quotient
 from jaxalg.stark._poly.domain import bit_reverse, domain, root_of_unity
 from jaxalg.stark._poly.fold import fri_fold
 from jaxalg.stark._poly.ntt import intt, lde, ntt, split
-from jaxalg.stark._proof.check import check_trace
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.prover import prove
-from jaxalg.stark._proof.setup import Setup, setup
-from jaxalg.stark._proof.transcript import Transcript
-from jaxalg.stark._proof.verifier import verify_proof
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
 from jaxalg.stark._protocol.security import Security
+from jaxalg.stark._protocol.transcript import Transcript
+from jaxalg.stark._prover.prover import prove
+from jaxalg.stark._statement.check import check_trace
+from jaxalg.stark._statement.setup import Setup, setup
+from jaxalg.stark._verifier.verifier import verify_proof
 
 __all__ = [
     "BabyBear",

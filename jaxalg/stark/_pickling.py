@@ -9,9 +9,9 @@ from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._hash.keccak import Keccak
 from jaxalg.stark._hash.poseidon2 import Poseidon2
 from jaxalg.stark._hash.poseidon2_rounds import Poseidon2Hash
-from jaxalg.stark._proof.setup import Setup
 from jaxalg.stark._protocol.protocol import LambdaVM, Plonky3
 from jaxalg.stark._protocol.shape import Shape
+from jaxalg.stark._statement.setup import Setup
 
 _FIELDS = {base.p: kind for base, kind in BASES.items()}
 _OVER_A_FIELD = Format(

@@ -249,7 +249,7 @@ KOALA = stark.Plonky3(hash="poseidon2", extension=4, field=KoalaBear)
     [
         (lambda: Poseidon2(stark.Ext2), "must be Goldilocks, KoalaBear or BabyBear"),
         (lambda: Poseidon2(KoalaBear, 10), "multiple of 4"),
-        (lambda: Poseidon2(KoalaBear, 24), "needs a diagonal"),
+        (lambda: Poseidon2(KoalaBear, 20), "needs a diagonal"),
         (lambda: Poseidon2(BabyBear, sbox=3), "prime to p - 1"),
         (lambda: Poseidon2(BabyBear, m4=np.eye(4, dtype=int)), "from 1 to 255"),
         (lambda: Poseidon2(BabyBear, diagonal=[1, 2]), r"shape \(16,\)"),

@@ -20,8 +20,8 @@ from jaxalg.stark import (
     Plonky3,
     Proof,
 )
-from jaxalg.stark._proof import rounds
 from jaxalg.stark._protocol.protocol import scheme_of
+from jaxalg.stark._prover import rounds
 from jaxalg.testing import assert_backends_identical
 from tests import tiers
 from tests.stark import airs

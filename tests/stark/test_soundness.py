@@ -9,9 +9,9 @@ import pytest
 
 from jaxalg import stark
 from jaxalg.stark import Goldilocks, KoalaBear, P, Plonky3, first, prove, verify_proof
-from jaxalg.stark._proof.inputs import stated
-from jaxalg.stark._proof.statement import draft_of, statement_of
 from jaxalg.stark._protocol.protocol import scheme_of
+from jaxalg.stark._statement.inputs import stated
+from jaxalg.stark._statement.statement import draft_of, statement_of
 from tests.stark import airs
 from tests.stark.airs import LAMBDA_VM, PLONKY3
 

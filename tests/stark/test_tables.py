@@ -10,7 +10,7 @@ import pytest
 
 from jaxalg import stark
 from jaxalg.stark import Goldilocks, KoalaBear, Proof, Table, receive, send, verify_proof
-from jaxalg.stark._proof import rounds
+from jaxalg.stark._prover import rounds
 from jaxalg.testing import assert_backends_identical
 from tests.stark import airs, small_machine
 

@@ -1,1 +1,1 @@
-"""The rounds of a proof after its commitments: challenges, the DEEP quotient and FRI."""
+"""A proof: its outline, the blocks that it commits to, and its bytes."""

@@ -12,9 +12,9 @@ from jaxalg.stark._air import machine
 from jaxalg.stark._air.lookups import Argument
 from jaxalg.stark._air.program import Placing, Program, for_values
 from jaxalg.stark._field import FieldArray, base_columns, concatenate, from_planes
-from jaxalg.stark._proof.statement import Multiples
-from jaxalg.stark._proof.weights import basis, in_a_row, scaled_powers
 from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._prover.weights import basis, in_a_row, scaled_powers
+from jaxalg.stark._statement.statement import Multiples
 
 LEAST_FRACTIONS = 4  # that a shared program has room for
 

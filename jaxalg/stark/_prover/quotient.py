@@ -15,23 +15,19 @@ from jaxalg._types import Array, Integer
 from jaxalg.stark._air.circuit import Circuit
 from jaxalg.stark._air.machine import Tables, composition
 from jaxalg.stark._air.program import Placing, Program, for_constraints
-from jaxalg.stark._air.rules import Rows
 from jaxalg.stark._field import FieldArray, stack, wrap_base
 from jaxalg.stark._field.power import powers
 from jaxalg.stark._poly.domain import Coset, coset, omega_of
 from jaxalg.stark._poly.ntt import intt
-from jaxalg.stark._proof.weights import basis
 from jaxalg.stark._protocol.scheme import Scheme, Split
 from jaxalg.stark._protocol.shape import Shape
+from jaxalg.stark._prover.weights import basis
+from jaxalg.stark._statement.statement import exponents_of
 
 
 def cosets_for(parts: int) -> int:
     """How many times the rows the quotient is evaluated on."""
     return 1 << (parts - 1).bit_length()
-
-
-def exponents_of(circuit: Circuit, scheme: Scheme) -> np.ndarray:
-    return scheme.exponents([x.rows >= Rows.FIRST for x in circuit.constraints])
 
 
 @jax.tree_util.register_dataclass

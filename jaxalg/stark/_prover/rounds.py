@@ -11,7 +11,6 @@ import jax.numpy as jnp
 from jaxalg._types import Array
 from jaxalg.stark._field import FieldArray
 from jaxalg.stark._fri.prover import prove_layers
-from jaxalg.stark._proof.claims import claimed_values, deep_layers, evaluated
 from jaxalg.stark._proof.commitments import (
     Blocks,
     Committed,
@@ -21,15 +20,16 @@ from jaxalg.stark._proof.commitments import (
     opened,
     side_by_side,
 )
-from jaxalg.stark._proof.fractions import Fractions, second_round
-from jaxalg.stark._proof.identity import Challenges
 from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.quotient import Constraints, cosets_for, quotient_parts
-from jaxalg.stark._proof.statement import after_traces
-from jaxalg.stark._proof.weights import in_a_row
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.shape import Round
+from jaxalg.stark._prover.claims import claimed_values, deep_layers, evaluated
+from jaxalg.stark._prover.fractions import Fractions, second_round
+from jaxalg.stark._prover.quotient import Constraints, cosets_for, quotient_parts
+from jaxalg.stark._prover.weights import in_a_row
+from jaxalg.stark._statement.statement import after_traces
+from jaxalg.stark._verifier.identity import Challenges
 
 
 class Code(NamedTuple):

@@ -20,8 +20,8 @@ from jaxalg.stark._field import Field
 from jaxalg.stark._field.extension import RULES
 from jaxalg.stark._field.scalar import Scalars, from_coordinates
 from jaxalg.stark._field.symbols import COLUMNS, Op
-from jaxalg.stark._proof.inputs import is_bare, with_traces
-from jaxalg.stark._proof.setup import fixed_values
+from jaxalg.stark._statement.inputs import is_bare, with_traces
+from jaxalg.stark._statement.setup import fixed_values
 from jaxalg.stark._types import Air, FieldLike
 
 

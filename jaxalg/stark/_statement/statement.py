@@ -11,15 +11,15 @@ from jaxalg.stark._air import lookups
 from jaxalg.stark._air.circuit import Circuit, circuit_of, degree_of, random_challenges
 from jaxalg.stark._air.digest import transcript_words
 from jaxalg.stark._air.lookups import Argument
-from jaxalg.stark._air.rules import own_challenges, own_width
+from jaxalg.stark._air.rules import Rows, own_challenges, own_width
 from jaxalg.stark._air.table import Table
 from jaxalg.stark._field import FieldArray, wrap_base
-from jaxalg.stark._proof.inputs import Stated
 from jaxalg.stark._proof.outline import Outline
-from jaxalg.stark._proof.setup import require_tables
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.scheme import Scheme
 from jaxalg.stark._protocol.shape import Shape
+from jaxalg.stark._statement.inputs import Stated
+from jaxalg.stark._statement.setup import require_tables
 
 
 class Multiples(NamedTuple):
@@ -148,6 +148,11 @@ def _check_protocol(stated: Stated, circuits: Sequence[Circuit], scheme: Scheme)
     }
     for what in filter(needs.get, needs):
         require_tables(scheme, what)
+
+
+def exponents_of(circuit: Circuit, scheme: Scheme) -> np.ndarray:
+    """Of the power of alpha that weighs each constraint."""
+    return scheme.exponents([x.rows >= Rows.FIRST for x in circuit.constraints])
 
 
 def after_traces(

@@ -12,20 +12,20 @@ from jaxalg.stark._air.program import Placing
 from jaxalg.stark._air.rules import own_challenges, own_columns
 from jaxalg.stark._air.table import periodic_columns
 from jaxalg.stark._field import FieldArray
-from jaxalg.stark._proof.check import check_trace
 from jaxalg.stark._proof.commitments import capacity_for
-from jaxalg.stark._proof.fractions import fractions_of
-from jaxalg.stark._proof.identity import Challenges, identity_holds
-from jaxalg.stark._proof.inputs import with_traces
 from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.quotient import constraints_of, cosets_for
-from jaxalg.stark._proof.rounds import Code, OwnRound, Work, in_rounds
-from jaxalg.stark._proof.setup import fixed_values
-from jaxalg.stark._proof.statement import Statement, draft_of, statement_of
 from jaxalg.stark._protocol.protocol import AnyProtocol
 from jaxalg.stark._protocol.shape import Round
+from jaxalg.stark._prover.fractions import fractions_of
+from jaxalg.stark._prover.quotient import constraints_of, cosets_for
+from jaxalg.stark._prover.rounds import Code, OwnRound, Work, in_rounds
+from jaxalg.stark._statement.check import check_trace
+from jaxalg.stark._statement.inputs import with_traces
+from jaxalg.stark._statement.setup import fixed_values
+from jaxalg.stark._statement.statement import Statement, draft_of, statement_of
 from jaxalg.stark._types import Air, FieldLike
+from jaxalg.stark._verifier.identity import Challenges, identity_holds
 
 # Outside jit, a lower table takes a program for each step, which other heights and AIRs may share.
 # A GPU then waits some 40 ms for the host, longer than the proof of a million rows takes.

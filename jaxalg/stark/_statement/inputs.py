@@ -10,9 +10,9 @@ from jaxalg._checks import integers, is_concrete
 from jaxalg.stark._air.rules import TwoRounds
 from jaxalg.stark._air.table import Table, checked_columns, heights_of
 from jaxalg.stark._field import FieldArray, PrimeField, as_field, base_of
-from jaxalg.stark._proof.setup import Setup, is_list, listed
 from jaxalg.stark._protocol.protocol import AnyProtocol, scheme_of
 from jaxalg.stark._protocol.scheme import Scheme
+from jaxalg.stark._statement.setup import Setup, is_list, listed
 from jaxalg.stark._types import Air, FieldLike
 
 

@@ -1,4 +1,4 @@
-"""The verifier, on the host."""
+"""`verify_proof`: the sizes first, then the transcript, the identity at z, the trees and FRI."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -13,16 +13,16 @@ from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._field.scalar import Scalars, scalars
 from jaxalg.stark._fri.verifier import holds, is_like, on_host, opens, points_at
 from jaxalg.stark._poly.domain import coset, omega_of
-from jaxalg.stark._proof.identity import Challenges, identity_holds
-from jaxalg.stark._proof.inputs import Stated, is_bare, stated
 from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof, blank_proof
-from jaxalg.stark._proof.setup import setup
-from jaxalg.stark._proof.statement import Statement, after_traces, draft_of, statement_of
 from jaxalg.stark._protocol.protocol import AnyProtocol
 from jaxalg.stark._protocol.scheme import Scheme
 from jaxalg.stark._protocol.shape import Round
+from jaxalg.stark._statement.inputs import Stated, is_bare, stated
+from jaxalg.stark._statement.setup import setup
+from jaxalg.stark._statement.statement import Statement, after_traces, draft_of, statement_of
 from jaxalg.stark._types import Air, FieldLike
+from jaxalg.stark._verifier.identity import Challenges, identity_holds
 
 
 def verify_proof(

@@ -14,8 +14,8 @@ from jaxalg.stark._poly.barycentric import weighted_sums
 from jaxalg.stark._poly.deep import combination
 from jaxalg.stark._poly.domain import Coset, coset, omega_of, reversed_order
 from jaxalg.stark._proof.outline import Claim, Outline
-from jaxalg.stark._proof.weights import basis, in_a_row, scaled_powers
 from jaxalg.stark._protocol.shape import Round
+from jaxalg.stark._prover.weights import basis, in_a_row, scaled_powers
 
 Arrays = Mapping[Round, Mapping[int, jax.Array]]  # of each block
 

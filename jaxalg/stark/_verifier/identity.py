@@ -12,9 +12,8 @@ from jaxalg.stark._field.symbols import COLUMNS, Op
 from jaxalg.stark._fri.verifier import folded
 from jaxalg.stark._poly.domain import coset, omega_of, reverse_bits
 from jaxalg.stark._proof.proof import Proof
-from jaxalg.stark._proof.quotient import exponents_of
-from jaxalg.stark._proof.statement import Statement
 from jaxalg.stark._protocol.shape import Round
+from jaxalg.stark._statement.statement import Statement, exponents_of
 
 
 class Challenges(NamedTuple):

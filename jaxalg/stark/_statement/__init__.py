@@ -1,0 +1,1 @@
+"""What is to be proved: tables, their setup, and what both sides derive from them."""
