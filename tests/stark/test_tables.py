@@ -228,6 +228,15 @@ def test_jit_and_vmap_give_the_same_proofs(backend):
 
 
 @pytest.mark.gpu
+def test_a_tall_false_trace_is_named_too():
+    table, trace, _, protocol = cards(2**16)
+    key = stark.setup(table, protocol)
+    assert verify_proof(key, stark.prove(key, trace, [], protocol), [], protocol)
+    with pytest.raises(ValueError, match="sends it in row 0"):
+        stark.prove(key, trace.at[1, -1].add(1), [], protocol)
+
+
+@pytest.mark.gpu
 def test_devices_agree():
     program, protocol = (
         small_machine.random_program(64, 256),

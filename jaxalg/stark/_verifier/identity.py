@@ -11,28 +11,32 @@ from jaxalg.stark._field.scalar import Scalars, from_coordinates, scalars
 from jaxalg.stark._field.symbols import COLUMNS, Op
 from jaxalg.stark._fri.verifier import folded
 from jaxalg.stark._poly.domain import coset, omega_of, reverse_bits
-from jaxalg.stark._proof.proof import Proof
 from jaxalg.stark._protocol.shape import Round
 from jaxalg.stark._statement.statement import Statement, exponents_of
+from jaxalg.stark._types import AnyFieldArray
 
 
-class Challenges(NamedTuple):
-    second_round: FieldArray | None  # those of a `TwoRounds`, and then gamma and beta for lookups
+class AtZ(NamedTuple):
+    """What has been said and drawn, once the values at z are claimed."""
+
+    second_round: AnyFieldArray  # a `TwoRounds`' challenges, then two for lookups. Or None
+    totals: FieldArray | None
     alpha: FieldArray
     z: FieldArray
+    values: FieldArray
 
 
-def identity_holds(statement: Statement, proof: Proof, challenges: Challenges) -> bool:
+def identity_holds(statement: Statement, said: AtZ) -> bool:
     """It also asks that the totals of the tables add up to zero."""
     outline, field = statement.outline, statement.outline.scheme.challenges
-    values, alpha, z = map(scalars, (proof.values, challenges.alpha, challenges.z))
+    values, alpha, z = map(scalars, (said.values, said.alpha, said.z))
     claimed: list[dict[Round, list[Scalars]]] = [{} for _ in statement.tables]
     for claim in outline.claims:
         own = values[claim.values]
         if claim.round >= Round.EXTRA and claim.group == 1:
             own = from_coordinates(own)
         claimed[claim.span.table].setdefault(claim.round, []).append(own)
-    totals = Scalars([[0]], field) if proof.totals is None else scalars(proof.totals)
+    totals = Scalars([[0]], field) if said.totals is None else scalars(said.totals)
     each_total = iter(totals)
 
     def table_holds(k: int) -> bool:
@@ -41,9 +45,8 @@ def identity_holds(statement: Statement, proof: Proof, challenges: Challenges) -
         known = {COLUMNS[round]: _both_rows(x) for round, x in claimed[k].items()}
         known[Op.PERIODIC] = _periodic_at(statement.tables[k], rows, z)
         if argument.fractions:
-            assert challenges.second_round is not None
             (gamma, beta), (exponents, factors) = (
-                scalars(challenges.second_round)[-2:],
+                scalars(said.second_round)[-2:],
                 statement.multiples[k],
             )
             multiples = beta.powers(max(exponents) + 1)[list(exponents)] * np.array(factors)

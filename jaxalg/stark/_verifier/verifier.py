@@ -22,7 +22,7 @@ from jaxalg.stark._statement.inputs import Stated, is_bare, stated
 from jaxalg.stark._statement.setup import setup
 from jaxalg.stark._statement.statement import Statement, after_traces, draft_of, statement_of
 from jaxalg.stark._types import Air, FieldLike
-from jaxalg.stark._verifier.identity import Challenges, identity_holds
+from jaxalg.stark._verifier.identity import AtZ, identity_holds
 
 
 def verify_proof(
@@ -141,7 +141,7 @@ def _holds(statement: Statement, proof: Proof, fixed: np.ndarray | None) -> bool
         return _deep_values(outline, leaves, rows, *map(scalars, (proof.values, z, gamma)))
 
     openings = dict(zip(outline.spans, proof.openings, strict=True))
-    return identity_holds(statement, proof, Challenges(drawn, alpha, z)) and holds(
+    return identity_holds(statement, AtZ(drawn, proof.totals, alpha, z, proof.values)) and holds(
         proof.fri, challenger, outline.scheme, outline.layers, inputs_at
     )
 
