@@ -18,8 +18,7 @@ BACKENDS = "portable", "gpu"
 STEPS, WORD, PROTOCOL = 32, 16, dataclasses.replace(airs.POSEIDON2, field=KoalaBear)
 PROGRAM = small_machine.random_program(8, WORD)
 
-pytestmark = pytest.mark.xdist_group("poseidon2")
-slow = pytest.mark.exhaustive
+slow, shares_programs = pytest.mark.exhaustive, pytest.mark.xdist_group("poseidon2")
 forge = functools.partial(stark.prove, protocol=PROTOCOL, check=False)
 
 
@@ -36,6 +35,7 @@ def changed(items, k, new):
 
 
 @slow
+@shares_programs
 def test_a_true_run_passes_however_the_verifier_holds_the_tables(machine):
     key, traces, publics, proof = machine
     stark.check_trace(key, traces, publics)
@@ -61,6 +61,7 @@ def test_a_true_run_passes_however_the_verifier_holds_the_tables(machine):
 
 
 @slow
+@shares_programs
 @pytest.mark.parametrize("binds_air", [True, False])
 def test_a_changed_program_is_rejected(machine, binds_air):
     protocol, other = dataclasses.replace(PROTOCOL, binds_air=binds_air), PROGRAM.copy()
@@ -80,6 +81,7 @@ def test_a_changed_program_is_rejected(machine, binds_air):
 
 
 @slow
+@shares_programs
 @pytest.mark.parametrize(
     ("table", "place", "message"),
     [
@@ -108,6 +110,7 @@ def test_a_false_trace_is_named_and_its_proof_rejected(machine, table, place, me
 
 
 @slow
+@shares_programs
 def test_totals_that_are_made_to_cancel_are_rejected(machine, monkeypatch):
     """Each table sends 0 for its total, before any later challenge is drawn."""
     key, traces, publics, _ = machine
@@ -118,6 +121,7 @@ def test_totals_that_are_made_to_cancel_are_rejected(machine, monkeypatch):
 
 
 @slow
+@shares_programs
 def test_the_prover_chooses_no_table_and_no_height(machine):
     key, traces, publics, proof = machine
     tables = list(key.tables)
@@ -131,6 +135,7 @@ def test_the_prover_chooses_no_table_and_no_height(machine):
 
 
 @slow
+@shares_programs
 def test_each_field_of_a_proof_counts(machine):
     """Every entry that the transcript takes, and some of each opening."""
     key, _, publics, proof = machine
@@ -145,6 +150,7 @@ def test_each_field_of_a_proof_counts(machine):
 
 
 @slow
+@shares_programs
 def test_no_changed_element_or_length_is_accepted(machine):
     """Steps of 4 bytes meet every element, whatever it starts at."""
     key, _, publics, proof = machine
