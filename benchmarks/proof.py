@@ -119,7 +119,7 @@ def _steps(whole: Case, protocol: Any) -> list[Case]:
             stack.enter_context(
                 mock.patch.object(module, name, functools.partial(noted, getattr(module, name)))
             )
-        stack.enter_context(mock.patch.object(prover, "STEPWISE_ROWS", math.inf))
+        stack.enter_context(mock.patch.object(prover, "ONE_PROGRAM_ROWS", math.inf))
         proof = whole.f(*whole.args)
     if not whole.is_right(proof):
         raise SystemExit("the proof by steps is wrong")

@@ -74,7 +74,9 @@ def test_a_long_sum_of_the_largest_products(field):
         def add(_, words):
             return field._base.add_product(SERIAL, words, x, x)
 
-        return field._base.residue_of_sum(jax.lax.fori_loop(0, 999, add, field._base.empty_sum()))
+        return field._base.residue_of_sum(
+            SERIAL, jax.lax.fori_loop(0, 999, add, field._base.empty_sum())
+        )
 
     assert jax.jit(total)(np.uint32(field.p - 1)) == 999
 

@@ -270,6 +270,16 @@ def _address(entry: Ref, ref_type: Any = _WRITABLE) -> jax.Array:
     return _emit(build, [jnp.uint64], refs=[entry], ref_type=ref_type)[0]
 
 
+def atomic_min(entry: Ref, bound: jax.Array) -> None:
+    """For a uint64 in global memory."""
+    asm("red.global.min.u64 [$0], $1;", [], _address(entry), bound, pure=False)
+
+
+def load_latest(entry: Ref) -> jax.Array:
+    """The same, past any cache that could hold an old value."""
+    return asm("ld.volatile.global.u64 $0, [$1];", [jnp.uint64], _address(entry), pure=False)[0]
+
+
 def load_once(first: Ref, count: int) -> list[jax.Array]:
     """`load` for one or two 8-byte entries of global memory, which caches need not keep."""
     text = ["ld.global.cs.b64 $0, [$1];", "ld.global.cs.v2.b64 {$0, $1}, [$2];"][count - 1]

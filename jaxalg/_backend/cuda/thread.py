@@ -52,6 +52,12 @@ class CudaThread(Thread):
         carry = ((ptx.atomic_add(word, change) & 0xFFFF) + (change & 0xFFFF)) & 2**16
         ptx.atomic_add(word, -carry)
 
+    def lower_to(self, ref: Ref, index: int, bound: jax.Array) -> None:
+        ptx.atomic_min(ref.at[index], bound)
+
+    def latest(self, ref: Ref, index: int) -> jax.Array:
+        return ptx.load_latest(ref.at[index])
+
     def count_ones(self, word: jax.Array) -> jax.Array:
         return ptx.count_ones(word)
 

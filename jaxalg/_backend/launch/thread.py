@@ -54,6 +54,14 @@ class Thread:
         """
         ref[index] += change.astype(ref.dtype)
 
+    def lower_to(self, ref: Ref, index: int, bound: jax.Array) -> None:
+        """Keep a uint64 that other items lower too at or under a bound."""
+        ref[index] = jnp.minimum(ref[index], bound)
+
+    def latest(self, ref: Ref, index: int) -> jax.Array:
+        """Such a uint64, with what others have done to it by now."""
+        return ref[index]
+
     def count_ones(self, word: jax.Array) -> jax.Array:
         """In a uint32."""
         return lax.population_count(word)

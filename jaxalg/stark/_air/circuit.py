@@ -1,6 +1,7 @@
 """An AIR as a circuit, found by calling it on stand-ins for two rows."""
 
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -49,7 +50,7 @@ class Circuit:
     rules: tuple[Constraint | Traffic, ...]  # as they were written
     given: tuple[FieldArray, ...]
 
-    @property
+    @functools.cached_property
     def constraints(self) -> list[Constraint]:
         return [x for x in self.rules if isinstance(x, Constraint)]
 

@@ -98,7 +98,7 @@ def with_one_sum(circuit: Circuit, base: PrimeField, most_degree: int = 0) -> Ar
     """
     if not circuit.traffic:
         return Argument(circuit)
-    writer, rules, columns = _Writer(circuit, base), circuit.constraints, list[Term]()
+    writer, rules, columns = _Writer(circuit, base), [*circuit.constraints], list[Term]()
     for traffic in _packed(circuit, most_degree):
         top, bottom = writer.fraction(traffic, highest_first=True)
         columns.append(writer.extra(1 + len(columns)))

@@ -188,7 +188,8 @@ def composition(
                 start = carry[0], [[base.empty_sum()] * machine.share] * planes
                 state, sums = stride(first, end, 1, add_piece, start)
                 factors = [selectors[k, i] for i in machine.own_points]
-                terms = (map(base.multiply, map(base.residue_of_sum, x), factors) for x in sums)
+                residues = ([base.residue_of_sum(threads, x) for x in plane] for plane in sums)
+                terms = (map(base.multiply, x, factors) for x in residues)
                 return state, [list(map(base.add, *x)) for x in zip(carry[1], terms, strict=True)]
 
             first, end = program.groups[k], program.groups[k + 1]

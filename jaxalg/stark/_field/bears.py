@@ -61,7 +61,7 @@ class BearField(PrimeField):
 
         return threads.arithmetic.in_limbs(formula, [*total, a, b])
 
-    def residue_of_sum(self, total: Sequence[jax.Array]) -> jax.Array:
+    def residue_of_sum(self, threads: Threads, total: Sequence[jax.Array]) -> jax.Array:
         low, high = (x.astype(jnp.uint64) for x in total)
         return self.residue(low | (high << 32))
 

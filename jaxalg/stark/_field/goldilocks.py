@@ -62,10 +62,13 @@ class GoldilocksField(PrimeField):
     ) -> list[jax.Array]:
         return threads.arithmetic.add_wide_product(total, a, b)
 
-    def residue_of_sum(self, total: Sequence[jax.Array]) -> jax.Array:
-        low, high, middle, carries = total
-        both = self.add(self._fold(low, high), self._fold(middle << 32, middle >> 32))
-        return self.subtract(both, self.residue(carries))
+    def residue_of_sum(self, threads: Threads, total: Sequence[jax.Array]) -> jax.Array:
+        def weighted(registers: Registers, words: Sequence[_Wide]) -> list[_Wide]:
+            low, high, middle, carries = words
+            rest = registers.add(registers.scale(high, EPSILON), registers.scale(middle, 2**32))
+            return [registers.add(registers.subtract(low, carries), rest)]
+
+        return self.canonical(*self.in_registers(threads, weighted, total))
 
 
 GOLDILOCKS = GoldilocksField("Goldilocks", P, generator=7, root=1753635133440165772)

@@ -147,7 +147,7 @@ class PrimeField(Ring):
     ) -> list[jax.Array]:
         raise NotImplementedError
 
-    def residue_of_sum(self, total: Sequence[jax.Array]) -> jax.Array:
+    def residue_of_sum(self, threads: Threads, total: Sequence[jax.Array]) -> jax.Array:
         raise NotImplementedError
 
     def __repr__(self) -> str:

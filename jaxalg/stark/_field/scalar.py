@@ -35,6 +35,7 @@ class _Integers(Ring):
         return a * constant
 
 
+@functools.cache
 def _over_integers(field: Field) -> Field:
     return field._replace(base=_Integers(field.base.p))
 
@@ -65,6 +66,11 @@ class Scalars:
             coordinates = np.concatenate([coordinates, zeros], axis=-1)
         self.coordinates, self.field = coordinates, field
 
+    def _with(self, residues: np.ndarray) -> "Scalars":
+        other = object.__new__(Scalars)
+        other.coordinates, other.field = residues, self.field
+        return other
+
     def _residues(self, x: Any) -> np.ndarray:
         x = x % self.field.base.p if isinstance(x, int) else x
         return np.asarray(x, self.coordinates.dtype)[..., None]
@@ -73,10 +79,10 @@ class Scalars:
         return (x if isinstance(x, Scalars) else Scalars(self._residues(x), self.field)).coordinates
 
     def __add__(self, other: FieldLike) -> "Scalars":
-        return Scalars(self.coordinates + self._lifted(other), self.field)
+        return self._with((self.coordinates + self._lifted(other)) % self.field.base.p)
 
     def __sub__(self, other: FieldLike) -> "Scalars":
-        return Scalars(self.coordinates - self._lifted(other), self.field)
+        return self._with((self.coordinates - self._lifted(other)) % self.field.base.p)
 
     def __rsub__(self, other: FieldLike) -> "Scalars":
         return Scalars(self._lifted(other) - self.coordinates, self.field)
@@ -84,9 +90,14 @@ class Scalars:
     def __mul__(self, other: FieldLike) -> "Scalars":
         if not isinstance(other, Scalars):
             return Scalars(self.coordinates * self._residues(other), self.field)
-        pairs = self.coordinates[..., :, None] * other.coordinates[..., None, :] % self.field.base.p
+        a, b, p = self.coordinates, other.coordinates, self.field.base.p
+        if a.dtype == object:  # each operation counts, and not each call
+            a, b = (tuple(x[..., k] for k in range(self.field.degree)) for x in (a, b))
+            planes = schoolbook(a, b, _over_integers(self.field))
+            return self._with(np.stack([np.asarray(x % p, object) for x in planes], axis=-1))
+        pairs = a[..., :, None] * b[..., None, :] % p
         pairs = pairs.reshape(*pairs.shape[:-2], self.field.degree**2)
-        return Scalars(pairs @ _products_of_basis(self.field), self.field)
+        return self._with(pairs @ _products_of_basis(self.field) % p)
 
     __radd__, __rmul__ = __add__, __mul__
 
@@ -119,11 +130,11 @@ class Scalars:
         return Scalars(self.coordinates.sum(axis=-2), self.field)
 
     def reshape(self, *shape: int) -> "Scalars":
-        return Scalars(self.coordinates.reshape(*shape, self.field.degree), self.field)
+        return self._with(self.coordinates.reshape(*shape, self.field.degree))
 
     def __getitem__(self, index: Any) -> "Scalars":
         index = index if isinstance(index, tuple) else (index,)
-        return Scalars(self.coordinates[(*index, slice(None))], self.field)
+        return self._with(self.coordinates[(*index, slice(None))])
 
     def __len__(self) -> int:
         return len(self.coordinates)

@@ -45,7 +45,7 @@ def weighted_sums(threads: Threads, values: jax.Array, weights: Planes, base: Pr
         for k, words in enumerate(loop(terms // ahead, add_terms, zeros)):
             plane, column = divmod(k, width)
             out[plane, group * width + column, point, segment * lanes + lane] = base.residue_of_sum(
-                words
+                threads, words
             )
 
     inputs = [

@@ -145,7 +145,9 @@ def _matmul_by_threads(threads: Threads, a: jax.Array, b: jax.Array, base: Prime
 
         sums = loop(ceil_div(depth, AHEAD), add_terms, [[base.empty_sum()] * run] * count)
         for k, row in enumerate(sums):
-            threads.store(out, (group * count + k, i), list(map(base.residue_of_sum, row)))
+            threads.store(
+                out, (group * count + k, i), [base.residue_of_sum(threads, x) for x in row]
+            )
 
     factors = pad_to(a.T, round_up(depth, AHEAD), groups * count)
     shape = jax.ShapeDtypeStruct((groups * count, n), base.dtype)

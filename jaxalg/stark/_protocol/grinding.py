@@ -1,20 +1,20 @@
 """Proofs of work. A puzzle is a sponge, and the place in it that takes a witness."""
 
-from collections.abc import Callable
+import functools
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like
+from jaxalg._backend import Ref, Threads, choose, jit, loop, vary_like, when
 from jaxalg._bits import low_ones, pad_to
 from jaxalg._types import Integer
 from jaxalg.stark._field import from_words, to_words
 from jaxalg.stark._hash.keccak import Keccak, keccak256, swap_bytes
 from jaxalg.stark._hash.sponge import Hash, Words, permutations
 
-BATCH_BITS, GPU_BATCH_BITS = 17, 22  # of the witnesses that are tried at once
+BATCH_BITS = 17  # of the witnesses that portable code tries at once
 TAG = bytes.fromhex("0123456789abcded")  # lambda_vm's
 
 
@@ -67,50 +67,47 @@ def works(
 
 @jit("hash", "bits")
 def least_witness(hash: Hash, sponge: jax.Array, place: jax.Array, bits: int) -> jax.Array:
-    def by_arrays(sponge: jax.Array, place: jax.Array) -> jax.Array:
-        batch = 2 ** min(bits, BATCH_BITS)
-        return _least(
-            lambda witnesses: works(hash, sponge, place, witnesses, bits), batch, sponge, place
-        )
-
-    def by_threads(threads: Threads, sponge: jax.Array, place: jax.Array) -> jax.Array:
-        def grind(
-            i: jax.Array, constants: Ref, sponge: Ref, place: Ref, tried: Ref, out: Ref
-        ) -> None:
-            def close(block: jax.Array, state: Words) -> Words:
-                end = place[0] + 1 - block * hash.rate
-                closed = [hash.closed(x, k, end) for k, x in enumerate(state[: hash.rate + 1])]
-                return hash.permute(threads, constants, closed + state[hash.rate + 1 :])
-
-            state = threads.load(sponge, (0,), hash.width)
-            state[: hash.rate] = (
-                _with_witness(hash, state[k], k, place[0], tried[i]) for k in range(hash.rate)
-            )
-            state = loop(hash.blocks(place[0] + 1), close, state)
-            out[i] = _ends_in_zeros(hash, state, bits).astype(jnp.int32)
-
-        def try_all(witnesses: jax.Array) -> jax.Array:
-            inputs = [jnp.asarray(hash.constants()), sponge, place[None], witnesses]
-            return (
-                threads.for_each(batch, grind, inputs, [jax.ShapeDtypeStruct((batch,), jnp.int32)])[
-                    0
-                ]
-                != 0
-            )
-
-        batch = 2 ** min(bits + 2, GPU_BATCH_BITS)  # as the host waits for each
-        return _least(try_all, batch, sponge, place)
-
-    return choose(by_arrays, by_threads, sponge, place)
+    portable, kernel = (
+        functools.partial(f, hash=hash, bits=bits) for f in (_by_batches, _by_threads)
+    )
+    return choose(portable, kernel, sponge, place)
 
 
-def _least(
-    try_all: Callable[[jax.Array], jax.Array], batch: int, sponge: jax.Array, place: jax.Array
-) -> jax.Array:
+def _by_batches(sponge: jax.Array, place: jax.Array, hash: Hash, bits: int) -> jax.Array:
+    batch = 2 ** min(bits, BATCH_BITS)
+
     def try_batch(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
         witnesses = state[0] + lax.iota(sponge.dtype, batch)
-        found = try_all(witnesses)
+        found = works(hash, sponge, place, witnesses, bits)
         return jnp.where(found, witnesses, state[0] + batch).min(), found.any()
 
-    start = vary_like((jnp.zeros((), sponge.dtype), jnp.bool_(False)), (sponge, place))
+    start = vary_like((hash.base.constant(0), jnp.bool_(False)), (sponge, place))
     return lax.while_loop(lambda state: ~state[1], try_batch, start)[0]
+
+
+def _by_threads(
+    threads: Threads, sponge: jax.Array, place: jax.Array, hash: Hash, bits: int
+) -> jax.Array:
+    """Each goes on until it has passed the least witness so far. So no host waits for a batch."""
+    count = max(min(2**bits, threads.resident // 4), 1)
+
+    def grind(i: jax.Array, constants: Ref, sponge: Ref, place: Ref, least: Ref) -> None:
+        def close(block: jax.Array, state: Words) -> Words:
+            end = place[0] + 1 - block * hash.rate
+            closed = [hash.closed(x, k, end) for k, x in enumerate(state[: hash.rate + 1])]
+            return hash.permute(threads, constants, closed + state[hash.rate + 1 :])
+
+        def try_one(carry: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
+            witness, state = carry[0], threads.load(sponge, (0,), hash.width)
+            word = witness.astype(sponge.dtype)
+            outer = [_with_witness(hash, state[k], k, place[0], word) for k in range(hash.rate)]
+            state = loop(hash.blocks(place[0] + 1), close, outer + state[hash.rate :])
+            when(_ends_in_zeros(hash, state, bits), lambda: threads.lower_to(least, 0, witness))
+            return witness + count, threads.latest(least, 0)
+
+        start = i.astype(jnp.uint64), threads.latest(least, 0)
+        lax.while_loop(lambda carry: carry[0] < carry[1], try_one, start)
+
+    inputs = [jnp.asarray(hash.constants()), sponge, place[None]]
+    (least,) = threads.for_each(count, grind, inputs, [jnp.full(1, 2**62, jnp.uint64)])
+    return least[0].astype(sponge.dtype)

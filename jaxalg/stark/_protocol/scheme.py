@@ -132,8 +132,8 @@ class Scheme(abc.ABC):
     def split(self, rows: int, parts: int) -> Split: ...
 
     @abc.abstractmethod
-    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
-        """The quotient at z, from the values of its parts."""
+    def joined(self, values: Scalars, z: Scalars, y: Scalars, rows: int) -> Any:
+        """The quotient at z, from the values of its parts. y is z**rows."""
 
 
 @jax.tree_util.register_static
@@ -178,9 +178,9 @@ class Plonky3Scheme(Scheme):
         mix = [[pow(s, i, self.base.p) for i in range(parts)] for s in self._shifts(rows, parts)]
         return Split(rows, 1, np.array(mix, self.base.dtype))
 
-    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
-        """It is Lagrange's formula in z**rows."""
-        shifts, y, p = self._shifts(rows, len(values)), z**rows, self.base.p
+    def joined(self, values: Scalars, z: Scalars, y: Scalars, rows: int) -> Any:
+        """It is Lagrange's formula in y."""
+        shifts, p = self._shifts(rows, len(values)), self.base.p
         return sum(
             math.prod(((y - t) * pow(s - t, -1, p) for t in shifts if t != s), start=value)
             for s, value in zip(shifts, values, strict=True)
@@ -226,5 +226,5 @@ class LambdaVMScheme(Scheme):
     def split(self, rows: int, parts: int) -> Split:
         return Split(1, parts, np.eye(parts, dtype=self.base.dtype))
 
-    def joined(self, values: Scalars, z: Scalars, rows: int) -> Any:
+    def joined(self, values: Scalars, z: Scalars, y: Scalars, rows: int) -> Any:
         return horner(values, z)

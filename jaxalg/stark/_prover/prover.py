@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -20,19 +19,19 @@ from jaxalg.stark._protocol.protocol import AnyProtocol
 from jaxalg.stark._protocol.shape import Round
 from jaxalg.stark._prover.fractions import fractions_of
 from jaxalg.stark._prover.quotient import constraints_of, cosets_for
-from jaxalg.stark._prover.rounds import Code, OwnRound, Work, from_claims, up_to_claims
+from jaxalg.stark._prover.rounds import Code, OwnRound, Work, in_rounds
 from jaxalg.stark._statement.check import check_trace
 from jaxalg.stark._statement.inputs import with_traces
 from jaxalg.stark._statement.setup import fixed_values
 from jaxalg.stark._statement.statement import Statement, draft_of, statement_of
 from jaxalg.stark._types import Air, FieldLike
-from jaxalg.stark._verifier.identity import identity_holds
+from jaxalg.stark._verifier.identity import AtZ, identity_holds
 
 # Outside jit, a lower table takes a program for each step, which other heights and AIRs may share.
 # A GPU then waits some 40 ms for the host, longer than the proof of a million rows takes.
-STEPWISE_ROWS = 2**16
+ONE_PROGRAM_ROWS = 2**16
 
-_AS_PROGRAMS: Any = jit("capacity")(up_to_claims), jit()(from_claims)
+_as_one_program = jit("capacity")(in_rounds)
 
 
 def prove(
@@ -93,22 +92,14 @@ def prove(
         publics,
         _codes(statement, capacity),
     )
-    count, own = own_challenges(stated.tables[0].air), None
-    if count:
+    if count := own_challenges(stated.tables[0].air):
         own = OwnRound(count, functools.partial(_own_round, statement, traces[0], capacity))
-    is_in_steps = count or (eager.is_small() and outline.tallest() < STEPWISE_ROWS)
-    first_half, second_half = (up_to_claims, from_claims) if is_in_steps else _AS_PROGRAMS
-    claimed = first_half(work, outline, capacity, own)
-    if not (check and is_concrete(claimed.said.values._planes[0])):
-        return second_half(claimed, outline)
-
-    # One point tells whether the traces are true. The host looks at it while the device goes on.
-    if count:
-        statement = statement.with_challenges(claimed.said.second_round[:count])
-    with ThreadPoolExecutor(1) as host:
-        holds = host.submit(identity_holds, statement, claimed.said)
-        proof = second_half(claimed, outline)
-    if not holds.result():
+        proof, said = in_rounds(work, outline, capacity, own)
+    elif eager.is_small() and outline.tallest() < ONE_PROGRAM_ROWS:
+        proof, said = in_rounds(work, outline, capacity)
+    else:
+        proof, said = _as_one_program(work, outline, capacity)
+    if check and is_concrete(said.values._planes[0]) and not _holds(statement, said):
         check_trace(air, trace, public)
         raise ValueError("the trace does not meet its AIR under the challenges of this proof")
     return proof
@@ -136,3 +127,10 @@ def _own_round(
 ) -> tuple[Sequence[Code], jax.Array]:
     columns = own_columns(statement.tables[0].air, trace, statement.publics[0], challenges)
     return _codes(statement.with_challenges(challenges), capacity), columns
+
+
+def _holds(statement: Statement, said: AtZ) -> bool:
+    """One point tells, at a cost that does not grow with the rows."""
+    if count := own_challenges(statement.tables[0].air):
+        statement = statement.with_challenges(said.second_round[:count])
+    return identity_holds(statement, jax.device_get(said))

@@ -24,7 +24,7 @@ from jaxalg.stark._proof.outline import Outline
 from jaxalg.stark._proof.proof import Proof
 from jaxalg.stark._protocol.challenger import Challenger
 from jaxalg.stark._protocol.shape import Round
-from jaxalg.stark._prover.claims import Evaluated, claimed_values, deep_layers, evaluated
+from jaxalg.stark._prover.claims import claimed_values, deep_layers, evaluated
 from jaxalg.stark._prover.fractions import Fractions, second_round
 from jaxalg.stark._prover.quotient import Constraints, cosets_for, quotient_parts
 from jaxalg.stark._prover.weights import in_a_row
@@ -56,19 +56,10 @@ class OwnRound(NamedTuple):
     make: Callable[[FieldArray], tuple[Sequence[Code], jax.Array]]
 
 
-class Claimed(NamedTuple):
-    """Where the prover stands once it has the values at z, which the transcript takes next."""
-
-    challenger: Challenger
-    rounds: dict[Round, Committed]
-    found: dict[int, Evaluated]
-    said: AtZ
-
-
-def up_to_claims(
+def in_rounds(
     work: Work, outline: Outline, capacity: int | None, own_round: OwnRound | None = None
-) -> Claimed:
-    prover = _Prover(outline, capacity, list(work.codes))
+) -> tuple[Proof, AtZ]:
+    scheme, prover = outline.scheme, _Prover(outline, capacity, list(work.codes))
     challenger = after_traces(work.start, prover.commit_traces(work), work.publics, outline)
     drawn = totals = None
     if Round.EXTRA in outline.spans:
@@ -82,21 +73,18 @@ def up_to_claims(
     challenger, alpha = challenger.draw()
     challenger, z = challenger.observe(prover.commit_quotients(alpha)).draw()
 
-    found = evaluated({k: x.coefficients for k, x in prover.rounds.items()}, z, outline)
-    rounds = {k: x._replace(coefficients={}) for k, x in prover.rounds.items()}  # for their memory
-    said = AtZ(drawn, totals, alpha, z, claimed_values(found, outline))
-    return Claimed(challenger, rounds, found, said)
-
-
-def from_claims(claimed: Claimed, outline: Outline) -> Proof:
-    """DEEP, FRI and the openings."""
-    (challenger, rounds, found, said), scheme = claimed, outline.scheme
-    challenger, gamma = challenger.observe(said.values).draw()
+    rounds = prover.rounds
+    found = evaluated({k: x.coefficients for k, x in rounds.items()}, z, outline)
+    rounds.update({k: x._replace(coefficients={}) for k, x in rounds.items()})  # for their memory
+    values = claimed_values(found, outline)
+    challenger, gamma = challenger.observe(values).draw()
     inputs = deep_layers({k: x.values for k, x in rounds.items()}, found, gamma, outline)
     _, fri, queries, needed = prove_layers(inputs, challenger, scheme)
+
     caps = tuple(rounds[k].cap for k in outline.sent)
     openings = tuple(opened(rounds[k], k, queries, needed, outline) for k in outline.spans)
-    return Proof(caps, said.values, openings, fri, scheme.protocol, outline.shape, said.totals)
+    proof = Proof(caps, values, openings, fri, scheme.protocol, outline.shape, totals)
+    return proof, AtZ(drawn, totals, alpha, z, values)
 
 
 @dataclasses.dataclass

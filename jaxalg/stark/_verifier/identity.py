@@ -54,9 +54,9 @@ def identity_holds(statement: Statement, said: AtZ) -> bool:
             known[Op.DRAWN] = Scalars(np.concatenate([x.coordinates for x in drawn]), field)
         circuit = argument.circuit
         weights = alpha.powers(len(circuit.constraints))[exponents_of(circuit, scheme)]
-        selectors = _selectors(z, rows)[[x.rows for x in circuit.constraints]]
+        selectors = _selectors(z, y := z**rows, rows)[[x.rows for x in circuit.constraints]]
         quotient = (constraints_at(circuit, known, field) * selectors * weights).sum()
-        return quotient == scheme.joined(parts, z, rows)
+        return quotient == scheme.joined(parts, z, y, rows)
 
     return totals.sum() == 0 and all(map(table_holds, range(len(statement.tables))))
 
@@ -66,10 +66,10 @@ def _both_rows(values: list[Scalars]) -> Scalars:
     return Scalars(np.stack([values[0].coordinates, values[-1].coordinates]), values[0].field)
 
 
-def _selectors(z: Scalars, rows: int) -> Scalars:
-    """For each kind of `Rows`, 1 over what vanishes there."""
+def _selectors(z: Scalars, y: Scalars, rows: int) -> Scalars:
+    """For each kind of `Rows`, 1 over what vanishes there. y is z**rows."""
     base = z.field.base
-    everywhere, before_last = (z**rows - 1).inverse(), z - pow(omega_of(rows, base), -1, base.p)
+    everywhere, before_last = (y - 1).inverse(), z - pow(omega_of(rows, base), -1, base.p)
     each = everywhere, before_last * everywhere, (z - 1).inverse(), before_last.inverse()
     return Scalars(np.stack([x.coordinates for x in each]), z.field)
 
