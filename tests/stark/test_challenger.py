@@ -2,6 +2,7 @@
 
 import itertools
 
+import jax
 import numpy as np
 import pytest
 
@@ -65,3 +66,12 @@ def test_a_word_of_p_or_more_is_no_element(backend):
     challenger = Challenger(Plonky3())._with(state)
     assert values(challenger.draw()[1]) == [P - 1, 6, 5]
     assert challenger.draw_indices(4, 3)[1].tolist() == [0, 1, 2]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("bits", [1, 9, 18])
+def test_each_of_a_batch_grinds_to_its_least_witness(bits):
+    def witness(message):
+        return stark.Challenger(stark.Plonky3()).observe(message).grind(bits)[1]
+
+    assert_backends_identical(jax.vmap(witness), stark.Goldilocks([[1], [2], [3]]))

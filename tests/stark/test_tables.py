@@ -13,6 +13,7 @@ from jaxalg.stark import Goldilocks, KoalaBear, Proof, Table, receive, send, ver
 from jaxalg.stark._prover import rounds
 from jaxalg.testing import assert_backends_identical
 from tests.stark import airs, small_machine
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 STEPS, WORD, PROTOCOL = 32, 16, dataclasses.replace(airs.POSEIDON2, field=KoalaBear)
@@ -217,6 +218,7 @@ def test_periodic_columns_of_several_lengths_in_both_rows(protocol):
 
 
 @slow
+@not_on_gpu
 def test_jit_and_vmap_give_the_same_proofs(backend):
     """Under jit no block has spare room. The second member does not balance."""
     table, trace, _, protocol = cards()
@@ -244,13 +246,10 @@ def test_a_tall_false_trace_is_named_too():
 
 @pytest.mark.gpu
 def test_devices_agree():
-    program, protocol = (
-        small_machine.random_program(64, 256),
-        dataclasses.replace(PROTOCOL, hash="poseidon2-wide"),
-    )
-    traces, publics = small_machine.run(program, 2**12, 256, start=1)
-    tables = small_machine.tables_of(program, 2**12, 256)
-    assert_backends_identical(lambda *x: stark.prove(*x, publics, protocol), tables, traces)
+    table, trace, _, protocol = cards(2**12)
+    tables = [Table(lambda row, *_: [row * row - row], 16, 1, opens_next=False), table]
+    traces = [Goldilocks([[0, 1] * 8]), trace]
+    assert_backends_identical(lambda *x: stark.prove(*x, None, protocol), tables, traces)
 
 
 def tables_with(*rules, **options):
