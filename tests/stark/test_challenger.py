@@ -6,8 +6,9 @@ import jax
 import numpy as np
 import pytest
 
-from jaxalg.stark import Challenger, LambdaVM, P, Plonky3
+from jaxalg.stark import Challenger, Goldilocks, LambdaVM, P, Plonky3
 from jaxalg.stark._hash.keccak_f import LANES
+from jaxalg.testing import assert_backends_identical
 from tests.oracles import keccak256
 from tests.stark.checks import awkward, values
 
@@ -72,6 +73,6 @@ def test_a_word_of_p_or_more_is_no_element(backend):
 @pytest.mark.parametrize("bits", [1, 9, 18])
 def test_each_of_a_batch_grinds_to_its_least_witness(bits):
     def witness(message):
-        return stark.Challenger(stark.Plonky3()).observe(message).grind(bits)[1]
+        return Challenger(Plonky3()).observe(message).grind(bits)[1]
 
-    assert_backends_identical(jax.vmap(witness), stark.Goldilocks([[1], [2], [3]]))
+    assert_backends_identical(jax.vmap(witness), Goldilocks([[1], [2], [3]]))
