@@ -1,8 +1,10 @@
-"""Sparse linear systems: analyse a pattern once, then factor and solve under jit.
+"""Sparse linear systems: solve in one call, or analyse once and then factor under jit.
 
 >>> import scipy.sparse
 >>> from jaxalg import sparse
 >>> a = scipy.sparse.csr_array([[2.0, 1.0], [1.0, 2.0]])
+>>> sparse.solve(a, [3.0, 0.0]).tolist()
+[2.0, -1.0]
 >>> sparse.cholesky(sparse.analyze(a), a.data).solve([3.0, 0.0]).tolist()
 [2.0, -1.0]
 
@@ -16,6 +18,7 @@ from jaxalg.sparse._maps.assembly import Assembly, Groups, Layout, assembly_map,
 from jaxalg.sparse._maps.pattern import Pattern, symmetric_pattern
 from jaxalg.sparse._solver.factor import Factor
 from jaxalg.sparse._solver.factorize import cholesky, ldl, lu
+from jaxalg.sparse._solver.system import solve
 from jaxalg.sparse._symbolic.analysis import Analysis, analyze
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "is_symmetric",
     "ldl",
     "lu",
+    "solve",
     "symmetric_pattern",
 ]
 

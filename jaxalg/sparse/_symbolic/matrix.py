@@ -1,6 +1,6 @@
 """A matrix in any of the formats that `analyze` takes, read on the host."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax
 import numpy as np
@@ -34,7 +34,8 @@ def read_matrix(a: MatrixLike, view: AnyView | None) -> HostMatrix:
         raise ValueError(f"view must be 'lower', 'upper', 'full' or 'general', not {view!r}")
     if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(a)):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
-    n, rows, columns, values = _stored_entries(a)
+    n, rows, columns, values = stored_places(a)
+    values = None if values is None else _values(values, len(rows))
     padding = (rows == n) | (columns == n)
     if view == "general":
         return HostMatrix(
@@ -85,15 +86,14 @@ def has_fixed_order(a: MatrixLike) -> bool:
     return bool(((major > 0) | ((major == 0) & (minor >= 0))).all())
 
 
-def _stored_entries(a: MatrixLike) -> tuple[int, np.ndarray, np.ndarray, np.ndarray | None]:
+def stored_places(a: MatrixLike) -> tuple[int, np.ndarray, np.ndarray, ArrayLike]:
+    """The size, the row and the column of each value, and the values, which may be traced."""
     if are_triplets(a):
-        rows, columns = triplet_indices(jax.device_get(a), MAX_ROWS)
-        n = int(max(rows.max(initial=-1), columns.max(initial=-1))) + 1
-        return n, rows, columns, _values(a[0], len(rows))
+        rows, columns = triplet_indices((None, _on_host(a[1])), MAX_ROWS)
+        return int(max(rows.max(initial=-1), columns.max(initial=-1))) + 1, rows, columns, a[0]
     if isinstance(a, tuple | list) and len(a) in (2, 3):
         values, indices, indptr = a if len(a) == 3 else (None, a[1], a[0])
-        n, rows, columns = _expanded(indptr, indices)
-        return n, rows, columns, None if values is None else _values(values, len(rows))
+        return *_expanded(indptr, indices), values
     kind = format_of(a)
     if len(a.shape) != 2 or a.shape[0] != a.shape[1]:
         raise ValueError(f"a must be square, not of shape {a.shape}")
@@ -102,7 +102,7 @@ def _stored_entries(a: MatrixLike) -> tuple[int, np.ndarray, np.ndarray, np.ndar
     if getattr(a, "n_batch", 0) or getattr(a, "n_dense", 0):
         raise ValueError("a must have two sparse axes: convert it to n_batch=0 and n_dense=0")
     if kind in ("coo", "bcoo"):
-        pair = np.asarray(a.indices).T if kind == "bcoo" else (a.row, a.col)
+        pair = _on_host(a.indices).T if kind == "bcoo" else _on_host((a.row, a.col))
         bound = n if scipy.sparse.issparse(a) else n + 1  # JAX pads with n
         rows, columns = (index_array("a's indices", np.asarray(x), bound) for x in pair)
     else:
@@ -111,7 +111,16 @@ def _stored_entries(a: MatrixLike) -> tuple[int, np.ndarray, np.ndarray, np.ndar
             raise ValueError(f"a.indptr must have {n + 1} entries, not {len(a.indptr)}")
         _, major, minor = _expanded(a.indptr, a.indices)
         rows, columns = (minor, major) if kind == "csc" else (major, minor)
-    return n, rows, columns, _values(a.data, len(rows))
+    return n, rows, columns, a.data
+
+
+def _on_host(indices: Any) -> Any:
+    if any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(indices)):
+        raise TypeError(
+            "the indices of a matrix must be known at trace time: close over them, and pass only "
+            "its values to jit or vmap, as in (data, (rows, columns))"
+        )
+    return jax.device_get(indices)
 
 
 def format_of(a: MatrixLike) -> str:
@@ -129,7 +138,7 @@ def format_of(a: MatrixLike) -> str:
 
 
 def _expanded(indptr: ArrayLike, indices: ArrayLike) -> tuple[int, np.ndarray, np.ndarray]:
-    indptr, indices = checked_rows(*jax.device_get((indptr, indices)))
+    indptr, indices = checked_rows(*_on_host((indptr, indices)))
     rows = owners_of(np.diff(indptr, append=len(indices)))
     return len(indptr) - 1, rows.astype(np.int32), indices
 
