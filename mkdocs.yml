@@ -72,6 +72,7 @@ nav:
       - notebooks/closest_vectors.ipynb
       - notebooks/markov_field.ipynb
       - notebooks/interior_point.ipynb
+      - notebooks/elastic_beam.ipynb
   - Reference:
       - docs/reference/gf2.md
       - docs/reference/codes.md

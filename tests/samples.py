@@ -463,7 +463,7 @@ HOST_STEPS = {
     *(f"lattice.{name}" for name in ("sweep", "Sweep")),
     *(f"lattice.{name}" for name in ("read_basis", "write_basis", "qary_basis")),
     "lattice.chi_square_threshold",
-    "sparse.analyze",
+    *("sparse.analyze", "sparse.solve"),
 }
 
 

@@ -1,12 +1,14 @@
 """The host step: all that a factorization needs to know of a pattern."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import numpy as np
 
 from jaxalg._backend import outside_tracing
+from jaxalg._progress import bar
 from jaxalg._types import Array, ArrayLike, MatrixLike, SciPyMatrix
 from jaxalg._values import Record
 from jaxalg.sparse._maps.assembly import Layout
@@ -19,6 +21,8 @@ from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_upda
 from jaxalg.sparse._symbolic.stored import Stored, place_values
 from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
 from jaxalg.sparse._symbolic.tree import column_counts, elimination_tree, lower_pattern
+
+STAGES = 5  # the matching, the order, the tree, the fronts and the places of the values
 
 
 @jax.tree_util.register_dataclass
@@ -57,7 +61,9 @@ class Analysis(Record):
         return f"Analysis({self._summary})"
 
 
-def analyze(a: MatrixLike, perm: ArrayLike = None, view: AnyView | None = None) -> Analysis:
+def analyze(
+    a: MatrixLike, perm: ArrayLike = None, view: AnyView | None = None, *, progress: bool = True
+) -> Analysis:
     """Order a pattern and plan its factorization. This is a host step.
 
     The values guide the pivots of an indefinite or a general matrix, so give typical ones.
@@ -70,6 +76,7 @@ def analyze(a: MatrixLike, perm: ArrayLike = None, view: AnyView | None = None) 
             or minimum degree without pymetis 2025.2 or later.
         view: "lower", "upper" or "full", the stored part of a symmetric or Hermitian matrix.
             By default it is inferred. Any other matrix needs "general".
+        progress: whether a long analysis shows a bar.
 
     Returns:
         What `cholesky` and `ldl` take, or in the general view `lu`, for any values.
@@ -92,8 +99,9 @@ def analyze(a: MatrixLike, perm: ArrayLike = None, view: AnyView | None = None) 
     if isinstance(perm, jax.core.Tracer):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
     perm = None if perm is None else permutation(jax.device_get(perm), matrix.n)
-    with outside_tracing():
-        analysis = dataclasses.replace(_analysis(matrix, perm), _has_fixed_order=has_fixed_order(a))
+    with outside_tracing(), bar("analysing", "stages", progress, range(STAGES)) as stages:
+        analysis = _analysis(matrix, perm, stages.update)
+        analysis = dataclasses.replace(analysis, _has_fixed_order=has_fixed_order(a))
         return jax.device_put(jax.tree.map(_narrowed, analysis))
 
 
@@ -107,18 +115,21 @@ def _read_pattern(matrix: HostMatrix, equations: Array, perm: np.ndarray) -> Sci
     return lower_pattern(matrix.n, row_place[matrix.rows[read]], place[matrix.columns[read]])
 
 
-def _analysis(matrix: HostMatrix, perm: ArrayLike) -> Analysis:
+def _analysis(matrix: HostMatrix, perm: ArrayLike, end_stage: Callable[[], object]) -> Analysis:
     n, pairs = matrix.n, np.zeros((0, 2), int)
     matching = match_rows(matrix) if matrix.view == "general" else None
     equations = matching and matching.equations
+    if perm is None and matrix.view != "general":
+        matching, pairs = match_pairs(matrix)
+    end_stage()
     if perm is None:
-        if matrix.view != "general":
-            matching, pairs = match_pairs(matrix)
         perm = fill_reducing_order(_read_pattern(matrix, equations, np.arange(n)), pairs)
+    end_stage()
     lower = _read_pattern(matrix, equations, perm)
     parent = elimination_tree(lower)
     counts: Any = column_counts(lower, parent)
     require_room(nnz := int(counts.sum()))
+    end_stage()
     order, widths, heights, _, level_ptr, *_ = supernodes = amalgamate(
         parent, counts, np.isin(perm, pairs[:, 0])
     )
@@ -128,6 +139,7 @@ def _analysis(matrix: HostMatrix, perm: ArrayLike) -> Analysis:
     column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
     layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)
     schedule = make_schedule(supernodes, rows, above, *updates)
+    end_stage()
     megabytes = (16 if matrix.view == "general" else 8) * schedule.storage / 1e6
     summary = (
         f"n={n:,}, {len(matrix.rows):,} values in the {matrix.view} view, factor_nnz={nnz:,}, "
@@ -136,6 +148,7 @@ def _analysis(matrix: HostMatrix, perm: ArrayLike) -> Analysis:
     )
     tree: Any = np.where(parent < n, parent, -1)
     stored = place_values(matrix, layout, equations)
+    end_stage()
     return Analysis(
         perm, tree, counts, layout, stored, schedule, n, nnz, matrix.view, summary, matching
     )
