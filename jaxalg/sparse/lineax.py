@@ -169,7 +169,7 @@ class Solver(lineax.AbstractLinearSolver):
             require_type("analysis", analysis, Analysis, "make one with sparse.analyze")
             analysis = dataclasses.replace(analysis, _has_fixed_order=True)
         self.definite, self.analysis = definite is None or bool(definite), analysis
-        self.colouring = analysis and colouring_of(analysis)
+        self.colouring = None if analysis is None else colouring_of(analysis)
 
     def init(self, operator: Any, options: dict[str, Any]) -> _State:
         inner, scale = _unwrapped(operator)

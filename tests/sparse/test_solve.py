@@ -131,3 +131,10 @@ def test_jit_vmap_and_grad_are_those_of_a_dense_solve(rng):
 def test_errors(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_a_long_analysis_shows_a_bar(progress, monkeypatch, capsys):
+    monkeypatch.setattr("jaxalg._progress.LONG_RUN", 0)
+    sparse.analyze(sp.eye_array(3), progress=progress)
+    assert ("analysing" in capsys.readouterr().err) == progress

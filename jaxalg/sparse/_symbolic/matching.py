@@ -11,6 +11,7 @@ import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg._types import Array, SciPyMatrix
+from jaxalg.sparse._symbolic.auction import auction
 from jaxalg.sparse._symbolic.matrix import HostMatrix
 from jaxalg.sparse._symbolic.runs import inverse_of, owners_of
 
@@ -18,6 +19,7 @@ from jaxalg.sparse._symbolic.runs import inverse_of, owners_of
 OFF_DIAGONAL = 1  # more, so that a pair must be clearly better than the diagonal
 ZERO = 100  # more than any other
 HOP = 2**-6  # for each step of a path, so that a search shares out its ties
+MANY_UNMATCHED = 50_000  # rows, from which the searches take seconds
 
 
 class Matching(NamedTuple):
@@ -74,6 +76,7 @@ def _largest_product(sizes: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, np.nda
 
     It is the Hungarian method. Each round searches from all unmatched rows at once, augments along
     one path from each that reaches an unmatched column, and lowers the costs on those to nothing.
+    If many rows are unmatched, an auction first places nearly all of them.
     SciPy's own matchings take minutes on a large saddle point.
     """
     from scipy.sparse.csgraph import dijkstra
@@ -87,6 +90,13 @@ def _largest_product(sizes: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, np.nda
     costs -= column_prices[columns]
     settled = rows[(rows == columns) & (costs == 0)]
     partners[settled] = settled
+    if n - len(settled) >= MANY_UNMATCHED:
+        partners, raises = auction(indptr, columns, costs, partners)
+        costs += raises[columns]
+        least = np.minimum.reduceat(costs, indptr[:-1])
+        costs -= least[rows]
+        row_prices += least
+        column_prices -= raises
     while len(unmatched := np.flatnonzero(partners < 0)):
         # A row's node stands for its column too. The unmatched columns have nodes after those.
         node = np.full(n, -1, np.int32)
