@@ -7,7 +7,9 @@ import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
 from jaxalg._types import SciPyMatrix
-from jaxalg.sparse._symbolic.runs import grouped, inverse_of, pointers_of
+from jaxalg.sparse._symbolic.runs import grouped, inverse_of, owners_of, pointers_of
+
+FEW_LEAVES = 0.03  # of the entries left, below which a round costs more than Python's visits
 
 
 def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> SciPyMatrix:
@@ -18,10 +20,18 @@ def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> SciPyMatrix:
 
 
 def elimination_tree(lower: SciPyMatrix) -> np.ndarray:
-    """By Liu's algorithm, with path compression."""
-    n, entries = lower.shape[0], _thinned(lower).tocoo()
-    parent, ancestor = [n] * n, [n] * n
-    for i, j in zip(entries.row.tolist(), entries.col.tolist(), strict=True):
+    """NumPy takes off leaves while they are many, and Liu's algorithm finds the rest."""
+    n, (rows, columns) = lower.shape[0], _spanning_entries(lower)
+    found, before = np.full(n, n, np.int32), np.inf
+    while 0 < len(rows) < (1 - FEW_LEAVES) * before:
+        before, has_children = len(rows), np.zeros(n, bool)
+        has_children[rows] = True
+        in_leaf = ~has_children[columns]
+        np.minimum.at(found, leaves := columns[in_leaf], rows[in_leaf])
+        columns[in_leaf] = found[leaves]  # a leaf hands its other entries to its parent
+        rows, columns = rows[left := columns < rows], columns[left]
+    parent, ancestor = found.tolist(), [n] * n
+    for i, j in zip(rows.tolist(), columns.tolist(), strict=True):
         while j < i:
             higher, ancestor[j] = ancestor[j], i
             if higher == n:
@@ -30,18 +40,17 @@ def elimination_tree(lower: SciPyMatrix) -> np.ndarray:
     return np.array(parent, np.int32)
 
 
-def _thinned(lower: SciPyMatrix) -> SciPyMatrix:
-    """A pattern with the same tree, and few entries for Python to visit.
+def _spanning_entries(lower: SciPyMatrix) -> tuple[np.ndarray, np.ndarray]:
+    """Under n entries with the same tree, by rows: each joins what no earlier ones have joined."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
 
-    Elimination joins all the rows of a column, so it is enough to join each to the one before.
-    """
-    before = np.inf
-    while 3 * lower.shape[0] < lower.nnz < 0.8 * before:
-        before, columns = lower.nnz, lower.tocsc()
-        previous = np.roll(columns.indices, 1)
-        previous[columns.indptr[:-1]] = np.arange(lower.shape[0])  # each starts at its diagonal
-        lower = lower_pattern(lower.shape[0], columns.indices, previous)
-    return lower
+    weights = owners_of(np.diff(lower.indptr)) + 1.0
+    indices = (x.astype(np.int32) for x in (lower.indices, lower.indptr))
+    graph = scipy.sparse.csr_array((weights, *indices), shape=lower.shape)
+    ends = minimum_spanning_tree(graph, overwrite=True).tocoo().coords
+    rows, columns = np.maximum(*ends), np.minimum(*ends)
+    order, _ = grouped(rows, lower.shape[0])
+    return rows[order], columns[order]
 
 
 class Forest:
