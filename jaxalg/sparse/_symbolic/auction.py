@@ -5,15 +5,12 @@ Annals of Operations Research 14 (1988).
 """
 
 import numpy as np
-
-from jaxalg.sparse._symbolic.runs import places_in, pointers_of
+import scipy  # which loads `scipy.sparse` only once it is used
 
 LEAST_RAISE = 0.25  # by which a row's column may cost more than its cheapest
 LARGEST_GAP = 8  # that a bid adds to that, or prices would spread further than they need
 MOST_ROUNDS = 4000
-MOST_BIDS = (
-    32  # for each row, since rows that want too few columns would outbid each other for long
-)
+MOST_BIDS = 32  # for each row, as rows that want too few columns outbid each other for long
 
 
 def auction(
@@ -24,18 +21,17 @@ def auction(
     In each round every unmatched row bids for its cheapest column, as much as keeps that ahead of
     its second cheapest. The highest bidder takes the column from the row that had it.
     """
-    n, degrees, partners = len(partners), np.diff(indptr), partners.copy()
-    prices, owners, bids_left = np.zeros(n), np.full(n, -1), MOST_BIDS * n
+    n, partners = len(partners), partners.copy()
+    graph = scipy.sparse.csr_array((costs, columns, indptr), shape=(n, n), dtype=np.float32)
+    prices, owners, bids_left = np.zeros(n, np.float32), np.full(n, -1, np.int32), MOST_BIDS * n
     owners[partners[partners >= 0]] = np.flatnonzero(partners >= 0)
     bidders = np.flatnonzero(partners < 0)
     for _ in range(MOST_ROUNDS):
         if not len(bidders) or (bids_left := bids_left - len(bidders)) < 0:
             break
-        counts = degrees[bidders]
-        entries = np.repeat(indptr[bidders], counts) + places_in(counts)
-        choices = columns[entries]
-        cheapest, gaps = _cheapest(costs[entries] + prices[choices], counts)
-        wanted = choices[cheapest]
+        rows = graph[bidders]
+        cheapest, gaps = _cheapest(rows.data + prices.take(rows.indices), rows.indptr)
+        wanted = rows.indices[cheapest]
         bids = prices[wanted] + np.minimum(gaps, LARGEST_GAP) + LEAST_RAISE
         np.maximum.at(prices, wanted, bids)
         before, is_highest = owners[wanted], bids == prices[wanted]
@@ -47,9 +43,9 @@ def auction(
     return partners, prices
 
 
-def _cheapest(totals: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _cheapest(totals: np.ndarray, pointers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each run has its least, and how much more its second least is. It spoils the totals."""
-    starts = pointers_of(counts)[:-1]
+    starts, counts = pointers[:-1], np.diff(pointers)
     least = np.minimum.reduceat(totals, starts)
     ties = np.flatnonzero(totals == np.repeat(least, counts))
     cheapest = ties[np.searchsorted(ties, starts)]
