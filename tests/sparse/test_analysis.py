@@ -3,12 +3,12 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg.sparse._symbolic import tree
+from jaxalg.sparse._symbolic import stored, tree
 from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
 from tests.sparse.matrices import grid
 from tests.tiers import plain
@@ -25,21 +25,22 @@ def filled(pattern):
 
 
 @given(st.integers(0, 90), st.sampled_from([0.005, 0.02, 0.05, 0.3]), st.integers(0, 2**32))
+@example(71, 0.05, 70)  # with a row that only the second link of a chain needs
 def test_tree_counts_and_rows_are_those_of_elimination(n, density, seed):
     pattern = np.random.default_rng(seed).random((n, n)) < density
     factor, lower = filled(pattern), tree.lower_pattern(n, *np.nonzero(pattern))
-    parent = tree.elimination_tree(lower)
+    parent, counts, skeleton = tree.elimination_tree(lower)
     assert parent.tolist() == [[*np.flatnonzero(column), n][1] for column in factor.T]
-    counts = tree.column_counts(lower, parent)
     assert counts.tolist() == factor.sum(0).tolist()
 
     supernodes = amalgamate(parent, counts, np.zeros(len(parent), bool))
-    place, entries = np.argsort(supernodes.order), lower.tocoo()
-    rows, _ = supernode_rows(supernodes, place[entries.row], place[entries.col])
+    rows, _ = supernode_rows(supernodes, *np.argsort(supernodes.order)[np.stack(skeleton)])
     factor = filled(pattern[np.ix_(supernodes.order, supernodes.order)])
     assert factor.sum() == counts.sum()
-    panels = np.split(factor, np.cumsum(supernodes.widths), axis=1)
-    assert rows.tolist() == [i for panel in panels for i in np.flatnonzero(panel.any(1))]
+    has_row = np.array([x.any(1) for x in np.split(factor, np.cumsum(supernodes.widths), axis=1)])
+    for chain in np.split(supernodes.links, supernodes.chain_ptr[1:-1]):
+        has_row[chain[::-1]] = np.logical_or.accumulate(has_row[chain[::-1]])  # as later links do
+    assert rows.tolist() == np.nonzero(has_row)[1].tolist()
 
 
 def padded_bcoo(a):
@@ -88,6 +89,23 @@ def test_slacks_are_eliminated_before_the_dissection():
     )
     assert sorted(analysis.perm.tolist()) == list(range(408))
     assert set(range(144, 408)) < set(analysis.perm[:268].tolist())  # with the four corners
+
+
+@pytest.mark.parametrize("side, has_two_colours", [(12, True), (13, False)])
+def test_one_colour_of_a_grid_is_eliminated_before_the_dissection(side, has_two_colours):
+    pytest.importorskip("pymetis")
+    ring = sp.csr_array(np.roll(np.eye(side), 1, 0))
+    tori = sp.block_diag([sp.kronsum(ring + ring.T, ring + ring.T)] * 2, format="csr")
+    perm = np.asarray(sparse.analyze(tori).perm)
+    assert sorted(perm) == list(range(2 * side**2))
+    assert (tori[perm[: side**2]][:, perm[: side**2]].sum() == 0) == has_two_colours
+
+
+def test_values_find_their_places_across_batches(monkeypatch):
+    a = sp.csr_array(grid(9))
+    expected = sparse.analyze(a)._stored
+    monkeypatch.setattr(stored, "BATCH", 7)
+    assert jax.tree.all(jax.tree.map(np.array_equal, sparse.analyze(a)._stored, expected))
 
 
 def test_no_front_of_a_star_has_many_children():

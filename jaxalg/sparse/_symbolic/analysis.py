@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -18,9 +19,9 @@ from jaxalg.sparse._symbolic.matrix import AnyView, HostMatrix, has_fixed_order,
 from jaxalg.sparse._symbolic.ordering import fill_reducing_order
 from jaxalg.sparse._symbolic.runs import inverse_of, pointers_of
 from jaxalg.sparse._symbolic.schedule import Schedule, make_schedule, place_updates, require_room
-from jaxalg.sparse._symbolic.stored import Stored, place_values
+from jaxalg.sparse._symbolic.stored import Stored, place_values, values_by_row
 from jaxalg.sparse._symbolic.supernodes import amalgamate, supernode_rows
-from jaxalg.sparse._symbolic.tree import column_counts, elimination_tree, lower_pattern
+from jaxalg.sparse._symbolic.tree import elimination_tree, lower_pattern
 
 STAGES = 5  # the matching, the order, the tree, the fronts and the places of the values
 
@@ -95,13 +96,14 @@ def analyze(
         G. Karypis and V. Kumar, A fast and high quality multilevel scheme for partitioning
         irregular graphs, SIAM Journal on Scientific Computing 20 (1998).
     """
-    matrix = read_matrix(a, view)
+    matrix, is_fixed = read_matrix(a, view), has_fixed_order(a)
     if isinstance(perm, jax.core.Tracer):
         raise TypeError("analyze is a host step: call it outside jit, and pass its result in")
     perm = None if perm is None else permutation(jax.device_get(perm), matrix.n)
     with outside_tracing(), bar("analysing", "stages", progress, range(STAGES)) as stages:
-        analysis = _analysis(matrix, perm, stages.update)
-        analysis = dataclasses.replace(analysis, _has_fixed_order=has_fixed_order(a))
+        with ThreadPoolExecutor(1) as helper:
+            analysis = _analysis(matrix, perm, helper, stages.update)
+        analysis = dataclasses.replace(analysis, _has_fixed_order=is_fixed)
         return jax.device_put(jax.tree.map(_narrowed, analysis))
 
 
@@ -115,29 +117,31 @@ def _read_pattern(matrix: HostMatrix, equations: Array, perm: np.ndarray) -> Sci
     return lower_pattern(matrix.n, row_place[matrix.rows[read]], place[matrix.columns[read]])
 
 
-def _analysis(matrix: HostMatrix, perm: ArrayLike, end_stage: Callable[[], object]) -> Analysis:
+def _analysis(
+    matrix: HostMatrix, perm: ArrayLike, helper: Executor, end_stage: Callable[[], object]
+) -> Analysis:
     n, pairs = matrix.n, np.zeros((0, 2), int)
     matching = match_rows(matrix) if matrix.view == "general" else None
     equations = matching and matching.equations
     if perm is None and matrix.view != "general":
         matching, pairs = match_pairs(matrix)
     end_stage()
+    by_row = helper.submit(values_by_row, matrix)  # while METIS works
     if perm is None:
         perm = fill_reducing_order(_read_pattern(matrix, equations, np.arange(n)), pairs)
     end_stage()
-    lower = _read_pattern(matrix, equations, perm)
-    parent = elimination_tree(lower)
-    counts: Any = column_counts(lower, parent)
+    parent, counts, skeleton = elimination_tree(_read_pattern(matrix, equations, perm))
     require_room(nnz := int(counts.sum()))
     end_stage()
     order, widths, heights, _, level_ptr, *_ = supernodes = amalgamate(
         parent, counts, np.isin(perm, pairs[:, 0])
     )
     updates = place_updates(supernodes)
-    place, entries = inverse_of(order), lower.tocoo()
-    rows, above = supernode_rows(supernodes, place[entries.row], place[entries.col])
+    place = inverse_of(order)
+    rows, above = supernode_rows(supernodes, *(place[x] for x in skeleton))
     column_ptr, row_ptr, panel_ptr = map(pointers_of, (widths, heights, widths * heights))
     layout = Layout(perm[order], column_ptr, row_ptr, rows, panel_ptr)
+    stored = helper.submit(place_values, matrix, layout, equations, by_row.result())
     schedule = make_schedule(supernodes, rows, above, *updates)
     end_stage()
     megabytes = (16 if matrix.view == "general" else 8) * schedule.storage / 1e6
@@ -147,8 +151,6 @@ def _analysis(matrix: HostMatrix, perm: ArrayLike, end_stage: Callable[[], objec
         f"in {len(level_ptr) - 1:,} levels, {megabytes:,.1f} MB to factor in float64"
     )
     tree: Any = np.where(parent < n, parent, -1)
-    stored = place_values(matrix, layout, equations)
+    plan = layout, stored.result(), schedule
     end_stage()
-    return Analysis(
-        perm, tree, counts, layout, stored, schedule, n, nnz, matrix.view, summary, matching
-    )
+    return Analysis(perm, tree, counts, *plan, n, nnz, matrix.view, summary, matching)

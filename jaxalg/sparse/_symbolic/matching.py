@@ -50,8 +50,10 @@ def match_pairs(matrix: HostMatrix) -> tuple[Matching | None, np.ndarray]:
     if matrix.values is None or (matrix.values == matrix.values[:1]).all():  # a bare pattern
         return nothing
     sizes = _sizes(matrix)
-    diagonal, rows = sizes.diagonal(), owners_of(np.diff(sizes.indptr))
-    if not (sizes.data > 1.01 * np.sqrt(diagonal)[rows] * np.sqrt(diagonal)[sizes.indices]).any():
+    roots = np.sqrt(diagonal := sizes.diagonal())
+    bounds = np.repeat(1.01 * roots, np.diff(sizes.indptr))
+    bounds *= roots[sizes.indices]
+    if not (sizes.data > bounds).any():
         return nothing
     partners, *exponents = _largest_product(sizes.maximum(sizes.T))
     halves = sum(exponents) // 2
@@ -62,11 +64,11 @@ def match_pairs(matrix: HostMatrix) -> tuple[Matching | None, np.ndarray]:
 
 
 def _sizes(matrix: HostMatrix) -> SciPyMatrix:
-    n, read = matrix.n, matrix.rows < matrix.n
-    values = np.ones(read.sum()) if matrix.values is None else matrix.values[read]
-    values = values.astype(np.result_type(values, float))
-    summed = scipy.sparse.csr_array((values, (matrix.rows[read], matrix.columns[read])), (n, n))
-    sizes = abs(summed)
+    n, rows, columns, values, *_ = matrix
+    values = np.ones(len(rows)) if values is None else values
+    values = values.astype(np.result_type(values, float), copy=False)
+    sizes = scipy.sparse.csr_array((values, (rows, columns)), (n + 1, n + 1))
+    sizes = scipy.sparse.csr_array((abs(sizes.data), sizes.indices, sizes.indptr[:-1]), (n, n))
     sizes.data[~np.isfinite(sizes.data)] = 1
     return sizes
 

@@ -12,6 +12,7 @@ import os
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from typing import Any, TypeAlias
 
@@ -19,6 +20,8 @@ Integers: TypeAlias = Any  # a buffer of int64
 
 LEAST_APART = 2**16  # edges, from which an ordering takes about as long as starting Python
 SET_PARENT_DEATH_SIGNAL = 1  # for Linux's prctl
+# Or glibc would hand back the arrays of each coarser graph, and then fault their pages in again.
+KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(2**28), "MALLOC_MMAP_MAX_": "0"}
 
 
 def is_available() -> bool:
@@ -36,14 +39,16 @@ def dissection(indptr: Integers, indices: Integers) -> Integers:
         return _order(indptr, indices)
     if len(indices) < LEAST_APART and threading.current_thread() is threading.main_thread():
         return _here(indptr, indices)
-    # In a session of its own it gets no signal that is meant for the program.
-    child = subprocess.run(
-        [sys.executable, "-P", __file__, str(len(indptr))],
-        input=b"".join([indptr, indices]),
-        capture_output=True,
-        start_new_session=True,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-    )
+    with tempfile.TemporaryFile() as graph:  # since `run` would feed a pipe a page at a time
+        graph.writelines([indptr, indices])
+        graph.seek(0)
+        child = subprocess.run(
+            [sys.executable, "-P", __file__, str(len(indptr))],
+            stdin=graph,
+            capture_output=True,
+            start_new_session=True,  # so that it gets no signal that is meant for the program
+            env=os.environ | KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        )
     if child.returncode:
         reason = child.stderr.decode(errors="replace").strip() or f"status {child.returncode}"
         raise RuntimeError(f"METIS did not finish the ordering: {reason}")

@@ -1,5 +1,7 @@
 """Orders of elimination that keep a factor sparse."""
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
@@ -10,6 +12,14 @@ from jaxalg.sparse._symbolic.tree import lower_pattern
 
 LARGEST_ISLAND = 32
 LEAST_SAVING = 0.25  # of the vertices, for which another graph is worth building
+MOST_NEIGHBOURS = 6  # of a point of a grid, as in finite differences in three dimensions
+LEAST_INSIDE = 0.9  # of the edges that a grid would have with no boundary and no holes
+
+
+class Reduction(NamedTuple):
+    first: np.ndarray  # the vertices to eliminate at once
+    rest: np.ndarray
+    graph: SciPyMatrix  # which that leaves on the rest
 
 
 def fill_reducing_order(lower: SciPyMatrix, pairs: np.ndarray) -> np.ndarray:
@@ -31,7 +41,7 @@ def _order(lower: SciPyMatrix) -> np.ndarray:
     graph = _without_loops(lower + lower.T)
     if not metis.is_available():
         return _minimum_degree(graph) if graph.nnz else np.arange(graph.shape[0])
-    first, rest, graph = _condensed(graph)
+    first, rest, graph = _without_red_points(graph) or _without_islands(graph)
     # METIS would end the process on a graph with no vertices.
     return np.append(first, rest[_dissection(graph)] if graph.nnz else rest)
 
@@ -42,11 +52,30 @@ def _without_loops(graph: SciPyMatrix) -> SciPyMatrix:
     return graph
 
 
-def _condensed(graph: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, SciPyMatrix]:
-    """The vertices to eliminate at once, the others, and the graph that is left of those.
+def _without_red_points(graph: SciPyMatrix) -> Reduction | None:
+    """A grid that can be coloured like a chessboard loses one colour, and half of its time.
 
-    Dissection would spend most of its time on small islands of vertices of low degree, such as
-    slacks and flows. One goes first if joining up its shore adds fewer edges than it takes away.
+    That costs no fill, unless it has so many holes that the best separators need both colours.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    n, most = graph.shape[0], int(np.diff(graph.indptr).max(initial=0))
+    if most > MOST_NEIGHBOURS or graph.nnz <= LEAST_INSIDE * most * n:
+        return None
+    # Each edge crosses between two copies, so only an odd cycle joins a point to its twin.
+    copies = scipy.sparse.block_array([[None, graph], [graph, None]], format="csr")
+    _, parts = connected_components(copies, connection="strong")
+    if (is_red := parts[:n] < parts[n:]).sum() <= LEAST_SAVING * n:
+        return None
+    red, rest = np.flatnonzero(is_red), np.flatnonzero(~is_red)
+    return _reduced(graph, red, rest, graph[red][:, rest])
+
+
+def _without_islands(graph: SciPyMatrix) -> Reduction:
+    """Dissection would spend most of its time on small islands of vertices of low degree.
+
+    Slacks and flows make them. One goes first if joining up its shore adds fewer edges than it
+    takes away.
     """
     from scipy.sparse.csgraph import connected_components
 
@@ -64,9 +93,15 @@ def _condensed(graph: SciPyMatrix) -> tuple[np.ndarray, np.ndarray, SciPyMatrix]
         if len(first := low[pays[island]]) > LEAST_SAVING * n:
             rest, shores = np.append(high, low[~pays[island]]), shores[pays]
             shores.resize(shores.shape[0], len(rest))
-            left = _without_loops(graph[rest][:, rest] + shores.T.tocsr() @ shores)
-            return first[np.argsort(degrees[first], stable=True)], rest, left
-    return np.zeros(0, int), np.arange(n), graph
+            return _reduced(graph, first[np.argsort(degrees[first], stable=True)], rest, shores)
+    return Reduction(np.zeros(0, int), np.arange(n), graph)
+
+
+def _reduced(
+    graph: SciPyMatrix, first: np.ndarray, rest: np.ndarray, shores: SciPyMatrix
+) -> Reduction:
+    """Each row of `shores` has some of the rest, which the elimination of the first joins up."""
+    return Reduction(first, rest, _without_loops(graph[rest][:, rest] + shores.T.tocsr() @ shores))
 
 
 def _dissection(graph: SciPyMatrix) -> np.ndarray:

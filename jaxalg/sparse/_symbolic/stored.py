@@ -12,6 +12,8 @@ from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._symbolic.matrix import HostMatrix
 from jaxalg.sparse._symbolic.runs import Runs, grouped, inverse_of, owners_of
 
+BATCH = 2**15  # of entries, whose search stays in the cache and takes no fresh memory
+
 
 class Stored(NamedTuple):
     """Where the stored values belong. An ignored one lies at (n, n), and past all storage."""
@@ -49,40 +51,50 @@ class Stored(NamedTuple):
         return storage.at[self.entries].set(sums, unique_indices=True, indices_are_sorted=True)
 
 
-def place_values(matrix: HostMatrix, layout: Layout, equations: Array) -> Stored:
+def values_by_row(matrix: HostMatrix) -> Runs:
+    n, rows, columns, _, view, _ = matrix
+    mirrored = columns if view == "general" else np.where(rows == columns, n, columns)
+    return Runs.of(*grouped(np.append(rows, mirrored), n))
+
+
+def place_values(matrix: HostMatrix, layout: Layout, equations: Array, by_row: Runs) -> Stored:
     """A general matrix has its rows in the order of its `equations`."""
     n, rows, columns, _, _, upper = matrix
     place = np.append(inverse_of(layout.perm), np.int32(0))
     is_general = equations is not None
     row_place = np.append(inverse_of(equations[layout.perm]), np.int32(0)) if is_general else place
-    r, c, ignored = row_place[rows], place[columns], rows == n
-    order, ascending = _sorted_offsets(layout, r, c, ignored, is_general)
+    r, c = np.where(rows == n, n, row_place[rows]), place[columns]
+    order, ascending = _sorted_offsets(layout, r, c, is_general)
     offsets = np.full(len(rows), LARGEST_INDEX, np.int32)
     offsets[order] = ascending
-    starts = np.flatnonzero(np.diff(2 * ascending + (r < c)[order], prepend=-1))
-    entries, by_entry = ascending[starts], Runs.of(order, np.append(starts, [len(order)]))
-    mirrored = columns if is_general else np.where(rows == columns, n, columns)
-    by_row = Runs.of(*grouped(np.append(rows, mirrored), n))
+    conjugated, is_first = r < c, np.ones(len(order) + 1, bool)
+    is_first[1:-1] = (ascending[1:] != ascending[:-1]) | np.diff(conjugated[order])
+    by_entry = Runs.of(order, np.arange(len(is_first), dtype=np.int32)[is_first])
     mirrors = None
     if upper is not None:
-        r_upper, c_upper = place[upper[0]], place[upper[1]]
-        own, wanted = _sorted_offsets(layout, r_upper, c_upper, upper[0] == n, False)
+        r, c = np.where(upper[0] == n, n, place[upper[0]]), place[upper[1]]
+        own, wanted = _sorted_offsets(layout, r, c, False)
         mirrors = np.full(len(rows), len(rows), np.int32)
         mirrors[own] = order[np.searchsorted(ascending, wanted)]
-    return Stored(rows, columns, offsets, r < c, entries, by_entry, by_row, mirrors)
+    entries = ascending[is_first[:-1]]
+    return Stored(rows, columns, offsets, conjugated, entries, by_entry, by_row, mirrors)
 
 
-def _sorted_offsets(
-    layout: Layout, r: Array, c: Array, ignored: Array, both_halves: bool
-) -> tuple[Array, Array]:
-    """The order of entries by their places in the panels, and those places."""
+def _sorted_offsets(layout: Layout, r: Array, c: Array, both_halves: bool) -> tuple[Array, Array]:
+    """The order of entries by their places in the panels, and those places. Row n is left out."""
     perm, column_ptr, row_ptr, rows, panel_ptr = layout
-    n, heights = len(perm), np.diff(row_ptr)
-    i, j = np.where(ignored, n, np.maximum(r, c)), np.minimum(r, c)
+    n, heights, front_of = len(perm), np.diff(row_ptr), owners_of(np.diff(column_ptr))
+    i, j = np.maximum(r, c), np.minimum(r, c)
     order, _ = grouped(2 * i + (r < c), 2 * n) if both_halves else grouped(i, n)
-    by_column, pointers = grouped(j[order], n)
-    order, sizes = order[by_column], np.diff(pointers)
-    fronts = owners_of(np.diff(column_ptr))
-    origins = (panel_ptr - row_ptr)[fronts] + (np.arange(n) - column_ptr[fronts]) * heights[fronts]
-    slots = np.searchsorted(owners_of(heights) * n + rows, np.repeat(fronts * n, sizes) + i[order])
-    return order, np.repeat(origins, sizes) + slots
+    order = order[grouped(j[order], n)[0]]
+    origins = (panel_ptr - row_ptr)[front_of]
+    origins += (np.arange(n) - column_ptr[front_of]) * heights[front_of]
+    offsets = np.empty(len(order), np.int32)
+    for start in range(0, len(order), BATCH):
+        own = order[start : start + BATCH]
+        fronts = front_of[columns := j[own]]
+        first, stop = fronts[0], fronts[-1] + 1
+        keys = owners_of(heights[first:stop]) * n + rows[row_ptr[first] : row_ptr[stop]]
+        slots = row_ptr[first] + np.searchsorted(keys, (fronts - first) * n + i[own])
+        offsets[start : start + BATCH] = origins[columns] + slots
+    return order, offsets

@@ -121,7 +121,7 @@ def _merged(
 def supernode_rows(
     supernodes: Supernodes, rows: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of all supernodes, given the lower triangle's entries in the factor's order.
+    """The rows of all supernodes, given the skeleton's entries in the factor's order.
 
     With each comes its place among the parent's, or past the end if it is eliminated.
     """

@@ -3,13 +3,21 @@
 A forest of n nodes is the parent of each, which comes after it, or n for a root.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import scipy  # which loads `scipy.sparse` only once it is used
 
-from jaxalg._types import SciPyMatrix
+from jaxalg._types import Array, SciPyMatrix
 from jaxalg.sparse._symbolic.runs import grouped, inverse_of, owners_of, pointers_of
 
 FEW_LEAVES = 0.03  # of the entries left, below which a round costs more than Python's visits
+
+
+class EliminationTree(NamedTuple):
+    parent: np.ndarray
+    counts: Array  # of the entries in each column of the factor
+    skeleton: tuple[np.ndarray, np.ndarray]  # the rows and columns of entries that imply all others
 
 
 def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> SciPyMatrix:
@@ -19,7 +27,7 @@ def lower_pattern(n: int, rows: np.ndarray, columns: np.ndarray) -> SciPyMatrix:
     return scipy.sparse.csr_array((np.ones(len(i), bool), (i, j)), shape=(n, n))
 
 
-def elimination_tree(lower: SciPyMatrix) -> np.ndarray:
+def _parents(lower: SciPyMatrix) -> np.ndarray:
     """NumPy takes off leaves while they are many, and Liu's algorithm finds the rest."""
     n, (rows, columns) = lower.shape[0], _spanning_entries(lower)
     found, before = np.full(n, n, np.int32), np.inf
@@ -90,24 +98,26 @@ class Forest:
         return self.parent[nodes]
 
 
-def column_counts(lower: SciPyMatrix, parent: np.ndarray) -> np.ndarray:
-    """The entries in each column of the factor, in a time that does not grow with their sum.
+def elimination_tree(lower: SciPyMatrix) -> EliminationTree:
+    """In a time that does not grow with the sum of the counts.
 
     Row i of the factor is the union of the paths from its entries up to i. So, as Gilbert, Ng and
     Peyton do, put 1 at each entry and -1 where paths meet or end, and sum over subtrees.
     """
-    n = len(parent)
+    n, parent = lower.shape[0], _parents(lower)
     place = np.append(Forest(parent).postorder(), [n]).astype(np.int32)
-    forest = Forest(place[parent][inverse_of(place[:-1])])
+    column_at = inverse_of(place[:-1])
+    forest = Forest(place[parent][column_at])
     rows = scipy.sparse.csr_array((lower.data, place[lower.indices], lower.indptr), shape=(n, n))
     rows.sort_indices()
     # Only the leaves of a row's paths matter: at its other entries 1 and -1 would cancel.
     previous = np.roll(rows.indices, 1)
     previous[rows.indptr[:-1]] = -1
-    first_descendant = np.arange(1, n + 1) - forest.subtree_sums(np.ones(n))
+    first_descendant = (np.arange(1, n + 1) - forest.subtree_sums(np.ones(n))).astype(np.int32)
     is_leaf = previous < first_descendant[rows.indices]
     leaves, previous = rows.indices[is_leaf], previous[is_leaf]
     meetings = forest.first_ancestors(previous[previous >= 0], leaves[previous >= 0])
     ends = np.append(meetings, forest.parent)
     weights = np.bincount(leaves, minlength=n) - np.bincount(ends, minlength=n + 1)[:n]
-    return forest.subtree_sums(weights)[place[:-1]]
+    skeleton = np.cumsum(previous < 0) - 1, column_at[leaves]  # each row starts with a leaf
+    return EliminationTree(parent, forest.subtree_sums(weights)[place[:-1]], skeleton)
