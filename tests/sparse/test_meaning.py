@@ -1,5 +1,6 @@
 """Each method of a factor that is ok agrees with dense algebra, where pivots are exactly zero."""
 
+import functools
 import re
 import signal
 import subprocess
@@ -96,6 +97,21 @@ def test_every_method_agrees_with_dense_algebra(name, rng):
     diagonal, entries = padded_inverse_entries(analysis, a.data)
     assert_close(diagonal, inverse.diagonal())
     assert_close(entries, inverse[a.tocoo().coords])
+
+
+@pytest.mark.parametrize("dtype", [np.float64, exhaustive(np.float32)])
+def test_a_matrix_near_the_limits_of_its_type_is_right_or_flagged(dtype):
+    """A CPU flushes to zero the reciprocal of a huge pivot, and the products of tiny entries."""
+    a, limits = shifted_grid(9, 0), np.finfo(dtype)
+    analysis, b = sparse.analyze(a), np.ones(81, dtype)
+    least = 4 * limits.tiny / limits.eps
+    for scale in limits.max / 4.5, 4 * limits.tiny, least, 1 / least / 4:
+        scaled = (a * float(scale)).astype(dtype)
+        factor = sparse.cholesky(analysis, scaled.data)
+        assert factor.ok == (least <= scale <= 1 / least)
+        for solve in [functools.partial(sparse.solve, scaled), *[factor.solve] * bool(factor.ok)]:
+            x = np.asarray(solve(b * np.sqrt(scale)), float) * np.sqrt(scale)
+            np.testing.assert_allclose(a @ x, b, atol=1000 * limits.eps)
 
 
 @pytest.mark.parametrize(("view", "phase"), [(None, 1), exhaustive("general", 0.6 + 0.8j)])

@@ -15,7 +15,7 @@ from jaxalg._backend import Ref, Warp, loop, stride
 from jaxalg._types import Carry, Integer
 from jaxalg.sparse._fronts.regions import Block
 from jaxalg.sparse._scalars import Scalar
-from jaxalg.sparse._scalars.arithmetic import product, real, select, zero
+from jaxalg.sparse._scalars.arithmetic import product, real, reciprocal, select, zero
 from jaxalg.sparse._symbolic.schedule import Extent, Tables
 from jaxalg.sparse._symbolic.supernodes import WIDEST
 
@@ -211,7 +211,7 @@ class Front:
 
         def divide(j: jax.Array, stop: jax.Array) -> None:
             def one_row(row: Row) -> None:
-                row.write(storage, own, row.read(storage, own) / pivot)
+                row.write(storage, own, row.read(storage, own) * reciprocal(pivot))
 
             own = self.column(j)
             pivot = real(storage[own + j])
@@ -264,7 +264,7 @@ class Front:
 
         def finish() -> None:
             x = row.read(storage, origin) + total
-            row.write(storage, origin, x / real(storage[origin + j]) if divide else x)
+            row.write(storage, origin, x * reciprocal(real(storage[origin + j])) if divide else x)
 
         origin, total = self.column(j), self.less(row.zeros(storage), start, stop, factors)
         if len(jax.tree.leaves(total)) > 1:

@@ -32,9 +32,10 @@ class RowVector(Row):
     def read(self, ref: Ref, origin: Integer) -> Scalar:
         return ref[jax.ds(origin + self.slot, self.size)]
 
-    def write(self, ref: Ref, origin: Integer, x: Scalar, first: Integer = 0) -> None:
-        slots = self.slot + jnp.arange(self.size, dtype=jnp.int32)
-        is_own = (first <= slots) & (slots < self.stop)
+    def write(self, ref: Ref, origin: Integer, x: Scalar, first: Integer = None) -> None:
+        lanes = jnp.arange(self.size, dtype=jnp.int32)
+        is_own = lanes < self.stop - self.slot
+        is_own = is_own if first is None else is_own & (lanes >= first - self.slot)
         x = select(is_own, x, self.read(ref, origin))
         # Fused with the write, this choice would slow a whole factorization under JAX 0.12.
         ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
@@ -163,11 +164,11 @@ class VectorFront(Front):
         self.parallel_rows(block.top, block.bottom, one_slab)
 
     def fill(self, block: Block, ref: Ref, x: Scalar) -> None:
-        def one_column(j: jax.Array, _: None) -> None:
-            origin = self.tables.origin[j]
-            self.parallel_rows(j, block.bottom, lambda row: row.write(ref, origin, x))
-
-        stride(block.left, block.right, 1, one_column, None)
+        """The block is all of an update, which lies in one piece."""
+        left, last = jnp.minimum(block.left, self.end - 1), self.end - 1
+        start, stop = (self.tables.origin[j] + j for j in (left, last))
+        stop = jnp.where(block.left < block.right, stop + 1, start)
+        self.parallel_rows(start, stop, lambda row: row.write(ref, 0, x))
 
     def with_children(self, block: Block, ref: Ref, move: Move) -> None:
         tables = self.tables
@@ -176,16 +177,14 @@ class VectorFront(Front):
             place, x = move(place, childs_place)
             ref[place] = x
 
-        def one_column(j: jax.Array, _: None) -> None:
-            def one_child(source: jax.Array, _: None) -> None:
-                own, end = tables.origin[source], tables.extent_of(tables.front[source]).end
-                rest = self._pair_runs(source, end, origin, own, write)
-                self.parallel_for(rest, end, lambda i: write(origin + tables.above[i], own + i))
+        def one_column(k: jax.Array, _: None) -> None:
+            source = tables.sources[k]
+            origin, own = tables.origin[tables.above[source]], tables.origin[source]
+            end = tables.extent_of(tables.front[source]).end
+            rest = self._pair_runs(source, end, origin, own, write)
+            self.parallel_for(rest, end, lambda i: write(origin + tables.above[i], own + i))
 
-            origin = tables.origin[j]
-            self.sources(j, one_child, None)
-
-        stride(block.left, block.right, 1, one_column, None)
+        stride(tables.source_ptr[block.left], tables.source_ptr[block.right], 1, one_column, None)
 
     def _pair_runs(
         self, start: Integer, stop: Integer, origin: Integer, own: Integer, body: Any

@@ -166,6 +166,14 @@ def factor_with_rotations(front: Front, storage: Ref, rotations: Rotations) -> N
     lax.while_loop(lambda state: state[0] < front.border, go_on, (front.first, jnp.int32(0)))
 
 
+def needs_no_pivoting(square: Scalar, width: jax.Array) -> jax.Array:
+    """For one that was factored with none, and has a column in each row. It errs toward no."""
+    sizes = magnitude(square)
+    j, i = jnp.indices(sizes.shape, jnp.int32)
+    is_fine = jnp.where(i == j, sizes > NOISE * jnp.finfo(sizes.dtype).eps, sizes < GROWTH / 3)
+    return (is_fine | (i < j) | (i >= width)).all()
+
+
 def _usable(entry: Scalar) -> Scalar:
     """The pivot for a diagonal entry. A zero is most often a constraint's, so it turns negative."""
     pivot = constant(entry, 1) * real(entry)

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax.custom_batching import sequential_vmap
 
-from jaxalg._backend import SERIAL, Ref, choose, eager, loop, when
+from jaxalg._backend import SERIAL, Ref, choose, eager, loop
 from jaxalg._types import Carry, Tree
 from jaxalg.sparse._fronts.front import Front
-from jaxalg.sparse._fronts.front_cpu import ShortFront, VectorFront
+from jaxalg.sparse._fronts.front_cpu import VectorFront
 from jaxalg.sparse._fronts.regions import Step
 from jaxalg.sparse._fronts.tasks import by_tasks
 from jaxalg.sparse._maps.input import LARGEST_INDEX
@@ -38,19 +38,35 @@ def sweep(
     name: str,
     schedule: Schedule,
     steps: Sequence[Step],
+    by_size: Callable[..., None],
     inputs: Sequence[Tree],
     state: Carry,
     from_root: bool = False,
 ) -> Carry:
     """The state after each front has been through the steps. The name is that of the kernel.
 
-    Steps get refs for the inputs, and then for the parts of the state.
+    Steps get refs for the inputs, and then for the parts of the state. A CPU calls
+    `by_size(steps, front, *refs)`, which gives the same bits and is quicker on a small front.
     """
     if not len(schedule.pivots):
         return state
-    on_cpu = sequential_vmap(functools.partial(_in_one_loop, steps, from_root))
+    # The longer program is not worth it where steps take long to compile, or are seldom run.
+    run = run_steps if isinstance(state[0], Dual) or eager.for_rare_calls.value else by_size
+
+    @sequential_vmap
+    def on_cpu(schedule: Schedule, inputs: Sequence[Tree], state: Carry) -> Carry:
+        def body(front: Front, inputs: Sequence[Tree], state: Carry) -> None:
+            run(steps, front, *inputs, *state)
+
+        return each_front(schedule.tables, body, inputs, state, from_root)
+
     kernel = functools.partial(by_tasks, steps, from_root, name)
     return choose(on_cpu, kernel, schedule, inputs, state)
+
+
+def run_steps(steps: Sequence[Step], front: Front, *refs: Ref) -> None:
+    for step in steps:
+        step.run(front, step.region(front.extent), *refs)
 
 
 def each_front(
@@ -72,24 +88,3 @@ def each_front(
     held = len(jax.tree.leaves(state))
     results = SERIAL.for_each(1, all_fronts, arrays[:-held], arrays[-held:])
     return jax.tree.unflatten(jax.tree.structure(state), results)
-
-
-def _in_one_loop(
-    steps: Sequence[Step],
-    from_root: bool,
-    schedule: Schedule,
-    inputs: Sequence[Tree],
-    state: Carry,
-) -> Carry:
-    def all_steps(front: Front, inputs: Tree, state: Carry) -> None:
-        for step in steps:
-            step.run(front, step.region(front.extent), *inputs, *state)
-
-    def by_height(front: Front, *refs: Any) -> None:
-        is_short = front.end - front.first <= ShortFront.TALLEST
-        when(is_short, lambda: all_steps(ShortFront(front.warp, front.tables, front.extent), *refs))
-        when(~is_short, lambda: all_steps(front, *refs))
-
-    # Short fronts get steps of their own, unless these take long to compile or are seldom run.
-    body = all_steps if isinstance(state[0], Dual) or eager.for_rare_calls.value else by_height
-    return each_front(schedule.tables, body, inputs, state, from_root)

@@ -35,7 +35,7 @@ def cholesky(analysis: Analysis, values: MatrixLike, *, check: bool = True) -> F
 
     Returns:
         The factor. It is not `ok` if the matrix is not positive definite, is singular to working
-        precision, or fails the check on a device.
+        precision, has pivots near the limits of its type, or fails the check on a device.
 
     Raises:
         ValueError: if there is another number of values, one on the host is not finite or fails

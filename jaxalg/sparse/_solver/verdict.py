@@ -52,7 +52,8 @@ def judged_definite(factor: F, diagonal: jax.Array) -> tuple[F, Doubt | None]:
     share = min(MOST_ROUNDINGS * epsilon_of(factor), LARGEST_SHARE)
     # One pass answers both questions. A failure spoils only later pivots, so the first is true.
     otherwise = jnp.where(pivots < share * diagonal, jnp.int32(n), n + 1)
-    first = _first(~jnp.isfinite(pivots) | (pivots <= 0), otherwise)
+    least = jnp.finfo(pivots.dtype).tiny / epsilon_of(factor)  # or terms that matter underflow
+    first = _first(~((least <= pivots) & (pivots <= 1 / least)), otherwise)
     doubt = Doubt(first == n, diagonal) if n else None
     return _with_verdict(factor, _column_of(factor.analysis, first)), doubt
 

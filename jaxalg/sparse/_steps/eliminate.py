@@ -4,11 +4,12 @@ The panels end up holding L under the diagonal, and D on it.
 """
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref, loop
+from jaxalg._backend import Ref, loop, when
 from jaxalg._types import Carry
 from jaxalg.sparse._fronts.front import Front, Row, Tile
 from jaxalg.sparse._fronts.regions import Block, Step, shared_with_children, slabs, square
@@ -20,9 +21,10 @@ from jaxalg.sparse._fronts.rotations import (
     rotate_slabs,
     without_fillings,
 )
-from jaxalg.sparse._fronts.sweep import sweep
+from jaxalg.sparse._fronts.sweep import run_steps, sweep
 from jaxalg.sparse._scalars import Scalar
 from jaxalg.sparse._scalars.arithmetic import Numbers, real, zero
+from jaxalg.sparse._steps.eliminate_cpu import factor_if_small
 from jaxalg.sparse._symbolic.schedule import Extent, Schedule
 
 
@@ -38,8 +40,17 @@ def eliminate(schedule: Schedule, storage: Numbers, pivots: bool) -> tuple[Numbe
         Step(_update, _within_reach),
     ]
     state = storage, no_rotations(storage, len(schedule.pivots)) if pivots else None
-    storage, rotations = sweep("eliminate", schedule, steps, (), state)
+    storage, rotations = sweep("eliminate", schedule, steps, _by_size, (), state)
     return storage, without_fillings(rotations) if pivots else None
+
+
+def _by_size(
+    steps: Sequence[Step], front: Front, storage: Ref, rotations: Rotations | None
+) -> None:
+    assembly, *others = steps
+    run_steps([assembly], front, storage, rotations)
+    is_done = factor_if_small(front, storage, may_pivot=rotations is not None)
+    when(~is_done, lambda: run_steps(others, front, storage, rotations))
 
 
 def _assemble(front: Front, block: Block, storage: Ref, _: object) -> None:

@@ -11,14 +11,15 @@ That is the factorization differentiated in reverse, so other seeds give other g
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from jaxalg._backend import Ref
+from jaxalg._backend import Ref, when
 from jaxalg.sparse._fronts.front import Front, Row, Tile
+from jaxalg.sparse._fronts.front_cpu import ShortFront
 from jaxalg.sparse._fronts.regions import Block, Step, shared_with_children, slabs, square
 from jaxalg.sparse._fronts.rotations import (
     Rotation,
@@ -27,7 +28,7 @@ from jaxalg.sparse._fronts.rotations import (
     rotate_slabs,
     rotate_square,
 )
-from jaxalg.sparse._fronts.sweep import sweep
+from jaxalg.sparse._fronts.sweep import run_steps, sweep
 from jaxalg.sparse._scalars import Scalar
 from jaxalg.sparse._scalars.arithmetic import Numbers, constant, real, select
 from jaxalg.sparse._symbolic.schedule import Schedule
@@ -43,7 +44,15 @@ def invert(
         *([] if rotations is None else [Step(_rotate_slabs_back, slabs)]),
         Step(_hand_down, shared_with_children),
     ]
-    return sweep("invert", schedule, steps, (panels, rotations), (seeds,), from_root=True)[0]
+    inputs = panels, rotations
+    return sweep("invert", schedule, steps, _by_size, inputs, (seeds,), from_root=True)[0]
+
+
+def _by_size(steps: Sequence[Step], front: Front, *refs: Ref) -> None:
+    is_short = front.end - front.first <= ShortFront.TALLEST
+    short = ShortFront(front.warp, front.tables, front.extent)
+    when(is_short, lambda: run_steps(steps, short, *refs))
+    when(~is_short, lambda: run_steps(steps, front, *refs))
 
 
 def _invert_slabs(front: Front, block: Block, panels: Ref, _: object, z: Ref) -> None:
