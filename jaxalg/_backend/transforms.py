@@ -121,6 +121,11 @@ def merge_batches(f: Callable[..., T], takes_one_row: bool = False) -> Callable[
     return merged
 
 
+def unfused_on_cpu(arrays: T) -> T:
+    """A barrier that a GPU, where it would cost a launch, does not see."""
+    return lax.platform_dependent(arrays, cpu=lax.optimization_barrier, default=lambda x: x)
+
+
 def as_one_cpu_kernel(f: Callable[[T], T], arrays: T) -> T:
     """`f(arrays)`, for scalar loops that return all their arguments, compiled whole on CPU.
 

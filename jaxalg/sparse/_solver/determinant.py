@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import eager, in_any_member, jit, vary_like, with_derivative
+from jaxalg._backend import eager, in_any_member, jit, unfused_on_cpu, vary_like, with_derivative
 from jaxalg.sparse._scalars import Storage
 from jaxalg.sparse._scalars.arithmetic import real
 from jaxalg.sparse._solver.data import FactorData, epsilon_of, pivots_of
@@ -42,7 +42,7 @@ def logdet(factor: FactorData) -> jax.Array:
 @jit("is_plain")
 def _logdet(factor: FactorData, is_plain: bool) -> jax.Array:
     def from_pivots(factor: FactorData) -> jax.Array:
-        logs = jnp.log(abs(pivots_of(factor)))
+        logs = jnp.log(abs(unfused_on_cpu(pivots_of(factor))))  # or the sum takes one at a time
         if factor.pivoting is not None:
             scales = jnp.log(factor.pivoting.row_scales) + jnp.log(factor.pivoting.column_scales)
             logs -= scales[factor.analysis.layout.perm]

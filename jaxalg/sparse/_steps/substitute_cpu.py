@@ -1,7 +1,7 @@
 """Solving on a CPU, which takes one front at a time and so can work on the solution in place.
 
-With one right side, a front copies its rows of x to a vector of its `own`, and back. With many,
-each row of x is a vector already.
+With one right side, a front copies its rows of x to a vector of its `own`, and back. Those of its
+columns lie side by side. With many sides, each row of x is a vector already.
 """
 
 import math
@@ -16,7 +16,7 @@ from jax.custom_batching import custom_vmap
 from jaxalg._backend import Ref, stride
 from jaxalg._types import Carry, Integer, Tree
 from jaxalg.sparse._fronts.front import Front
-from jaxalg.sparse._fronts.front_cpu import UNROLL
+from jaxalg.sparse._fronts.front_cpu import UNROLL, RowVector
 from jaxalg.sparse._fronts.sweep import each_front
 from jaxalg.sparse._maps.assembly import Layout
 from jaxalg.sparse._scalars import Scalar
@@ -38,7 +38,7 @@ def substitute_in_place(
         if b.ndim == 1:
             room = len((lower or upper).panels)
             tallest = min(len(b), WIDEST + math.isqrt(2 * room))  # as its update has room
-            state.append(jnp.zeros_like(b, shape=tallest + GROUP))
+            state = [jnp.pad(state[0], (0, GROUP)), jnp.zeros_like(b, shape=tallest + GROUP)]
             steps = _forward, _backward
         for step, half in zip(steps, (lower, upper), strict=True):
             if half is not None:
@@ -66,17 +66,28 @@ def substitute_in_place(
 
 
 def _gather(front: Front, rows: Ref, x: Ref, own: Ref) -> None:
+    def copy_group(k: jax.Array, _: None) -> None:
+        own[jax.ds(k, GROUP)] = x[jax.ds(front.extent.column + k, GROUP)]
+
     def copy(i: jax.Array) -> None:
         own[i - front.first] = x[rows[i]]
 
-    front.parallel_for(front.first, front.end, copy)
+    stride(jnp.int32(0), front.border - front.first, GROUP, copy_group, None)
+    front.parallel_for(front.border, front.end, copy)
 
 
-def _scatter(front: Front, stop: jax.Array, rows: Ref, x: Ref, own: Ref) -> None:
+def _scatter_columns(front: Front, x: Ref, own: Ref) -> None:
+    def copy_group(k: jax.Array, _: None) -> None:
+        RowVector(k, width, GROUP).write(x, front.extent.column, own[jax.ds(k, GROUP)])
+
+    stride(jnp.int32(0), width := front.border - front.first, GROUP, copy_group, None)
+
+
+def _scatter_border(front: Front, rows: Ref, x: Ref, own: Ref) -> None:
     def copy(i: jax.Array) -> None:
         x[rows[i]] = own[i - front.first]
 
-    front.parallel_for(front.first, stop, copy)
+    front.parallel_for(front.border, front.end, copy)
 
 
 def _forward(front: Front, inputs: Tree, state: Carry) -> None:
@@ -92,7 +103,8 @@ def _forward(front: Front, inputs: Tree, state: Carry) -> None:
     _gather(front, rows, x, own)
     half.rotate(front, own, lambda slot: slot - front.first)
     front.forwards(eliminate)
-    _scatter(front, front.end, rows, x, own)
+    _scatter_columns(front, x, own)
+    _scatter_border(front, rows, x, own)
 
 
 def _backward(front: Front, inputs: Tree, state: Carry) -> None:
@@ -111,12 +123,12 @@ def _backward(front: Front, inputs: Tree, state: Carry) -> None:
         total = own[j - front.first] / half.pivot(origin + j)
         own[j - front.first] = stride(j + 1, front.end, GROUP, subtract, total)
 
+    _gather(front, rows, x, own)
     # The last group of a column runs on into other entries of the factor, which meet these zeros.
     own[jax.ds(front.end - front.first, GROUP)] = jnp.zeros(GROUP, own.dtype)
-    _gather(front, rows, x, own)
     front.backwards(finish)
     half.rotate(front, own, lambda slot: slot - front.first)
-    _scatter(front, front.border, rows, x, own)
+    _scatter_columns(front, x, own)
 
 
 def _less_products(

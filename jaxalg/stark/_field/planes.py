@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import jit, unfused_on_cpu
 from jaxalg._types import Tree
 from jaxalg.stark._field.extension import Field, Planes
 from jaxalg.stark._field.ring import PrimeField
@@ -46,6 +46,4 @@ def combine(
     result = f(*broadcast((a, b), shape), field)
     # Barriers cut a chain of operations. A GPU's compiler takes more than linear time for one that
     # is fused, and a CPU would compute each link anew for each use.
-    if cuts:
-        return lax.optimization_barrier(result)
-    return lax.platform_dependent(result, cpu=lax.optimization_barrier, default=lambda x: x)
+    return lax.optimization_barrier(result) if cuts else unfused_on_cpu(result)
