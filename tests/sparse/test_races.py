@@ -109,7 +109,7 @@ def while_loop(goes_on, body, state):
     return state
 
 
-def sweep(name, schedule, steps, by_size, inputs, state, from_root=False):
+def sweep(name, schedule, steps, inputs, state, from_root=False, **_):
     return tasks.by_tasks(steps, from_root, name, Pool(), schedule, inputs, state)
 
 
@@ -163,4 +163,4 @@ def test_a_race_would_be_seen(in_plain_python):
 
     steps = [Step(write_first_entry, square)]
     with pytest.raises(AssertionError, match="a race"):
-        sweep("race", jax.device_get(mixed()[1]._schedule), steps, None, (), (np.zeros(1),))
+        sweep("race", jax.device_get(mixed()[1]._schedule), steps, (), (np.zeros(1),))

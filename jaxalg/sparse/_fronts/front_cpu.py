@@ -41,28 +41,29 @@ class RowVector(Row):
         ref[jax.ds(origin + self.slot, self.size)] = lax.optimization_barrier(x)
 
     def zeros(self, ref: Ref) -> Scalar:
-        return _full((self.size,), zero(ref))
+        return full((self.size,), zero(ref))
 
 
 def _vector(start: Integer, stop: Integer, size: int, f: Callable[[jax.Array], Any]) -> Scalar:
     """Of f on a range, and then zeros."""
 
-    def one_entry(i: jax.Array, vector: Scalar) -> Scalar:
-        def put(vector: jax.Array, x: jax.Array) -> jax.Array:
-            return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(i - start), 0)
-
-        return jax.tree.map(put, vector, f(i))
-
     like = jax.eval_shape(lambda: f(jnp.int32(start)))
     zeros = jax.tree.map(lambda x: jnp.zeros((size, *x.shape), x.dtype), like)
-    return stride(start, stop, 1, one_entry, zeros)
+    return stride(start, stop, 1, lambda i, vector: with_entry(vector, i - start, f(i)), zeros)
+
+
+def with_entry(vector: Scalar, place: jax.Array, x: Scalar) -> Scalar:
+    def put(vector: jax.Array, x: jax.Array) -> jax.Array:
+        return lax.dynamic_update_index_in_dim(vector, x, jnp.uint32(place), 0)
+
+    return jax.tree.map(put, vector, x)
 
 
 def _stacked(numbers: Sequence[Any]) -> Scalar:
     return jax.tree.map(lambda *parts: jnp.stack(parts), *numbers)
 
 
-def _full(shape: tuple[int, ...], x: Scalar) -> Scalar:
+def full(shape: tuple[int, ...], x: Scalar) -> Scalar:
     return jax.tree.map(functools.partial(jnp.full, shape), x)
 
 
@@ -73,7 +74,7 @@ class VectorTile(Tile):
         self.front, self.rows, self.columns = front, rows, columns
 
     def start(self, ref: Ref) -> Scalar:
-        return _full((self.columns.size, self.rows.size), zero(ref))
+        return full((self.columns.size, self.rows.size), zero(ref))
 
     def less_products(
         self, totals: T, start: Integer, stop: Integer, left: Operand, right: Operand

@@ -167,7 +167,10 @@ def factor_with_rotations(front: Front, storage: Ref, rotations: Rotations) -> N
 
 
 def needs_no_pivoting(square: Scalar, width: jax.Array) -> jax.Array:
-    """For one that was factored with none, and has a column in each row. It errs toward no."""
+    """Whether a square that was factored without pivoting can stay so. If in doubt, it cannot.
+
+    Each row of the array holds a column of the square.
+    """
     sizes = magnitude(square)
     j, i = jnp.indices(sizes.shape, jnp.int32)
     is_fine = jnp.where(i == j, sizes > NOISE * jnp.finfo(sizes.dtype).eps, sizes < GROWTH / 3)

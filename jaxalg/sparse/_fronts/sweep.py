@@ -34,14 +34,19 @@ class Unsigned:
         self.ref[jax.tree.map(lambda k: k & LARGEST_INDEX, index)] = x
 
 
+def run_steps(steps: Sequence[Step], front: Front, *refs: Ref) -> None:
+    for step in steps:
+        step.run(front, step.region(front.extent), *refs)
+
+
 def sweep(
     name: str,
     schedule: Schedule,
     steps: Sequence[Step],
-    by_size: Callable[..., None],
     inputs: Sequence[Tree],
     state: Carry,
     from_root: bool = False,
+    by_size: Callable[..., None] = run_steps,
 ) -> Carry:
     """The state after each front has been through the steps. The name is that of the kernel.
 
@@ -62,11 +67,6 @@ def sweep(
 
     kernel = functools.partial(by_tasks, steps, from_root, name)
     return choose(on_cpu, kernel, schedule, inputs, state)
-
-
-def run_steps(steps: Sequence[Step], front: Front, *refs: Ref) -> None:
-    for step in steps:
-        step.run(front, step.region(front.extent), *refs)
 
 
 def each_front(

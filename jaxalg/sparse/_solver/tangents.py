@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxalg._backend import Ref, linear_map, with_derivative, without_derivative
 from jaxalg.sparse._fronts.front import Front
 from jaxalg.sparse._fronts.regions import Block, Step, square
-from jaxalg.sparse._fronts.sweep import run_steps, sweep
+from jaxalg.sparse._fronts.sweep import sweep
 from jaxalg.sparse._maps.input import owners
 from jaxalg.sparse._scalars.arithmetic import real, zero
 from jaxalg.sparse._solver.data import FactorData, pivots_of
@@ -64,8 +64,7 @@ def rows_and_columns(analysis: Analysis) -> tuple[jax.Array, jax.Array]:
 def column_sums(analysis: Analysis, terms: jax.Array) -> jax.Array:
     """Of what lies under the diagonal of the panels, added in a fixed order."""
     steps = [Step(_sum_columns, square)]
-    (sums,) = sweep("sum_columns", analysis._schedule, steps, run_steps, (), (terms,))
-    return -sums[diagonal(analysis)]
+    return -sweep("sum_columns", analysis._schedule, steps, (), (terms,))[0][diagonal(analysis)]
 
 
 def _sum_columns(front: Front, _: Block, terms: Ref) -> None:

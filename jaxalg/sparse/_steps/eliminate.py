@@ -40,7 +40,7 @@ def eliminate(schedule: Schedule, storage: Numbers, pivots: bool) -> tuple[Numbe
         Step(_update, _within_reach),
     ]
     state = storage, no_rotations(storage, len(schedule.pivots)) if pivots else None
-    storage, rotations = sweep("eliminate", schedule, steps, _by_size, (), state)
+    storage, rotations = sweep("eliminate", schedule, steps, (), state, by_size=_by_size)
     return storage, without_fillings(rotations) if pivots else None
 
 

@@ -14,6 +14,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, loop, stride
 from jaxalg.sparse._fronts.front import Front
+from jaxalg.sparse._fronts.front_cpu import full, with_entry
 from jaxalg.sparse._fronts.rotations import needs_no_pivoting
 from jaxalg.sparse._scalars import Scalar
 from jaxalg.sparse._scalars.arithmetic import constant, real, reciprocal, select, zero
@@ -61,18 +62,14 @@ class SmallFront:
 
     def _factored_panel(self, may_pivot: bool) -> Scalar:
         def finish_column(j: jax.Array, panel: Scalar) -> Scalar:
-            def put(columns: jax.Array, x: jax.Array) -> jax.Array:
-                return lax.dynamic_update_index_in_dim(columns, x, jnp.uint32(j), 0)
-
             pivot = self.storage[self._top(j) + j] + self._terms(panel, j, jnp.uint32(j))
             pivot = constant(pivot, 1) * real(pivot) if may_pivot else pivot
             pivot, inverse = lax.optimization_barrier((pivot, reciprocal(real(pivot))))
             x = self.storage[jax.ds(self._top(j), len(self.rows))]
             x = select(self.rows == j, pivot, (x + self._terms(panel, j, slice(None))) * inverse)
-            return jax.tree.map(put, panel, lax.optimization_barrier(x))
+            return with_entry(panel, j, lax.optimization_barrier(x))
 
-        zeros = jax.tree.map(functools.partial(jnp.full, (NARROW, len(self.rows))), self.zero)
-        return loop(self.width, finish_column, zeros)
+        return loop(self.width, finish_column, full((NARROW, len(self.rows)), self.zero))
 
     def _terms(self, panel: Scalar, j: jax.Array, rows: jax.Array | slice) -> Scalar:
         """What the finished columns add to some rows of column j."""

@@ -45,7 +45,7 @@ def invert(
         Step(_hand_down, shared_with_children),
     ]
     inputs = panels, rotations
-    return sweep("invert", schedule, steps, _by_size, inputs, (seeds,), from_root=True)[0]
+    return sweep("invert", schedule, steps, inputs, (seeds,), from_root=True, by_size=_by_size)[0]
 
 
 def _by_size(steps: Sequence[Step], front: Front, *refs: Ref) -> None:

@@ -80,7 +80,8 @@ def _scatter_columns(front: Front, x: Ref, own: Ref) -> None:
     def copy_group(k: jax.Array, _: None) -> None:
         RowVector(k, width, GROUP).write(x, front.extent.column, own[jax.ds(k, GROUP)])
 
-    stride(jnp.int32(0), width := front.border - front.first, GROUP, copy_group, None)
+    width = front.border - front.first
+    stride(jnp.int32(0), width, GROUP, copy_group, None)
 
 
 def _scatter_border(front: Front, rows: Ref, x: Ref, own: Ref) -> None:
