@@ -15,7 +15,8 @@ from jaxalg.stark import _pickling
 from jaxalg.stark._air.logup import logup
 from jaxalg.stark._air.rules import TwoRounds, first, last, lookup, receive, send, transition
 from jaxalg.stark._air.table import Table
-from jaxalg.stark._commit.merkle import MerkleTree, Opening, commit, leaf_rows
+from jaxalg.stark._commit.merkle import MerkleTree, commit, leaf_rows
+from jaxalg.stark._commit.opening import Opening
 from jaxalg.stark._commit.pruning import PrunedOpening
 from jaxalg.stark._commit.verify import verify
 from jaxalg.stark._field import (

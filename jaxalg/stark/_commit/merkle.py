@@ -1,9 +1,8 @@
-"""Merkle commitments to tables, their openings, and verification."""
+"""Merkle commitments to tables, and the tree that users hold."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +16,7 @@ from jaxalg._types import Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._blocks import check_blocks
 from jaxalg.stark._commit.layout import TreeLayout, checked_layout
-from jaxalg.stark._commit.pruning import PrunedOpening, needed_nodes
+from jaxalg.stark._commit.opening import Tables, as_matrix, open_by_blocks, open_leaves, prune
 from jaxalg.stark._commit.tree import hash_leaves, hash_levels, with_lower_leaves
 from jaxalg.stark._field import (
     Field,
@@ -33,27 +32,6 @@ from jaxalg.stark._hash.poseidon2 import chosen_hash
 from jaxalg.stark._hash.sponge import parents_of
 from jaxalg.stark._poly.domain import length_of, power_of_two, reversed_order
 from jaxalg.stark._types import AnyFieldArray
-
-Tables = FieldArray | Sequence[FieldArray]
-
-
-class Opening(NamedTuple):
-    """Leaves of a table, with what ties them to its root.
-
-    Attributes:
-        values: each leaf's rows, of shape (..., rows_per_leaf, width). For several tables, a tuple.
-        path: the siblings from the leaf up to the cap, as uint8 of shape (..., depth, 32).
-
-    Examples:
-        >>> from jaxalg.stark import Goldilocks
-        >>> table = Goldilocks([[0, 1, 2, 3], [4, 5, 6, 7]])
-        >>> values, path = commit(table).open(table, 1)
-        >>> values.shape, path.shape
-        ((2, 2), (1, 32))
-    """
-
-    values: AnyFieldArray
-    path: jax.Array
 
 
 @jax.tree_util.register_dataclass
@@ -129,12 +107,12 @@ class MerkleTree(Record):
             raise ValueError(f"to be pruned, leaves must have one axis, not shape {leaves.shape}")
         columns = columns if isinstance(columns, FieldArray) else tuple(columns)
         if self._mesh is None:
-            opening = _open(self, columns, leaves)
+            opening = open_leaves(self._lanes, columns, leaves, layout)
         else:
             _check_mesh(self._mesh, columns, layout)
             arrays = columns, self._subtrees, self._lanes, leaves
-            opening = _open_by_blocks(self._mesh, *arrays, layout=layout)
-        return _pruned(opening, leaves, layout) if pruned else opening
+            opening = open_by_blocks(self._mesh, *arrays, layout=layout)
+        return prune(opening, leaves, layout) if pruned else opening
 
     def __repr__(self) -> str:
         return f"MerkleTree({self._layout.leaves} leaves of {self._layout.rows_per_leaf} rows)"
@@ -246,10 +224,6 @@ def _leaf_numbers(leaves: Integer, layout: TreeLayout) -> jax.Array:
     return jnp.clip(jnp.asarray(leaves).astype(jnp.int64), 0, layout.leaves - 1).astype(jnp.int32)
 
 
-def _as_table(x: Any) -> AnyFieldArray:
-    return x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
 @jit("layout")
 def _commit(columns: Tables, layout: TreeLayout) -> MerkleTree:
     nodes = None
@@ -257,7 +231,7 @@ def _commit(columns: Tables, layout: TreeLayout) -> MerkleTree:
         first, *others = tables = [x for x in as_tables(columns) if x.shape[-1] == height]
         side_by_side = (jnp.concatenate(list(map(base_columns, tables))),) if others else None
         own = layout.of_table(height)
-        heap = hash_leaves(side_by_side or planes_of(_as_table(first)), own, own.whole())
+        heap = hash_leaves(side_by_side or planes_of(as_matrix(first)), own, own.whole())
         if nodes is None:
             nodes = hash_levels(heap, own, own.whole())
         else:
@@ -296,60 +270,3 @@ def _one_heap(tree: MerkleTree) -> jax.Array:
 @jit("layout")
 def _rows(leaves: jax.Array, layout: TreeLayout) -> jax.Array:
     return layout.rows_of(leaves)
-
-
-def _rows_in(height: int, leaves: jax.Array, layout: TreeLayout) -> jax.Array:
-    """Those of a table that lie on the paths of some leaves."""
-    own = layout.of_table(height)
-    return own.rows_of(leaves // (layout.leaves // own.leaves))
-
-
-@jit()
-def _open(tree: MerkleTree, columns: Tables, leaves: jax.Array) -> Opening:
-    def values(x: jax.Array) -> jax.Array:
-        return jnp.moveaxis(_as_table(x)[:, _rows_in(x.shape[-1], leaves, tree._layout)], 0, -1)
-
-    return Opening(
-        jax.tree.map(values, columns), _up_to_cap(_path(tree._lanes, leaves), tree._layout)
-    )
-
-
-@on_mesh((1, 0, None, None), None)
-def _open_by_blocks(
-    peers: Peers,
-    block: FieldArray,
-    subtree: jax.Array,
-    top: jax.Array,
-    leaves: Integer,
-    layout: TreeLayout,
-) -> Opening:
-    def taken(x: jax.Array) -> jax.Array:
-        rows = _rows_in(peers.count * x.shape[1], leaves, layout)
-        return jnp.moveaxis(peers.take(x, rows, 1), 0, -1)
-
-    values = jax.tree.map(taken, block)
-    holders, places = jnp.divmod(leaves, layout.leaves // peers.count)
-    is_own = (holders == peers.index)[..., None, None]
-    lower = peers.total(jnp.where(is_own, _path(subtree[0], places), 0))
-    return Opening(values, _up_to_cap(jnp.concatenate([lower, _path(top, holders)], -2), layout))
-
-
-def _up_to_cap(path: jax.Array, layout: TreeLayout) -> jax.Array:
-    return from_words(path[..., : layout.depth, :])
-
-
-@jit("layout")
-def _pruned(opening: Opening, leaves: jax.Array, layout: TreeLayout) -> PrunedOpening:
-    order, depth = jnp.argsort(leaves), opening.path.shape[1]
-    needed, places = needed_nodes(layout.leaves + leaves[order], depth, layout.cap)
-    paths = lax.collapse(opening.path[order].swapaxes(0, 1), 0, 2)
-    siblings = jnp.where(needed[:, None] > 0, paths[places], 0)
-    return PrunedOpening(opening.values, siblings, jnp.sum(needed > 0, dtype=jnp.int32))
-
-
-def _path(heap: jax.Array, leaves: jax.Array) -> jax.Array:
-    # Counted from one, the parent of node i is i >> 1, and its sibling is i ^ 1.
-    first, depth = (len(heap) + 1) // 2, len(heap).bit_length() - 1
-    heights = lax.broadcasted_iota(jnp.int32, (*leaves.shape, depth), leaves.ndim)
-    ancestors = (first + leaves[..., None]) >> heights
-    return heap[(ancestors ^ 1) - 1]

@@ -14,7 +14,8 @@ from jaxalg._backend import jit, vary_like
 from jaxalg._checks import broadcast_batches, integers, owned, require_type, static_int
 from jaxalg._types import Array, Carry, Integer
 from jaxalg.stark._commit.layout import checked_layout
-from jaxalg.stark._commit.merkle import Opening, as_tables
+from jaxalg.stark._commit.merkle import as_tables
+from jaxalg.stark._commit.opening import Opening
 from jaxalg.stark._commit.pruning import Joins, PrunedOpening, climbed, leads_to_cap
 from jaxalg.stark._field import (
     FieldArray,
