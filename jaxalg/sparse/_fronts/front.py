@@ -25,6 +25,8 @@ Matrix = Callable[[jax.Array, jax.Array], Any]
 Operand = Callable[["Row", jax.Array], Any]
 Factors = Callable[[jax.Array], Sequence[Any]]
 Move = Callable[[Any, Any], tuple[Any, Any]]
+Side = Callable[[jax.Array], Callable[[], Any]]  # reads the tables, and after `wait` the numbers
+Turns = Callable[[Callable[[Any, Any], Any], Any], Any]  # folds a body over a front's rotations
 
 UNROLL = 16  # of reads that wait for memory together
 MOVES = 8  # the same, for entries of a child
@@ -85,10 +87,13 @@ class Front:
 
     Lanes write only inside `parallel_for`, and wait for each other before and after. So a step
     whose parallel loops have independent turns does on a warp what it does on one lane.
+    `wait` returns once the tasks that this one depends on are done.
     """
 
-    def __init__(self, warp: Warp, tables: Tables, extent: Extent) -> None:
-        self.warp, self.tables, self.extent = warp, tables, extent
+    def __init__(
+        self, warp: Warp, tables: Tables, extent: Extent, wait: Callable[[], None] = lambda: None
+    ) -> None:
+        self.warp, self.tables, self.extent, self.wait = warp, tables, extent, wait
         self.first, self.border, self.end = extent.first, extent.border, extent.end
 
     def column(self, slot: jax.Array) -> jax.Array:
@@ -111,6 +116,10 @@ class Front:
         for place, x in zip(places, f(*self.read_all(ref.__getitem__, places)), strict=True):
             ref[place] = x
 
+    def change_once(self, ref: Ref, places: Sequence[Any], f: Callable[..., Sequence[Any]]) -> None:
+        """`change`, by one lane for all."""
+        self.parallel_for(self.first, self.first + 1, lambda _: self.change(ref, places, f))
+
     def less(self, total: T, start: Integer, stop: Integer, factors: Factors) -> T:
         """The total, less the product of `factors(k)` for each k of a range."""
 
@@ -128,13 +137,6 @@ class Front:
 
     def backwards(self, body: Callable[[jax.Array], None]) -> None:
         loop(self.border - self.first, lambda k, _: body(self.border - 1 - k), None)
-
-    def sources(self, slot: jax.Array, body: Callable[[jax.Array, T], T], state: T) -> T:
-        """Loop over the children's slots for the same row."""
-        pointers, sources = self.tables.source_ptr, self.tables.sources
-        return stride(
-            pointers[slot], pointers[slot + 1], 1, lambda k, x: body(sources[k], x), state
-        )
 
     def parallel_for(
         self, start: Integer, stop: Integer, body: Callable[[jax.Array], None]
@@ -197,7 +199,8 @@ class Front:
             )
 
         def one_row(i: jax.Array) -> None:
-            self.sources(i, lambda source, _: one_child(i, source), None)
+            start, stop = tables.source_ptr[i], tables.source_ptr[i + 1]
+            stride(start, stop, 1, lambda k, _: one_child(i, tables.sources[k]), None)
 
         self.parallel_for(block.top, block.bottom, one_row)
 
@@ -272,16 +275,22 @@ class Front:
         else:
             finish()
 
-    def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
-        """Set `x[i]` to `side(i)`, less the sum of `entry(i, j) * known(j)`, over a whole block."""
+    def multiply(self, block: Block, x: Ref, side: Side, entry: Matrix, place: Vector) -> None:
+        """Set `x[i]` to its side, less the sum of `entry(i, j) * x[place(j)]`, over a block."""
 
         def one_row(i: jax.Array) -> None:
-            x[i] = self.less(side(i), block.left, block.right, lambda j: (entry(i, j), known(j)))
+            x[i] = self.less(
+                side(i)(), block.left, block.right, lambda j: (entry(i, j), x[place(j)])
+            )
 
+        self.wait()
         self.parallel_for(block.top, block.bottom, one_row)
 
-    def substitute(self, x: Ref, side: Vector, entry: Matrix, upper: bool) -> None:
-        """Solve with a triangle over the square, whose diagonal is all ones, for `side(i)`."""
+    def substitute(self, x: Ref, side: Side, entry: Matrix, turns: Turns, upper: bool) -> None:
+        """Solve with a triangle over the square, whose diagonal is all ones.
+
+        The rotations come before a lower triangle, and after an upper one.
+        """
 
         def eliminate(j: jax.Array) -> None:
             def subtract(i: jax.Array) -> None:
@@ -290,8 +299,16 @@ class Front:
             known = x[j]
             self.parallel_for(self.first if upper else j + 1, j if upper else self.border, subtract)
 
-        self.parallel_for(self.first, self.border, lambda i: setitem(x, i, side(i)))
-        (self.backwards if upper else self.forwards)(eliminate)
+        def rotate(turn: Any, _: None) -> None:
+            self.change_once(x, [turn.x, turn.y], turn.of)
+
+        self.wait()
+        self.parallel_for(self.first, self.border, lambda i: setitem(x, i, side(i)()))
+        if upper:
+            self.backwards(eliminate)
+        turns(rotate, None)
+        if not upper:
+            self.forwards(eliminate)
 
 
 def _bisect(ascending: Ref, bound: jax.Array, low: jax.Array, high: jax.Array) -> jax.Array:

@@ -14,7 +14,17 @@ from jax import lax
 from jaxalg._backend import Ref, divide, stride
 from jaxalg._backend.cuda import WARP, float_mma, when
 from jaxalg._types import Carry, Integer
-from jaxalg.sparse._fronts.front import Front, Guard, Matrix, Operand, Row, Tile, Vector
+from jaxalg.sparse._fronts.front import (
+    Front,
+    Guard,
+    Matrix,
+    Operand,
+    Row,
+    Side,
+    Tile,
+    Turns,
+    Vector,
+)
 from jaxalg.sparse._fronts.regions import Block
 from jaxalg.sparse._scalars import Scalar
 from jaxalg.sparse._scalars.arithmetic import real, reciprocal, select, zero
@@ -172,39 +182,47 @@ class LaneFront(Front):
                 rest[k] -= own * other.conj()
         return [*rest, jax.tree.map(jnp.zeros_like, own)]
 
-    def multiply(self, block: Block, x: Ref, side: Vector, entry: Matrix, known: Vector) -> None:
+    def multiply(self, block: Block, x: Ref, side: Side, entry: Matrix, place: Vector) -> None:
         """A quad of lanes shares four rows, so that reads coalesce along rows and columns alike."""
         warp, (top, bottom, left, right) = self.warp, block
-        quad, place = divide(lane := jnp.int32(warp.lane), QUAD)
+        quad, member = divide(lane := jnp.int32(warp.lane), QUAD)
         rows = [jnp.minimum(top + quad + k, bottom - 1) for k in range(0, WARP, WARP // QUAD)]
-        columns = [jnp.minimum(left + place + k, right - 1) for k in range(0, WARP, QUAD)]
-        i = top + quad + WARP // QUAD * place
+        columns = [jnp.minimum(left + member + k, right - 1) for k in range(0, WARP, QUAD)]
+        i = top + quad + WARP // QUAD * member
         warp.sync()
         entries = [[entry(row, j) for j in columns] for row in rows]
-        factors = [known(j) for j in columns]
+        places, read_side = [place(j) for j in columns], side(jnp.minimum(i, bottom - 1))
+        self.wait()
+        factors = [x[k] for k in places]
+        own = read_side()
         warp.sync()  # so that these reads all wait for memory together
-        own = side(jnp.minimum(i, bottom - 1))
         factors = [
-            select(left + place + QUAD * k < right, y, zero(x)) for k, y in enumerate(factors)
+            select(left + member + QUAD * k < right, y, zero(x)) for k, y in enumerate(factors)
         ]
         sums = [functools.reduce(operator.add, map(operator.mul, row, factors)) for row in entries]
         # Each lane trades half of its sums for a partner's, until it has the whole of one.
         for bit in 1, 2:
             pairs = zip(sums[::2], sums[1::2], strict=True)
-            halves = (select(place & bit == 0, (a, b), (b, a)) for a, b in pairs)
+            halves = (select(member & bit == 0, (a, b), (b, a)) for a, b in pairs)
             sums = [kept + warp.from_lane(given, lane ^ bit) for kept, given in halves]
         when(i < bottom)(lambda: setitem(x, i, own - sums[0]))
         warp.sync()
 
-    def substitute(self, x: Ref, side: Vector, entry: Matrix, upper: bool) -> None:
+    def substitute(self, x: Ref, side: Side, entry: Matrix, turns: Turns, upper: bool) -> None:
+        def rotate(turn: Any, own: Scalar) -> Scalar:
+            first, second = turn.of(*(warp.from_lane(own, j - self.first) for j in turn[:2]))
+            return select(i == turn.x, first, select(i == turn.y, second, own))
+
         warp, last = self.warp, self.border - 1
         i = jnp.minimum(self.first + warp.lane, last)
         warp.sync()
         entries = [entry(i, jnp.minimum(self.first + k, last)) for k in range(WARP)]
-        warp.sync()  # so that these reads all wait for memory together
-        own = side(i)
+        read_side = side(i)
+        self.wait()
+        own = read_side() if upper else turns(rotate, read_side())
         for k in reversed(range(1, WARP)) if upper else range(WARP - 1):
             j = self.first + k
             is_wanted = (i < j) & (j <= last) if upper else i > j
             own = select(is_wanted, own - entries[k] * warp.from_lane(own, jnp.int32(k)), own)
+        own = turns(rotate, own) if upper else own
         self.parallel_for(self.first, self.border, lambda i: setitem(x, i, own))

@@ -38,3 +38,4 @@ class Step(NamedTuple):
 
     run: Callable[..., None]
     region: Callable[[Extent], Block]
+    reads_ahead: bool = False  # what no task writes, and then calls `front.wait` itself

@@ -8,7 +8,6 @@ The front's rows stay as they were in its descendants' panels, so a solve rotate
 The matrix has been scaled to entries of about 1.
 """
 
-import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -19,7 +18,7 @@ from jax import lax
 from jax.typing import DTypeLike
 
 from jaxalg._backend import Ref, divide, loop, when
-from jaxalg.sparse._fronts.front import Front, Guard
+from jaxalg.sparse._fronts.front import Front, Guard, Turns
 from jaxalg.sparse._fronts.regions import Block
 from jaxalg.sparse._scalars import Scalar, Storage
 from jaxalg.sparse._scalars.arithmetic import constant, magnitude, plain, real, select
@@ -80,9 +79,19 @@ def replacement(dtype: DTypeLike) -> float:
     return 2.0 ** -(jnp.finfo(dtype).nmant // 2)
 
 
-def _count(front: Front, rotations: Rotations) -> jax.Array:
+def turns_of(front: Front, rotations: Rotations | None, last_first: bool) -> Turns:
+    """It counts them at once."""
+    if rotations is None:
+        return lambda _, state: state
+
+    def rotation(turn: jax.Array) -> Rotation:
+        k = first + (count - 1 - turn if last_first else turn)
+        ((plane, *numbers),) = front.read_all(lambda k: [ref[k] for ref in rotations], [k])
+        return Rotation(*(front.first + j for j in divide(plane, WIDEST)), *numbers)
+
     first = front.extent.column
-    return lax.while_loop(lambda k: rotations.planes[k] > 0, lambda k: k + 1, first) - first
+    count = lax.while_loop(lambda k: rotations.planes[k] > 0, lambda k: k + 1, first) - first
+    return lambda body, state: loop(count, lambda turn, x: body(rotation(turn), x), state)
 
 
 def each_rotation(
@@ -91,19 +100,8 @@ def each_rotation(
     body: Callable[[Rotation], None],
     last_first: bool = False,
 ) -> None:
-    if rotations is None:
-        return
-
-    def one_rotation(count: jax.Array, turn: jax.Array, _: None) -> None:
-        k = front.extent.column + (count - 1 - turn if last_first else turn)
-        ((plane, *numbers),) = front.read_all(lambda k: [ref[k] for ref in rotations], [k])
-        body(Rotation(*(front.first + j for j in divide(plane, WIDEST)), *numbers))
-
-    def all_rotations() -> None:
-        count = _count(front, rotations)
-        loop(count, functools.partial(one_rotation, count), None)
-
-    front.apart(all_rotations)
+    if rotations is not None:
+        front.apart(lambda: turns_of(front, rotations, last_first)(lambda x, _: body(x), None))
 
 
 def rotate_slabs(front: Front, block: Block, ref: Ref, rotation: Rotation) -> None:

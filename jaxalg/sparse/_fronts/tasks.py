@@ -84,7 +84,7 @@ def _run_task(
         task = task_ptr[task_ptr.shape[0] - 1] - 1 - task
     number = _owner(warp, task_ptr, task)
     extent = schedule.tables.extent_of(number)
-    front, is_alone = _kind_of_front(warp)(warp, schedule.tables, extent), _is_alone(extent)
+    is_alone = _is_alone(extent)
     own = task_ptr[number + 1] - 1 - task if from_root else task - task_ptr[number]
     regions = [step.region(extent) for step in steps]
     starts = list(itertools.accumulate(map(_block_count, regions), initial=jnp.int32(0)))
@@ -98,7 +98,11 @@ def _run_task(
     def run(step: Step, region: Block, k: jax.Array) -> None:
         step.run(front, _block(region, k), *numbers)
 
-    warp.wait_for(counters, select(earlier > 0, of_front, of_level_before), earlier)
+    awaited = select(earlier > 0, of_front, of_level_before)
+    wait = functools.partial(warp.wait_for, counters, awaited, earlier)
+    front = _kind_of_front(warp)(warp, schedule.tables, extent, wait)
+    if not all(step.reads_ahead for step in steps):
+        wait()
     for step, region, (start, stop) in zip(steps, regions, itertools.pairwise(starts), strict=True):
         k = jnp.maximum(own - start, 0)
         is_due = (is_alone | (start <= own)) & (k < stop - start)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import jax
 
 from jaxalg._backend import Ref
-from jaxalg.sparse._fronts.front import Front
-from jaxalg.sparse._fronts.rotations import Rotation, Rotations, each_rotation
+from jaxalg.sparse._fronts.front import Front, Turns
+from jaxalg.sparse._fronts.rotations import Rotation, Rotations, turns_of
 from jaxalg.sparse._scalars import Scalar, Storage
 from jaxalg.sparse._scalars.arithmetic import real
 from jaxalg.sparse._scalars.mirrored import Mirrored, lower_half, upper_half
@@ -26,17 +26,18 @@ class Half:
     def pivot(self, place: jax.Array) -> Scalar:
         return self.panels[place].conj() if self.is_general else real(self.panels[place])
 
+    def turns(self, front: Front) -> Turns:
+        """Those of a front's own entries of x: into the pivots' coordinates, or else back out."""
+        turns = turns_of(front, self.rotations, last_first=self.is_upper)
+        as_applied = Rotation.transposed if self.is_upper else Rotation.conj
+        return lambda body, state: turns(lambda turn, x: body(as_applied(turn), x), state)
+
     def rotate(self, front: Front, x: Ref, place: Callable[[jax.Array], jax.Array]) -> None:
-        """A front's own entries of x: into the pivots' coordinates, or else back out of them."""
+        def rotate(turn: Rotation, _: None) -> None:
+            front.change_once(x, [place(turn.x), place(turn.y)], turn.of)
 
-        def rotate(own: Rotation) -> None:
-            def rotate_once(_: jax.Array) -> None:
-                front.change(x, [place(turn.x), place(turn.y)], turn.of)
-
-            turn = own.transposed() if self.is_upper else own.conj()
-            front.parallel_for(front.first, front.first + 1, rotate_once)
-
-        each_rotation(front, self.rotations, rotate, last_first=self.is_upper)
+        if self.rotations is not None:
+            front.apart(lambda: self.turns(front)(rotate, None))
 
 
 def halves(panels: Storage, rotations: Rotations | None) -> tuple[Half, Half]:
