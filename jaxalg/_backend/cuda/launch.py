@@ -1,6 +1,7 @@
 """The launcher on a GPU: one CUDA thread for each item, or one block."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -97,26 +98,36 @@ class CudaThreads(CudaThread, Threads):
         if width > WIDEST_STAGED_ROW:
             return super().for_each_row(count, body, inputs, width, dtype)
 
+        size = jnp.dtype(dtype).itemsize
+        length = math.gcd(width, 16 // size)  # of the vectors that are copied
+        vectors = width // length
+        padding = 1 - vectors % 2  # an odd stride meets every bank
+
         def fill(i: jax.Array, *refs: Ref) -> None:
             body(i, *refs[:-2], refs[-1])
 
         def run(rows: int, row_body: Body, inputs: Tree, outputs: Tree) -> Sequence[jax.Array]:
             def block_body(block: jax.Array, *refs: Ref) -> None:
+                def copy(k: jax.Array) -> None:
+                    """Vector k of the block, by an index that runs on past the first row."""
+                    place = k + divide(k, vectors)[0] if padding else k
+                    vector = ptx.load(staged.at[0, length * place], length, length * size)
+                    ptx.store(table.at[first, length * k], vector, length * size)
+
                 *refs, staged = refs  # type: ignore[assignment]
                 first, thread = block * WARPGROUP, ptx.thread_index()
                 pl.when(first + thread < rows)(
                     lambda: row_body(first + thread, *refs, staged.at[thread])
                 )
                 ptx.barrier()
-                table = refs[-1].reshape(rows, width)
-                for step in range(width):
-                    row, column = divide(step * WARPGROUP + thread, width)
-                    copy = functools.partial(
-                        _copy, staged.at[row, column], table.at[first + row, column]
-                    )
-                    pl.when(first + row < rows)(copy)
+                table, own_rows = (
+                    refs[-1].reshape(rows, width),
+                    jnp.minimum(rows - first, WARPGROUP),
+                )
+                for k in (step * WARPGROUP + thread for step in range(vectors)):
+                    pl.when(k < own_rows * vectors)(functools.partial(copy, k))
 
-            scratch = [plgpu.SMEM((WARPGROUP, width | 1), dtype)]  # an odd stride meets every bank
+            scratch = [plgpu.SMEM((WARPGROUP, width + padding * length), dtype)]
             blocks = pl.cdiv(rows, WARPGROUP)
             return mosaic.call(
                 blocks, block_body, inputs, outputs, name=body.__name__, scratch_types=scratch
@@ -213,7 +224,7 @@ class CudaThreads(CudaThread, Threads):
             own, warp = [x.at[place] for x in refs[-len(scratch) :]], CudaWarp(jnp.int32(0), 1, 1)
 
             def work() -> None:
-                warp.draw_until(counter, count, lambda item: body(item, *arrays, *own, warp))
+                warp.draw_until(counter, count, lambda i, _: body(i, *arrays, *own, warp), None)
 
             pl.when(index < warps)(work)
 
@@ -260,10 +271,6 @@ class CudaThreads(CudaThread, Threads):
             return _by_threads(warps * WARP, join, *arrays, warpgroups=per_core * WARP // WARPGROUP)
 
         return launch(run, 1, as_warp, inputs, outputs)
-
-
-def _copy(source: Ref, destination: Ref) -> None:
-    destination[...] = source[...]
 
 
 CUDA = CudaThreads()

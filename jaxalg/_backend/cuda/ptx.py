@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax import lax
 from jax.experimental.mosaic import gpu as mgpu
 from jax.experimental.mosaic.gpu import utils
 from jax.experimental.pallas import mosaic_gpu as plgpu
@@ -153,6 +154,16 @@ def await_copies() -> None:
 def warp_reduce(operation: str, x: jax.Array) -> jax.Array:
     """An operation such as "min.s32" over a warp, all of whose threads must call this."""
     return asm(f"redux.sync.{operation} $0, $1, 0xffffffff;", [x.dtype], x, pure=False)[0]
+
+
+def votes(wanted: jax.Array) -> jax.Array:
+    """A word with a bit for each thread of the warp. All of them must call this."""
+    text = """{
+        .reg .pred wanted;
+        setp.ne.s32 wanted, $1, 0;
+        vote.sync.ballot.b32 $0, wanted, 0xffffffff;
+    }"""
+    return asm(text, [jnp.uint32], lax.select(wanted, jnp.int32(1), jnp.int32(0)), pure=False)[0]
 
 
 def from_lane(x: jax.Array, lane: jax.Array) -> jax.Array:
@@ -324,13 +335,21 @@ def count_up(counter: Ref, wanted: jax.Array) -> jax.Array:
     return asm(text, [jnp.int32], _address(counter), wanted.astype(jnp.int32), pure=False)[0]
 
 
-def fence() -> None:
-    """Whoever sees a later write of this thread also sees all that the thread has seen."""
-    asm("fence.acq_rel.gpu;", [], pure=False)
+def hand_in(counter: Ref, change: jax.Array, wanted: jax.Array) -> jax.Array:
+    """`count_up` by any change. The thread then sees all that those before it had seen."""
+    text = """{
+        .reg .pred wanted;
+        setp.ne.s32 wanted, $3, 0;
+        mov.s32 $0, 0;
+        @wanted atom.acq_rel.gpu.global.add.s32 $0, [$1], $2;
+    }"""
+    operands = _address(counter), change, wanted.astype(jnp.int32)
+    return asm(text, [jnp.int32], *operands, pure=False)[0]
 
 
 def add_one(counter: Ref) -> None:
-    asm("red.relaxed.gpu.global.add.s32 [$0], 1;", [], _address(counter), pure=False)
+    """Whoever sees the sum also sees all that this thread has. A fence would empty the cache."""
+    asm("red.release.gpu.global.add.s32 [$0], 1;", [], _address(counter), pure=False)
 
 
 def wait_for(counter: Ref, count: jax.Array) -> None:

@@ -1,7 +1,7 @@
 """Threads that work together: the lanes of a warp, and the warps of a block."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -92,6 +92,9 @@ class CudaWarp(Warp):
     def xor(self, x: jax.Array) -> jax.Array:
         return ptx.warp_reduce("xor.b32", x)
 
+    def union(self, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce("or.b32", x)
+
     def sum(self, x: jax.Array) -> jax.Array:
         # A butterfly: each lane adds the one whose number differs in one bit.
         for distance in (16, 8, 4, 2, 1):
@@ -101,15 +104,12 @@ class CudaWarp(Warp):
     def from_lane(self, tree: Tree, lane: jax.Array) -> Any:
         return jax.tree.map(lambda x: ptx.from_lane(x, lane), tree)
 
-    def _votes(self, wanted: jax.Array) -> jax.Array:
-        return self.xor(wanted.astype(jnp.uint32) << jnp.uint32(self.lane))
-
     def each_lane(self, wanted: jax.Array, tree: Tree, body: Callable[[Any, T], T], state: T) -> T:
         def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
             lane, others = pop_highest(carried[0])
             return others, body(self.from_lane(tree, lane), carried[1])
 
-        start = self._votes(wanted), state
+        start = ptx.votes(wanted), state
         return lax.while_loop(lambda carried: carried[0] != 0, visit, start)[1]
 
     def new_queue(self, like: Any) -> _Queue:
@@ -119,7 +119,7 @@ class CudaWarp(Warp):
     def enqueue(
         self, queue: _Queue, wanted: jax.Array, first: Int, common: Any, work: Work
     ) -> _Queue:
-        count = ptx.count_ones(votes := self._votes(wanted)).astype(jnp.int32)
+        count = ptx.count_ones(votes := ptx.votes(wanted)).astype(jnp.int32)
         is_full = queue.length + count > WARP
         pl.when(is_full)(lambda: self.drain(queue, work))
         start = lax.select(is_full, jnp.int32(0), queue.length)
@@ -133,24 +133,22 @@ class CudaWarp(Warp):
             votes, start, first, common = queue.own
             work(first + _place_of_one(votes, self.lane - start), common)
 
-    def draw_until(self, counters: Ref, stop: Int, body: Callable[[jax.Array], None]) -> None:
+    def draw_until(
+        self, counters: Ref, stop: Int, body: Callable[[jax.Array, T], T], state: T
+    ) -> None:
         def draw() -> jax.Array:
             self.sync()
             return ptx.warp_reduce("or.b32", ptx.count_up(counters.at[0], jnp.equal(self.lane, 0)))
 
-        def visit(turn: jax.Array) -> jax.Array:
-            body(turn)
-            return draw()
+        def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
+            state = body(*carried)
+            return draw(), state
 
-        lax.while_loop(lambda turn: jnp.uint32(turn) < jnp.uint32(stop), visit, draw())
+        lax.while_loop(lambda x: jnp.uint32(x[0]) < jnp.uint32(stop), visit, (draw(), state))
 
-    def report(self, counters: Ref, wanted: Sequence[tuple[jax.Array, jax.Array]]) -> None:
+    def report(self, counters: Ref, index: jax.Array) -> None:
         self.sync()
-        ptx.fence()
-        for index, condition in wanted:
-            pl.when(condition & (self.lane == 0))(
-                functools.partial(ptx.add_one, counters.at[index])
-            )
+        self.once(lambda: ptx.add_one(counters.at[index]))
 
     def wait_for(self, counters: Ref, index: jax.Array, count: jax.Array) -> None:
         ptx.wait_for(counters.at[index], count)

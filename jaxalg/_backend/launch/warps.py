@@ -91,6 +91,10 @@ class Warp:
         """The XOR of the lanes' uint32."""
         return x
 
+    def union(self, x: jax.Array) -> jax.Array:
+        """Their OR."""
+        return x
+
     def sum(self, x: jax.Array) -> jax.Array:
         """The sum of the lanes' floats, in one fixed order."""
         return x
@@ -116,12 +120,14 @@ class Warp:
     def drain(self, queue: Carry, work: Work) -> None:
         """Do what still waits."""
 
-    def draw_until(self, counters: Ref, stop: jax.Array, body: Callable[[jax.Array], None]) -> None:
+    def draw_until(
+        self, counters: Ref, stop: jax.Array, body: Callable[[jax.Array, T], T], state: T
+    ) -> None:
         """All warps share a loop, by drawing its turns in order from the first of the counters."""
-        stride(counters[0], stop, 1, lambda i, _: body(i), None)
+        stride(counters[0], stop, 1, body, state)
 
-    def report(self, counters: Ref, wanted: Sequence[tuple[jax.Array, jax.Array]]) -> None:
-        """Add one to the counter at each index whose condition holds."""
+    def report(self, counters: Ref, index: jax.Array) -> None:
+        """Add one to a counter."""
 
     def wait_for(self, counters: Ref, index: jax.Array, count: jax.Array) -> None:
         """Wait until a counter reaches a count, and see what those wrote who reported to it.

@@ -71,7 +71,7 @@ def _by_warps(threads: Threads, rows: jax.Array) -> jax.Array:
         loop(i, take_away, None)
         products[i, i] = dot(own)
         warp.share(d, functools.partial(copy, own, stars.at[i]))
-        warp.report(ready, [(i, jnp.bool_(True))])
+        warp.report(ready, i)
 
     square, stars, row = (jax.ShapeDtypeStruct(x, float) for x in ((n, n), (n, d), (d,)))
     outputs = square, stars, jnp.zeros(n, jnp.int32)

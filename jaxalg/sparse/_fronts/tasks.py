@@ -16,7 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, Threads, Warp, divide
+from jaxalg._backend import Ref, Threads, Warp, divide, when
 from jaxalg._types import Carry, Tree
 from jaxalg.sparse._fronts.front import Front
 from jaxalg.sparse._fronts.regions import Block, Step
@@ -39,11 +39,13 @@ def by_tasks(
     state: Carry,
 ) -> Carry:
     extent = Extent(*schedule.tables.extents.T)
-    counts = sum(_block_count(step.region(extent)) for step in steps)
-    counts = jnp.where(_is_alone(extent), jnp.minimum(counts, 1), counts)
-    task_ptr = jnp.cumulative_sum(counts, include_initial=True, dtype=jnp.int32)
+    blocks = [_block_count(step.region(extent)) for step in steps]
+    in_last_step = functools.reduce(lambda last, x: jnp.where(x > 0, x, last), blocks)
+    counts = jnp.stack([sum(blocks), in_last_step])
+    counts = jnp.where(_is_alone(extent)[None], jnp.minimum(counts, 1), counts)
+    task_ptr, last_ptr = jnp.cumulative_sum(counts, axis=1, include_initial=True, dtype=jnp.int32)
     inputs, state = jax.tree.map(to_pairs, (inputs, state))
-    outputs = _counters(schedule, task_ptr), state
+    outputs = _counters(schedule, last_ptr), state
     arrays, structure = jax.tree.flatten((schedule, task_ptr, inputs, outputs))
 
     def work(warp: Warp, *refs: Ref) -> None:
@@ -51,7 +53,8 @@ def by_tasks(
         schedule, task_ptr, read, (counters, written) = own
         numbers = jax.tree.map(lambda x: ComplexRef(x) if x.ndim == 2 else x, (*read, *written))
         run = functools.partial(_run_task, steps, from_root, warp, schedule, task_ptr, counters)
-        warp.draw_until(counters, task_ptr[task_ptr.shape[0] - 1], lambda task: run(numbers, task))
+        tasks = task_ptr[task_ptr.shape[0] - 1]
+        warp.draw_until(counters, tasks, functools.partial(run, numbers), jnp.int32(-1))
 
     work.__name__, held = name, len(jax.tree.leaves(outputs))
     # Each lane holds 32 numbers, so wider ones need the registers of twice as many threads.
@@ -61,12 +64,13 @@ def by_tasks(
     return jax.tree.map(from_pairs, jax.tree.unflatten(jax.tree.structure(state), results))
 
 
-def _counters(schedule: Schedule, task_ptr: jax.Array) -> jax.Array:
+def _counters(schedule: Schedule, last_ptr: jax.Array) -> jax.Array:
     """That of the tasks drawn, those of the levels, which rise to zero, and those of tall fronts.
 
-    An empty level stands at each end.
+    A level counts the last step of its fronts, and a front its earlier ones. An empty level stands
+    at each end.
     """
-    levels = jnp.pad(-jnp.diff(task_ptr[schedule.level_ptr])[:, None], ((2, 1), (0, SPACING - 1)))
+    levels = jnp.pad(-jnp.diff(last_ptr[schedule.level_ptr])[:, None], ((2, 1), (0, SPACING - 1)))
     return jnp.pad(levels.ravel(), (0, len(schedule.tables.front) // SLOTS_PER_COUNTER + 1))
 
 
@@ -79,7 +83,9 @@ def _run_task(
     counters: Ref,
     numbers: Sequence[Any],
     task: jax.Array,
-) -> None:
+    last_level: jax.Array,
+) -> jax.Array:
+    """It gives its level, in which this warp need not wait for the level before again."""
     if from_root:
         task = task_ptr[task_ptr.shape[0] - 1] - 1 - task
     number = _owner(warp, task_ptr, task)
@@ -94,20 +100,27 @@ def _run_task(
         SPACING * (schedule.level_ptr.shape[0] + 2) + divide(extent.first, SLOTS_PER_COUNTER)[0]
     )
     of_level_before = of_level + (SPACING if from_root else -SPACING)
+    awaited = select(earlier > 0, of_front, of_level_before)
+    must_wait = (earlier > 0) | (extent.level != last_level)
 
-    def run(step: Step, region: Block, k: jax.Array) -> None:
+    def wait(is_first: jax.Array | bool = True) -> None:
+        when(must_wait & is_first, lambda: warp.wait_for(counters, awaited, earlier))
+
+    def run(step: Step, region: Block, start: jax.Array, k: jax.Array) -> None:
+        own_wait = functools.partial(wait, start == earlier)
+        front = _kind_of_front(warp)(warp, schedule.tables, extent, own_wait)
         step.run(front, _block(region, k), *numbers)
 
-    awaited = select(earlier > 0, of_front, of_level_before)
-    wait = functools.partial(warp.wait_for, counters, awaited, earlier)
-    front = _kind_of_front(warp)(warp, schedule.tables, extent, wait)
     if not all(step.reads_ahead for step in steps):
         wait()
+    is_last = is_alone
     for step, region, (start, stop) in zip(steps, regions, itertools.pairwise(starts), strict=True):
         k = jnp.maximum(own - start, 0)
         is_due = (is_alone | (start <= own)) & (k < stop - start)
-        lax.cond(is_due, functools.partial(run, step, region, k), lambda: None)
-    warp.report(counters, [(of_level, jnp.bool_(True)), (of_front, ~is_alone)])
+        lax.cond(is_due, functools.partial(run, step, region, start, k), lambda: None)
+        is_last |= is_due & (stop == starts[-1])
+    warp.report(counters, select(is_last, of_level, of_front))
+    return extent.level
 
 
 def _kind_of_front(warp: Warp) -> type[Front]:

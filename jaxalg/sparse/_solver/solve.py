@@ -70,10 +70,8 @@ class _Iterate(NamedTuple):
     x: jax.Array
     residual: jax.Array
     sizes: jax.Array  # by which to judge each entry of a residual
-    excess: jax.Array  # of its backward error, over what rounding can leave
-
-    def error(self, residual: jax.Array) -> jax.Array:
-        return (abs(residual) / self.sizes).max(initial=0)
+    error: jax.Array  # its backward error
+    excess: jax.Array  # of that, over what rounding can leave
 
 
 def _refined(factor: FactorData, b: jax.Array, adjoint: bool) -> jax.Array:
@@ -86,33 +84,38 @@ def _refined(factor: FactorData, b: jax.Array, adjoint: bool) -> jax.Array:
     rows, columns = (ones, ones) if factor.pivoting is None else factor.pivoting[:2]
     rows, columns = (columns, rows) if adjoint else (rows, columns)
 
-    def judged(x: jax.Array) -> _Iterate:
+    def judged(x: jax.Array, *others: _Iterate) -> tuple[_Iterate, list[jax.Array]]:
+        """With its error by the sizes of each other iterate."""
         residual, sizes = residual_and_sizes(analysis, entries, x, b, adjoint)
         least = eps * (abs(x) / columns).max() / rows  # where only the noise in x makes a residual
         sizes += least + jnp.finfo(b.dtype).tiny
         terms = jnp.diff(analysis._stored.by_row.pointers).astype(ones.dtype)  # which each round
         excess = abs(residual) - (STALLED + terms) * eps * sizes - STALLED * least
-        return _Iterate(x, residual, sizes, (excess / sizes).max())
+        errors = [abs(residual) / own for own in (sizes, *(other.sizes for other in others))]
+        excess, error, *by_others = jnp.stack([excess / sizes, *errors]).max(1)  # in one pass
+        return _Iterate(x, residual, sizes, error, excess), by_others
+
+    def unjudged(x: jax.Array, last: _Iterate, best: _Iterate) -> tuple[_Iterate, list[jax.Array]]:
+        return last._replace(x=x), [last.error, best.error]
 
     def step(state: Carry) -> Carry:
         steps, _, _, last, best = state
         # Mere rounding in some rows would call for a change of x that spoils the others.
         is_noise = (steps > 0) & (abs(last.residual) <= SETTLED / 2 * eps * last.sizes)
         x = last.x + solve_once(factor, jnp.where(is_noise, 0, last.residual), adjoint)
-        own = lax.cond(is_wanted, judged, lambda x: last._replace(x=x), x)
-        error, least = own.error(own.residual), best.error(best.residual)
+        own, (by_last, by_best) = lax.cond(is_wanted, judged, unjudged, x, last, best)
         # A diverging x can lower its backward error by growing, so its residual must fall too.
-        is_best = (steps == 0) | ((error < least) & (best.error(own.residual) < least))
-        is_gaining = (steps == 0) | (2 * last.error(own.residual) < last.error(last.residual))
+        is_best = (steps == 0) | ((own.error < best.error) & (by_best < best.error))
+        is_gaining = (steps == 0) | (2 * by_last < last.error)
         goes_on = is_wanted & (
-            error > jnp.where(is_gaining | (refine > 0), SETTLED * eps, STALLED * eps)
+            own.error > jnp.where(is_gaining | (refine > 0), SETTLED * eps, STALLED * eps)
         )
         goes_on &= steps < (refine or MOST_STEPS)
         best = jax.tree.map(functools.partial(jnp.where, is_best), own, best)
         return steps + 1, goes_on, is_gaining, own, best
 
     is_wanted = factor.ok & (refine > 0 or ~is_definite(factor))
-    start = _Iterate(jnp.zeros_like(b), b, ones, jnp.zeros((), ones.dtype))
+    start = _Iterate(jnp.zeros_like(b), b, ones, *jnp.zeros(2, ones.dtype))
     state = vary_like((jnp.int32(0), jnp.bool_(True), jnp.bool_(True), start, start), (factor, b))
     _, _, is_gaining, _, best = lax.while_loop(lambda state: state[1], step, state)
     bound = jnp.where(is_gaining | (refine == 0), eps**GOOD_ENOUGH, 0).astype(ones.dtype)
