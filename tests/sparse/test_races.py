@@ -11,6 +11,7 @@ from jaxalg import sparse
 from jaxalg._backend import Warp
 from jaxalg.sparse._fronts import front, rotations, tasks
 from jaxalg.sparse._fronts.regions import Step, square
+from jaxalg.sparse._maps import search
 from jaxalg.sparse._scalars import arithmetic
 from jaxalg.sparse._solver.panels import diagonal
 from jaxalg.sparse._steps import eliminate, invert, substitute
@@ -60,7 +61,7 @@ class Watched(Bounded):
 
 
 class Pool(Warp):
-    """One warp, which in each task knows only of those tasks that it has waited for."""
+    """Three warps by turns, each of which knows only of the tasks that it has waited for."""
 
     def on_pool(self, most, per_core, body, inputs, outputs):
         counters, *written = Bounded(outputs[0]), *map(Watched, outputs[1:])
@@ -69,19 +70,21 @@ class Pool(Warp):
         body(self, *map(Bounded, inputs), counters, *written)
         return counters.array, *(jax.numpy.asarray(x.array) for x in written)
 
-    def draw_until(self, counters, stop, body):
-        for self.turns.turn in range(stop):
-            self.turns.known = {self.turns.turn}
-            body(self.turns.turn)
+    def draw_until(self, counters, stop, body, state):
+        states, awaited = [state] * 3, [set(), set(), set()]
+        for turn in range(stop):
+            self.awaited = awaited[turn % 3]
+            self.turns.turn, self.turns.known = turn, {turn} | self.awaited
+            states[turn % 3] = body(turn, states[turn % 3])
 
-    def report(self, counters, wanted):
-        for index, condition in wanted:
-            self.reports[int(index)] += [self.turns.known] * bool(condition)
+    def report(self, counters, index):
+        self.reports[int(index)].append(self.turns.known)
 
     def wait_for(self, counters, index, count):
         needed, reports = count - counters[index], self.reports[int(index)]
         assert 0 <= needed <= len(reports), "it waits for a later task"
-        self.turns.known.update(*reports[:needed])
+        self.awaited.update(*reports[:needed])
+        self.turns.known |= self.awaited
 
     def all(self, count, holds):
         return all(holds(i) for i in range(count))
@@ -132,7 +135,7 @@ def in_plain_python(monkeypatch):
         "select": lambda condition, x, y: x if condition else y,
         "zero": lambda _: np.float64(0),
     }
-    for module in (arithmetic, eliminate, front, invert, rotations, substitute, tasks):
+    for module in (arithmetic, eliminate, front, invert, rotations, search, substitute, tasks):
         for name in stand_ins.keys() & vars(module):
             if (module, name) != (substitute, "jnp"):
                 monkeypatch.setattr(module, name, stand_ins[name])

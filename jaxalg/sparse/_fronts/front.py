@@ -14,6 +14,7 @@ from jax import lax
 from jaxalg._backend import Ref, Warp, loop, stride
 from jaxalg._types import Carry, Integer
 from jaxalg.sparse._fronts.regions import Block
+from jaxalg.sparse._maps.search import bisect
 from jaxalg.sparse._scalars import Scalar
 from jaxalg.sparse._scalars.arithmetic import product, real, reciprocal, select, zero
 from jaxalg.sparse._symbolic.schedule import Extent, Tables
@@ -195,7 +196,7 @@ class Front:
             border = tables.extent_of(tables.front[source]).border
             latest = jnp.minimum(source, border + (block.left - self.first))
             lax.while_loop(
-                is_inside, move_several, _bisect(tables.above, block.left, border, latest)
+                is_inside, move_several, bisect(tables.above, block.left, border, latest)
             )
 
         def one_row(i: jax.Array) -> None:
@@ -309,14 +310,3 @@ class Front:
         turns(rotate, None)
         if not upper:
             self.forwards(eliminate)
-
-
-def _bisect(ascending: Ref, bound: jax.Array, low: jax.Array, high: jax.Array) -> jax.Array:
-    """The first place from `low` on that is not below the bound. That at `high` is not."""
-
-    def halve(ends: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
-        low, high = ends
-        middle = low + ((high - low) >> 1)
-        return select(ascending[middle] < bound, (middle + 1, high), (low, middle))
-
-    return lax.while_loop(lambda ends: ends[0] < ends[1], halve, (low, high))[0]

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 
-from jaxalg._backend import jit, vary_like
+from jaxalg._backend import jit
 from jaxalg._checks import require_type
 from jaxalg._types import Array, ArrayLike
 from jaxalg.sparse._maps.input import (
@@ -20,6 +19,7 @@ from jaxalg.sparse._maps.input import (
     pointer_array,
     require_view,
 )
+from jaxalg.sparse._maps.search import first_not_below
 from jaxalg.sparse._maps.sort import sort_by
 
 
@@ -189,26 +189,17 @@ def locate(
     layout: Layout, supernodes: jax.Array, r: jax.Array, c: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """The offsets of entries of the factor or of their mirror images, and whether they exist."""
-    perm, column_ptr, row_ptr, rows, panel_ptr = layout
+    _, column_ptr, row_ptr, rows, panel_ptr = layout
     i, j = jnp.maximum(r, c), jnp.minimum(r, c)
-    supernode = supernodes[j]
-    first, height = row_ptr[supernode], jnp.diff(row_ptr)[supernode]
-
-    def halve(place: jax.Array, step: jax.Array) -> tuple[jax.Array, None]:
-        further = place + step
-        is_before = (further < height) & (rows[first + jnp.minimum(further, height - 1)] <= i)
-        return jnp.where(is_before, further, place), None
-
-    steps = 1 << jnp.arange(len(perm).bit_length(), dtype=jnp.int32)
-    place, _ = lax.scan(
-        halve, vary_like(jnp.zeros_like(first), rows), steps, reverse=True, unroll=5
-    )
-    offsets = panel_ptr[supernode] + (j - column_ptr[supernode]) * height + place
-    return offsets, (height > 0) & (rows[first + place] == i)
+    first, end = row_ptr[supernodes], row_ptr[supernodes + 1]
+    origins = jnp.arange(len(supernodes), dtype=jnp.int32) - column_ptr[supernodes]
+    origins = panel_ptr[supernodes] + origins * (end - first) - first
+    slots = first_not_below(rows, i, first[j], end[j])
+    return origins[j] + slots, (slots < end[j]) & (rows[slots] == i)
 
 
 @jit()
 def _groups(offsets: jax.Array, conjugated: jax.Array, panel_ptr: jax.Array) -> Groups:
     keys = 2 * offsets.astype(jnp.uint32) + conjugated.astype(jnp.uint32)
     keys, order = sort_by(keys, jnp.arange(len(keys), dtype=jnp.int32), 32)
-    return Groups(order, jnp.searchsorted(keys, 2 * panel_ptr.astype(jnp.uint32)))
+    return Groups(order, first_not_below(keys, 2 * panel_ptr.astype(jnp.uint32), 0, len(keys)))

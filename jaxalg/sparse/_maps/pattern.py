@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxalg._backend import jit
 from jaxalg._types import ArrayLike
 from jaxalg.sparse._maps.input import View, checked_rows, entries, require_view
+from jaxalg.sparse._maps.search import first_not_below
 from jaxalg.sparse._maps.sort import sort_by
 
 
@@ -67,5 +68,5 @@ def _pattern(indptr: jax.Array, indices: jax.Array, view: View) -> Pattern:
     high, low = pair[::-1] if view == "upper" else pair
     # In each row the entries left of the diagonal come first, and both halves are in order.
     rows, columns = sort_by(jnp.hstack([high, low]), jnp.hstack([low, high]), n.bit_length())
-    starts = jnp.cumsum(jnp.zeros_like(indptr).at[rows + 1].add(1, mode="drop"), dtype=jnp.int32)
+    starts = first_not_below(rows, jnp.arange(n + 1, dtype=jnp.int32), 0, len(rows))
     return Pattern(starts, columns, starts[-1], ok)
