@@ -17,6 +17,7 @@ from jaxalg.gf2._blocks import check_blocks
 from jaxalg.gf2._index import slice_columns
 from jaxalg.gf2._packed import Matrix, check_matrix, like
 from jaxalg.gf2._padded import resized, shared_side, squared
+from jaxalg.gf2._strassen import add_by_quarters, is_worth_splitting
 
 # Words of b's rows that are tabulated at a time. Narrow strips stay in cache, but each is copied
 # out and back, which only a deep product repays.
@@ -29,7 +30,8 @@ DEEPEST = 2**20 // WORD  # words of a that are summed in float32, which counts e
 def matmul(a: Matrix, b: Matrix, *, mesh: Mesh | None = None) -> Matrix:
     """The product `a @ b`. Batch axes broadcast.
 
-    A GPU uses its tensor cores for bits, and a CPU the method of the Four Russians.
+    A GPU uses its tensor cores for bits, and a CPU the method of the Four Russians. The largest
+    matrices are split by Strassen's method first.
 
     Args:
         a: shape (..., m, k).
@@ -52,6 +54,7 @@ def matmul(a: Matrix, b: Matrix, *, mesh: Mesh | None = None) -> Matrix:
     References:
         M. Albrecht, G. Bard and W. Hart, Efficient multiplication of dense matrices over GF(2),
         ACM Transactions on Mathematical Software 37 (2010).
+        V. Strassen, Gaussian elimination is not optimal, Numerische Mathematik 13 (1969).
     """
     _check_factors(a, b)
     if mesh is not None:
@@ -129,6 +132,8 @@ def product(a: jax.Array, b: jax.Array) -> jax.Array:
     shape = (a.shape[0], b.shape[1])
     if a.size == 0 or b.size == 0:
         return vary_like(jnp.zeros(shape, jnp.uint32), (a, b))
+    if is_worth_splitting(a, b):
+        return add_product(vary_like(jnp.zeros(shape, jnp.uint32), (a, b)), a, b)
 
     def portable(a: jax.Array, *args: jax.Array) -> jax.Array:
         return _add_product(jnp.zeros_like(a, shape=shape), a, *args)
@@ -146,6 +151,8 @@ def add_product(
     """c + a @ b in place, on words. It may skip the rows before `top` and words before `left`."""
     if a.size == 0 or b.size == 0:
         return c
+    if is_worth_splitting(a, b):
+        return add_by_quarters(product, *vary_like((c, a, b), (c, a, b)))
     corner = jnp.stack([jnp.int32(top), jnp.int32(left)])
     return choose(
         _add_product,

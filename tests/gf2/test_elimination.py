@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from jaxalg import gf2
 from jaxalg._backend import ALONE
 from jaxalg._backend.devices import assumed_target, target
-from jaxalg.gf2 import _eliminate, _rref
+from jaxalg.gf2 import _eliminate, _plan, _rref
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import not_on_gpu, on, plain, smoke
+from tests.tiers import exhaustive, not_on_gpu, on, plain, smoke
 
 BACKENDS = "portable", "gpu"
 
@@ -75,14 +75,17 @@ def test_each_rank_profile(shape, rng, backend):
         jax.tree.map(np.testing.assert_array_equal, member(together, i), alone)
 
 
-def test_nested_panels(rng, backend):
-    f = functools.partial(_eliminate._by_panels, width=24, limit=57, peers=ALONE, only_pivots=False)
-    f = jax.jit(f)
+@pytest.mark.parametrize(("rows", "words", "width"), [(900, 57, 24), exhaustive(2300, 19, 16)])
+def test_wide_panels_whole_and_by_samples(rows, words, width, rng, backend, monkeypatch):
+    monkeypatch.setattr(_plan, "SAMPLED", 0)
+    options = {"width": width, "limit": words, "peers": ALONE, "only_pivots": False}
+    f, columns = jax.jit(functools.partial(_eliminate._by_panels, **options)), 32 * words - 24
     for draw in PROFILES.values():
-        a = draw(rng, 900, 1800)
-        words, pivots = f(gf2.pack(a).words)
+        a = draw(rng, rows, columns)
+        reduced, pivots = f(gf2.pack(a).words)
+        pivots = pivots[:columns]
         assert_is_echelon_of(
-            gf2.Echelon(gf2.BitMatrix(words, 1800), (pivots >= 0).sum(), pivots), a
+            gf2.Echelon(gf2.BitMatrix(reduced, columns), (pivots >= 0).sum(), pivots), a
         )
 
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from jaxalg import gf2
-from jaxalg.gf2 import _matmul
+from jaxalg.gf2 import _matmul, _strassen
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.gf2.checks import assert_holds
 from tests.samples import bits
-from tests.tiers import not_on_gpu, plain
+from tests.tiers import exhaustive, not_on_gpu, plain
 
 BACKENDS = "portable", "gpu", "gpu_portable"
 
@@ -105,3 +105,11 @@ def test_many_vectors_take_the_memory_of_a_matrix_of_them(name, backend):
     at_once = scratch(f, gf2.pack(vectors if name == "vecmat" else vectors.T))
     # Packing may take some bytes for each entry. A copy of a for each vector would take 256.
     assert scratch(jax.vmap(f, (None, 0)), vectors) < at_once + 8 * vectors.size
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(131, 300, 210), exhaustive(256, 256, 256)])
+def test_strassen_splits_sides_of_any_length(m, k, n, rng, backend, monkeypatch):
+    monkeypatch.setattr(_strassen, "LEAST_SIDE", 65)  # so that there are two levels
+    c, a, b = bits(rng, m, n), bits(rng, m, k), bits(rng, k, n)
+    words = jax.jit(_matmul.add_product)(*(gf2.pack(x).words for x in (c, a, b)))
+    assert_holds(gf2.BitMatrix(words, n), c ^ oracles.bit_product(a, b))
