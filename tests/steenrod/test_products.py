@@ -106,7 +106,7 @@ def test_matrix_counts_fit_32_bits():
             max(most[d - e * part] * partitions[e] for e in range(d // part + 1))
             for d in range(512)
         ]
-    assert max(most) < 2**31 - milnor.MOST_WORKERS
+    assert max(most) < 2**31 - 32 * milnor.MOST_WARPS
 
 
 def test_powers():

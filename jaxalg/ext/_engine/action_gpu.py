@@ -28,6 +28,7 @@ from jaxalg.steenrod._core import (
     count_matrices,
     each_completion,
     exponent,
+    no_matrix,
     subtract,
     unrank_matrix,
 )
@@ -86,8 +87,7 @@ def act(
             queue,
         )
 
-    zero = [jnp.uint32(0)] * 2
-    queue = warp.new_queue(MilnorMatrix(zero, zero, jnp.int32(0), jnp.uint32(0)))
+    queue = warp.new_queue(no_matrix())
     warp.drain(stride(0, matrices, warp.lanes, try_matrices, queue), multiply)
 
 

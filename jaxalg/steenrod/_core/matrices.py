@@ -77,6 +77,11 @@ class MilnorMatrix(NamedTuple):
     shared: jax.Array
 
 
+def no_matrix() -> MilnorMatrix:
+    zero = [jnp.uint32(0)] * 2
+    return MilnorMatrix(zero, zero, jnp.int32(0), jnp.uint32(0))
+
+
 def _weight(r: Packed, row: jax.Array | int, right_degree: jax.Array) -> jax.Array:
     """The number that a row, counted from zero, is a binary partition of.
 
@@ -139,8 +144,7 @@ def unrank_matrix(
         mask, shared = join(mask, shared, own)
         return rank, MilnorMatrix(sums, mask, left + rest * is_first, shared)
 
-    empty = MilnorMatrix(zero, zero, jnp.int32(0), jnp.uint32(0))
-    return loop(tables.length, fill_row, (rank, empty))[1]
+    return loop(tables.length, fill_row, (rank, no_matrix()))[1]
 
 
 def each_completion(

@@ -1,27 +1,40 @@
-"""Milnor's product, as one per-thread body that serves both CPU and GPU."""
+"""Milnor's product, as one body that serves both CPU and GPU."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import SERIAL, Ref, Threads, choose, divide, jit, loop, merge_batches
-from jaxalg._bits import WORD, clear_top, place_of, pop_highest, word_of
+from jaxalg._backend import (
+    SERIAL,
+    Ref,
+    Threads,
+    Warp,
+    choose,
+    divide,
+    jit,
+    loop,
+    merge_batches,
+    stride,
+)
+from jaxalg._bits import WORD, place_of, pop_highest, unit, word_of
+from jaxalg._types import Carry
 from jaxalg.steenrod._core.matrices import (
     MilnorMatrix,
     MilnorTables,
     count_matrices,
     each_completion,
+    no_matrix,
     subtract,
     unrank_matrix,
 )
 from jaxalg.steenrod._core.packed import GUARDS, Packed, exponent, list_terms, rank
 
-WARP = 32
-MOST_WORKERS = 2**21  # several times what a GPU holds at once, since terms differ in their work
-WORKERS_PER_COPY = 2**12  # of the result, since atomics on one address take turns
+MOST_WARPS = 2**17  # many times what a GPU holds at once, since terms differ in their work
+WARPS_PER_COPY = 2**7  # of the result, since atomics on one address take turns
 
 
 @jit("words")
@@ -72,6 +85,36 @@ def _toggle(
     loop(word_of(jnp.minimum(matrix.left >> 1, s)) + 1, one_word, None)
 
 
+def _add_products(
+    warp: Warp,
+    queue: Carry,
+    matrix: MilnorMatrix,
+    terms: Callable[[jax.Array], Packed],
+    count: jax.Array,
+    toggle: Callable[[jax.Array, MilnorMatrix], None],
+) -> Carry:
+    """The lanes share the terms. Each tests up to 32, and the few that pass wait in the queue."""
+
+    def one_group(first: jax.Array, queue: Carry) -> Carry:
+        def test_two(k: jax.Array, passed: jax.Array) -> jax.Array:
+            for bit in k, k + 1:
+                passes = _passes(terms(first + warp.lanes * bit + warp.lane), matrix)
+                passed |= passes.astype(jnp.uint32) << bit.astype(jnp.uint32)
+            return passed
+
+        def hand_on(state: tuple[jax.Array, Carry]) -> tuple[jax.Array, Carry]:
+            bit, others = pop_highest(state[0])
+            own = first + warp.lanes * bit
+            is_wanted = (passed & unit(bit) != 0) & (own + warp.lane < count)
+            return others, warp.enqueue(state[1], is_wanted, own, matrix, toggle)
+
+        turns = jnp.minimum(divide(count - first + (warp.lanes - 1), warp.lanes)[0], WORD)
+        passed = stride(0, turns, 2, test_two, jnp.uint32(0))
+        return lax.while_loop(lambda x: x[0] != 0, hand_on, (warp.union(passed), queue))[1]
+
+    return stride(0, count, WORD * warp.lanes, one_group, queue)
+
+
 def multiply(
     threads: Threads,
     spread: bool,
@@ -81,75 +124,60 @@ def multiply(
     b: jax.Array,
     degrees: jax.Array,
 ) -> jax.Array:
-    """`multiply_rows`, with one worker for each product or `spread` over many."""
-    count = a.shape[0]
-    workers = 1
-    if spread:
-        wanted = min(MOST_WORKERS // max(count, 1), tables.adem.size * a.shape[1])
-        workers = max(wanted // WARP, 1) * WARP
-    copies = max(workers // WORKERS_PER_COPY, 1)
-    team_unit = min(WARP, workers)
+    """`multiply_rows`, with one warp for each product or `spread` over many.
 
-    def milnor_product(item: jax.Array, *refs: Ref) -> None:
+    The lanes of a warp unrank a matrix each, and then take the admissible ones together.
+    """
+    count = a.shape[0]
+    wanted = min(MOST_WARPS // max(count, 1), tables.adem.size * a.shape[1] // WORD)
+    warps = max(wanted, 1) if spread else 1
+    copies = max(warps // WARPS_PER_COPY, 1)
+
+    def milnor_product(warp: Warp, *refs: Ref) -> None:
+        warp.by_warps(0, count * warps, lambda item: one_warp(warp, *divide(item, warps), *refs))
+
+    def one_warp(warp: Warp, p: jax.Array, index: jax.Array, *refs: Ref) -> None:
         lefts, left_counts, rights, right_counts, degrees, *table_refs, out = refs
-        tables = MilnorTables(*table_refs)
-        p, worker = divide(item, workers)
-        block = worker >> 7  # of 128 threads
-        copy = p * copies + divide(block, copies)[1]
+        tables, copy = MilnorTables(*table_refs), p * copies + divide(index, copies)[1]
         left_count, right_count = left_counts[p], right_counts[p]
         right_degree, degree = degrees[p, 1], degrees[p, 0] + degrees[p, 1]
-        # Each term of a gets a team of whole warps, whose members take its matrices in turn.
-        teams = jnp.clip(left_count, 1, workers // team_unit)
-        team_size = divide(jnp.int32(workers // team_unit), teams)[0] * team_unit
-        team, member = divide(worker, team_size)
+        # Each term of a gets a team of warps, which take its matrices in turn.
+        teams = jnp.clip(left_count, 1, warps)
+        team_size = divide(jnp.int32(warps), teams)[0]
+        team, member = divide(index, team_size)
 
-        def meet_terms(matrix: MilnorMatrix, group: jax.Array, _: None) -> None:
-            """Test 32 terms first, so that a warp's threads stay together on the few that pass."""
-            first = WORD * group
+        def right_term(k: jax.Array) -> Packed:
+            return threads.load(rights, (p, jnp.minimum(2 * k, rights.shape[1] - 2)), 2)
 
-            def test_two(k: jax.Array, passed: jax.Array) -> jax.Array:
-                terms = threads.load(rights, (p, 2 * first + 4 * k), 4)
-                for half, term in enumerate((terms[:2], terms[2:])):
-                    passes = _passes(term, matrix).astype(jnp.uint32)
-                    passed |= passes << (2 * k + half).astype(jnp.uint32)
-                return passed
+        def toggle(k: jax.Array, matrix: MilnorMatrix) -> None:
+            _toggle(threads, tables, degree, right_term(k), matrix, out, copy)
 
-            present = jnp.minimum(right_count - first, WORD)
-            passed = loop((present + 1) >> 1, test_two, jnp.uint32(0))
-            absent = (WORD - present).astype(jnp.uint32)
+        def one_matrix(matrix: MilnorMatrix, queue: Carry) -> Carry:
+            def meet_terms(whole: MilnorMatrix, queue: Carry) -> Carry:
+                return _add_products(warp, queue, whole, right_term, right_count, toggle)
 
-            def toggle_one(passed: jax.Array) -> jax.Array:
-                k, passed = pop_highest(passed)
-                term = threads.load(rights, (p, 2 * (first + k)), 2)
-                _toggle(threads, tables, degree, term, matrix, out, copy)
-                return passed
+            return each_completion(matrix, right_degree, meet_terms, queue)
 
-            lax.while_loop(lambda passed: passed != 0, toggle_one, clear_top(passed, absent))
+        def one_term(k: jax.Array, queue: Carry) -> Carry:
+            def try_matrices(first: jax.Array, queue: Carry) -> Carry:
+                rank = first + warp.lane
+                matrix = unrank_matrix(tables, r, right_degree, jnp.minimum(rank, matrices - 1))
+                is_wanted = (rank < matrices) & (matrix.shared == 0)
+                return warp.each_lane(is_wanted, matrix, one_matrix, queue)
 
-        def meet_groups(matrix: MilnorMatrix) -> None:
-            loop(word_of(right_count + WORD - 1), functools.partial(meet_terms, matrix), None)
-
-        def one_term(turn: jax.Array, _: None) -> None:
-            r = threads.load(lefts, (p, 2 * (team + turn * teams)), 2)
+            r = threads.load(lefts, (p, 2 * k), 2)
             matrices = count_matrices(tables, r, right_degree)
+            start, step = warp.lanes * member, warp.lanes * team_size
+            return stride(start, matrices, step, try_matrices, queue)
 
-            def one_matrix(turn: jax.Array, _: None) -> None:
-                matrix = unrank_matrix(tables, r, right_degree, member + turn * team_size)
-                each_completion(matrix, right_degree, lambda x, _: meet_groups(x), None)
-
-            loop(_turns(member, matrices, team_size), one_matrix, None)
-
-        loop(jnp.where(team < teams, _turns(team, left_count, teams), 0), one_term, None)
+        queue = warp.new_queue(no_matrix())
+        stop = jnp.where(team < teams, left_count, 0)
+        warp.drain(stride(team, stop, teams, one_term, queue), toggle)
 
     lists = [list_terms(threads, x, degrees[:, k], tables.dimensions) for k, x in enumerate((a, b))]
     # One spare word takes the empty upper part of a shifted last word.
     zeros = jnp.zeros_like(a, shape=(count * copies, words + 1))
-    (out,) = threads.for_each(
-        count * workers, milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros]
+    (out,) = threads.on_warps(
+        count * warps, milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros]
     )
     return jnp.bitwise_xor.reduce(out.reshape(count, copies, words + 1)[..., :words], axis=1)
-
-
-def _turns(start: jax.Array, stop: jax.Array, step: jax.Array) -> jax.Array:
-    """`len(range(start, stop, step))`, for start < step."""
-    return divide(stop - start + step - 1, step)[0]
