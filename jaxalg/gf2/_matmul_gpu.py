@@ -1,5 +1,7 @@
 """The matrix product on one-bit tensor cores."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 
@@ -82,19 +84,13 @@ def _tile_by_tile(c: Output, a: jax.Array, b: jax.Array, corner: jax.Array) -> j
         above, before = divide(corner[0], TILE_ROWS)[0], divide(corner[1], TILE_WORDS)[0]
         tall, wide = down - above, across - before  # in tiles, what is not skipped
 
-        def one_tile(multiply: bit_mma.Multiply, turn: jax.Array) -> None:
+        def tile_corner(turn: jax.Array) -> tuple[jax.Array, jax.Array]:
             band, place = divide(cluster + turn * clusters, BAND * wide)
             j, i = divide(place, jnp.minimum(BAND, tall - band * BAND))
-            top, j = (above + band * BAND + i) * TILE_ROWS, before + j
-            multiply(
-                top, j, lambda row, word, bits: _write(c, out, row, j * TILE_WORDS + word, bits)
-            )
+            return (above + band * BAND + i) * TILE_ROWS, (before + j) * bit_mma.COLUMNS
 
-        def own_tiles(multiply: bit_mma.Multiply) -> None:
-            turns = divide(tall * wide + clusters - 1 - cluster, clusters)[0]
-            loop(turns, lambda turn, _: one_tile(multiply, turn), None)
-
-        bit_mma.with_pipeline(a, bt, step, own_tiles)
+        turns = divide(tall * wide + clusters - 1 - cluster, clusters)[0]
+        bit_mma.multiply_tiles(a, bt, step, turns, tile_corner, functools.partial(_write, c, out))
 
     bt = by_threads(CUDA, pad_to(b, WORD * depth, across * TILE_WORDS), bit_mma.row_of_column)
     inputs = [pad_to(a, down * TILE_ROWS, depth), bt, corner]

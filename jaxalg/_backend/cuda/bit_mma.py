@@ -1,6 +1,5 @@
 """Hopper's one-bit tensor core instruction, which Pallas does not expose."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -17,14 +16,15 @@ from jaxlib.mlir.dialects import arith, llvm, vector
 
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP
-from jaxalg._backend.launch.scalars import Ref, divide
-from jaxalg._types import Carry
+from jaxalg._backend.launch.scalars import Int, Ref, divide, loop
+from jaxalg._bits import word_of
 
 ROWS, COLUMNS, WORDS = 64, 256, 8  # one instruction's tile, and its depth in uint32
 WARPGROUPS = 2  # that multiply in a block. Each has its own rows of a; one more copies operands
 BLOCK_ROWS = WARPGROUPS * ROWS
 CLUSTER = 2  # blocks that share a tile of b
 STAGES = 4
+COPYING_REGISTERS, MULTIPLYING_REGISTERS = 40, 232  # of each thread, which fill an SM together
 _COUNTS = plgpu.ShapeDtypeStruct((ROWS, COLUMNS), jnp.int32, layout=plgpu.Layout.WGMMA)
 
 
@@ -112,7 +112,7 @@ def _parities(counts: jax.Array) -> list[tuple[jax.Array, jax.Array, list[jax.Ar
     return [(row, word, words[:2]), (row + 8, word, words[2:])]
 
 
-# What a kernel that calls `with_pipeline` must pass to `for_each_block`.
+# What a kernel that calls `multiply_tiles` must pass to `for_each_block`.
 LAUNCH: dict[str, Any] = {
     "warpgroups": WARPGROUPS + 1,
     "cluster": (CLUSTER,),
@@ -120,53 +120,69 @@ LAUNCH: dict[str, Any] = {
     "auto_barriers": True,
 }
 Write = Callable[[jax.Array, jax.Array, jax.Array], None]
-Multiply = Callable[[jax.Array, jax.Array, Write], None]
+Corner = Callable[[jax.Array], tuple[jax.Array, jax.Array]]
 
 
-def with_pipeline(a: Ref, bt: Ref, step: int, body: Callable[[Multiply], None]) -> None:
-    """Call `body(multiply)` with buffers through which operands stream, `step` words at a time.
+def multiply_tiles(a: Ref, bt: Ref, step: int, count: Int, corner: Corner, write: Write) -> None:
+    """A cluster computes tiles of a @ b, of which `corner(turn)` gives the first row and column.
 
-    `multiply(top, tile, write)` has a cluster compute its rows of a @ b from `top` on, in one tile
-    of columns. Each thread calls `write(row, word, bits)` on its words, counted within the tile.
-    `bt` is the transpose of b, with its rows in the order of `row_of_column`.
+    Each thread calls `write(row, word, bits)` on its words. `bt` is the transpose of b, with its
+    rows in the order of `row_of_column`. Operands stream through buffers `step` words at a time.
+    Pallas's own pipeline would run dry after each tile, which costs a shallow product a third.
     """
+    steps, warpgroup = a.shape[1] // step, lax.axis_index("warpgroup")
+    own_rows = lax.axis_index("cta") * BLOCK_ROWS
 
-    def add_step(_: object, a: Ref, b: Ref, counts: jax.Array) -> Carry:
-        own_rows = pl.ds(lax.axis_index("warpgroup") * ROWS, ROWS)
-        return _add_popcounts(counts, a.at[own_rows], b)
+    def run(lefts: Ref, rights: Ref, filled: Ref, emptied: Ref) -> None:
+        def await_room(stage: jax.Array) -> None:
+            pl.when(stage >= STAGES)(lambda: plgpu.barrier_wait(emptied.at[stage & STAGES - 1]))
 
-    def pipeline(compute: Callable[..., None]) -> Any:
-        spec = functools.partial(
-            plgpu.BlockSpec,
-            index_map=lambda k: (0, k),
-            transforms=_swizzled(step),
-            memory_space=plgpu.SMEM,
-        )
-        return plgpu.emit_pipeline_warp_specialized(
-            add_step,
-            grid=(a.shape[1] // step,),
-            in_specs=[spec((BLOCK_ROWS, step)), spec((COLUMNS, step), collective_axes=("cta",))],
-            memory_registers=40,
-            wg_axis="warpgroup",
-            num_compute_wgs=WARPGROUPS,
-            max_concurrent_steps=STAGES,
-            compute_context=compute,
-        )
+        def copy_tile(turn: jax.Array, _: None) -> None:
+            def copy(k: jax.Array, _: None) -> None:
+                await_room(stage := turn * steps + k)
+                slot, words = stage & STAGES - 1, pl.ds(k * step, step)
+                rows, columns = pl.ds(top + own_rows, BLOCK_ROWS), pl.ds(left, COLUMNS)
+                plgpu.copy_gmem_to_smem(a.at[rows, words], lefts.at[slot], filled.at[slot])
+                plgpu.copy_gmem_to_smem(
+                    bt.at[columns, words], rights.at[slot], filled.at[slot], collective_axes="cta"
+                )
 
-    def multiply(buffers: Any, top: jax.Array, tile: jax.Array, write: Write) -> None:
-        top += lax.axis_index("cta") * BLOCK_ROWS
+            top, left = corner(turn)
+            loop(steps, copy, None)
 
-        def compute(run: Callable[[jax.Array], jax.Array]) -> None:
-            own_top = top + lax.axis_index("warpgroup") * ROWS
-            for row, word, pair in _parities(run(_zero_counts())):
+        def multiply_tile(turn: jax.Array, _: None) -> None:
+            def add_step(k: jax.Array, counts: jax.Array) -> jax.Array:
+                slot = (turn * steps + k) & STAGES - 1
+                plgpu.barrier_wait(filled.at[slot])
+                left = lefts.at[slot, pl.ds(warpgroup * ROWS, ROWS)]
+                counts = _add_popcounts(counts, left, rights.at[slot])
+                plgpu.barrier_arrive(emptied.at[slot])
+                return counts
+
+            top, left = corner(turn)
+            for row, word, pair in _parities(loop(steps, add_step, _zero_counts())):
                 for k, bits in enumerate(pair):
-                    write(own_top + row, word + k, bits)
+                    write(top + own_rows + warpgroup * ROWS + row, word_of(left) + word + k, bits)
 
-        operands = a.at[pl.ds(top, BLOCK_ROWS)], bt.at[pl.ds(tile * COLUMNS, COLUMNS)]
-        pipeline(compute)(*operands, allocations=buffers)
+        def copy_all() -> None:
+            plgpu.set_max_registers(COPYING_REGISTERS, action="decrease")
+            loop(count, copy_tile, None)
+            # No block may leave while the other can still arrive at its barriers.
+            loop(STAGES, lambda k, _: await_room(count * steps + k), None)
+
+        def multiply_all() -> None:
+            plgpu.set_max_registers(MULTIPLYING_REGISTERS, action="increase")
+            loop(count, multiply_tile, None)
+
+        lax.cond(warpgroup < WARPGROUPS, multiply_all, copy_all)
 
     pl.run_scoped(
-        lambda buffers: body(functools.partial(multiply, buffers)),
-        pipeline(lambda _: None).get_allocations(a, bt),
+        run,
+        plgpu.SMEM((STAGES, BLOCK_ROWS, step), a.dtype, transforms=_swizzled(step)),
+        plgpu.SMEM((STAGES, COLUMNS, step), a.dtype, transforms=_swizzled(step)),
+        plgpu.Barrier(num_arrivals=2, num_barriers=STAGES),
+        plgpu.ClusterBarrier(
+            collective_axes=("cta",), num_arrivals=WARPGROUPS, num_barriers=STAGES
+        ),
         collective_axes="warpgroup",
     )

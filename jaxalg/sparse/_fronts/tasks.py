@@ -83,9 +83,9 @@ def _run_task(
     counters: Ref,
     numbers: Sequence[Any],
     task: jax.Array,
-    last_level: jax.Array,
+    last_reported: jax.Array,
 ) -> jax.Array:
-    """It gives its level, in which this warp need not wait for the level before again."""
+    """It gives the counter that it reported to. A warp waits only once for the level before."""
     if from_root:
         task = task_ptr[task_ptr.shape[0] - 1] - 1 - task
     number = _owner(warp, task_ptr, task)
@@ -101,7 +101,9 @@ def _run_task(
     )
     of_level_before = of_level + (SPACING if from_root else -SPACING)
     awaited = select(earlier > 0, of_front, of_level_before)
-    must_wait = (earlier > 0) | (extent.level != last_level)
+    must_wait = (earlier > 0) | (of_level != last_reported)
+    later = functools.reduce(jnp.minimum, (select(x > own, x, starts[-1]) for x in starts[1:]))
+    reported = select(is_alone | (later == starts[-1]), of_level, of_front)
 
     def wait(is_first: jax.Array | bool = True) -> None:
         when(must_wait & is_first, lambda: warp.wait_for(counters, awaited, earlier))
@@ -113,14 +115,12 @@ def _run_task(
 
     if not all(step.reads_ahead for step in steps):
         wait()
-    is_last = is_alone
     for step, region, (start, stop) in zip(steps, regions, itertools.pairwise(starts), strict=True):
         k = jnp.maximum(own - start, 0)
         is_due = (is_alone | (start <= own)) & (k < stop - start)
         lax.cond(is_due, functools.partial(run, step, region, start, k), lambda: None)
-        is_last |= is_due & (stop == starts[-1])
-    warp.report(counters, select(is_last, of_level, of_front))
-    return extent.level
+    warp.report(counters, reported)
+    return reported
 
 
 def _kind_of_front(warp: Warp) -> type[Front]:

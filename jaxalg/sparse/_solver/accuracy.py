@@ -7,23 +7,18 @@ from jax import lax
 from jaxalg._backend import jit, vary_like
 from jaxalg._types import Array
 from jaxalg.sparse._solver.data import FactorData, solve_once
-from jaxalg.sparse._solver.panels import Entries, is_padding, matvec, unpermuted
+from jaxalg.sparse._solver.panels import Entries, is_padding, product_and_sizes, unpermuted
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 ESTIMATES = 3
-
-
-def _sizes(analysis: Analysis, entries: Entries) -> Entries:
-    values, shift = entries
-    return Entries(abs(analysis._stored.summed(values)), None if shift is None else abs(shift))
 
 
 def residual_and_sizes(
     analysis: Analysis, entries: Entries, x: jax.Array, b: jax.Array, adjoint: bool
 ) -> tuple[jax.Array, jax.Array]:
     """b - A x, and |A| |x| + |b|."""
-    sizes = matvec(analysis, _sizes(analysis, entries), abs(x), adjoint) + abs(b)
-    return b - matvec(analysis, entries, x, adjoint), sizes
+    product, sizes = product_and_sizes(analysis, entries, x, adjoint)
+    return b - product, sizes + abs(b)
 
 
 @jit("transpose")
@@ -85,5 +80,5 @@ def rcond(factor: FactorData) -> jax.Array:
     ones = jnp.ones_like(values, shape=n)
     waves = (ones + jnp.linspace(0, 1, n, dtype=ones.dtype)).at[1::2].multiply(-1)
     bounds = jax.vmap(lambda x: lax.scan(ascend, x, length=ESTIMATES)[1])(jnp.stack([ones, waves]))
-    norm = matvec(analysis, _sizes(analysis, factor.entries), ones.real, adjoint=True).max()
+    norm = product_and_sizes(analysis, factor.entries, ones, adjoint=True)[1].max()
     return jnp.where(factor.ok & jnp.isfinite(bounds).all(), 1 / bounds.max() / norm, 0)

@@ -1,6 +1,5 @@
 """The ways between a matrix's stored values and the panels of its factor."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -10,7 +9,7 @@ from jaxalg.sparse._fronts.rotations import Rotations
 from jaxalg.sparse._maps.input import LARGEST_INDEX
 from jaxalg.sparse._scalars import Storage
 from jaxalg.sparse._scalars.mirrored import Mirrored, lower_half
-from jaxalg.sparse._steps.products import quick_times
+from jaxalg.sparse._steps.products import times, times_and_sizes
 from jaxalg.sparse._symbolic.analysis import Analysis
 from jaxalg.sparse._symbolic.runs import at_or_zero, scattered
 
@@ -92,12 +91,17 @@ def gradient_of_trace(analysis: Analysis, pivoting: Pivoting | None, z: Storage)
     return scaled(analysis, pivoting, Entries(values, shift))
 
 
-def matvec(
-    analysis: Analysis,
-    entries: Entries,
-    x: jax.Array,
-    adjoint: bool = False,
-    times: Callable[..., jax.Array] = quick_times,
-) -> jax.Array:
+def matvec(analysis: Analysis, entries: Entries, x: jax.Array, adjoint: bool = False) -> jax.Array:
     y = times(analysis, entries.values, x, adjoint)
     return y if entries.shift is None else y + entries.shift.astype(x.dtype) * x
+
+
+def product_and_sizes(
+    analysis: Analysis, entries: Entries, x: jax.Array, adjoint: bool = False
+) -> tuple[jax.Array, jax.Array]:
+    """A x and |A| |x|, with no derivatives."""
+    y, sizes = times_and_sizes(analysis, analysis._stored.summed(entries.values), x, adjoint)
+    if entries.shift is None:
+        return y, sizes
+    term = entries.shift.astype(x.dtype) * x
+    return y + term, sizes + abs(term)

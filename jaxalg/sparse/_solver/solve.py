@@ -13,7 +13,6 @@ from jaxalg._types import Carry
 from jaxalg.sparse._solver.accuracy import residual_and_sizes
 from jaxalg.sparse._solver.data import FactorData, epsilon_of, is_definite, solve_once
 from jaxalg.sparse._solver.panels import Entries, matvec
-from jaxalg.sparse._steps.products import times
 
 MOST_STEPS = 12  # of refinement that nobody has asked for
 SETTLED = 4  # roundings of backward error
@@ -53,7 +52,7 @@ def _solve(transpose: bool, factor: FactorData, b: jax.Array) -> jax.Array:
     held, is_general = lax.stop_gradient(factor), factor.analysis.view == "general"
 
     def multiply(x: jax.Array) -> jax.Array:
-        own = functools.partial(matvec, factor.analysis, target(factor), times=times)
+        own = functools.partial(matvec, factor.analysis, target(factor))
         return own(x.conj(), True).conj() if transpose else own(x)
 
     def solve(transposed: bool, _: object, b: jax.Array) -> jax.Array:

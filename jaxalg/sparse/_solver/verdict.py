@@ -14,7 +14,7 @@ from jaxalg._types import Integer
 from jaxalg.sparse._input.symmetry import unsymmetric_column
 from jaxalg.sparse._solver.accuracy import noise
 from jaxalg.sparse._solver.data import FactorData, epsilon_of, pivots_of, solve_once, were_zero
-from jaxalg.sparse._solver.panels import is_padding, matvec, unpermuted
+from jaxalg.sparse._solver.panels import is_padding, product_and_sizes, unpermuted
 from jaxalg.sparse._symbolic.analysis import Analysis
 
 F = TypeVar("F", bound=FactorData)
@@ -116,7 +116,7 @@ def _probe(factor: FactorData) -> tuple[jax.Array, jax.Array, jax.Array]:
         return (abs(now.error) <= scales * bound.astype(scales.dtype)).all()
 
     def refine(now: _Probe) -> _Probe:
-        residual = matvec(analysis, entries, now.error)
+        residual, _ = product_and_sizes(analysis, entries, now.error)
         is_small = (abs(residual) * row_scales <= STABLE * eps).all()
         error = now.error - solve_once(factor, residual)
         left = error / scales.astype(dtype)

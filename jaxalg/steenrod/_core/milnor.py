@@ -19,6 +19,7 @@ from jaxalg._backend import (
     loop,
     merge_batches,
     stride,
+    when,
 )
 from jaxalg._bits import WORD, place_of, pop_highest, unit, word_of
 from jaxalg._types import Carry
@@ -34,6 +35,7 @@ from jaxalg.steenrod._core.matrices import (
 from jaxalg.steenrod._core.packed import GUARDS, Packed, exponent, list_terms, rank
 
 MOST_WARPS = 2**17  # many times what a GPU holds at once, since terms differ in their work
+FEW_TERMS = 10  # on the right, which a lane takes sooner alone than its warp would share them
 WARPS_PER_COPY = 2**7  # of the result, since atomics on one address take turns
 
 
@@ -152,7 +154,7 @@ def multiply(
         def toggle(k: jax.Array, matrix: MilnorMatrix) -> None:
             _toggle(threads, tables, degree, right_term(k), matrix, out, copy)
 
-        def one_matrix(matrix: MilnorMatrix, queue: Carry) -> Carry:
+        def one_matrix(warp: Warp, matrix: MilnorMatrix, queue: Carry) -> Carry:
             def meet_terms(whole: MilnorMatrix, queue: Carry) -> Carry:
                 return _add_products(warp, queue, whole, right_term, right_count, toggle)
 
@@ -163,7 +165,11 @@ def multiply(
                 rank = first + warp.lane
                 matrix = unrank_matrix(tables, r, right_degree, jnp.minimum(rank, matrices - 1))
                 is_wanted = (rank < matrices) & (matrix.shared == 0)
-                return warp.each_lane(is_wanted, matrix, one_matrix, queue)
+                if warp.lanes > 1:
+                    is_alone = right_count <= FEW_TERMS
+                    when(is_wanted & is_alone, lambda: one_matrix(Warp(), matrix, None))
+                    is_wanted &= ~is_alone
+                return warp.each_lane(is_wanted, matrix, functools.partial(one_matrix, warp), queue)
 
             r = threads.load(lefts, (p, 2 * k), 2)
             matrices = count_matrices(tables, r, right_degree)
