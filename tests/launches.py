@@ -18,7 +18,7 @@ from jaxalg._backend.devices import H100, assumed_target
 from jaxalg.ext._engine import engine, programs, solver
 from jaxalg.steenrod import A
 
-LAUNCHERS = {"on_warps", "for_each_block", *(x for x in vars(Threads) if x.startswith("for_each"))}
+LAUNCHERS = {"for_each_block", *(x for x in vars(Threads) if x.startswith(("for_each", "on_")))}
 
 _unused_sizes = itertools.count(1000)
 

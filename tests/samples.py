@@ -420,6 +420,7 @@ SAMPLES = {
         "sparse.group_assembly_map sparse.Groups",
         _sparse_maps,
         _sparse_arguments,
+        "search",
     ),
     "sparse_solver": Sample(
         "sparse.Analysis sparse.cholesky sparse.ldl sparse.Factor sparse.is_symmetric",

@@ -14,7 +14,7 @@ from jax.typing import DTypeLike
 from jaxalg._backend.cuda import mosaic, ptx
 from jaxalg._backend.cuda.float_mma import WarpTiles
 from jaxalg._backend.cuda.thread import CudaThread
-from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaTeam, CudaWarp
+from jaxalg._backend.cuda.warps import WARP, WARPGROUP, CudaTeam, CudaWarp, DrawingWarp
 from jaxalg._backend.devices import target
 from jaxalg._backend.launch.batching import launch
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, stride
@@ -221,12 +221,10 @@ class CudaThreads(CudaThread, Threads):
         def block_body(block: jax.Array, *refs: Ref) -> None:
             (*arrays, counter), (index, _) = refs[: -len(scratch)], divide(ptx.thread_index(), WARP)
             place = index if is_shared else block * warps + index
-            own, warp = [x.at[place] for x in refs[-len(scratch) :]], CudaWarp(jnp.int32(0), 1, 1)
-
-            def work() -> None:
-                warp.draw_until(counter, count, lambda i, _: body(i, *arrays, *own, warp), None)
-
-            pl.when(index < warps)(work)
+            own, warp = [x.at[place] for x in refs[-len(scratch) :]], DrawingWarp(counter)
+            pl.when(index < warps)(
+                lambda: warp.by_warps(0, count, lambda i: body(i, *arrays, *own, warp))
+            )
 
         arrays = [*outputs, jnp.zeros(1, jnp.int32), *spare]
         options: dict[str, Any] = {"name": body.__name__, "scratch_types": shared}
@@ -271,6 +269,18 @@ class CudaThreads(CudaThread, Threads):
             return _by_threads(warps * WARP, join, *arrays, warpgroups=per_core * WARP // WARPGROUP)
 
         return launch(run, 1, as_warp, inputs, outputs)
+
+    def on_drawing_warps(
+        self, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """A warp with a fixed share would keep its whole block's places until it was done."""
+
+        @functools.wraps(body)
+        def with_counter(_: CudaWarp, *refs: Ref) -> None:
+            body(DrawingWarp(refs[-1]), *refs[:-1])
+
+        arrays = [*outputs, jnp.zeros(1, jnp.int32)]
+        return self.on_pool(self.resident_warps, MOST_WARPS, with_counter, inputs, arrays)[:-1]
 
 
 CUDA = CudaThreads()

@@ -161,6 +161,17 @@ class CudaWarp(Warp):
         ptx.barrier()
 
 
+class DrawingWarp(CudaWarp):
+    """It takes the next turn of the loop that all share, whenever it is free."""
+
+    def __init__(self, counter: Ref) -> None:
+        super().__init__(jnp.int32(0), 1, 1)
+        self._counter = counter
+
+    def by_warps(self, start: Int, stop: Int, body: Callable[[jax.Array], None]) -> None:
+        self.draw_until(self._counter, stop - start, lambda turn, _: body(start + turn), None)
+
+
 def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
     """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
     warp, lane = divide(ptx.thread_index(), WARP)

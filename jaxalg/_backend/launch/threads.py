@@ -154,6 +154,12 @@ class Threads(Thread):
         """
         return self.on_warps(1, body, inputs, outputs)
 
+    def on_drawing_warps(
+        self, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
+    ) -> Sequence[jax.Array]:
+        """`on_pool` for a body that is one call of `by_warps`, whose turns differ in their work."""
+        return self.on_warps(1, body, inputs, outputs)
+
     def _run(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]
     ) -> Sequence[jax.Array]:

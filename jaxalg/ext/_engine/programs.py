@@ -26,8 +26,12 @@ def _launch(
     inputs: Sequence[jax.Array],
     outputs: Sequence[jax.Array],
     per_block: int = 1,
+    draws: bool = False,
 ) -> Sequence[jax.Array]:
-    """`body(warp, reader, *scalars, *input_refs, *output_refs)`."""
+    """`body(warp, reader, *scalars, *input_refs, *output_refs)`.
+
+    A body that multiplies `draws` its items, whose work differs widely.
+    """
     leaves, structure = jax.tree.flatten(fixed)
 
     @functools.wraps(body)
@@ -35,10 +39,11 @@ def _launch(
         reader = Reader(threads, *jax.tree.unflatten(structure, refs[: len(leaves)]))
         body(warp, reader, *(numbers[k] for k in range(len(scalars))), *refs[len(leaves) :])
 
-    # Blocks that work together get a multiprocessor each. Lone warps differ in their work, so
-    # there are many more than fit at once.
-    warps = threads.resident_warps // 2 if per_block > 1 else 16 * threads.resident_warps
     arrays = [jnp.stack(scalars), *leaves, *inputs]
+    if draws:
+        return threads.on_drawing_warps(kernel, arrays, outputs)
+    # Blocks that work together get a multiprocessor each. Of lone warps there are many more.
+    warps = threads.resident_warps // 2 if per_block > 1 else 16 * threads.resident_warps
     return threads.on_warps(warps, kernel, arrays, outputs, per_block)
 
 
@@ -54,7 +59,7 @@ def reduce(
         scalars = [rows, PanelRows(records[panel_rows + panel, 0]).rows, panel]
         return *_launch(threads, ext_update, fixed, scalars, [pivots], [matrices]), pivots
 
-    (matrices,) = _launch(threads, ext_build, fixed, [columns], [], [matrices])
+    (matrices,) = _launch(threads, ext_build, fixed, [columns], [], [matrices], draws=True)
     return loop(panels, one_panel, (matrices, pivots))
 
 
@@ -74,7 +79,9 @@ def correct(
         matrices, vectors = state
         scalars = [tasks, *Level(*records[levels + level, :2])]
         (matrices,) = _launch(threads, ext_gather, fixed, scalars, [pivots, vectors], [matrices])
-        (vectors,) = _launch(threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors])
+        (vectors,) = _launch(
+            threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors], draws=True
+        )
         return matrices, vectors
 
     return loop(level_count, one_level, (matrices, vectors))
@@ -83,11 +90,11 @@ def correct(
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
 def apply(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
     """Add to some dx the images that a list names."""
-    return _launch(threads, ext_apply, fixed, [*plan], [], [vectors])[0]
+    return _launch(threads, ext_apply, fixed, [*plan], [], [vectors], draws=True)[0]
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
 def apply_mod_4(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
     """`apply` mod 4, for systems whose two members are the ones and the twos."""
     tables = [jnp.asarray(x) for x in binomial_tables(len(fixed[1].adem))]
-    return _launch(threads, ext_apply_mod_4, fixed, [*plan], tables, [vectors])[0]
+    return _launch(threads, ext_apply_mod_4, fixed, [*plan], tables, [vectors], draws=True)[0]

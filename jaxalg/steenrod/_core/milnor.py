@@ -183,7 +183,7 @@ def multiply(
     lists = [list_terms(threads, x, degrees[:, k], tables.dimensions) for k, x in enumerate((a, b))]
     # One spare word takes the empty upper part of a shifted last word.
     zeros = jnp.zeros_like(a, shape=(count * copies, words + 1))
-    (out,) = threads.on_warps(
-        count * warps, milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros]
+    (out,) = threads.on_drawing_warps(
+        milnor_product, [*lists[0], *lists[1], degrees, *tables], [zeros]
     )
     return jnp.bitwise_xor.reduce(out.reshape(count, copies, words + 1)[..., :words], axis=1)
