@@ -20,6 +20,7 @@ ON_A_GPU: dict[str, dict[str, float]] = {
     "130 70": {"`sseq` on an H200, for s up to 152": 44},
     "150 80": {"`sseq` on an H200, for an unstated s": 242},
     "200 110": {"`sseq` on 128 cores and several H200": 1768},
+    "220 115": {},
     "110 60 --d2": {},
     "110 60 --products": {},
 }

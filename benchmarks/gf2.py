@@ -167,10 +167,12 @@ def _batch(count: int, m: int, n: int) -> Case:
 
 def cases(full: bool) -> Iterator[Case]:
     with_peer = not full and m4ri.LIBRARY is not None
-    yield from (_product(n, with_peer) for n in (PRODUCT_ANCHORS if full else [2**13]))
+    yield from (_product(n, with_peer) for n in ([*PRODUCT_ANCHORS, 2**16] if full else [2**13]))
     if full:
         yield _product_before_hopper(2**14)
     yield _transpose(2**16 if full else 2**13)
     yield from (_half_rank(n, with_peer) for n in (RREF_ANCHORS if full else [2**13]))
     yield from _structures(2**16, 256) if full else _structures(2**13, 64)
     yield _batch(4096 if full else 256, 256, 512)
+    if full:
+        yield _batch(1024, 936, 8784)

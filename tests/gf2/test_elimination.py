@@ -77,16 +77,15 @@ def test_each_rank_profile(shape, rng, backend):
 
 @pytest.mark.parametrize(("rows", "words", "width"), [(900, 57, 24), exhaustive(2300, 19, 16)])
 def test_wide_panels_whole_and_by_samples(rows, words, width, rng, backend, monkeypatch):
+    """As one batch, whose members take different numbers of panels and of rounds."""
     monkeypatch.setattr(_plan, "SAMPLED", 0)
     options = {"width": width, "limit": words, "peers": ALONE, "only_pivots": False}
-    f, columns = jax.jit(functools.partial(_eliminate._by_panels, **options)), 32 * words - 24
-    for draw in PROFILES.values():
-        a = draw(rng, rows, columns)
-        reduced, pivots = f(gf2.pack(a).words)
-        pivots = pivots[:columns]
-        assert_is_echelon_of(
-            gf2.Echelon(gf2.BitMatrix(reduced, columns), (pivots >= 0).sum(), pivots), a
-        )
+    f, columns = functools.partial(_eliminate._by_panels, **options), 32 * words - 24
+    batch = np.stack([draw(rng, rows, columns) for draw in PROFILES.values()])
+    results = jax.device_get(jax.jit(jax.vmap(f))(gf2.pack(batch).words))
+    for a, reduced, pivots in zip(batch, *results, strict=True):
+        found = gf2.BitMatrix(reduced, columns), (pivots >= 0).sum(), pivots[:columns]
+        assert_is_echelon_of(gf2.Echelon(*found), a)
 
 
 class TestPortableCode:

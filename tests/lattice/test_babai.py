@@ -10,6 +10,7 @@ from jaxalg._backend.devices import assumed_target, target
 from jaxalg.lattice import babai, babai_projected, lll, prepare, profile, project
 from jaxalg.lattice._babai.far import come_nearer, one_pass
 from jaxalg.lattice._babai.near import chunks, remainder_gpu
+from jaxalg.lattice._babai.near.remainder import left_by
 from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
@@ -107,8 +108,23 @@ class TestFar:
         planted[:, 0] = -(planted[:, 1] // 3)
         targets = planted @ basis + rng.integers(-1, 2, (300, 6))
         args = prepare(basis), targets.astype(float), None
-        found = jax.jit(lambda *args: come_nearer(*args, one_pass(*args)))(*args)
-        assert found.passes > 1 and found.is_sure(args[0]).all()
+        first = jax.jit(one_pass)(*args)
+        found = jax.jit(come_nearer)(*args, first)
+        assert not first.is_sure(args[0]).any() and found.is_sure(args[0]).all()
+        assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
+
+    @pytest.mark.exhaustive
+    @pytest.mark.parametrize("moved", [0, 300])
+    @pytest.mark.backends("portable", "gpu")
+    def test_residuals_prove_a_pass_only_if_it_was_right(self, moved, rng, backend):
+        basis = np.tril(rng.integers(-1, 2, (6, 6)), -1) + 3 * np.eye(6, dtype=int)
+        targets = rng.integers(-(2**20), 2**20, (300, 6)) @ basis + rng.uniform(-0.4, 0.4, (300, 6))
+        prepared, wrong = prepare(basis), targets + (np.arange(300) < moved)[:, None] * basis[2]
+        first = jax.jit(one_pass)(prepared, wrong, None)
+        rest = left_by(prepared, targets, first.remainder.vector)
+        doubtful = first._replace(remainder=rest, error=first.error + 1)
+        found = jax.jit(come_nearer)(prepared, targets, None, doubtful)
+        assert found.passes == 1 + bool(moved) and found.is_sure(prepared).all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
 
     @pytest.mark.parametrize("bounds", [on("portable gpu", None), (-(2**23), None)])

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 QUAD = 4
 SHUFFLES = 8
-NARROW = 8  # columns, past which a solve looks only if its front has more
+NARROW = 8  # columns, which are all that most fronts have
 
 
 @dataclasses.dataclass(frozen=True)
@@ -214,37 +214,30 @@ class LaneFront(Front):
             first, second = turn.of(*(warp.from_lane(own, j - self.first) for j in turn[:2]))
             return select(i == turn.x, first, select(i == turn.y, second, own))
 
-        def read(group: range) -> list[Scalar]:
-            return [entry(i, jnp.minimum(self.first + k, last)) for k in group]
+        def read(columns: range) -> list[Scalar]:
+            return [entry(i, jnp.minimum(self.first + k, last)) for k in columns]
 
-        def eliminate(group: range, entries: list[Scalar], own: Scalar) -> Scalar:
-            for k, entry in zip(group, entries, strict=True):
+        def eliminate(columns: range, entries: list[Scalar], own: Scalar) -> Scalar:
+            for k, entry in sorted(zip(columns, entries, strict=True), reverse=upper):
                 j = self.first + k
                 is_wanted = (i < j) & (j <= last) if upper else i > j
                 own = select(is_wanted, own - entry * warp.from_lane(own, jnp.int32(k)), own)
             return own
 
-        def if_present(group: range, f: Callable[[], T], otherwise: T) -> T:
-            """Most fronts are narrow."""
-            return (
-                lax.cond(self.first + min(group) <= last, f, lambda: otherwise)
-                if min(group) > 1
-                else f()
-            )
+        def eliminate_rest(own: Scalar) -> Scalar:
+            return lax.cond(is_wide, lambda: eliminate(rest, of_rest, own), lambda: own)
 
         warp, last = self.warp, self.border - 1
-        i = jnp.minimum(self.first + warp.lane, last)
-        groups = (
-            [range(WARP - 1, NARROW - 1, -1), range(NARROW - 1, 0, -1)]
-            if upper
-            else [range(NARROW), range(NARROW, WARP - 1)]
-        )
+        i, is_wide = jnp.minimum(self.first + warp.lane, last), self.first + NARROW <= last
+        # The triangle has nothing in its first column, or else in its last.
+        head, rest = range(upper, NARROW), range(NARROW, WARP - 1 + upper)
         warp.sync()
-        entries = [if_present(g, functools.partial(read, g), [zero(x)] * len(g)) for g in groups]
+        of_head = read(head)
+        of_rest = lax.cond(is_wide, lambda: read(rest), lambda: [zero(x)] * len(rest))
         read_side = side(i)
         self.wait()
-        own = read_side() if upper else turns(rotate, read_side())
-        for group, numbers in zip(groups, entries, strict=True):
-            own = if_present(group, functools.partial(eliminate, group, numbers, own), own)
-        own = turns(rotate, own) if upper else own
+        if upper:
+            own = turns(rotate, eliminate(head, of_head, eliminate_rest(read_side())))
+        else:
+            own = eliminate_rest(eliminate(head, of_head, turns(rotate, read_side())))
         self.parallel_for(self.first, self.border, lambda i: setitem(x, i, own))
