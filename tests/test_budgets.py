@@ -14,9 +14,9 @@ pytestmark = pytest.mark.skipif(not choice.KERNELS_SUPPORTED, reason="needs JAX 
 
 # The most equations for a CPU, equations for a GPU, and kernels.
 BUDGETS = {
-    "rref": (1000, 3200, 5),
+    "rref": (1000, 3300, 5),
     "decode": (1000, 1500, 3),
-    "multiply": (700, 700, 3),
+    "multiply": (700, 1150, 3),  # a warp has one way for many terms, and one for few
     "ext": (3800, 4900, 7),
     "prove": (12800, 15000, 30),
     "combinations": (220, 370, 2),

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Ref, divide
+from jaxalg._backend import Output, Ref, divide
 from jaxalg._backend.cuda import CUDA, WARPGROUP, for_each_block, ptx, when
 from jaxalg._bits import WORD, ceil_div, round_up
 from jaxalg.gf2._tableau_gpu import Tableau
@@ -58,7 +58,7 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
 
         lax.while_loop(lambda state: state[1] > 0, race, (jnp.int32(0), jnp.int32(1)))
 
-    outputs = [
+    outputs: list[Output] = [
         jax.ShapeDtypeStruct((heats, size), jnp.int32),
         jax.ShapeDtypeStruct((heats, size, width), jnp.uint32),
         jnp.zeros(heats + 1, jnp.int32),  # whether each has won, and then the tally

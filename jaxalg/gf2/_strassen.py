@@ -48,7 +48,7 @@ def add_by_quarters(
             c = lax.dynamic_update_slice(c, total, corner)
         return c, None
 
-    return lax.scan(add_product, c, SCHEME)[0]
+    return lax.scan(add_product, c, jnp.asarray(SCHEME))[0]
 
 
 def _corner(x: jax.Array, shape: tuple[int, ...], k: jax.Array) -> list[jax.Array]:
