@@ -10,6 +10,7 @@ from benchmarks import m4ri
 from benchmarks.timer import BIT_OPS_PER_SECOND, BYTES_PER_SECOND, INT32_OPS_PER_SECOND, Case
 from jaxalg import gf2
 from jaxalg._backend.devices import assumed_target, target
+from jaxalg.gf2._small import is_small
 from tests import oracles
 
 PRODUCT_ANCHORS = {2**13: 0.163e-3, 2**14: 1.02e-3, 2**15: 7.33e-3}
@@ -153,7 +154,8 @@ def _batch(count: int, m: int, n: int) -> Case:
         expected = [oracles.echelon_form(x)[0] for x in gf2.unpack(a[sample])]
         return (echelon.matrix[sample] == gf2.pack(np.stack(expected))).all()
 
-    floor = count * m * m * (n - m / 2) / 32 / INT32_OPS_PER_SECOND
+    per_second = 32 * INT32_OPS_PER_SECOND if is_small(m, n // 32) else BIT_OPS_PER_SECOND / 2
+    floor = count * m * m * (n - m / 2) / per_second
     return Case(
         f"`vmap(rref)`, {count} of {m} x {n}",
         jax.vmap(gf2.rref),

@@ -23,6 +23,7 @@ from jaxalg.gf2._small import eliminate_small, is_small
 PORTABLE = 4
 WIDE, WIDEST = 4 * NARROW, 128
 PARTS = 8  # temporaries cover one such part of the matrix at a time
+ROOMY = 2**24  # words of a matrix, up to which they may cover all of it
 
 
 class _Progress(NamedTuple):
@@ -58,8 +59,9 @@ def _choose(
     narrow = min(NARROW, limit, ceil_div(rows, WORD))
 
     def kernel(_: Threads, a: jax.Array) -> tuple[jax.Array, jax.Array]:
-        # As wide as the temporaries allow, or for few rows as wide as they could half fill.
-        down = max(rows // WORD // PARTS, min(WIDE, 2 * rows // WORD))
+        down = rows // WORD // PARTS  # as wide as the temporaries allow
+        if a.size <= ROOMY and 2 * rows >= WORD * WIDE:
+            down = max(down, WIDE)
         part = min(down, limit // PARTS, WIDEST)
         return by_panels(a, width=max(narrow, part - part % WIDE))
 

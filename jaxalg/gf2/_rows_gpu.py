@@ -1,16 +1,12 @@
-"""What the elimination kernels share: a block whose threads hold rows in registers.
-
-Registers cannot be indexed, so rows turn by a word whenever one is finished, and the loops always
-work on word 0.
-"""
+"""What the elimination kernels share: a block whose threads each have a row, and vote."""
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jaxalg._backend import Ref
-from jaxalg._backend.cuda import CUDA, WARP, ptx
-from jaxalg._bits import WORD, bit_at
+from jaxalg._backend.cuda import CUDA, WARP
+from jaxalg._bits import WORD
 
 Row = list[jax.Array]
 ROW_BITS = 10
@@ -25,25 +21,10 @@ def load_row(matrix: Ref, index: jax.Array) -> Row:
     return [jnp.where(safe == index, x, 0) for x in CUDA.load(matrix, (safe, 0), words)]
 
 
-def turn(row: Row) -> Row:
-    return row[1:] + row[:1]
-
-
 def lowest_bit(word: jax.Array) -> jax.Array:
     """Its place, or 32 for zero."""
     ones_below_it = ~word & (word - 1)
     return WORD - lax.clz(ones_below_it).astype(jnp.int32)
-
-
-def without_lowest_bit(word: jax.Array) -> jax.Array:
-    return word & (word - 1)
-
-
-def add_if_set(row: Row, bit: jax.Array, pivot: Row, allowed: jax.Array | bool = True) -> Row:
-    """Add the pivot row if word 0 has the bit. A mask does it with no branch."""
-    is_set = bit_at(row[0], bit.astype(jnp.uint32)) == 1
-    mask = lax.select(is_set & allowed, jnp.uint32(2**WORD - 1), jnp.uint32(0))
-    return [ptx.xor_masked(x, y, mask) for x, y in zip(row, pivot, strict=True)]
 
 
 def ballot_box(threads: int) -> jax.ShapeDtypeStruct:

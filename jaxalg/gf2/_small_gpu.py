@@ -1,4 +1,8 @@
-"""Gauss-Jordan elimination of a small matrix, inside one block. Under `vmap`, a block for each."""
+"""Gauss-Jordan elimination of a small matrix, inside one block. Under `vmap`, a block for each.
+
+Rows lie in registers, which cannot be indexed. So they turn by a word whenever one is finished, and
+the loops always work on word 0.
+"""
 
 import functools
 
@@ -8,7 +12,7 @@ from jax import lax
 
 from jaxalg._backend import Ref, loop
 from jaxalg._backend.cuda import CUDA, WARPGROUP, block_min, for_each_block, ptx, when
-from jaxalg._bits import WORD, ceil_div, round_up
+from jaxalg._bits import WORD, bit_at, ceil_div, round_up
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
@@ -49,7 +53,7 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
                 ptx.barrier()
                 pivot = CUDA.load(shared, (0,), words)
                 rows = [
-                    block.add_if_set(row, bit, pivot, i != winner)
+                    _add_if_set(row, bit, pivot, i != winner)
                     for i, row in zip(own, rows, strict=True)
                 ]
                 places = [
@@ -61,7 +65,7 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
             voted = lax.while_loop(lambda s: s[0] < block.NOBODY, take_pivot, with_vote(state))
             ptx.barrier()
             rank, places, rows = voted[1]
-            return rank, places, [block.turn(row) for row in rows]
+            return rank, places, [row[1:] + row[:1] for row in rows]
 
         def write_zero_row(i: jax.Array) -> None:
             CUDA.store(out, (i, 0), [jnp.uint32(0)] * words)
@@ -82,3 +86,10 @@ def eliminate(a: jax.Array) -> tuple[jax.Array, jax.Array]:
         shared=[jax.ShapeDtypeStruct((words,), jnp.uint32), block.ballot_box(threads)],
     )
     return out, pivots
+
+
+def _add_if_set(row: Row, bit: jax.Array, pivot: Row, allowed: jax.Array) -> Row:
+    """Add the pivot row if word 0 has the bit. A mask does it with no branch."""
+    is_set = bit_at(row[0], bit.astype(jnp.uint32)) == 1
+    mask = lax.select(is_set & allowed, jnp.uint32(2**WORD - 1), jnp.uint32(0))
+    return [ptx.xor_masked(x, y, mask) for x, y in zip(row, pivot, strict=True)]

@@ -102,8 +102,8 @@ def _run_task(
     of_level_before = of_level + (SPACING if from_root else -SPACING)
     awaited = select(earlier > 0, of_front, of_level_before)
     must_wait = (earlier > 0) | (of_level != last_reported)
-    later = functools.reduce(jnp.minimum, (select(x > own, x, starts[-1]) for x in starts[1:]))
-    reported = select(is_alone | (later == starts[-1]), of_level, of_front)
+    step_end = functools.reduce(jnp.minimum, (select(x > own, x, starts[-1]) for x in starts[1:]))
+    reported = select(is_alone | (step_end == starts[-1]), of_level, of_front)
 
     def wait(is_first: jax.Array | bool = True) -> None:
         when(must_wait & is_first, lambda: warp.wait_for(counters, awaited, earlier))
