@@ -48,6 +48,8 @@ def is_plain(item):
     marks, backend = {mark.name for mark in item.iter_markers()}, backend_of(item)
     if marks & {"compiler", "gpu"} or "reference" in item.fixturenames:
         return False
+    if isinstance(item, pytest.DoctestItem):
+        return item.path.name == "README.md"
     return (
         "smoke" in marks or "exhaustive" not in marks or ("plain" in marks and backend != "serial")
     )

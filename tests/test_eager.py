@@ -57,7 +57,8 @@ def arguments(rng, m, n):
     return a, gf2.pack(b), b[:, 0]
 
 
-@pytest.mark.parametrize("shape", [(33, 20), pytest.param((70, 300), marks=pytest.mark.exhaustive)])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("shape", [(33, 20), (70, 300)])
 def test_padded_matrices_give_the_bits_of_jit(shape, rng, device):
     args = arguments(rng, *shape)
     _assert_same_bits(everything(*args), jax.jit(everything)(*args))

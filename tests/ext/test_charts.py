@@ -11,7 +11,7 @@ from jaxalg import ext
 from jaxalg.steenrod import A
 from tests.ext.checks import C2, TOGETHER
 
-pytestmark = TOGETHER
+pytestmark = [TOGETHER, pytest.mark.exhaustive]
 
 AWKWARD = r'<b>"50%" $x_{1^\ & #'
 

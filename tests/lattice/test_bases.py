@@ -76,6 +76,7 @@ def test_lll_on_dependent_generators(scale, rng):
     assert_is_reduced(reduced)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
     ("rank", "n", "d"), [(1, 2, 1), (2, 3, 2), (2, 3, 3), (3, 7, 3), (3, 4, 6)]

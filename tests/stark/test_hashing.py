@@ -161,9 +161,7 @@ def test_large_trees_agree_with_the_cpu(rng):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    ("rows_per_leaf", "rows", "cap"), [plain(4, 64, 2), (1, 2048, 1), (8, 16, 4)]
-)
+@pytest.mark.parametrize(("rows_per_leaf", "rows", "cap"), [(4, 64, 2), (1, 2048, 1), (8, 16, 4)])
 def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
     words = awkward(rng, 5, rows) % P
     tables = Goldilocks(words[:2]), Ext3(words[2:].T)

@@ -126,6 +126,7 @@ def is_accepted(data, statement):
     return verify_proof(air, proof, public, protocol, columns=columns, rows=rows)
 
 
+@pytest.mark.exhaustive
 def test_no_changed_byte_is_accepted(statement, rng):
     """The step is prime to the size of an element, and so meets each of its bytes in some."""
     data = prove(*statement).to_bytes()
@@ -135,6 +136,7 @@ def test_no_changed_byte_is_accepted(statement, rng):
         assert not is_accepted(changed, statement), k
 
 
+@pytest.mark.exhaustive
 def test_no_other_length_is_read(statement):
     data, protocol = (proof := prove(*statement)).to_bytes(), proof.protocol
     longer = [data + bytes([x]) for x in (0, 1, data[-1])] + [data + data]
@@ -310,9 +312,8 @@ def test_a_thousand_constraints_are_the_program_of_ten():
     assert operations(1000) < 1.02 * operations(10)
 
 
-@pytest.mark.parametrize(
-    "protocol", [PLONKY3, pytest.param(LAMBDA_VM, marks=pytest.mark.exhaustive)]
-)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("protocol", [PLONKY3, LAMBDA_VM])
 @not_on_gpu
 def test_fri_alone(protocol, rng, backend):
     n, start = 64, stark.Challenger(protocol).observe(bytes(range(8)))
