@@ -130,8 +130,9 @@ def multiply(
 
     The lanes of a warp unrank a matrix each, and then take the admissible ones together.
     """
-    count = a.shape[0]
-    wanted = min(MOST_WARPS // max(count, 1), tables.adem.size * a.shape[1] // WORD)
+    if not (count := len(a)):
+        return jnp.zeros_like(a, shape=(0, words))
+    wanted = min(MOST_WARPS // count, tables.adem.size * a.shape[1] // WORD)
     warps = max(wanted, 1) if spread else 1
     copies = max(warps // WARPS_PER_COPY, 1)
 
