@@ -130,9 +130,7 @@ def _round_a_ring(peers: Peers, a: Matrix, b: jax.Array) -> jax.Array:
 def product(a: jax.Array, b: jax.Array) -> jax.Array:
     """a @ b, on words."""
     shape = (a.shape[0], b.shape[1])
-    if a.size == 0 or b.size == 0:
-        return vary_like(jnp.zeros(shape, jnp.uint32), (a, b))
-    if is_worth_splitting(a, b):
+    if a.size == 0 or b.size == 0 or is_worth_splitting(a, b):
         return add_product(vary_like(jnp.zeros(shape, jnp.uint32), (a, b)), a, b)
 
     def portable(a: jax.Array, *args: jax.Array) -> jax.Array:

@@ -21,8 +21,8 @@ def load_row(matrix: Ref, index: jax.Array) -> Row:
     return [jnp.where(safe == index, x, 0) for x in CUDA.load(matrix, (safe, 0), words)]
 
 
-def lowest_bit(word: jax.Array) -> jax.Array:
-    """Its place, or 32 for zero."""
+def lowest_place(word: jax.Array) -> jax.Array:
+    """That of its lowest one, or 32 for zero."""
     ones_below_it = ~word & (word - 1)
     return WORD - lax.clz(ones_below_it).astype(jnp.int32)
 
@@ -34,7 +34,7 @@ def ballot_box(threads: int) -> jax.ShapeDtypeStruct:
 
 def ballot(word: jax.Array, row: jax.Array) -> jax.Array:
     """The least ballot is the first row with the lowest bit. Zero words give `NOBODY` or more."""
-    return lowest_bit(word) * MOST_ROWS + row
+    return lowest_place(word) * MOST_ROWS + row
 
 
 def outcome(least: jax.Array) -> tuple[jax.Array, jax.Array]:

@@ -10,13 +10,12 @@ from jax import lax
 
 from jaxalg._backend import Ref, divide, loop
 from jaxalg._backend.cuda import CUDA, WARP, ptx, when
-from jaxalg._bits import WORD, lowest_bit, unit
+from jaxalg._bits import WORD, low_ones, lowest_bit, unit
 from jaxalg.gf2 import _rows_gpu as block
 from jaxalg.gf2._rows_gpu import Row
 
 UNROLL = 4  # pivots between two votes
 GROUP, SUBSETS = 4, 16  # columns whose sums are tabulated together, and their number
-ONES = 2**WORD - 1
 
 
 class _Exchange(NamedTuple):
@@ -80,7 +79,7 @@ class Tableau(NamedTuple):
             return lax.while_loop(lambda state: state[1], take, (k, thread >= self.size))[0]
 
         def is_complete() -> jax.Array:
-            return functools.reduce(jnp.bitwise_and, self._known()) == jnp.uint32(ONES)
+            return functools.reduce(jnp.bitwise_and, self._known()) == jnp.uint32(low_ones(WORD))
 
         def one_pass(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             k = take_candidate(state[0])
@@ -151,7 +150,7 @@ class Tableau(NamedTuple):
 
         def exchange_several(state: _Exchange) -> _Exchange:
             waiting, lead, own, taken, pivot = state
-            first = block.lowest_bit(waiting) & -UNROLL
+            first = block.lowest_place(waiting) & -UNROLL
             for source in (first + k for k in range(UNROLL)):
                 its_lead, its_own = (ptx.from_lane(x, source) for x in (lead, own))
                 bit = lowest_bit(its_lead & ~taken)
@@ -162,7 +161,7 @@ class Tableau(NamedTuple):
             return with_votes(_Exchange(waiting, lead, own, taken, pivot))
 
         def keep() -> None:
-            column = WORD * word + block.lowest_bit(end.pivot)
+            column = WORD * word + block.lowest_place(end.pivot)
             self.rows[column, warp] = jnp.where(warp == word, end.lead, end.own)
             self.origins[column] = self.origins[place]
 
@@ -193,7 +192,7 @@ class Tableau(NamedTuple):
 
         def add_byte(state: tuple[jax.Array, Row]) -> tuple[jax.Array, Row]:
             wanted, row = state
-            first = (block.lowest_bit(wanted) & -8).astype(jnp.uint32)
+            first = (block.lowest_place(wanted) & -8).astype(jnp.uint32)
             for shift in first, first + GROUP:
                 place = SUBSETS // GROUP * shift + ((bits >> shift) & SUBSETS - 1)
                 sums = ptx.gather(self.sums.at[0, place.astype(jnp.int32)], offsets)
