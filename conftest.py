@@ -63,9 +63,11 @@ def is_wanted(item):
     backends, option = item.get_closest_marker("backends"), item.config.getoption
     if backends and backend_of(item) not in backends.args:
         return False
-    if option("--exhaustive") or option("markexpr"):
+    if option("markexpr"):
         return True
-    return is_plain(item) != option("--rest")
+    if item.get_closest_marker("any_gpu"):  # for Hopper, the contract suite compiles the same
+        return False
+    return option("--exhaustive") or is_plain(item) != option("--rest")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxalg._backend import choice, eager
+from jaxalg._backend import choice, default_device, eager
 from tests import compiler
 
 DATA = Path(os.environ.get("JAXALG_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
@@ -61,9 +61,12 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture
 def simple_fronts():
-    """Half as much to compile, for a test of what is built on the sparse solver's steps."""
+    """Far less to compile, for a test of what is built on the sparse solver's steps."""
+    before = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", default_device().platform == "cpu")
     with eager.for_rare_calls(True):
         yield
+    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture

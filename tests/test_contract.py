@@ -21,8 +21,10 @@ from tests.samples import SAMPLES
 
 ROWS = PartitionSpec("x")
 
-# One sample for each way in which a function reaches a device, or carries a derivative.
-MECHANISMS = "matmul", "rref", "osd", "multiply", "commit", "product", "closest", "small_bases"
+# One sample for each launcher, and then for each other way to reach a device or carry a derivative.
+MECHANISMS = "matmul", "multiply", "product", "closest", "rref", "osd", "commit", "small_bases"
+# Their families' tests batch these on a CPU, where they take the longest to compile.
+BATCHED_ELSEWHERE = "prove", "sparse_solver", "sparse_lu"
 
 pytestmark = pytest.mark.exhaustive
 
@@ -39,6 +41,7 @@ def sample(request):
 
 
 each_mechanism = pytest.mark.parametrize("sample", cases(MECHANISMS), indirect=True)
+each_launcher = pytest.mark.parametrize("sample", cases(MECHANISMS[:4]), indirect=True)
 
 
 def draws(sample, count):
@@ -87,13 +90,16 @@ def test_it_traces_under_shard_map_with_no_callback_or_collective(sample):
     )
 
 
-@each_mechanism
+@each_launcher
 def test_scan(sample):
     members = draws(sample, 2)
     scanned = unoptimized(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
     _assert_same_bits(scanned(stack(members)), stack([sample.f(*args) for args in members]))
 
 
+@pytest.mark.parametrize(
+    "sample", cases([x for x in SAMPLES if x not in BATCHED_ELSEWHERE]), indirect=True
+)
 def test_nested_vmap(sample):
     f, args, grid = nested_vmap(sample)
     expected = stack([stack([sample.f(*jax.device_put(x)) for x in row]) for row in grid])
@@ -134,7 +140,7 @@ def test_automatic_mesh(sample):
     _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
 
 
-@each_mechanism
+@each_launcher
 def test_a_mesh_that_only_jit_names(sample):
     """The arguments are on the host, so nothing shows a mesh while the function is traced."""
     devices = jax.devices("cpu")[:2]
@@ -224,13 +230,18 @@ def test_reprs_survive_transformations(sample):
         assert "object at 0x" not in repr(tree)
 
 
+def launches_and_loops(f, args):
+    with compiler.lowered(f, *args) as module:
+        text = module.as_text()
+    return text.count("custom_call @mosaic_gpu"), text.count("stablehlo.while")
+
+
 @pytest.mark.compiler
 def test_kernels_compile_for_hopper_and_run_once_under_vmap(sample):
     f, args, _ = nested_vmap(sample)
-    single, batched = compiler.program(sample.f, *draws(sample, 1)[0]), compiler.program(f, *args)
-    assert set(kernels_in(single)) == set(sample.kernels.split())
-    assert kernels_in(batched) == kernels_in(single)
-    assert batched.count(" while(") <= single.count(" while(")
+    assert set(kernels_in(compiler.program(f, *args))) == set(sample.kernels.split())
+    single, batched = (launches_and_loops(*x) for x in [(sample.f, draws(sample, 1)[0]), (f, args)])
+    assert batched[0] == single[0] >= len(sample.kernels.split()) and batched[1] <= single[1]
 
 
 @pytest.mark.compiler

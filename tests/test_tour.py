@@ -10,11 +10,12 @@ from jaxalg import __main__, _tour
 from jaxalg._backend import choice
 
 
-@pytest.mark.exhaustive
+@pytest.mark.gpu
 def test_the_tour_runs_and_says_where():
+    """On a CPU, CI takes it from a fresh install."""
     command = [sys.executable, "-m", "jaxalg"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    has_kernels = jax.default_backend() == "gpu" and not choice.obstacle(one_bit=True)
+    has_kernels = not choice.obstacle(one_bit=True)
     assert output.count("\nok ") == output.count("Pallas:" if has_kernels else "portable XLA") >= 9
 
 

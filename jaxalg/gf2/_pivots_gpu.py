@@ -52,7 +52,7 @@ def find_pivots(panel: jax.Array) -> tuple[jax.Array, jax.Array]:
 
             ptx.barrier()
             change = jnp.where(is_complete, jnp.int32(1 + COMPLETE), 1)
-            tally = ptx.hand_in(won.at[heats], change, thread == 0) + change
+            tally = ptx.count_up(won.at[heats], change, thread == 0, "acq_rel") + change
             has_final = (thread == 0) & (tally == heats) & ~is_final & (heats > 1)
             return state[0] + 1, 1 - ptx.barrier_for_all((~has_final).astype(jnp.int32))
 

@@ -99,6 +99,7 @@ class TestDecode:
         assert_follows_its_definition(h, priors, syndromes, iterations=3, legs=1, solutions=2)
 
 
+@pytest.mark.exhaustive
 def test_priors_for_each_shot_are_those_of_a_decoder_for_each(rng):
     h, priors = awkward(rng), rng.choice([0, 0.02, 0.02, 0.05, 0.5, 0.9, 1], (3, 1, 90))
     syndromes = syndromes_for(h, rng, 4)
@@ -195,7 +196,7 @@ def test_a_certain_column_stays_last_however_hard_its_checks_push():
     assert codes.decode(decoder, [1] * 9 + [0, 1]).error[0] == 0
 
 
-@pytest.mark.parametrize("sweep", [0, 4])
+@pytest.mark.parametrize("sweep", [0, tiers.exhaustive(4)])
 def test_every_single_fault_is_corrected(sweep, backend):
     ring, one = gf2.circulant(5, [0, 1]), gf2.eye(5)
     a, b = gf2.kron(ring, one), gf2.kron(one, ring)
@@ -335,8 +336,8 @@ def test_the_known_answers_of_relay_in_integers(solutions, reference, backend):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", ["gross_z_p004", "gross_xyz_p003"])
-def test_it_fails_no_more_often_than_ibms_relay(name, reference):
+@pytest.mark.parametrize("name", ["gross_z_p004", tiers.on("gpu", "gross_xyz_p003")])
+def test_it_fails_no_more_often_than_ibms_relay(name, reference, backend):
     pytest.importorskip("stim")
     known = reference(f"codes/relay/{name}.npz")
     model, truth = examples.circuit_model(known), bits(known["observables"], 12)

@@ -41,6 +41,7 @@ def test_logicals_with_unequal_checks(rows, count, backend):
     assert_paired(hx, hz, codes.logicals(hx, hz), count)
 
 
+@pytest.mark.exhaustive
 def test_checks_that_do_not_commute_are_reported():
     hx, hz = np.array([[1, 1, 0], [0, 1, 1]]), np.array([[1, 1, 1], [0, 0, 1]])
     with pytest.raises(ValueError, match="row 1 of hx and row 1 of hz"):

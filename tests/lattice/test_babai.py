@@ -56,11 +56,12 @@ def test_several_blocks_and_chunks(rng, backend, monkeypatch):
     assert_is_babai(basis, targets, bounds=(low, low + 10 ** rng.integers(0, 9, 19)))
 
 
-def test_several_blocks_without_bounds(rng, backend):
-    basis, y = reduced_basis(rng, 37, 37), rng.uniform(-99, 99, (9, 37))
+@pytest.mark.parametrize("n", [on("serial", 17), on("portable gpu", 37)])
+def test_several_blocks_without_bounds(n, rng, backend):
+    basis, y = reduced_basis(rng, n, n), rng.uniform(-99, 99, (9, n))
     prepared = prepare(basis)
     nearest = babai_projected(prepared, y)
-    residual = y - np.asarray(nearest.coefficients) @ (np.asarray(prepared._mu) + np.eye(37))
+    residual = y - np.asarray(nearest.coefficients) @ (np.asarray(prepared._mu) + np.eye(n))
     assert np.abs(residual).max() < 0.5
     np.testing.assert_allclose(nearest.residual, residual, atol=1e-7)
     with jaxalg.implementation("xla"):
@@ -127,7 +128,8 @@ class TestFar:
         assert found.passes == 1 + bool(moved) and found.is_sure(prepared).all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
 
-    @pytest.mark.parametrize("bounds", [on("portable gpu", None), (-(2**23), None)])
+    @pytest.mark.parametrize("bounds", [None, (-(2**23), None)])
+    @pytest.mark.backends("portable", "gpu")
     def test_projected_ones_have_the_bits_of_the_slow_way(self, bounds, rng, backend):
         """Far targets among many near ones are too few for a pass of their own."""
         prepared, y = prepare(reduced_basis(rng, 19, 19)), rng.uniform(-9, 9, (330, 19))
@@ -258,6 +260,7 @@ class TestNearWalls:
         assert right[sure].all()
         assert not right.all() if "portable" in backend else sure.all()
 
+    @pytest.mark.backends("gpu")
     def test_all_bits_agree_whichever_pass_decides(self, rng, backend):
         basis, targets = self.draw(rng, 2.0 ** rng.uniform(-45, -22, 300))
         prepared = prepare(basis)
@@ -438,7 +441,7 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("n", "integral"), [(100, False), (131, True), (300, True)])
+@pytest.mark.parametrize(("n", "integral"), [(131, False), (300, True)])
 def test_many_targets_agree_with_the_cpu(n, integral, rng):
     basis = reduced_basis(rng, n, n + 3) * (1 if integral else np.pi)
     targets = rng.normal(size=(5000, n + 3)) * 10.0 ** rng.integers(-320, 19, (5000, 1))

@@ -23,6 +23,7 @@ from jaxalg.lattice import (
     read_basis,
     write_basis,
 )
+from tests.tiers import exhaustive
 
 ROWS = [[1, -20, 3], [0, 5, 600]]
 
@@ -44,7 +45,7 @@ def test_lll_on_integers(q, rng):
     assert_is_reduced(reduced)
 
 
-@pytest.mark.parametrize("scale", [1e-200, 1, 1e200])
+@pytest.mark.parametrize("scale", [exhaustive(1e-200), 1, exhaustive(1e200)])
 def test_lll_on_reals(scale, rng):
     basis = np.tril(rng.integers(-50, 50, (4, 4))) @ rng.normal(size=(4, 6))
     reduced, transform = lll(basis * scale)
@@ -93,6 +94,7 @@ def test_lll_on_generators_that_are_dependent_but_for_rounding(rank, n, d, dtype
         assert_is_reduced(reduced / scale)
 
 
+@pytest.mark.exhaustive
 def test_lll_keeps_short_vectors_that_are_no_noise():
     assert np.abs(lll([[1e15 + 1, 1e15], [1e15, 1e15 - 1]]).basis).sum() == 2
     assert len(lll([[1e-30, 2e-30], [0.1, 0.3]]).basis) == 2

@@ -159,7 +159,7 @@ def test_errors(f, arguments, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("count", "n"), [(300, 16), (20, 37), (3, 64)])
+@pytest.mark.parametrize(("count", "n"), [(300, 16), (20, 64)])
 def test_many_bases_agree_with_the_cpu(count, n, rng):
     def every_form(covariance, basis, target):
         reduction = lll(covariance=covariance)

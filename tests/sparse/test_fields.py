@@ -1,5 +1,7 @@
 """What Gaussian fields need: draws, entries of the inverse, and their derivatives."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -43,17 +45,11 @@ def assert_close(actual, expected):
     jax.tree.map(lambda x, y: np.testing.assert_allclose(x, y, atol=1e-12), actual, expected)
 
 
-@pytest.mark.parametrize("dtype", [float, on("portable gpu", complex)])
-def test_results_are_those_of_dense_jax(dtype, rng, backend):
-    args = mixed()[1], *point(rng, dtype)
-    assert_close(ours(*args), jax.jit(plain)(*args))
-
-
 def both_modes(f, analysis, at, tangents, cotangents):
     def own(*args):
         return f(analysis, *args)
 
-    return jax.jvp(own, at, tangents)[1], jax.vjp(own, *at)[1](cotangents)
+    return jax.jvp(own, at, tangents), jax.vjp(own, *at)[1](cotangents)
 
 
 def derivatives_job(rng, dtype):
@@ -62,15 +58,18 @@ def derivatives_job(rng, dtype):
     return mixed()[1], at, tuple(tangents), tuple(cotangents[::-1])
 
 
-@pytest.mark.parametrize("dtype", [on("serial", float), on("portable gpu", complex)])
-def test_derivatives_are_those_of_dense_jax(dtype, rng, backend):
+@pytest.mark.parametrize("dtype", [on("serial gpu", float), on("portable", complex)])
+def test_results_and_derivatives_are_those_of_dense_jax(dtype, rng, backend):
     job, run = derivatives_job(rng, dtype), jax.jit(both_modes, static_argnums=0)
     assert_close(run(ours, *job), run(plain, *job))
 
 
 @pytest.mark.compiler
 def test_dual_numbers_compile(rng):
-    program = compiler.program(lambda *job: both_modes(ours, *job), *derivatives_job(rng, complex))
+    def slope(analysis, at, tangents, _):
+        return jax.jvp(functools.partial(ours, analysis), at, tangents)[1]
+
+    program = compiler.program(slope, *derivatives_job(rng, complex))
     assert {"eliminate", "invert", "sum_columns"} <= set(kernels_in(program))
 
 

@@ -9,7 +9,7 @@ from jaxalg.sparse import Layout, assembly_map, group_assembly_map, symmetric_pa
 from tests import tiers
 from tests.sparse import plain
 
-BACKENDS = ("portable",)  # they have no kernel
+BACKENDS = "portable", "gpu"
 INDPTR, INDICES = [0, 2, 4, 7], [0, 2, 1, 0, 2, 1, 1]
 LAYOUT = Layout([2, 1, 0], [0, 1, 3], [0, 2, 4], [0, 1, 1, 2], [0, 2, 6])
 
@@ -67,6 +67,7 @@ def test_no_entries_and_padding(indptr, indices, rng, backend):
     assert_maps_are_plain(rng, indptr, indices, "lower", True)
 
 
+@pytest.mark.backends("gpu")
 def test_reference_power_flow(reference, rng, backend):
     a = runpy.run_path(reference("sparse") / "kkt.py")["lower_triangle"]()
     pattern, _, groups = assert_maps_are_plain(rng, a.indptr, a.indices, "lower", True)

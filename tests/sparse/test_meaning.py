@@ -21,7 +21,7 @@ from jaxalg.sparse._symbolic import metis
 from jaxalg.sparse._symbolic.padding import padded
 from tests import tiers
 from tests.sparse.matrices import dense, hollow, random, unsymmetric
-from tests.tiers import exhaustive, on, plain
+from tests.tiers import exhaustive, on
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.xdist_group("meaning")
@@ -224,7 +224,7 @@ class TestCholesky:
         assert factors.failed_column[3] in (0, 1)
 
 
-@pytest.mark.parametrize("form", [plain("array"), "matrix", "triplets"])
+@pytest.mark.parametrize("form", ["array", "matrix", "triplets"])
 @pytest.mark.parametrize("factorize", [sparse.cholesky, sparse.ldl])
 @pytest.mark.exhaustive
 def test_unsymmetric_values_on_a_device_are_not_ok(factorize, form):

@@ -290,7 +290,7 @@ def test_an_analysis_in_the_wrong_view_is_refused():
     with pytest.raises(ValueError, match=r"for sparse\.lu"):
         sparse.ldl(general, [1.0, 1.0])
     with pytest.raises(ValueError, match="sample needs a symmetric"):
-        sparse.lu(general, [1.0, 1.0]).sample([1.0, 1.0])
+        jax.eval_shape(lambda x: sparse.lu(general, x).sample(x), np.ones(2))
 
 
 @pytest.mark.compiler

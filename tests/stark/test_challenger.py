@@ -11,6 +11,7 @@ from jaxalg.stark._hash.keccak_f import LANES
 from jaxalg.testing import assert_backends_identical
 from tests.oracles import keccak256
 from tests.stark.checks import awkward, values
+from tests.tiers import exhaustive
 
 BACKENDS = "portable", "gpu"
 
@@ -38,7 +39,9 @@ class OnBytes:
         return int.from_bytes(keccak256(inner + word)) < 2 ** (256 - bits)
 
 
-@pytest.mark.parametrize("protocol", [Plonky3(), LambdaVM()], ids=["plonky3", "lambda_vm"])
+@pytest.mark.parametrize(
+    "protocol", [exhaustive(Plonky3()), LambdaVM()], ids=["plonky3", "lambda_vm"]
+)
 def test_messages_of_every_length(protocol, rng, backend):
     challenger, oracle = Challenger(protocol), OnBytes(protocol)
     for length in range(36):

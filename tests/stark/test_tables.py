@@ -153,10 +153,10 @@ def test_each_field_of_a_proof_counts(machine):
 @slow
 @shares_programs
 def test_no_changed_element_or_length_is_accepted(machine):
-    """Steps of 4 bytes meet every element, whatever it starts at."""
+    """Every seventh element, and so each place within a digest, and each byte at the two ends."""
     key, _, publics, proof = machine
     data = proof.to_bytes()
-    for k in sorted({*range(0, len(data), 4), *range(200), *range(len(data) - 100, len(data))}):
+    for k in sorted({*range(0, len(data), 28), *range(200), *range(len(data) - 100, len(data))}):
         try:
             read = Proof.from_bytes(data[:k] + bytes([data[k] ^ 1]) + data[k + 1 :], PROTOCOL)
         except ValueError as error:

@@ -324,25 +324,19 @@ def fetch_and_xor(word: Ref, bits: jax.Array) -> jax.Array:
     return asm(text, [jnp.uint32], _address(word), bits, pure=False)[0]
 
 
-def count_up(counter: Ref, wanted: jax.Array) -> jax.Array:
-    """Add one to an int32 in global memory, and give what it was. Zero where it is not `wanted`."""
-    text = """{
-        .reg .pred wanted;
-        setp.ne.s32 wanted, $2, 0;
-        mov.s32 $0, 0;
-        @wanted atom.global.add.s32 $0, [$1], 1;
-    }"""
-    return asm(text, [jnp.int32], _address(counter), wanted.astype(jnp.int32), pure=False)[0]
+def count_up(
+    counter: Ref, change: jax.Array, wanted: jax.Array, order: str = "relaxed"
+) -> jax.Array:
+    """Add to an int32 in global memory, and give what it was. Zero where it is not `wanted`.
 
-
-def hand_in(counter: Ref, change: jax.Array, wanted: jax.Array) -> jax.Array:
-    """`count_up` by any change. The thread then sees all that those before it had seen."""
-    text = """{
+    With the order "acq_rel", the thread then sees all that those before it had seen.
+    """
+    text = f"""{{
         .reg .pred wanted;
         setp.ne.s32 wanted, $3, 0;
         mov.s32 $0, 0;
-        @wanted atom.acq_rel.gpu.global.add.s32 $0, [$1], $2;
-    }"""
+        @wanted atom.{order}.gpu.global.add.s32 $0, [$1], $2;
+    }}"""
     operands = _address(counter), change, wanted.astype(jnp.int32)
     return asm(text, [jnp.int32], *operands, pure=False)[0]
 

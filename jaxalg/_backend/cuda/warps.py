@@ -138,7 +138,8 @@ class CudaWarp(Warp):
     ) -> None:
         def draw() -> jax.Array:
             self.sync()
-            return ptx.warp_reduce("or.b32", ptx.count_up(counters.at[0], jnp.equal(self.lane, 0)))
+            turn = ptx.count_up(counters.at[0], jnp.int32(1), jnp.equal(self.lane, 0))
+            return ptx.warp_reduce("or.b32", turn)
 
         def visit(carried: tuple[jax.Array, T]) -> tuple[jax.Array, T]:
             state = body(*carried)
