@@ -1,5 +1,6 @@
 """What every public array function promises. docs/contract.md states it."""
 
+import functools
 import operator
 import re
 
@@ -232,8 +233,15 @@ def test_reprs_survive_transformations(sample):
 
 def launches_and_loops(f, args):
     with compiler.lowered(f, *args) as module:
-        text = module.as_text()
-    return text.count("custom_call @mosaic_gpu"), text.count("stablehlo.while")
+        parts = re.split(r"func\.func \w+ @([^(]+)", module.as_text())
+    bodies = dict(zip(parts[1::2], parts[2::2], strict=True))
+
+    @functools.cache
+    def count(word, name="main"):
+        called = re.findall(r"\bcall @([^(]+)", bodies[name])
+        return bodies[name].count(word) + sum(count(word, x) for x in called)
+
+    return count("custom_call @mosaic_gpu"), count("stablehlo.while")
 
 
 @pytest.mark.compiler
