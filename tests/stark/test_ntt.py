@@ -102,7 +102,7 @@ class TestPasses:
 
     @pytest.mark.parametrize(
         ("n", "blowup", "pass_bits", "step_bits", "reverse"),
-        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), smoke(8, 4, 1, 1, False)],
+        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), smoke(16, 4, 2, 1, False)],
     )
     def test_equal_horner(
         self, n, blowup, pass_bits, step_bits, reverse, rng, backend, monkeypatch
