@@ -332,7 +332,7 @@ SAMPLES = {
         "stark.barycentric stark.barycentric_weights stark.BarycentricWeights",
         functools.partial(stark.barycentric, stride=2),
         lambda rng: (base(rng, 3, 16), base(rng)),
-        "field_power field_inverse barycentric_sums",
+        "field_power barycentric_terms barycentric_sums",
         needs_x64=True,
     ),
     "combinations": Sample(

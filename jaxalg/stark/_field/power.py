@@ -150,6 +150,11 @@ def inverse(a: Planes, field: Field) -> Planes:
     return (jnp.where(x == 0, 0, inverses.ravel()[: x.size].reshape(x.shape)),)
 
 
+def reciprocal(x: jax.Array, base: PrimeField) -> jax.Array:
+    """By Fermat's theorem, for an array or inside a kernel."""
+    return _power((x,), base.p - 2, Field(base))[0]
+
+
 def _invert_columns(table: jax.Array, base: PrimeField) -> jax.Array:
     """Montgomery's trick: invert each column's product, and peel its factors off one by one."""
     ones = jnp.ones_like(table[0])
@@ -159,9 +164,7 @@ def _invert_columns(table: jax.Array, base: PrimeField) -> jax.Array:
         x, before = row
         return base.multiply(inverse, x), base.multiply(inverse, before)
 
-    return lax.scan(
-        peel, _power((product,), base.p - 2, Field(base))[0], (table, before), reverse=True
-    )[1]
+    return lax.scan(peel, reciprocal(product, base), (table, before), reverse=True)[1]
 
 
 def _invert_columns_by_threads(threads: Threads, table: jax.Array, base: PrimeField) -> jax.Array:
@@ -178,7 +181,7 @@ def _invert_columns_by_threads(threads: Threads, table: jax.Array, base: PrimeFi
             return base.multiply(inverse, table[row, i])
 
         product = loop(rows, gather, base.constant(1))
-        loop(rows, peel, _power((product,), base.p - 2, Field(base))[0])
+        loop(rows, peel, reciprocal(product, base))
 
     shape = jax.ShapeDtypeStruct(table.shape, base.dtype)
     return threads.for_each(columns, field_inverse, [table], [shape])[0]

@@ -65,6 +65,9 @@ class Registers(Ring):
     def constant(self, value: int) -> Residue:
         return self.enter([(value >> k) % 2**32 for k in range(0, self.p.bit_length(), 32)])
 
+    def negative(self, a: Residue) -> Residue:
+        return self.subtract(self.constant(0), a)
+
     def leave(self, x: Residue, canonical: bool = False) -> Number:
         """A word, which is a loose one unless it is to be canonical."""
         raise NotImplementedError

@@ -183,12 +183,20 @@ def _strided_length(evals: FieldArray, stride: int) -> int:
 
 @jit("coset", "bit_reversed")
 def _weights(z: FieldArray, coset: Coset, bit_reversed: bool) -> BarycentricWeights:
-    n, p, x = coset.size, coset.base.p, wrap_base(coset.points(bit_reversed), coset.base)
+    n, p, field = coset.size, coset.base.p, field_of(z)
     shift = pow(coset.offset, n, p)
-    scale, gaps = (z**n - shift) * pow(n * shift, -1, p), z[..., None] - x
+    scale = (z**n - shift) * pow(n * shift, -1, p)
     on_coset = scale == 0
-    terms = jax.tree.map(lambda term: jnp.where(on_coset[..., None], 0, term), gaps.inverse() * x)
-    return BarycentricWeights(terms + (gaps == 0), scale + on_coset)
+
+    def portable(planes: Planes, on_coset: jax.Array) -> Planes:
+        x = wrap_base(coset.points(bit_reversed), coset.base)
+        gaps = from_planes(planes, field)[..., None] - x
+        off_coset = functools.partial(jnp.where, on_coset[..., None], 0)
+        return planes_of(jax.tree.map(off_coset, gaps.inverse() * x) + (gaps == 0))
+
+    kernel = functools.partial(barycentric_gpu.terms, field=field, x=coset.factors(bit_reversed))
+    terms = choose(portable, kernel, planes_of(z), on_coset)
+    return BarycentricWeights(from_planes(terms, field), scale + on_coset)
 
 
 @jit("stride")

@@ -78,7 +78,12 @@ def _columns(x: jax.Array, target: Coset) -> jax.Array:
         # The barriers keep each step a loop that LLVM can vectorize.
         (a, b), w = jnp.split(x, 2, axis=-2), lax.optimization_barrier(table[k])
         b = lax.optimization_barrier(base.multiply(b, jnp.broadcast_to(w[:, None], b.shape)))
-        halves = lax.optimization_barrier([base.add(a, b), base.subtract(a, b)])
-        return jnp.stack(halves, axis=-2).reshape(x.shape)
+        # Both results come from one loop, in which a + b is a - (p - b).
+        shape = *a.shape[:-1], 2, a.shape[-1]
+        a, b = (jnp.broadcast_to(y[..., None, :], shape) for y in (a, b))
+        is_sum = lax.broadcasted_iota(jnp.int32, shape, len(shape) - 2) == 0
+        results = base.subtract(a, lax.select(is_sum, base.constant(base.p) - b, b))
+        return lax.optimization_barrier(results).reshape(x.shape)
 
-    return lax.fori_loop(blowup.bit_length() - 1, len(table), level, x)
+    unroll = 2 if x.size >= LONG else 1  # in pairs, levels swap two arrays and need no copy
+    return lax.fori_loop(blowup.bit_length() - 1, len(table), level, x, unroll=unroll)
