@@ -37,7 +37,7 @@ def terms(
         registers: Registers, point: Residue, z: Sequence[Residue]
     ) -> tuple[Planes, Residue]:
         gap = registers.subtract(z[0], point), *z[1:]
-        return adjugate_and_norm(gap, field._replace(base=registers)) if gap[1:] else ((), *gap)
+        return adjugate_and_norm(gap, field._replace(base=registers)) if gap[1:] else ((), gap[0])
 
     def take_in(registers: Registers, words: Sequence[Residue]) -> list[Residue]:
         product, coarse, fine, *z = words
