@@ -23,33 +23,51 @@ ON_A_GPU: dict[str, dict[str, float]] = {
     "220 115": {},
     "110 60 --d2": {},
     "110 60 --products": {},
+    "239 62 --prime 3": {"Nassau's program on another machine, in CPU seconds": 56.6},
+    "500 129 --prime 3": {},
 }
 ON_A_CPU: dict[str, dict[str, float]] = {
     "60 35": {},
     "78 78 --max-degree 78 --d2": {"SSeqCpp on another machine, in CPU seconds": 85},
     "70 70 --max-degree 70 --products": {"SSeqCpp on another machine, in CPU seconds": 3.8},
+    "239 62 --prime 3": {"Nassau's program on another machine, in CPU seconds": 56.6},
 }
 
 
-def broken_theorems(dimensions: dict[tuple[int, int], int], stem: int, top: int) -> list[str]:
+def _first_lines(p: int) -> list[list[int]]:
+    """The internal degrees of Ext in filtrations 0 to 2, by Adams and by Liulevicius."""
+    h = [p**i * (2 * p - 2 if p > 2 else 1) for i in range(9)]
+    if p == 2:
+        return [[0], h, [x + y for i, x in enumerate(h) for y in h[: i + 1] if 2 * y != x]]
+    products = [2, *(1 + x for x in h[1:]), *(x + y for x in h for y in h if x > p * y)]
+    return [
+        [0],
+        [1, *h],
+        [*products, 2 * h[0] + 1, *(k * x for x in h for k in (p, p + 2, 2 * p + 1))],
+    ]
+
+
+def broken_theorems(
+    dimensions: dict[tuple[int, int], int], stem: int, top: int, prime: int = 2
+) -> list[str]:
     """Those that the dimensions of Ext, through a stem and a top filtration, contradict."""
-    hopf = [2**i - 1 for i in range(9)]
-    pairs = [x + y for i, x in enumerate(hopf) for j, y in enumerate(hopf[: i + 1]) if j != i - 1]
-    lines = {(n, s): 1 for s, stems in enumerate([[0], hopf, pairs][: top + 1]) for n in stems}
+    lines = {(t - s, s): 1 for s, line in enumerate(_first_lines(prime)[: top + 1]) for t in line}
+    slope, lag = 2 * prime - 2, 3 if prime == 2 else 2
 
     # The resolution is exact, so in each positive degree its alternating sum is zero. Above the
-    # top filtration, the vanishing line leaves only the h0 tower below degree 3 * top.
-    degrees = range(1, min(stem + 2, 3 * top))
+    # top filtration, the vanishing line leaves only the tower in stem 0 in these degrees.
+    degrees = range(1, min(stem + 2, (slope + 1) * top))
     known = dimensions | {(0, s): 1 for s in degrees if s > top}
+    sizes = [steenrod.dimension(n, prime=prime) for n in range(degrees.stop)]
 
     def euler_characteristic(t: int) -> int:
         parts = ((s, size, t - n - s) for (n, s), size in known.items() if n + s <= t)
-        return sum((-1) ** s * size * steenrod.dimension(rest) for s, size, rest in parts)
+        return sum((-1) ** s * size * sizes[rest] for s, size, rest in parts)
 
     lowest = {(n, s): size for (n, s), size in dimensions.items() if s < 3}
     holds = {
-        "Adams's first three lines": lowest == {at: 1 for at in lines if at[0] <= stem},
-        "Adams's vanishing line": not any(0 < n < 2 * s - 3 for n, s in dimensions),
+        "the first three lines": lowest == {at: 1 for at in lines if at[0] <= stem},
+        "the vanishing line": not any(0 < n < slope * s - lag for n, s in dimensions),
         "the Euler characteristic": not any(map(euler_characteristic, degrees)),
     }
     return [name for name, is_true in holds.items() if not is_true]
@@ -85,14 +103,16 @@ def broken_by_d2(sphere: ext.Resolution, stem: int, top: int) -> list[str]:
     return [name for name, is_true in holds.items() if not is_true]
 
 
-def _commuting_pairs(table: dict[ext.Class, dict[tuple[int, int], np.ndarray]]) -> int:
+def _commuting_pairs(table: dict[ext.Class, dict[tuple[int, int], np.ndarray]], prime: int) -> int:
     """The two orders of a product come from different chain maps."""
 
-    def product(a: ext.Class, b: ext.Class) -> list[int]:
-        return (np.array(b.coefficients) @ table[a][b.stem, b.s] % 2).tolist()
+    def product(a: ext.Class, b: ext.Class, sign: int = 1) -> list[int]:
+        return (sign * np.array(b.coefficients) @ table[a][b.stem, b.s] % prime).tolist()
 
     pairs = [(a, b) for a, b in itertools.combinations(table, 2) if (b.stem, b.s) in table[a]]
-    if wrong := [(a, b) for a, b in pairs if product(a, b) != product(b, a)]:
+    if wrong := [
+        (a, b) for a, b in pairs if product(a, b) != product(b, a, (-1) ** (a.stem * b.stem))
+    ]:
         raise SystemExit(f"these do not commute: {wrong}")
     return len(pairs)
 
@@ -105,7 +125,7 @@ def _check_dimensions(sphere: ext.Resolution, options: argparse.Namespace) -> No
     if options.max_degree is None:
         stem, top = options.stem, options.filtration
         inside = {(n, s): x for (n, s), x in sphere.dimensions().items() if n <= stem and s <= top}
-        if broken := broken_theorems(inside, stem, top):
+        if broken := broken_theorems(inside, stem, top, options.prime):
             raise SystemExit(f"the dimensions contradict {' and '.join(broken)}")
         print("the first three lines, the vanishing line and the Euler characteristic are right")
     if options.table:
@@ -142,6 +162,7 @@ def _measured(arguments: Sequence[str] | None) -> Result:
     add = parser.add_argument
     add("stem", type=int)
     add("filtration", type=int)
+    add("--prime", type=int, default=2)
     add("--max-degree", type=int, metavar="T", help="the last internal degree")
     add("--d2", action="store_true", help="also find d2")
     add("--products", action="store_true", help="also find all products by indecomposables")
@@ -152,7 +173,11 @@ def _measured(arguments: Sequence[str] | None) -> Result:
 
     start = time.perf_counter()
     sphere = ext.resolve(
-        ext.sphere(), options.stem, options.filtration, max_degree=options.max_degree, d2=options.d2
+        ext.sphere(prime=options.prime),
+        options.stem,
+        options.filtration,
+        max_degree=options.max_degree,
+        d2=options.d2,
     )
     products = sphere.product_table() if options.products else {}
     seconds, memory = time.perf_counter() - start, device.memory_stats() or {}
@@ -161,8 +186,11 @@ def _measured(arguments: Sequence[str] | None) -> Result:
     if options.d2:
         _check_d2(sphere, options)
     if products:
-        print(f"{len(products)} indecomposables; {_commuting_pairs(products)} pairs commute")
+        print(
+            f"{len(products)} indecomposables; {_commuting_pairs(products, options.prime)} pairs commute"
+        )
     work = "All products" if products else "d2" if options.d2 else "Resolving"
+    work += f" at {options.prime}" * (options.prime > 2)
     extent = f"stem {options.stem}, s up to {options.filtration}"
     extent = f"internal degree {options.max_degree}" if options.max_degree else extent
     return Result(f"{work} through {extent}", seconds, peak_bytes=memory.get("peak_bytes_in_use"))
@@ -173,7 +201,8 @@ def cases(full: bool) -> Iterator[Result]:
     ranks = DATA / "steenrod" / "secondary" / "d2_rank_S0_chart_stem110.csv"
     tables = [f"--table={table}", f"--ranks={ranks}"] if table.exists() else []
     for job, anchors in (ON_A_GPU if full else ON_A_CPU).items():
-        yield in_a_fresh_process(_measured, job.split() + tables)._replace(peer_seconds=anchors)
+        own = [] if "--prime" in job else tables
+        yield in_a_fresh_process(_measured, job.split() + own)._replace(peer_seconds=anchors)
 
 
 if __name__ == "__main__":

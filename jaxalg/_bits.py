@@ -117,6 +117,19 @@ def unpack_bits(words: jax.Array, count: int) -> jax.Array:
     return bits.reshape(*words.shape[:-1], WORD * words.shape[-1])[..., :count]
 
 
+def unpack_bytes(words: jax.Array) -> jax.Array:
+    """The four bytes of each word, lowest first, as uint32."""
+    shifts = 8 * lax.broadcasted_iota(jnp.uint32, (*words.shape, 4), words.ndim)
+    return lax.collapse((words[..., None] >> shifts) & 255, words.ndim - 1)
+
+
+def pack_bytes(octets: jax.Array) -> jax.Array:
+    """The converse, for a last axis that is a multiple of four."""
+    grouped = octets.reshape(*octets.shape[:-1], octets.shape[-1] // 4, 4).astype(jnp.uint32)
+    shifts = 8 * lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
+    return jnp.sum(grouped << shifts, axis=-1, dtype=jnp.uint32)
+
+
 def clear_padding(words: jax.Array, count: int) -> jax.Array:
     """Zero the bits of the last word from `count` on."""
     if count % WORD == 0:

@@ -61,10 +61,10 @@ def sites_in(folder):
     }
 
 
-def ext_programs():
+def ext_programs(prime=2):
     """Each jitted step of a resolution, with its arguments after the launcher."""
     with jaxalg.implementation("xla"):
-        memory = solver.Eliminator(A(), 10, engine.FEWEST_LINES)._memory
+        memory = solver.Eliminator(A(prime=prime), 10, engine.FEWEST_LINES)._memory
     fixed, plan = (memory.records, *memory._tables), np.zeros(4, np.int32)
     arguments = {
         programs.reduce: (fixed, plan, memory.matrices, memory.pivots),
@@ -73,4 +73,4 @@ def ext_programs():
         programs.apply_mod_4: (fixed, plan[:1], memory.vectors),
     }
     jitted = [x for x in vars(programs).values() if isinstance(x, jax.stages.Wrapped)]
-    return {program: arguments[program] for program in jitted}
+    return {x: arguments[x] for x in jitted if prime == 2 or x is not programs.apply_mod_4}

@@ -37,6 +37,11 @@ def element(rng, degree, *batch):
     return steenrod.Element(words[..., 0, :], degree)
 
 
+def _odd_product(x, y):
+    a, b = (steenrod.Element.from_coefficients(*z, prime=3) for z in [(x, 37), (y, 22)])
+    return (a * b * 2).coefficients
+
+
 def words64(rng, *shape):
     return jnp.asarray(rng.integers(0, 2**64, shape, np.uint64))
 
@@ -251,6 +256,12 @@ SAMPLES = {
         lambda rng: (element(rng, 23), element(rng, 17)),
         "milnor_terms milnor_product",
     ),
+    "odd_multiply": Sample(
+        "steenrod.multiply",
+        _odd_product,
+        lambda rng: tuple(rng.integers(-9, 9, size, np.int16) for size in (8, 4)),
+        "odd_product",
+    ),
     "products": Sample(
         "steenrod.products",
         lambda a, b: steenrod.products([(a, b), (b, b)]),
@@ -452,7 +463,8 @@ HOST_STEPS = {
         f"ext.{name}"
         for name in ("induced", "restriction", "Bracket", "massey", "secondary_product")
     ),
-    "ext.UndecidedError",
+    *(f"ext.{name}" for name in ("cofiber", "complex_projective_space", "connecting_map")),
+    *("ext.UndecidedError", "steenrod.P", "steenrod.Q"),
     "stark.P",
     "stark.Security",
     "stark.root_of_unity",
@@ -469,4 +481,7 @@ HOST_STEPS = {
 
 
 # The kernels of host steps. Those of `ext` are compiled and run by its own tests.
-HOST_KERNELS = "ext_build ext_panel ext_update ext_gather ext_correct ext_apply ext_apply_mod_4"
+HOST_KERNELS = (
+    "ext_build ext_panel ext_update ext_gather ext_correct ext_apply ext_apply_mod_4 "
+    "ext_odd_build ext_odd_reduce ext_odd_gather ext_odd_correct ext_odd_apply"
+)

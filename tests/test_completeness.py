@@ -48,7 +48,8 @@ def test_every_kernel_is_listed():
     from jaxalg._backend.cuda import CUDA
 
     jobs = [(sample.f, sample.draw(np.random.default_rng(0))) for sample in SAMPLES.values()]
-    jobs += [(functools.partial(f, CUDA), args) for f, args in launches.ext_programs().items()]
+    for prime in 2, 3:
+        jobs += [(functools.partial(f, CUDA), x) for f, x in launches.ext_programs(prime).items()]
     with launches.recorded() as seen:
         for f, args in jobs:
             jax.eval_shape(f, *args)

@@ -10,7 +10,7 @@ True
 
 from jaxalg import _pickles
 from jaxalg.ext import _pickling
-from jaxalg.ext._chain_map import ChainMap, chain_map, induced, lift, restriction
+from jaxalg.ext._chain_map import ChainMap, chain_map, connecting_map, induced, lift, restriction
 from jaxalg.ext._class import Class
 from jaxalg.ext._d2 import UndecidedError
 from jaxalg.ext._hidden import secondary_product
@@ -20,10 +20,10 @@ from jaxalg.ext._modules.files import load_module
 from jaxalg.ext._modules.maps import ModuleMap, module_map
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import presented_module
-from jaxalg.ext._modules.projective import projective_space
+from jaxalg.ext._modules.projective import complex_projective_space, projective_space
 from jaxalg.ext._modules.saving import save_module
 from jaxalg.ext._resolution import Resolution
-from jaxalg.ext._resolve import load, resolve
+from jaxalg.ext._resolve import cofiber, load, resolve
 from jaxalg.ext._storage.saving import SaveError
 
 __all__ = [
@@ -37,6 +37,9 @@ __all__ = [
     "UndecidedError",
     "cell_module",
     "chain_map",
+    "cofiber",
+    "complex_projective_space",
+    "connecting_map",
     "induced",
     "lift",
     "load",

@@ -7,9 +7,10 @@ import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg.ext._chains import chain
-from jaxalg.ext._chains.kinds import OfModuleMap
+from jaxalg.ext._chains.kinds import Connecting, OfModuleMap
 from jaxalg.ext._class import Class, cocycle_of
-from jaxalg.ext._modules.maps import ModuleMap, identity
+from jaxalg.ext._modules.maps import ModuleMap, check_exact, identity
+from jaxalg.ext._modules.module import Module
 from jaxalg.ext._products import chain_of, matrix_of
 from jaxalg.ext._resolution import Resolution, check_resolution
 
@@ -18,7 +19,8 @@ from jaxalg.ext._resolution import Resolution, check_resolution
 class ChainMap:
     """A map of resolutions, seen as the map on Ext. It is lifted as far as it is used, and kept.
 
-    `chain_map`, `induced` and `restriction` make one. Call it on a class to get its image.
+    `chain_map`, `induced`, `restriction` and `connecting_map` make one. Call it on a class to get
+    its image.
 
     Attributes:
         domain, codomain: the resolutions between whose Ext it goes.
@@ -79,7 +81,7 @@ def chain_map(x: Class, unit: Resolution | None = None) -> ChainMap:
         unit: a resolution of the sphere over the same algebra. By default, that of x.
 
     Returns:
-        The map, which shares its work with `a * x`.
+        The map that takes a to `a * x`, and shares its work with that product.
 
     Raises:
         ValueError: if `unit` resolves something else.
@@ -122,11 +124,49 @@ def induced(f: ModuleMap, source: Resolution, target: Resolution) -> ChainMap:
         ((-2, 0), [[1]])
     """
     require_type("f", f, ModuleMap, "make it with ext.module_map")
-    for name, resolution, module in ("source", source, f.source), ("target", target, f.target):
-        check_resolution(name, resolution)
-        if resolution.module != module:
-            raise ValueError(f"{name} must resolve the map's {name} {module}: got {resolution}")
+    _check_resolves("source", source, f.source, "the map's source")
+    _check_resolves("target", target, f.target, "the map's target")
     return ChainMap(target, source, OfModuleMap(source._state, target._state, 0, -f.degree, 1, f))
+
+
+def connecting_map(f: ModuleMap, g: ModuleMap, sub: Resolution, quotient: Resolution) -> ChainMap:
+    """The connecting map of a short exact sequence of modules, which raises the filtration by one.
+
+    With the maps that f and g induce, it makes the long exact sequence in Ext.
+
+    Args:
+        f: an injective map.
+        g: a map from its target, which is onto and has the image of f as its kernel.
+        sub: a resolution of the source of f.
+        quotient: one of the target of g.
+
+    Returns:
+        The map from the Ext of the submodule to that of the quotient.
+
+    Raises:
+        ValueError: if the sequence is not exact, or the resolutions are those of other modules.
+
+    Examples:
+        >>> from jaxalg import ext
+        >>> top = ext.module_map(ext.sphere(), ext.projective_space(1, 2), {"x0": "x2"}, degree=2)
+        >>> cell, rest = (ext.resolve(m, 3) for m in (top.source, top.cokernel()))
+        >>> connecting_map(top, top.projection(), cell, rest)(cell.lookup("1"))  # it is h0
+        x(1, 1, 0)
+    """
+    for name, x in ("f", f), ("g", g):
+        require_type(name, x, ModuleMap, "make it with ext.module_map")
+    check_exact(f, g)
+    _check_resolves("sub", sub, f.source, "the source of f")
+    _check_resolves("quotient", quotient, g.target, "the target of g")
+    return ChainMap(
+        sub, quotient, Connecting(quotient._state, sub._state, 1, f.degree + g.degree, f, g)
+    )
+
+
+def _check_resolves(name: str, resolution: Resolution, module: Module, role: str) -> None:
+    check_resolution(name, resolution)
+    if resolution.module != module:
+        raise ValueError(f"{name} must resolve {role} {module}: got {resolution}")
 
 
 def restriction(large: Resolution, small: Resolution) -> ChainMap:

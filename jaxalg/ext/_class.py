@@ -8,22 +8,25 @@ import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._values import is_zero, may_hold_numbers
-from jaxalg.ext import _d2, _names, _products
+from jaxalg.ext import _d2, _products
+from jaxalg.ext._names.monomials import name_of
 from jaxalg.ext._state import Cocycle, State
+from jaxalg.steenrod._core import check_one_prime, written_sum
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Class:
     """An element of Ext in one bidegree. `Resolution.basis` and `Resolution.lookup` give some.
 
-    Classes add, compare, also with 0 and 1, and are false if zero. `*` and `**` are the Yoneda
-    product. Resolutions of one module with one `max_profile` share their classes.
+    Classes add and subtract, are multiplied by and compared with integers, and are false if zero.
+    `*` and `**` are the Yoneda product, which is graded commutative in the stems. Resolutions of
+    one module with one `max_profile` share their classes.
 
     Attributes:
         resolution: whose Ext it lies in.
         stem: its internal degree less its filtration.
         s: its filtration.
-        coefficients: 0 or 1 for each generator of the bidegree.
+        coefficients: from 0 to p - 1, for each generator of the bidegree.
 
     Raises:
         ValueError: if the bidegree is not computed, or has another number of generators.
@@ -42,10 +45,11 @@ class Class:
     coefficients: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        bits = tuple(static_int("a coefficient", x, 0, 1) for x in self.coefficients)
-        if len(bits) != (size := self.resolution.dimension(self.stem, self.s)):
-            raise ValueError(f"({self.stem}, {self.s}) needs {size} coefficients, not {len(bits)}")
-        object.__setattr__(self, "coefficients", bits)
+        most = self.resolution.module.prime - 1
+        row = tuple(static_int("a coefficient", x, 0, most) for x in self.coefficients)
+        if len(row) != (size := self.resolution.dimension(self.stem, self.s)):
+            raise ValueError(f"({self.stem}, {self.s}) needs {size} coefficients, not {len(row)}")
+        object.__setattr__(self, "coefficients", row)
 
     def __bool__(self) -> bool:
         return any(self.coefficients)
@@ -61,8 +65,8 @@ class Class:
 
     @property
     def name(self) -> str | None:
-        """Such as "d0" or "h0 h3^2", if it has a name or is a multiple of one by some h_i."""
-        return _names.name_of(self._cocycle)
+        """Such as "d0", "h0 h3^2" or "d0 e0", if it has a name or is a product of such."""
+        return name_of(self._cocycle)
 
     def d2(self) -> "Class":
         """Its Adams d2, as `Resolution.d2` finds it.
@@ -108,11 +112,13 @@ class Class:
         if isinstance(other, np.ndarray) or not may_hold_numbers(other):
             return NotImplemented  # NumPy then compares entry by entry
         try:
-            is_odd = operator.index(other) % 2
+            scalar = operator.index(other) % self.resolution.module.prime
         except TypeError:
-            raise TypeError(f"a Class compares with a Class, 0 or 1, not with {other!r}") from None
+            raise TypeError(
+                f"a Class compares with a Class or an integer, not with {other!r}"
+            ) from None
         is_unit = self._cocycle.state.is_unit and self.s == 0
-        return bool(self) and is_unit if is_odd else not self
+        return is_unit and self.coefficients == (scalar,) if scalar else not self
 
     def __hash__(self) -> int:
         return hash((self._basis, self.coefficients) if self else 0)
@@ -120,26 +126,40 @@ class Class:
     def __add__(self, other: "Class") -> "Class":
         if not isinstance(other, Class):
             return self if is_zero(other) else NotImplemented
+        check_one_prime("the terms of a sum", *(x.resolution.module.prime for x in (self, other)))
         if self._basis != other._basis:
             raise ValueError("the terms of a sum need one resolution and one bidegree")
-        sums = (x ^ y for x, y in zip(self.coefficients, other.coefficients, strict=True))
-        return dataclasses.replace(self, coefficients=tuple(sums))
+        return Class(self.resolution, *self._cocycle.plus(other._cocycle).place)
 
     __radd__ = __add__
 
-    def __mul__(self, other: "Class") -> "Class":
+    def __neg__(self) -> "Class":
+        return -1 * self
+
+    def __sub__(self, other: "Class") -> "Class":
+        return self + -other
+
+    def __rsub__(self, other: "Class") -> "Class":
+        return -self + other
+
+    def __mul__(self, other: "Class | int") -> "Class":
+        if isinstance(other, int | np.integer):
+            return Class(self.resolution, *self._cocycle.scaled(int(other)).place)
         if not isinstance(other, Class):
             return NotImplemented
         if self._cocycle.state.is_unit:
             return other.resolution.product(self, other)
-        return self.resolution.product(other, self)
+        return self.resolution.product(other, self) * (-1) ** (self.stem * other.stem % 2)
+
+    def __rmul__(self, other: int) -> "Class":
+        return self * other if isinstance(other, int | np.integer) else NotImplemented
 
     def __pow__(self, exponent: int) -> "Class":
         return Class(self.resolution, *_products.power(self._cocycle, exponent).place)
 
     def __repr__(self) -> str:
-        terms = [f"x({self.stem}, {self.s}, {k})" for k, x in enumerate(self.coefficients) if x]
-        return " + ".join(terms) or "0"
+        terms = enumerate(self.coefficients)
+        return written_sum((f"x({self.stem}, {self.s}, {k})", c) for k, c in terms if c)
 
     def _repr_pretty_(self, printer: Any, _: bool) -> None:
         printer.text(self.name or repr(self))

@@ -5,6 +5,7 @@ import ast
 import codecs
 import csv
 import functools
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -63,8 +64,9 @@ def _chart(text: str) -> Path:
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("module", metavar="MODULE", help="a module file of sseq or of Bruner, or 'sphere'")
+    add("--prime", type=int, metavar="P", help="that of the sphere, by default 2")
     add("--stem", type=int, required=True, metavar="N", help="the last stem")
-    add("--filtration", type=int, metavar="S", help="by default a little over half the stems")
+    add("--filtration", type=int, metavar="S", help="by default up to the vanishing line")
     add(
         "--max-profile",
         type=_profile,
@@ -90,6 +92,16 @@ def _charts(options: argparse.Namespace) -> dict[Path, int]:
     return {path: 2} | ({path.with_stem(f"{path.stem}_E3"): 3} if options.d2 else {})
 
 
+def _module(text: str, prime: int | None) -> Module:
+    if not (match := re.fullmatch(r"sphere|s_(\d+)", text, re.IGNORECASE)):
+        module = load_module(text)
+    else:
+        module = sphere(prime=int(match[1]) if match[1] else prime)
+    if prime not in (None, module.prime):
+        raise ValueError(f"{text} is at the prime {module.prime}, not {prime}")
+    return module
+
+
 def _begin(module: Module, options: argparse.Namespace) -> Resolution:
     """Just enough to hold the choice of a homotopy, which comes before any checkpoint."""
     if (images := options.homotopy) is None:
@@ -106,9 +118,7 @@ def run(options: argparse.Namespace) -> None:
         files = [path.resolve() for path in paths if path]
         if len(set(files)) < len(files):
             raise ValueError("the module and each output need their own files")
-        module = (
-            sphere() if options.module.lower() in ("sphere", "s_2") else load_module(options.module)
-        )
+        module = _module(options.module, options.prime)
         stem, filtration = checked_range(module, options.stem, options.filtration)
         resolution = _begin(module, options)
         resolution.extend(stem, filtration, d2=options.d2, checkpoint=options.checkpoint)

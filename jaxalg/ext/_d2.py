@@ -9,7 +9,7 @@ from jaxalg.ext._chains.chain import Chain, cover, lift
 from jaxalg.ext._chains.choices import Choices, combined
 from jaxalg.ext._chains.secondary import Homotopy, OfCocycle
 from jaxalg.ext._growth import AfterStep, checked_range, grow
-from jaxalg.ext._modules.span import ones, rank, to_integers
+from jaxalg.ext._modules.span import MOD_2, rank
 from jaxalg.ext._modules.text import naming, read_element_in
 from jaxalg.ext._state import Bidegree, Choice, Generator, State
 
@@ -118,7 +118,7 @@ class D2:
         d, module, images = self._state.d[2], self._state.module, {}
         for g, element in choice.items():
             t, names = d.degrees[g], module.basis(d.degrees[g] - 1)
-            images[t - 2, 2, g - d.below(t)] = " + ".join(names[k] for k in ones(element))
+            images[t - 2, 2, g - d.below(t)] = " + ".join(names[k] for k in MOD_2.entries(element))
         return images
 
     def _look_ahead(self, progress: bool) -> Choices:
@@ -185,7 +185,7 @@ class D2:
                 raise ValueError(f"it is not computed: call .extend({stem}, 2) first")
             if index >= len(generators := state.d[2].at(stem + 2)):
                 raise ValueError(f"({stem}, 2) has {len(generators)} generators")
-            (element,) = to_integers(read_element_in(state.module, text, stem + 1)[None])
+            (element,) = MOD_2.pack(read_element_in(state.module, text, stem + 1)[None])
         return generators[index], element
 
 
@@ -195,8 +195,7 @@ def finder(state: State) -> D2:
 
 
 def matrix(state: State, stem: int, s: int, progress: bool = True) -> np.ndarray:
-    basis = np.eye(state.dimension(stem, s), dtype=np.uint8)
-    return finder(state).of(basis, stem, s, progress)
+    return finder(state).of(np.eye(state.dimension(stem, s), dtype=np.uint8), stem, s, progress)
 
 
 def boundaries(state: State, stem: int, s: int) -> np.ndarray:

@@ -16,18 +16,23 @@ from jaxalg.ext._state import State
 from jaxalg.ext._step import new_generators
 from jaxalg.ext._storage.checkpoint import read
 from jaxalg.ext._storage.saving import saving
-from jaxalg.steenrod._core import MAX_DEGREE
+from jaxalg.steenrod._core import max_degree as last_degree
 
 AfterStep = Callable[[], None]
 
-MAX_STEMS = MAX_DEGREE - 2  # above the bottom cell: a stem needs operations two degrees higher
 HIGHEST_FILTRATION = 1000
 
 
+def most_stems(prime: int) -> int:
+    """Above the bottom cell. A stem needs operations two degrees higher."""
+    return last_degree(prime) - 2
+
+
 def checked_range(module: Module, stem: int, filtration: int | None) -> tuple[int, int]:
-    stem = static_int("stem", stem, module.bottom, module.bottom + MAX_STEMS)
+    stem = static_int("stem", stem, module.bottom, module.bottom + most_stems(module.prime))
     if filtration is None:
-        filtration = (stem - module.bottom) // 2 + 4  # above this, a sphere has only its h0 tower
+        # Above this, a sphere has only its tower in stem 0.
+        filtration = (stem - module.bottom) // (2 * module.prime - 2) + 4
     return stem, static_int("filtration", filtration, 0, HIGHEST_FILTRATION)
 
 

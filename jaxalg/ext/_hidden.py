@@ -6,10 +6,11 @@ from jaxalg.ext import _d2
 from jaxalg.ext._chains.chain import cover, lift
 from jaxalg.ext._chains.secondary import OfSecondaryMap
 from jaxalg.ext._class import Class, cocycle_of
-from jaxalg.ext._differentials import h_products
-from jaxalg.ext._modules.span import Span, to_integers, to_rows
+from jaxalg.ext._differentials import multiples
+from jaxalg.ext._modules.span import MOD_2, Span
 from jaxalg.ext._products import chain_of
 from jaxalg.ext._state import Cocycle, holding
+from jaxalg.steenrod._core import require_two
 
 
 def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
@@ -39,6 +40,7 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
         D. Chua, arXiv:2105.07628.
     """
     factors = cocycle_of("a", a), cocycle_of("b", b)
+    require_two("a secondary product", factors[0].state.module.prime)
     own, state, unit = a.resolution, factors[0].state, factors[1].state
     if not unit.acts_on(state):
         raise ValueError(f"b must be a class of the sphere over {own.module.algebra}")
@@ -54,8 +56,8 @@ def secondary_product(a: Class, b: Class) -> tuple[Class, Class]:
             return product, Class(own, stem, s, tuple(higher))
         _d2.finder(state).require_one_homotopy(stem, f"a product's term in ({stem}, {s})")
         boundaries = Span.of(_d2.boundaries(state, stem, s))
-        (term,) = to_integers(_higher_term(*factors)[None])
-        (reduced,) = to_rows([boundaries.reduce(term)], len(higher))
+        (term,) = MOD_2.pack(_higher_term(*factors)[None])
+        (reduced,) = MOD_2.unpack([boundaries.reduce(term)], len(higher))
     return product, Class(own, stem, s, tuple(reduced))
 
 
@@ -73,4 +75,4 @@ def _higher_term(a: Cocycle, b: Cocycle) -> np.ndarray:
     # Products are signed integers mod 4 here, and twice a class is λ h0 times it.
     sums = (-1) ** (a.s * (b.stem + b.s)) * (b.vector.astype(int) @ f.matrix(b.stem, b.s))
     twos = (sums % 4 // 2).astype(np.uint8)
-    return (b.vector @ h.matrix(b.stem, b.s) + twos @ h_products(own, 0, stem, s)) & 1
+    return (b.vector @ h.matrix(b.stem, b.s) + twos @ multiples(own, "h0", stem, s)) & 1

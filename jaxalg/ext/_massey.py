@@ -31,19 +31,22 @@ class Bracket:
     def __contains__(self, x: Any) -> bool:
         if isinstance(x, Class) and x and x._basis != self.value._basis:
             return x == self.value  # which is false, or says why they cannot be compared
-        difference = self.value if x == 0 else self.value + x
+        difference = self.value if x == 0 else self.value - x
         return len(_independent([*self.indeterminacy, difference])) == len(self.indeterminacy)
 
 
 def _independent(classes: list[Class]) -> tuple[Class, ...]:
-    span = Span(len(classes[0].coefficients) if classes else 0)
-    return tuple(x for x in classes if span.add(x._cocycle.bits))
+    if not classes:
+        return ()
+    span = Span(len(classes[0].coefficients), classes[0].resolution.module.prime)
+    return tuple(x for x in classes if span.add(x._cocycle.packed))
 
 
 def massey(a: Class, b: Class, c: Class) -> Bracket:
     """The Massey product <a, b, c>. This is a host step.
 
-    It lies one stem above the product abc, and one filtration below.
+    It lies one stem above the product abc, and one filtration below. At an odd prime it has
+    the signs of J. P. May, with the stem as the degree.
 
     Args:
         a: a class of the sphere, or of any module if c is one of the sphere.
@@ -67,6 +70,7 @@ def massey(a: Class, b: Class, c: Class) -> Bracket:
 
     References:
         R. R. Bruner, Ext in the nineties (1993).
+        J. P. May, Matric Massey products, Journal of Algebra 12 (1969).
     """
     left, unit, right = (cocycle_of(name, x).state for name, x in (("a", a), ("b", b), ("c", c)))
     if not (left.acts_on(right) or right.acts_on(left)):
@@ -76,10 +80,12 @@ def massey(a: Class, b: Class, c: Class) -> Bracket:
     for name, product in ("a * b", lambda: a * b), ("b * c", lambda: b * c):
         if x := product():
             raise ValueError(f"<a, b, c> is not defined, since {name} = {x} is not zero")
+    sign = 1
     if not left.is_unit:
-        a, c = c, a  # the bracket is symmetric
+        a, c, sign = c, a, (-1) ** ((a.stem * b.stem + (a.stem + b.stem) * c.stem + 1) % 2)
     outer = cocycle_of("the other class of the sphere", a, unit)
-    return _bracket(Class(b.resolution, *outer.place), b, c)
+    bracket = _bracket(Class(b.resolution, *outer.place), b, c)
+    return Bracket(sign * bracket.value, bracket.indeterminacy)
 
 
 def _bracket(a: Class, b: Class, c: Class) -> Bracket:
@@ -97,5 +103,8 @@ def _bracket(a: Class, b: Class, c: Class) -> Bracket:
         cover([outer], a.stem + 1, a.s - 1)
         h = NullHomotopy(own._state, unit._state, right[1], outer.shift + inner.shift, outer, inner)
         lift([(h, (a.stem, a.s))])
-        value = Class(own, *a._cocycle.image(h.matrix(a.stem, a.s), stem, s))
+        # Our chain maps commute with d. As cocycles of a graded algebra they collect this sign.
+        exponent = (a.stem + 1) * (b.s + c.s) + b.stem * (c.s + 1)
+        matrix = own._state.signed(h.matrix(a.stem, a.s), exponent)
+        value = Class(own, *a._cocycle.image(matrix, stem, s))
     return Bracket(value, _independent(multiples))

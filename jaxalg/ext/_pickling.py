@@ -4,8 +4,8 @@ import io
 from typing import Any
 
 from jaxalg._pickles import Fields, Format, Pickling
-from jaxalg.ext._chain_map import ChainMap, chain_map, induced
-from jaxalg.ext._chains.kinds import OfClass, OfModuleMap
+from jaxalg.ext._chain_map import ChainMap, chain_map, connecting_map, induced
+from jaxalg.ext._chains.kinds import Connecting, OfClass, OfModuleMap
 from jaxalg.ext._class import Class
 from jaxalg.ext._engine import FreeMap
 from jaxalg.ext._modules.cells import Cells
@@ -35,11 +35,14 @@ def _what_induces(f: ChainMap) -> Fields:
     if isinstance(chain, OfClass):
         x = Class(f.codomain, chain.shift - chain.s, chain.s, chain.coefficients)
         return {"x": x, "unit": f.domain}
+    if isinstance(chain, Connecting):
+        return {"f": chain.f, "g": chain.g, "sub": f.domain, "quotient": f.codomain}
     return {"f": chain.f, "source": f.codomain, "target": f.domain}
 
 
 def _chain_map(_: type, fields: Fields) -> ChainMap:
-    return chain_map(**fields) if "x" in fields else induced(**fields)
+    make: Any = chain_map if "x" in fields else connecting_map if "g" in fields else induced
+    return make(**fields)
 
 
 class _TupleState:

@@ -5,10 +5,11 @@ import numpy as np
 from jaxalg._checks import static_int
 from jaxalg.ext._chains.chain import CHEAP, Chain, cover, lift
 from jaxalg.ext._chains.kinds import Doubling, OfClass
-from jaxalg.ext._differentials import h, h_products, hopf_indices
-from jaxalg.ext._modules.span import Span, to_integers
+from jaxalg.ext._differentials import multiples, primitive_class, primitives_of, stem_of
+from jaxalg.ext._modules.span import Span
 from jaxalg.ext._state import Bidegree, Cocycle, State
 from jaxalg.steenrod import A
+from jaxalg.steenrod._core import check_one_prime, require_two
 
 Matrices = dict[Bidegree, np.ndarray]
 
@@ -29,6 +30,7 @@ def matrix_of(chain: Chain, stem: int, s: int, progress: bool) -> np.ndarray:
 
 
 def sq0(sphere: State, stem: int, s: int, progress: bool = True) -> np.ndarray:
+    require_two("Sq^0", sphere.module.prime)
     if not sphere.is_unit or sphere.module.algebra != A():
         raise ValueError(f"Sq^0 is for the sphere over the whole algebra, not {sphere.module}")
     doubling = sphere.kept.setdefault(Doubling, Doubling(sphere, sphere, s=0, shift=0, divisor=2))
@@ -36,6 +38,7 @@ def sq0(sphere: State, stem: int, s: int, progress: bool = True) -> np.ndarray:
 
 
 def product(state: State, a: Cocycle, b: Cocycle) -> Cocycle:
+    check_one_prime("the factors of a product", a.state.module.prime, b.state.module.prime)
     if b.state is not state or not a.state.acts_on(state):
         raise ValueError(
             f"a must be a class of the sphere over {state.module.algebra}, and b one of this "
@@ -76,7 +79,7 @@ def _cost(lifted: Cocycle, stem: int, s: int) -> tuple[int, int, int]:
 
 
 def _times(a: Cocycle, classes: list[Cocycle], progress: bool = True) -> np.ndarray:
-    """A row for each of some classes of one bidegree. They, or `a`, lie in a sphere."""
+    """`a` times each of some classes of one bidegree, as rows. They, or `a`, lie in a sphere."""
     own, stem, s = classes[0].state, classes[0].stem, classes[0].s
     if a.state is own:
         lifts_a = _cost(a, stem, s) <= max(_cost(x, a.stem, a.s) for x in classes)
@@ -84,9 +87,14 @@ def _times(a: Cocycle, classes: list[Cocycle], progress: bool = True) -> np.ndar
         lifts_a = not a.state.is_unit
     if lifts_a:
         cover([chain := chain_of(a, own)], stem, s, progress)
-        return np.array([x.vector for x in classes]) @ chain.matrix(stem, s) & 1
+        rows = own.module._vectors.matmul(
+            np.array([x.vector for x in classes]), chain.matrix(stem, s)
+        )
+        return own.signed(rows, a.stem * stem)
     cover(chains := [chain_of(x, a.state) for x in classes], a.stem, a.s, progress)
-    return np.array([a.vector @ chain.matrix(a.stem, a.s) & 1 for chain in chains])
+    return np.array(
+        [own.module._vectors.matmul(a.vector, chain.matrix(a.stem, a.s)) for chain in chains]
+    )
 
 
 def table(sphere: State, progress: bool) -> dict[Cocycle, Matrices]:
@@ -113,30 +121,33 @@ def _table(sphere: State, progress: bool) -> dict[Cocycle, Matrices]:
 def _indecomposables(
     sphere: State, found: dict[Cocycle, Matrices], stem: int, s: int
 ) -> list[Cocycle]:
-    span = Span(sphere.dimension(stem, s))
+    span = Span(sphere.dimension(stem, s), sphere.module.prime)
     for a, matrices in found.items():
         if (at := (stem - a.stem, s - a.s)) in matrices:
-            for row in to_integers(matrices[at]):
+            for row in span.vectors.pack(matrices[at]):
                 span.add(row)
-    return [x for k, x in enumerate(sphere.basis(stem, s)) if span.add(1 << k)]
+    return [x for x in sphere.basis(stem, s) if span.add(x.packed)]
 
 
 def _multiples(
     factors: list[Cocycle], bidegrees: list[Bidegree], progress: bool
 ) -> dict[Cocycle, Matrices]:
-    """Those by h_i are read off the differentials, and the others lifted together."""
+    """Those by h_i and a_i are read off the differentials, and the others lifted together."""
     if not factors:
         return {}
     sphere = factors[0].state
-    hopf = {h(sphere, i): i for i in hopf_indices(sphere) if sphere.is_computed(2**i - 1, 1)}
-    chains = {a: chain_of(a, sphere) for a in factors if a not in hopf}
+    names = (
+        x for x in primitives_of(sphere.module.algebra) if sphere.is_computed(stem_of(sphere, x), 1)
+    )
+    read = {primitive_class(sphere, name): name for name in names}
+    chains = {a: chain_of(a, sphere) for a in factors if a not in read}
     top = len(sphere.d) - 1
     lift([(f, (sphere.reach[a.s] - a.stem, top - a.s)) for a, f in chains.items()], progress)
     return {
         a: {
-            (stem, s): h_products(sphere, hopf[a], stem, s)
-            if a in hopf
-            else chains[a].matrix(stem, s)
+            (stem, s): multiples(sphere, read[a], stem, s)
+            if a in read
+            else sphere.signed(chains[a].matrix(stem, s), a.stem * stem)
             for stem, s in bidegrees
             if sphere.is_computed(stem + a.stem, s + a.s)
         }

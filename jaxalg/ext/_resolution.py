@@ -9,7 +9,7 @@ import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._files import FilePath, locked
-from jaxalg.ext import _d2, _differentials, _names, _products
+from jaxalg.ext import _d2, _differentials, _products
 from jaxalg.ext._charts.chart import draw
 from jaxalg.ext._charts.export import checked_path, export
 from jaxalg.ext._charts.page import lay_out
@@ -17,6 +17,8 @@ from jaxalg.ext._class import Class, cocycle_of
 from jaxalg.ext._engine import Profile
 from jaxalg.ext._growth import checked_range, checkpointed, grow
 from jaxalg.ext._modules.module import Module
+from jaxalg.ext._names.standard import give_name, names
+from jaxalg.ext._names.text import lookup
 from jaxalg.ext._state import State
 from jaxalg.ext._storage.checkpoint import write
 from jaxalg.ext._storage.saving import SaveError
@@ -76,7 +78,7 @@ class Resolution:
 
         Args:
             stem: the last stem.
-            filtration: the last filtration. By default a little over half the number of stems.
+            filtration: as for `resolve`.
             max_degree: as for `resolve`.
             d2: as for `resolve`.
             checkpoint: as for `resolve`.
@@ -231,7 +233,7 @@ class Resolution:
         """Multiplication by h_i, which can be read off the differentials.
 
         Args:
-            i: h_i is the class of Sq(2**i), in stem 2**i - 1 and filtration 1.
+            i: h_i is the class of Sq(2**i), or at an odd prime of P(p**i).
             stem: of the classes to multiply.
             s: their filtration.
 
@@ -239,23 +241,24 @@ class Resolution:
             A uint8 matrix, whose row k holds the coefficients of h_i times class k.
 
         Raises:
-            ValueError: if either bidegree is not computed, or the algebra lacks Sq(2**i).
+            ValueError: if either bidegree is not computed, or the algebra lacks that operation.
 
         Examples:
             >>> from jaxalg.ext import resolve, sphere
             >>> resolve(sphere(), 3).h_products(0, 3, 1).tolist()
             [[1]]
         """
-        return _differentials.h_products(self._state, i, stem, s)
+        name = _differentials.checked_h(self._state, i)
+        return _differentials.multiples(self._state, name, stem, s)
 
     def h(self, i: int) -> Class:
-        """The class h_i of a sphere, which stands for Sq(2**i).
+        """The class h_i of a sphere, which stands for Sq(2**i), or at an odd prime for P(p**i).
 
         Args:
             i: from 0 to 8.
 
         Returns:
-            A class in stem 2**i - 1 and filtration 1.
+            A class in filtration 1, one stem below that operation's degree.
 
         Raises:
             ValueError: if the module is no sphere, or that bidegree is not computed.
@@ -341,7 +344,7 @@ class Resolution:
         return {Class(self, *a.place): matrices for a, matrices in table.items()}
 
     def sq0(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
-        """The operation Sq^0 of the sphere, which doubles the internal degree.
+        """The operation Sq^0 of the sphere at 2, which doubles the internal degree.
 
         Args:
             stem: of the classes.
@@ -362,7 +365,7 @@ class Resolution:
         return _products.sq0(self._state, stem, s, progress)
 
     def d2(self, stem: int, s: int, *, progress: bool = True) -> np.ndarray:
-        """The Adams d2. It is found as far as it is needed, and kept.
+        """The Adams d2, at the prime 2. It is found as far as it is needed, and kept.
 
         If its target is not computed, the resolution is extended to that. Until a homotopy is
         chosen, it answers only where all spectra with this cohomology agree.
@@ -441,11 +444,12 @@ class Resolution:
         return _d2.e3_dimensions(self._state, stem, filtration, progress)
 
     def lookup(self, name: str) -> Class:
-        """A class by its name, or a product of such.
+        """A class by its name, or a sum of products of such.
 
         Args:
-            name: one that the user gave, or a standard one of the sphere through stem 54, as in
-                "d0", "P^2 h_1" or "h0^2 g". A name that does not single out a class has none.
+            name: such as "d0", "P^2 h_1", "h_0^2g" or "a0 h1 - 2 b0". Names are the user's and the
+                sphere's standard ones: at 2 those through stem 54 that single out a class, and at
+                an odd prime a_i, h_i and b_i.
 
         Returns:
             The class.
@@ -460,7 +464,7 @@ class Resolution:
             (x(8, 3, 0), x(9, 4, 0))
         """
         require_type("name", name, str, 'write it as in "h0"')
-        return Class(self, *_names.lookup(self._state, name).place)
+        return Class(self, *lookup(self._state, name).place)
 
     def names(self) -> dict[str, Class]:
         """The classes of the computed range that have names of their own.
@@ -473,7 +477,7 @@ class Resolution:
             >>> resolve(sphere(), 2).names()
             {'h0': x(0, 1, 0), 'h1': x(1, 1, 0)}
         """
-        return {name: Class(self, *x.place) for name, x in _names.names(self._state).items()}
+        return {name: Class(self, *x.place) for name, x in names(self._state).items()}
 
     def name(self, x: Class, name: str) -> Class:
         """Give a class a name, for notebooks, charts and `lookup`. It is saved with the rest.
@@ -496,7 +500,7 @@ class Resolution:
         """
         require_type("name", name, str, "the class comes first, and then its name")
         own = cocycle_of("x", x, self._state)
-        _names.give_name(own, name)
+        give_name(own, name)
         return Class(self, *own.place)
 
     def chart(
@@ -511,7 +515,8 @@ class Resolution:
     ) -> Any:
         """Draw the Adams chart: a dot for each class, and lines for h0, h1 and h2.
 
-        A tower that is known to be infinite ends in an arrow. What is not computed is grey.
+        At an odd prime, the lines are for a0 and h0. A tower that is known to be infinite ends in
+        an arrow. What is not computed is grey.
 
         Args:
             ax: the matplotlib Axes to draw on. By default, those of a new figure.

@@ -1,11 +1,13 @@
-"""The two ways to get a resolution."""
+"""The two ways to get a resolution, and the one way from its classes back to a module."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._files import FilePath
-from jaxalg.ext._engine import PROFILES, largest_within
+from jaxalg.ext._class import Class, cocycle_of
+from jaxalg.ext._engine import largest_within, profiles_at
+from jaxalg.ext._modules.cofiber import Cofiber, checked_place
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._resolution import Resolution
 from jaxalg.ext._state import State
@@ -28,10 +30,12 @@ def resolve(
 
     Args:
         module: what to resolve.
-        stem: the last stem, at most 509 above the module's bottom.
-        filtration: the last filtration. By default a little over half the number of stems.
-        max_profile: the largest subalgebra that Nassau's algorithm may use, such as (2, 1). With
-            () it is the ordinary algorithm. This changes the differentials, but not Ext.
+        stem: the last stem. It may lie 509 above the module's bottom at 2, and 1021 at 3.
+        filtration: the last filtration. By default a little over the stems' number divided by
+            2 (p - 1), which reaches the vanishing line.
+        max_profile: the largest subalgebra that Nassau's algorithm may use, such as (2, 1) for
+            A(1). At an odd prime the first entry counts its Q's. With () it is the ordinary
+            algorithm. This changes the differentials, but not Ext.
         max_degree: the last internal degree, which cuts a corner off the range.
         d2: whether to find the Adams d2 on that range too, so that checkpoints hold it. It takes
             one more stem and two more filtrations, and then the E3 page is known in the range.
@@ -61,9 +65,9 @@ def resolve(
     require_type("module", module, Module, "build it with ext.sphere or ext.load_module")
     if not isinstance(max_profile, Iterable | None):
         raise TypeError(f"max_profile must be a tuple such as (2, 1), not {max_profile!r}")
-    cap = PROFILES[-1] if max_profile is None else max_profile
+    cap = profiles_at(module.prime)[-1] if max_profile is None else max_profile
     cap = tuple(static_int("an entry of max_profile", p) for p in cap)
-    state = State(module, largest_within(cap))
+    state = State(module, largest_within(cap, module.prime))
     return Resolution(state).extend(
         stem,
         filtration,
@@ -97,3 +101,33 @@ def load(path: FilePath) -> Resolution:
         1
     """
     return Resolution(read(Path(path)))
+
+
+def cofiber(x: Class) -> Module:
+    """The cofiber of a class of positive filtration. This is a host step.
+
+    For a class of the sphere, that has two cells. In any other finite module, the class must be
+    what a self-map does to the bottom cell, as v1 is for a Moore spectrum. The result is a complex
+    and no module: it has Ext, products, brackets and shifts.
+
+    Args:
+        x: the class.
+
+    Returns:
+        What `resolve` takes.
+
+    Raises:
+        ValueError: if the filtration is 0, the module has no top degree, or there is no self-map.
+
+    Examples:
+        >>> from jaxalg.ext import sphere
+        >>> moore_of_4 = cofiber(resolve(sphere(), 0).lookup("h0^2"))
+        >>> moore_of_4.name, resolve(moore_of_4, 0).dimensions()
+        ('C(h0^2)', {(0, 0): 1, (0, 1): 1})
+    """
+    state = cocycle_of("x", x).state
+    module, place = state.module, checked_place(state.module, x.stem, x.s)
+    name = f"C({x.name or x})" if state.is_unit else f"C({x.name or x} on {module.name})"
+    cone = Cofiber(module.algebra, name, module, *place, 0, x.coefficients, state.max_profile)
+    resolve(cone, cone.bottom, 0, progress=False)  # which checks the self-map
+    return cone

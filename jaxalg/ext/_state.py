@@ -4,14 +4,15 @@ import collections
 import contextlib
 import dataclasses
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxalg._checks import static_int
-from jaxalg.ext._engine import NOTHING, Engine, FreeMap, Profile, runs_of
+from jaxalg.ext._engine import Engine, FreeMap, Profile, runs_of
 from jaxalg.ext._modules.module import Module
+from jaxalg.steenrod._core import vectors_at
 
 Bidegree = tuple[int, int]  # a stem and a filtration
 Generator = tuple[int, int, int]  # a stem, a filtration, and a place in that bidegree
@@ -105,6 +106,10 @@ class State:
     def acts_on(self, other: "State") -> bool:
         return self.is_unit and self.module.algebra == other.module.algebra
 
+    def signed(self, matrix: np.ndarray, exponent: int) -> np.ndarray:
+        """Residues times a power of -1."""
+        return self.module._vectors.reduced(-matrix.astype(np.int16)) if exponent % 2 else matrix
+
     def engine(self, stem: int, filtration: int) -> Engine:
         return Engine(self.module.algebra, stem - self.module.bottom + 2, filtration)
 
@@ -141,11 +146,19 @@ class Cocycle(NamedTuple):
         return np.array(self.coefficients, np.uint8)
 
     @property
-    def bits(self) -> int:
-        return sum(x << k for k, x in enumerate(self.coefficients))
+    def packed(self) -> int:
+        return self.state.module._vectors.pack(self.vector[None])[0]
+
+    def scaled(self, factor: int) -> "Cocycle":
+        prime = self.state.module.prime
+        return self._replace(coefficients=tuple(factor * x % prime for x in self.coefficients))
+
+    def plus(self, other: "Cocycle") -> "Cocycle":
+        row = self.state.module._vectors.reduced(self.vector + other.vector)
+        return Cocycle.of(self.state, self.stem, self.s, row)
 
     def image(self, matrix: np.ndarray, stem: int, s: int) -> Place:
-        return stem, s, tuple((self.vector @ matrix & 1).tolist())
+        return stem, s, tuple(self.state.module._vectors.matmul(self.vector, matrix).tolist())
 
 
 @contextlib.contextmanager
@@ -171,9 +184,18 @@ def unit_coefficients(f: FreeMap, degree: int) -> np.ndarray:
     return matrix
 
 
-def add(*vectors: np.ndarray) -> np.ndarray:
-    """Of one degree, though they may stop at different generators."""
-    total = np.zeros(max(map(len, [NOTHING, *vectors])), np.uint32)
-    for vector in vectors:
-        total[: len(vector)] ^= vector
+def combination(terms: Iterable[tuple[int, np.ndarray]], prime: int) -> np.ndarray:
+    """Of vectors of one degree after their coefficients. They may stop at different generators."""
+    terms = list(terms)
+    total = np.zeros(max((len(vector) for _, vector in terms), default=0), np.uint32)
+    for coefficient, vector in terms:
+        part = total[: len(vector)]
+        part[:] = vectors_at(prime).combine_words(part, vector, coefficient)
     return total
+
+
+def signed_map(f: FreeMap, exponent: int, prime: int) -> FreeMap:
+    """A map times a power of -1."""
+    if prime == 2 or exponent % 2 == 0:
+        return f
+    return FreeMap(f.target, f.degrees[:], [combination([(-1, x)], prime) for x in f.values])

@@ -8,20 +8,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxalg._bits import low_ones
 from jaxalg.ext._cover import Cover
 from jaxalg.ext._engine import Engine, Equation, Piece, Profile, largest_valid
 from jaxalg.ext._modules.module import Module
-from jaxalg.ext._modules.span import ones
 from jaxalg.ext._state import State
-from jaxalg.steenrod import A
+from jaxalg.steenrod._core import window_of
 
 
 def profile_at(module: Module, cap: Profile, s: int, t: int) -> Profile:
     """The profile decides the differentials, so it depends on nothing else."""
-    if s < 2 or module.algebra != A() or module.top is None:
+    if s < 2 or not window_of(module.algebra).is_whole or module.top is None:
         return ()
-    return largest_valid(s, t - module.top, cap)
+    return largest_valid(s, t - module.top, cap, module.prime)
 
 
 def new_generators(
@@ -31,8 +29,8 @@ def new_generators(
     module, cap, d = state.module, state.max_profile, state.d
     found: dict[int, list[np.ndarray]] = {s: [] for s in filtrations}
     if 0 in found and module._may_need_generators(t):
-        missed = ~Cover(module, d[0], t, d[0].below(t)).span.pivots & low_ones(module.dimension(t))
-        found[0] = [np.array([i], np.uint32) for i in ones(missed)]
+        missed = Cover(module, d[0], t, d[0].below(t)).span.free_places()
+        found[0] = [np.array([i], np.uint32) for i in missed]
     if 1 in found and module._may_need_relations(t):
         ((image, _),) = engine.pivots([Piece(d[1], t, (), d[1].below(t))])
         found[1] = Cover(module, d[0], t, d[0].below(t)).kernel(image)

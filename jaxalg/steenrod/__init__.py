@@ -1,4 +1,4 @@
-"""The mod 2 Steenrod algebra in the Milnor basis, through degree 511.
+"""The Steenrod algebra in the Milnor basis, at the primes from 2 to 31.
 
 >>> from jaxalg.steenrod import Sq
 >>> Sq(2) * Sq(1)
@@ -11,7 +11,7 @@ from jaxalg import _pickles
 from jaxalg.steenrod import _pickling
 from jaxalg.steenrod._admissible import admissible_basis, from_admissible, to_admissible
 from jaxalg.steenrod._basis import basis, dimension, index
-from jaxalg.steenrod._element import Element, Sq, multiply, products
+from jaxalg.steenrod._element import Element, P, Q, Sq, multiply, products
 from jaxalg.steenrod._hopf import antipode, coproduct, coproduct_terms
 from jaxalg.steenrod._parse import parse
 from jaxalg.steenrod._regular import left_matrix, right_matrix
@@ -20,6 +20,8 @@ from jaxalg.steenrod._subalgebra import A, Subalgebra
 __all__ = [
     "A",
     "Element",
+    "P",
+    "Q",
     "Sq",
     "Subalgebra",
     "admissible_basis",

@@ -12,17 +12,17 @@ from jaxalg.steenrod._basis import basis, dimension
 from jaxalg.steenrod._core import (
     BATCH,
     MAX_DEGREE,
+    WHOLE_BASIS,
     XI,
     Exponents,
     WrittenTerm,
     evaluate,
     evaluate_sum,
-    exponents_at,
     padded,
     partition_counts,
     to_integer,
 )
-from jaxalg.steenrod._element import Element, check_single
+from jaxalg.steenrod._element import Element, check_at_two, check_single
 from jaxalg.steenrod._parse import sum_of
 
 Word = tuple[int, ...]
@@ -78,7 +78,7 @@ def from_admissible(words: Iterable[Iterable[int]], degree: int | None = None) -
         if not isinstance(word, Iterable):
             raise TypeError(f"words must be a list of words, such as [(2, 1)], but holds {word!r}")
         squares = tuple((static_int("a square in a word", i, 0, MAX_DEGREE),) for i in word)
-        terms.append(WrittenTerm(True, squares, ""))
+        terms.append(WrittenTerm(1, squares, ""))
     return sum_of(terms, degree)
 
 
@@ -104,6 +104,7 @@ def to_admissible(a: Element) -> list[Word]:
         Society 30 (1998), on stripping.
     """
     check_single("to_admissible", a)
+    check_at_two("to_admissible", a)
     bits = to_integer(a.bits) & low_ones(dimension(a.degree))
     return [_word_of(r) for r in _last_terms(bits, a.degree)][::-1]
 
@@ -133,6 +134,6 @@ def _last_terms(bits: int, degree: int) -> list[Exponents]:
 @functools.cache
 def _first_words(degree: int) -> list[tuple[Exponents, int]]:
     """The last term and the bits of each word that one launch can evaluate."""
-    lasts = exponents_at(degree, np.arange(min(BATCH, dimension(degree))))
+    lasts = WHOLE_BASIS.at(degree, np.arange(min(BATCH, dimension(degree))))
     words = evaluate([[(i,) for i in _word_of(r)] for r in lasts])
     return [(r, word.bits) for r, word in zip(lasts, words, strict=True)]

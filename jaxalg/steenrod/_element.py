@@ -1,4 +1,4 @@
-"""Homogeneous elements, as packed bits over the Milnor basis."""
+"""Homogeneous elements, as packed coefficients over the Milnor basis."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -8,9 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import ArrayLike
 
 from jaxalg._backend import eager
-from jaxalg._bits import add_bits, unpack_host_bits
+from jaxalg._bits import pack_bits, pack_bytes, pad_to, unpack_bits, unpack_bytes
 from jaxalg._checks import (
     broadcast_batches,
     checked_index,
@@ -20,16 +21,25 @@ from jaxalg._checks import (
     require_type,
     static_int,
 )
+from jaxalg._types import Array
 from jaxalg._values import Operand, is_zero, with_entries
-from jaxalg.steenrod._basis import dimension, index
+from jaxalg.steenrod._basis import checked_degree, checked_exponents, dimension
 from jaxalg.steenrod._core import (
-    MAX_DEGREE,
     Exponents,
+    check_one_prime,
+    checked_prime,
     degree_of,
-    exponents_at,
+    max_degree,
+    q_exponents,
+    require_two,
+    spelled,
+    to_integer,
     to_words,
+    vectors_at,
+    whole_basis,
     words_in,
     written,
+    written_sum,
 )
 from jaxalg.steenrod._multiply import many_products, one_product
 
@@ -39,15 +49,17 @@ MOST_TERMS_SHOWN = 24
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True, eq=False)
 class Element(Operand):
-    """A homogeneous element of the Steenrod algebra, or a batch of them. `Sq` makes one.
+    """A homogeneous element of the Steenrod algebra, or a batch of them.
 
-    It has `+`, `*`, `**` and `==`, also with the integers 0 and 1, and is false if it is zero.
-    Batch axes broadcast, and can be indexed.
+    `Sq`, `P` and `Q` make one. It has `+`, `-`, `*`, `**` and `==`, is multiplied by and compared
+    with integers, and is false if it is zero. Batch axes broadcast, and can be indexed.
 
     Attributes:
-        bits: uint32[..., ceil(dimension / 32)]. The coefficient of `basis(degree)[i]` is bit i % 32
-            of word i // 32, as in a row of a `gf2.BitMatrix`, and the bits past the last are zero.
-        degree: from 0 to 511, and static under `jit`.
+        bits: uint32[..., words]. At 2, the coefficient of `basis(degree)[i]` is bit i % 32 of word
+            i // 32, as in a row of a `gf2.BitMatrix`. At an odd prime it is byte i % 4 of word
+            i // 4. There is at least one word, and the bits past the last coefficient are zero.
+        degree: static under `jit`.
+        prime: static too.
 
     Examples:
         >>> a = Sq(3) + Sq(0, 1)
@@ -57,6 +69,7 @@ class Element(Operand):
 
     bits: jax.Array
     degree: int = dataclasses.field(metadata={"static": True})
+    prime: int = dataclasses.field(default=2, metadata={"static": True})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bits", owned(self.bits))
@@ -66,11 +79,51 @@ class Element(Operand):
         """The batch axes."""
         return self.bits.shape[:-1]
 
-    def terms(self) -> list[Exponents]:
-        """The basis elements that are present. This is a host step.
+    @property
+    def coefficients(self) -> jax.Array:
+        """uint8[..., dimension]: that of each element of `basis(degree)`."""
+        count = dimension(self.degree, prime=self.prime)
+        if self.prime == 2:
+            return unpack_bits(self.bits, count)
+        return unpack_bytes(self.bits)[..., :count].astype(jnp.uint8)
+
+    @classmethod
+    def from_coefficients(
+        cls, coefficients: ArrayLike, degree: int, *, prime: int = 2
+    ) -> "Element":
+        """The element, or the batch, that has given coefficients. It works under `jit`.
+
+        Args:
+            coefficients: integers of shape (..., dimension), which count modulo the prime.
+            degree: as for `dimension`.
+            prime: from 2 to 31.
 
         Returns:
-            Their exponents, in the order of the basis.
+            The sum of each coefficient times its element of `basis(degree)`.
+
+        Raises:
+            ValueError: if the last axis has another length.
+
+        Examples:
+            >>> Element.from_coefficients([1, -1], 5, prime=3)
+            Q_1 + 2 Q_0 P(1)
+        """
+        count, given = dimension(degree, prime=prime), integers("coefficients", coefficients)
+        if given.shape[-1:] != (count,):
+            raise ValueError(f"degree {degree} needs the shape (..., {count}), not {given.shape}")
+        residues = jnp.asarray(_residues(given, prime))
+        if prime == 2:
+            return cls(pack_bits(residues), int(degree))
+        return cls(
+            pack_bytes(pad_to(residues, 4 * words_in(degree, prime))), int(degree), int(prime)
+        )
+
+    def terms(self) -> Any:
+        """The basis elements that are present, as `basis` spells them. This is a host step.
+
+        Returns:
+            At 2 a list of them, and at an odd prime a dict of their coefficients. Both are in the
+            order of the basis.
 
         Raises:
             ValueError: for a batch.
@@ -78,57 +131,92 @@ class Element(Operand):
         Examples:
             >>> (Sq(0, 1) + Sq(3)).terms()
             [(3,), (0, 1)]
+            >>> (P(1, prime=3) ** 2).terms()
+            {((), (2,)): 2}
         """
         check_single("terms()", self)
-        bits = unpack_host_bits(self.bits, dimension(self.degree))
-        return exponents_at(self.degree, np.flatnonzero(bits))
+        terms = {spelled(r, self.prime): c for r, c in self._terms().items()}
+        return list(terms) if self.prime == 2 else terms
+
+    def _terms(self) -> dict[Exponents, int]:
+        vectors, count = vectors_at(self.prime), dimension(self.degree, prime=self.prime)
+        entries = vectors.entries(to_integer(self.bits) & vectors.mask(count))
+        exponents = whole_basis(self.prime).at(self.degree, list(entries))
+        return dict(zip(exponents, entries.values(), strict=True))
+
+    def _with(self, bits: jax.Array) -> "Element":
+        return Element(bits, self.degree, self.prime)
 
     def __getitem__(self, key: Any) -> "Element":
         """Index the batch axes."""
-        index = *checked_index(key, self.shape), slice(None)
-        return Element(eager.indexed(self.bits, index), self.degree)
+        return self._with(eager.indexed(self.bits, (*checked_index(key, self.shape), slice(None))))
 
     def __iter__(self) -> Any:
         if not self.shape:
             raise TypeError("one element is not a batch to iterate over: use .terms()")
-        return (Element(bits, self.degree) for bits in self.bits)
+        return map(self._with, self.bits)
 
-    def __add__(self, other: "Element") -> "Element":
+    def _plus(self, other: "Element", factor: int) -> "Element":
         if is_zero(other):
             return self
         check_element("the left term", self)
         check_element("each term of a sum", other)
+        check_one_prime("the terms of a sum", self.prime, other.prime)
         if self.degree != other.degree:
             raise ValueError(
                 f"the terms of a sum need one degree, not {self.degree} and {other.degree}"
             )
         broadcast_batches(left=self.shape, right=other.shape)
-        return Element(eager.computed(add_bits, self.bits, other.bits), self.degree)
+
+        def total(xp: ModuleType, *bits: Array) -> Array:
+            a, b = xp.broadcast_arrays(*bits)
+            return vectors_at(self.prime).combine_words(a, b, factor)
+
+        return self._with(eager.computed(total, self.bits, other.bits))
+
+    def __add__(self, other: "Element") -> "Element":
+        return self._plus(other, 1)
 
     __radd__ = __add__
 
-    def __mul__(self, other: "Element") -> "Element":
+    def __sub__(self, other: "Element") -> "Element":
+        return self._plus(other, -1)
+
+    def __rsub__(self, other: "Element") -> "Element":
+        return -self + other
+
+    def __neg__(self) -> "Element":
+        return self * -1
+
+    def __mul__(self, other: "Element | int") -> "Element":
+        if isinstance(other, int | np.integer):
+            return self._plus(self, int(other) - 1)
         return multiply(self, other)
+
+    def __rmul__(self, other: int) -> "Element":
+        return self * other if isinstance(other, int | np.integer) else NotImplemented
 
     def __pow__(self, exponent: int) -> "Element":
         check_element("the base", self)
         exponent = static_int("the exponent", exponent)
-        static_int("the degree of the power", self.degree * exponent, 0, MAX_DEGREE)
-        power = Element(jnp.ones((*self.shape, 1), jnp.uint32), 0)
-        for _ in range(exponent if self.degree else min(exponent, 1)):
+        checked_degree(self.degree * exponent, self.prime, "the degree of the power")
+        if exponent and not self.degree:  # by Fermat's theorem
+            exponent = (exponent - 1) % (self.prime - 1) + 1
+        power = Element(jnp.ones((*self.shape, 1), jnp.uint32), 0, self.prime)
+        for _ in range(exponent):
             power = self * power
         return power
 
     def _equals(self, other: Any) -> jax.Array:
-        """For each member of the batch. Zero has every degree, and integers count modulo 2."""
+        """For each member of the batch. Zero has every degree, and integers count modulo p."""
         check_element("the element", self)
         if not isinstance(other, Element):
-            scalars: Any = integers("what an Element is compared with", other)[..., None]
-            parities = scalars if scalars.dtype == bool else scalars & 1
-            other = Element(parities.astype(np.uint32), 0)
+            scalars = integers("what an Element is compared with", other)[..., None]
+            other = Element(_residues(scalars, self.prime), 0, self.prime)
+        check_one_prime("the elements to compare", self.prime, other.prime)
         broadcast_batches(left=self.shape, right=other.shape)
         if self.degree == other.degree:
-            return eager.computed(lambda xp, x: ~xp.any(x, axis=-1), (self + other).bits)
+            return eager.computed(lambda xp, x: ~xp.any(x, axis=-1), (self - other).bits)
 
         def are_zero(xp: ModuleType, x: Any, y: Any) -> Any:
             return ~xp.logical_or(*xp.broadcast_arrays(xp.any(x, axis=-1), xp.any(y, axis=-1)))
@@ -144,27 +232,31 @@ class Element(Operand):
 
     def __repr__(self) -> str:
         if not is_concrete(self.bits) or self.shape:
-            return f"Element({self.bits!r}, degree={self.degree})"
-        return self._written("Sq({})", "... ({} terms)")
+            prime = f", prime={self.prime}" * (self.prime != 2)
+            return f"Element({self.bits!r}, degree={self.degree}{prime})"
+        return self._written("Sq", "... ({} terms)")
 
     def _repr_latex_(self) -> str | None:
         """How a notebook shows it."""
         if not is_concrete(self.bits) or self.shape:
             return None
-        return "$" + self._written(r"\mathrm{{Sq}}({})", r"\dots\ ({} \text{{ terms}})") + "$"
+        return "$" + self._written(r"\mathrm{Sq}", r"\dots\ ({} \text{{ terms}})") + "$"
 
     def __str__(self) -> str:
         """All the terms, as `parse` reads them."""
         if not is_concrete(self.bits) or self.shape:
             return repr(self)
-        return " + ".join(map(written, self.terms())) or "0"
+        return self._written("Sq")
 
-    def _written(self, term: str, more: str) -> str:
-        terms = self.terms()
-        shown = [written(r, term) for r in terms[:MOST_TERMS_SHOWN]]
-        if len(terms) > MOST_TERMS_SHOWN:
-            shown.append(more.format(len(terms)))
-        return " + ".join(shown) or "0"
+    def _written(self, letter: str, more: str | None = None) -> str:
+        terms = list(self._terms().items())
+        shown = terms[:MOST_TERMS_SHOWN] if more else terms
+        text = written_sum((written(r, self.prime, letter), c) for r, c in shown)
+        return f"{text} + {more.format(len(terms))}" if more and shown != terms else text
+
+
+def _residues(integers: Any, prime: int) -> Any:
+    return (integers if integers.dtype == bool else integers % int(prime)).astype(np.uint32)
 
 
 def _as_objects(a: Element) -> np.ndarray:
@@ -176,12 +268,18 @@ def _as_objects(a: Element) -> np.ndarray:
 
 def check_element(name: str, a: Element) -> None:
     require_type(name, a, Element, "build it with steenrod.Sq")
-    words = words_in(static_int(f"the degree of {name}", a.degree, 0, MAX_DEGREE))
+    prime = checked_prime(a.prime)
+    words = words_in(checked_degree(a.degree, prime, f"the degree of {name}"), prime)
     if a.bits.dtype != jnp.uint32 or a.bits.shape[-1:] != (words,):
         raise ValueError(
             f"the bits of {name} must be uint32[..., {words}] in degree {a.degree}, "
             f"not {a.bits.dtype}{list(a.bits.shape)}"
         )
+
+
+def check_at_two(caller: str, a: Element) -> None:
+    check_element("a", a)
+    require_two(caller, a.prime)
 
 
 def check_single(caller: str, a: Element) -> None:
@@ -208,12 +306,59 @@ def Sq(*r: int) -> Element:
         >>> Sq(4, 2).degree
         10
     """
-    return from_integer(1 << index(r), degree_of([int(e) for e in r]))
+    return P(*r, prime=2)
 
 
-def from_integer(integer: int, degree: int) -> Element:
-    """Host steps hold an element as one integer, whose bit i is the coefficient of element i."""
-    return Element(jax.device_put(to_words(integer, words_in(degree))), degree)
+def P(*r: int, prime: int) -> Element:
+    """The Milnor basis element P(r1, r2, ...), of degree 2 (p - 1) r1 + 2 (p**2 - 1) r2 + ...
+
+    Args:
+        *r: its exponents. With one, it is the reduced power P^r, and with none the unit.
+        prime: from 2 to 31. At 2, the element is `Sq(*r)`.
+
+    Returns:
+        The element.
+
+    Raises:
+        ValueError: for a negative exponent, or a degree past the last.
+
+    Examples:
+        >>> P(3, prime=3) * P(1, prime=3)
+        P(4) + P(0, 1)
+    """
+    prime = checked_prime(prime)
+    return _basis_element(checked_exponents((), r, prime), prime)
+
+
+def Q(k: int, *, prime: int = 2) -> Element:
+    """Milnor's primitive Q_k, of degree 2 p**k - 1. Q_0 is the Bockstein.
+
+    Args:
+        k: from 0.
+        prime: from 2 to 31. At 2, the element is Sq(0, ..., 0, 1) with k zeros.
+
+    Returns:
+        The element.
+
+    Raises:
+        ValueError: for a negative k, or a degree past the last.
+
+    Examples:
+        >>> Q(1, prime=3) * Q(0, prime=3)
+        2 Q_0 Q_1
+    """
+    prime = checked_prime(prime)
+    return _basis_element(q_exponents(static_int("k", k), prime), prime)
+
+
+def _basis_element(r: Exponents, prime: int) -> Element:
+    unit = vectors_at(prime).unit(whole_basis(prime).place(r))
+    return from_integer(unit, degree_of(r, prime), prime)
+
+
+def from_integer(integer: int, degree: int, prime: int = 2) -> Element:
+    """Host steps hold an element's words as one integer."""
+    return Element(jax.device_put(to_words(integer, words_in(degree, prime))), degree, prime)
 
 
 def multiply(a: Element, b: Element) -> Element:
@@ -229,7 +374,8 @@ def multiply(a: Element, b: Element) -> Element:
         An element whose degree is the sum of theirs.
 
     Raises:
-        ValueError: if that is over 511, or the batch shapes do not broadcast.
+        ValueError: if that is past the last, the primes differ, or the batch shapes do not
+            broadcast.
 
     Examples:
         >>> multiply(Sq(4), Sq(4))
@@ -239,7 +385,7 @@ def multiply(a: Element, b: Element) -> Element:
         J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958).
     """
     if _batch_shape(a, b) == () and eager.is_small(a.bits, b.bits):
-        return Element(one_product(a, b), a.degree + b.degree)
+        return Element(one_product(a, b), a.degree + b.degree, a.prime)
     return products([(a, b)])[0]
 
 
@@ -261,15 +407,17 @@ def products(pairs: Iterable[tuple[Element, Element]]) -> list[Element]:
     """
     pairs = list(pairs)
     shapes = [_batch_shape(a, b) for a, b in pairs]
+    check_one_prime("the products of one launch", *dict.fromkeys(a.prime for a, _ in pairs))
     bits = many_products(pairs, shapes) if pairs else []
-    return [Element(x, a.degree + b.degree) for x, (a, b) in zip(bits, pairs, strict=True)]
+    return [Element(x, a.degree + b.degree, a.prime) for x, (a, b) in zip(bits, pairs, strict=True)]
 
 
 def _batch_shape(a: Element, b: Element) -> tuple[int, ...]:
     check_element("a", a)
     check_element("b", b)
-    if a.degree + b.degree > MAX_DEGREE:
+    check_one_prime("the factors of a product", a.prime, b.prime)
+    if a.degree + b.degree > (most := max_degree(a.prime)):
         raise ValueError(
-            f"the degrees of a and b may sum to at most {MAX_DEGREE}, not {a.degree} + {b.degree}"
+            f"the degrees of a and b may sum to at most {most}, not {a.degree} + {b.degree}"
         )
     return broadcast_batches(a=a.shape, b=b.shape)

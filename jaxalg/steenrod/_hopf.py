@@ -24,7 +24,7 @@ from jaxalg.steenrod._core import (
     trimmed,
     unrank,
 )
-from jaxalg.steenrod._element import Element, check_element, check_single
+from jaxalg.steenrod._element import Element, check_at_two, check_single
 
 
 def _basis(degree: int) -> Packed:
@@ -59,7 +59,7 @@ def coproduct(a: Element, left: int) -> BitMatrix:
         01
         10
     """
-    check_element("a", a)
+    check_at_two("coproduct", a)
     return _coproduct(a, static_int("left", left, 0, a.degree))
 
 
@@ -90,6 +90,7 @@ def coproduct_terms(a: Element) -> list[tuple[Exponents, Exponents]]:
         [((), (2,)), ((1,), (1,)), ((2,), ())]
     """
     check_single("coproduct_terms", a)
+    check_at_two("coproduct_terms", a)
     pairs: list[tuple[Exponents, Exponents]] = []
     for r in a.terms():
         whole = np.array(padded(r))
@@ -115,7 +116,7 @@ def antipode(a: Element) -> Element:
     References:
         J. Milnor, The Steenrod algebra and its dual, Annals of Mathematics 67 (1958), section 7.
     """
-    check_element("a", a)
+    check_at_two("antipode", a)
     return _antipode(a)
 
 

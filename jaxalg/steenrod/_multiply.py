@@ -11,7 +11,16 @@ import numpy as np
 
 from jaxalg._backend import eager, jit
 from jaxalg._bits import pad_to
-from jaxalg.steenrod._core import multiply_rows, small_product, tables, words_in
+from jaxalg.steenrod._core import (
+    OnHost,
+    multiply_rows,
+    products_on_host,
+    room_for,
+    small_product,
+    to_integer,
+    to_words,
+    words_in,
+)
 
 Shape = tuple[int, ...]
 
@@ -25,41 +34,42 @@ class Bits(Protocol):
     @property
     def degree(self) -> int: ...
 
+    @property
+    def prime(self) -> int: ...
+
 
 def one_product(a: Bits, b: Bits) -> jax.Array:
     """Outside `jit`, with no program that depends on the exact degrees."""
-    x, y = jax.device_get((a.bits, b.bits))
+    (x, y), prime, degree = jax.device_get((a.bits, b.bits)), a.prime, a.degree + b.degree
+    if prime > 2:
+        pair = OnHost(to_integer(x), a.degree), OnHost(to_integer(y), b.degree)
+        words = to_words(products_on_host([pair], prime)[0].bits, words_in(degree, prime))
+        return eager.placed(words, a.bits, b.bits)
     if (bits := small_product(x, y, a.degree, b.degree)) is not None:
         return eager.placed(bits, a.bits, b.bits)
     rows = (eager.resized_on_host(z, eager.room_for(len(z), 8))[None] for z in (x, y))
     left, right = (eager.placed(row, a.bits, b.bits) for row in rows)
-    row = _multiply_rows(
-        left, right, np.array([[a.degree, b.degree]], np.int32), a.degree + b.degree
-    )
-    return eager.indexed(row, np.s_[0, : words_in(a.degree + b.degree)])
-
-
-def _multiply_rows(a: jax.Array, b: jax.Array, degrees: np.ndarray, highest: int) -> jax.Array:
-    lookups, words = tables(eager.room_for(highest + 1, 64)), eager.room_for(words_in(highest), 8)
-    return multiply_rows(a, b, jnp.asarray(degrees), lookups, words)
+    degrees = np.array([[a.degree, b.degree]], np.int32)
+    row = multiply_rows(left, right, degrees, degree, room_for([degree], prime), prime)
+    return eager.indexed(row, np.s_[0, : words_in(degree)])
 
 
 def many_products(pairs: Sequence[tuple[Bits, Bits]], shapes: Sequence[Shape]) -> list[jax.Array]:
     """In one launch. Each pair's batch axes broadcast to its shape."""
     sizes = [math.prod(shape) for shape in shapes]
     degrees = np.repeat(np.array([(a.degree, b.degree) for a, b in pairs], np.int32), sizes, axis=0)
-    highest = max(a.degree + b.degree for a, b in pairs)
+    sums, prime = [a.degree + b.degree for a, b in pairs], pairs[0][0].prime
     lefts, rights = (_stack(factors, shapes) for factors in zip(*pairs, strict=True))
-    bits = _multiply_rows(lefts, rights, degrees, highest)
+    bits = multiply_rows(lefts, rights, degrees, max(sums), room_for(sums, prime), prime)
     starts = itertools.accumulate(sizes, initial=0)
     return [
-        _take(bits, start, (*shape, words_in(a.degree + b.degree)))
-        for (a, b), shape, start in zip(pairs, shapes, starts, strict=False)
+        _take(bits, start, (*shape, words_in(degree, prime)))
+        for degree, shape, start in zip(sums, shapes, starts, strict=False)
     ]
 
 
 def _stack(elements: Sequence[Bits], shapes: Sequence[Shape]) -> jax.Array:
-    words = eager.room_for(max(a.bits.shape[-1] for a in elements), 8)
+    words = room_for((a.degree for a in elements), elements[0].prime)
     return jnp.concatenate(
         [_as_rows(a.bits, shape, words) for a, shape in zip(elements, shapes, strict=True)]
     )

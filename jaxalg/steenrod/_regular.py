@@ -10,7 +10,7 @@ from jaxalg._checks import static_int
 from jaxalg.gf2 import BitMatrix
 from jaxalg.steenrod._basis import dimension
 from jaxalg.steenrod._core import MAX_DEGREE, words_in
-from jaxalg.steenrod._element import Element, check_element, multiply
+from jaxalg.steenrod._element import Element, check_at_two, multiply
 
 ROWS = 1024  # at a time, since each product lists its terms
 
@@ -62,7 +62,7 @@ def right_matrix(a: Element, degree: int) -> BitMatrix:
 
 
 def _checked(a: Element, degree: int) -> int:
-    check_element("a", a)
+    check_at_two("a matrix of bits", a)
     return static_int(f"degree, beside that of a ({a.degree}),", degree, 0, MAX_DEGREE - a.degree)
 
 

@@ -4,31 +4,42 @@ import dataclasses
 import functools
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
 from jaxalg._checks import static_int
+from jaxalg.steenrod._basis import checked_degree
 from jaxalg.steenrod._core import (
     MAX_DEGREE,
     UNBOUNDED,
-    Exponents,
     Window,
+    check_one_prime,
+    checked_prime,
     degree_of,
+    generators_of,
+    joined,
+    parts_at,
+    spelled,
     trimmed,
+    whole_basis,
     window_of,
 )
-from jaxalg.steenrod._element import Element, check_element
+from jaxalg.steenrod._element import Element, check_single
 
 LONGEST = 64
 
 
 @dataclasses.dataclass(frozen=True, init=False, eq=False)
 class Subalgebra:
-    """The span of the Sq(r1, r2, ...) with r_k < 2**profile[k - 1]. Its methods are host steps.
+    """The span of the basis elements with r_k < p**profile[k - 1]. Its methods are host steps.
 
     `a in algebra` tests an element, and `<=` whether one subalgebra lies in another.
 
     Args:
         profile: up to 64 integers.
         truncated: whether exponents past the end of the profile are zero, or else unbounded.
+        prime: from 2 to 31.
+        qs: at an odd prime, the k for which it has Q_k. By default these go from 0 to the length of
+            a truncated profile, and else on for ever.
 
     Raises:
         ValueError: if that span is not closed under products.
@@ -46,8 +57,17 @@ class Subalgebra:
 
     profile: tuple[int, ...]
     truncated: bool
+    prime: int = 2
+    qs: tuple[int, ...] = ()
 
-    def __init__(self, profile: Iterable[int], truncated: bool = True) -> None:
+    def __init__(
+        self,
+        profile: Iterable[int],
+        truncated: bool = True,
+        *,
+        prime: int = 2,
+        qs: Iterable[int] | None = None,
+    ) -> None:
         if not isinstance(profile, Iterable):
             raise TypeError(f"a profile is a list such as [2, 1], not {profile!r}")
         listed = itertools.islice(profile, LONGEST + 1)
@@ -56,6 +76,8 @@ class Subalgebra:
             raise ValueError(f"a profile has at most {LONGEST} entries")
         object.__setattr__(self, "profile", entries)
         object.__setattr__(self, "truncated", bool(truncated))
+        object.__setattr__(self, "prime", checked_prime(prime))
+        object.__setattr__(self, "qs", self._checked_qs(qs))
         for i, j in itertools.product(range(1, len(entries) + 1), repeat=2):
             least = min(entries[i - 1] - j, entries[j - 1])
             if (*entries, *[0 if truncated else least] * (i + j))[i + j - 1] < least:
@@ -63,6 +85,26 @@ class Subalgebra:
                     f"the profile {list(entries)} is not closed under products: its entry {i + j} "
                     f"must be at least {least}"
                 )
+        self._check_qs_are_closed()
+
+    def _checked_qs(self, qs: Iterable[int] | None) -> tuple[int, ...]:
+        if qs is None:
+            count = len(self.profile) + 1 if self.truncated else LONGEST + 1
+            return tuple(range(count if self.prime > 2 else 0))
+        if self.prime == 2:
+            raise ValueError("qs is for odd primes: at 2, the profile says which Q_k it has")
+        if not isinstance(qs, Iterable):
+            raise TypeError(f"qs is a list such as [0, 1], not {qs!r}")
+        listed = itertools.islice(qs, LONGEST + 2)
+        return tuple(sorted({static_int("an entry of qs", k, 0, LONGEST) for k in listed}))
+
+    def _check_qs_are_closed(self) -> None:
+        """Q_{k + t} is the commutator of P^k_t and Q_k."""
+        own, whole = self._window.high, whole_basis(self.prime).high
+        count = parts_at(self.prime).qs
+        for k, n in itertools.combinations(range(count), 2):
+            if own[k] and own[count + n - k - 1] > k and own[n] < whole[n]:
+                raise ValueError(f"with Q_{k} and this profile, a subalgebra also has Q_{n}")
 
     @functools.cached_property
     def _window(self) -> Window:
@@ -71,41 +113,34 @@ class Subalgebra:
     @property
     def top_degree(self) -> int | None:
         """The highest degree of an element, or None if there is no highest."""
-        return degree_of([2**p - 1 for p in self.profile]) if self.truncated else None
+        if not self.truncated:
+            return None
+        powers = joined((), [self.prime**p - 1 for p in self.profile], self.prime)
+        return degree_of(powers, self.prime) + sum(2 * self.prime**k - 1 for k in self.qs)
 
-    def generators(self) -> list[Exponents]:
-        """The fewest basis elements that generate it through degree 511.
+    def generators(self) -> list[Any]:
+        """The fewest basis elements that generate it, through the last degree.
 
-        They are the P^s_t, with 2**s as exponent t, that are no commutator of two others in it.
+        They are the Q_k, and the P^s_t with p**s as exponent t, that are no commutator of two
+        others in it.
 
         Returns:
-            Their exponents, by degree.
+            Each as `steenrod.basis` spells it, by degree.
 
         Examples:
             >>> A(2).generators()
             [(1,), (2,), (4,)]
         """
-        return list(self._generators)
+        return [spelled(r, self.prime) for r in generators_of(self._window)]
 
-    @functools.cached_property
-    def _generators(self) -> list[Exponents]:
-        p = (0, *self._window.high)
-        found = [
-            (0,) * (t - 1) + (2**s,)
-            for t in range(1, len(p))
-            for s in range(p[t])
-            if not any(s + i < p[t - i] and s < p[i] for i in range(1, t))
-        ]
-        return sorted((r for r in found if degree_of(r) <= MAX_DEGREE), key=degree_of)
-
-    def basis(self, degree: int) -> list[Exponents]:
+    def basis(self, degree: int) -> list[Any]:
         """The part of `steenrod.basis(degree)` that lies in it.
 
         Args:
-            degree: from 0 to 511.
+            degree: as for `steenrod.dimension`.
 
         Returns:
-            The exponents of each element, in order.
+            Each element, in order.
 
         Raises:
             ValueError: for a degree out of range.
@@ -114,13 +149,14 @@ class Subalgebra:
             >>> A(1).basis(4)
             [(1, 1)]
         """
-        return trimmed(self._window.exponents(static_int("degree", degree, 0, MAX_DEGREE)))
+        exponents = self._window.exponents(checked_degree(degree, self.prime))
+        return [spelled(r, self.prime) for r in trimmed(exponents)]
 
     def dimension(self, degree: int) -> int:
         """The number of its basis elements of a degree.
 
         Args:
-            degree: from 0 to 511.
+            degree: as for `steenrod.dimension`.
 
         Returns:
             The length of `basis(degree)`.
@@ -132,50 +168,67 @@ class Subalgebra:
             >>> [A(1).dimension(degree) for degree in range(8)]
             [1, 1, 1, 2, 1, 1, 1, 0]
         """
-        return int(self._window.dimensions[static_int("degree", degree, 0, MAX_DEGREE)])
+        return int(self._window.dimensions[checked_degree(degree, self.prime)])
 
     def __contains__(self, a: Element) -> bool:
-        check_element("the element", a)
-        return all(map(self._window.contains, a.terms()))
+        check_single("a test of membership", a)
+        check_one_prime("the element and the algebra", a.prime, self.prime)
+        return all(map(self._window.contains, a._terms()))
 
     def __le__(self, other: "Subalgebra") -> bool:
         """Whether it lies in another."""
         if not isinstance(other, Subalgebra):
             return NotImplemented
+        check_one_prime("the algebras", self.prime, other.prime)
         return all(p <= q for p, q in zip(self._window.high, other._window.high, strict=True))
 
     def __eq__(self, other: object) -> bool:
-        """Whether they agree through degree 511."""
+        """Whether they agree through the last degree."""
         return isinstance(other, Subalgebra) and self._window == other._window
 
     def __hash__(self) -> int:
         return hash(self._window)
 
     def __repr__(self) -> str:
-        if self == WHOLE:
-            return "A()"
-        if self.truncated and self.profile[::-1] == (1, *range(2, len(self.profile) + 1)):
-            return f"A({len(self.profile) - 1})"
-        return f"Subalgebra({list(self.profile)}{'' if self.truncated else ', truncated=False'})"
+        options = [f"prime={self.prime}"] * (self.prime > 2)
+        if self._window.is_whole:
+            return f"A({', '.join(options)})"
+        n, has_usual_qs = len(self.profile) - (self.prime == 2), self.qs == self._checked_qs(None)
+        if (
+            self.truncated
+            and has_usual_qs
+            and n >= 0
+            and self.profile == _profile_of(n, self.prime)
+        ):
+            return f"A({', '.join([str(n), *options])})"
+        options = ["truncated=False"] * (not self.truncated) + options
+        qs = [k for k in self.qs if k < parts_at(self.prime).qs]
+        options += [f"qs={qs}"] * (not has_usual_qs)
+        return f"Subalgebra({', '.join([str(list(self.profile)), *options])})"
 
 
-WHOLE = Subalgebra((), truncated=False)
+def _profile_of(n: int, prime: int) -> tuple[int, ...]:
+    return tuple(range(n + (prime == 2), 0, -1))
 
 
-def A(n: int | None = None) -> Subalgebra:
-    """The subalgebra that Sq(1), Sq(2), ..., Sq(2**n) generate.
+def A(n: int | None = None, *, prime: int = 2) -> Subalgebra:
+    """The subalgebra that Sq(1), ..., Sq(2**n) generate, or Q_0 and P(1), ..., P(p**(n - 1)).
 
     Args:
         n: from 0 to 9. Without it, the whole algebra.
+        prime: from 2 to 31.
 
     Returns:
-        The subalgebra, whose profile is (n + 1, n, ..., 1).
+        The subalgebra. Its profile is (n + 1, n, ..., 1) at 2. At an odd prime it is (n, ..., 1),
+        and it has Q_0 to Q_n.
 
     Raises:
-        ValueError: for an n out of range.
+        ValueError: for an n or a prime out of range.
 
     Examples:
-        >>> A(2).profile, A(2).top_degree
-        ((3, 2, 1), 23)
+        >>> A(2).profile, A(2).top_degree, A(1, prime=3).top_degree
+        ((3, 2, 1), 23, 14)
     """
-    return WHOLE if n is None else Subalgebra(range(static_int("n", n, 0, UNBOUNDED) + 1, 0, -1))
+    if n is None:
+        return Subalgebra((), truncated=False, prime=prime)
+    return Subalgebra(_profile_of(static_int("n", n, 0, UNBOUNDED), prime), prime=prime)

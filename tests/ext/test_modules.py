@@ -127,7 +127,9 @@ def test_a_file_in_another_encoding_is_refused(tmp_path):
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
-        (MOORE | {"p": 3}, "only the prime 2"),
+        (MOORE | {"p": 3}, "Sq1 is for the prime 2"),
+        (MOORE | {"p": 9}, "must be a prime"),
+        ({"CW_complexes": {"C2": {"cells": [0, 1]}}, "maps": {}}, "SSeqCpp's Adams.json"),
         (MOORE | {"cofiber": {"s": 1}}, "'cofiber'.*'t'"),
         (MOORE | {"generic": True}, "'generic' is not supported"),
         (MOORE | {"p": None}, "'p' is missing"),

@@ -107,7 +107,7 @@ def test_no_damage_gives_another_resolution(path):
 @pytest.mark.parametrize(
     ("header", "last_word", "message"),
     [
-        ({"version": 3}, 1, "holds version 3"),
+        ({"version": 4}, 1, "holds version 4"),
         ({"reach": [1, 1, 1]}, 1, "outside"),
         ({}, 1 << 20, "impossible"),
     ],

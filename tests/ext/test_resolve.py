@@ -9,7 +9,7 @@ import jaxalg
 from benchmarks.ext import broken_theorems
 from jaxalg import ext, steenrod
 from jaxalg._backend import SERIAL, kernels_in
-from jaxalg.ext._engine import Composite, FreeMap, Sum, engine, memory, runs_of, solver
+from jaxalg.ext._engine import Composite, FreeMap, Sum, Terms, engine, memory, runs_of, solver
 from jaxalg.steenrod import A
 from jaxalg.steenrod._core import trimmed
 from tests import compiler, launches, oracles
@@ -103,7 +103,10 @@ def test_the_engine_applies_maps(backend):
         return d1.operation_degrees(degree, d1.below(degree + 1))
 
     f = FreeMap(d1, [t + 2 for t in d1.degrees])
-    f.values = [runs.vector(operations(t), np.array([g]), square) for g, t in enumerate(f.degrees)]
+    f.values = [
+        runs.vector(operations(t), Terms(np.array([g]), square, np.ones(1)))
+        for g, t in enumerate(f.degrees)
+    ]
     images = [Sum(d1, t + 2, [Composite(f, d2, k)]) for k, t in enumerate(d2.degrees)]
     zeros = [Sum(d1, t, [Composite(d2, d3, k)]) for k, t in enumerate(d3.degrees)]
     found = engine.Engine(A(), 20).apply(images + zeros)
@@ -111,26 +114,34 @@ def test_the_engine_applies_maps(backend):
     assert len(zeros) > 3 and not np.concatenate(found[len(images) :]).any()
     for t, dx, image in zip(d2.degrees, d2.values, found, strict=False):
         expected = set()
-        for g, r in zip(*runs.terms(operations(t), dx), strict=True):
+        for g, r, _ in zip(*runs.terms(operations(t), dx), strict=True):
             expected ^= {(g, x) for x in oracles.milnor_formula(r.tolist(), (2,))}
-        generators, exponents = runs.terms(operations(t + 2), image)
+        generators, exponents, _ = runs.terms(operations(t + 2), image)
         assert set(zip(generators, trimmed(exponents), strict=True)) == expected
     assert sum(x.any() for x in found) > 3
 
 
-def test_full_memory_changes_nothing(monkeypatch, backend):
-    expected = differentials(ext.resolve(ext.sphere(), 24, 8))
-    solve, solvers = solver.Eliminator.solve, []
+@pytest.mark.parametrize("prime", [2, 3])
+@pytest.mark.parametrize("full", ["records", "matrices"])
+def test_full_memory_changes_nothing(full, prime, monkeypatch, backend):
+    job = ext.sphere(prime=prime), 24 * (prime - 1), 8
+    expected, solve, solvers = differentials(ext.resolve(*job)), solver.Eliminator.solve, []
 
     def solve_a_few(self, equations):
         solvers.append(self)
-        if solvers.count(self) > 5:
-            raise memory.Full
+        if len(solvers) % 6 == 0:
+            self._memory.reserve(full, 2**30)
         return solve(self, equations)
 
     monkeypatch.setattr(solver.Eliminator, "solve", solve_a_few)
+    assert differentials(ext.resolve(*job)) == expected
+    assert len(set(solvers)) > 5 if full == "records" else len(set(solvers)) == 1
+
+
+def test_vectors_are_freed_between_verbs(monkeypatch, backend):
+    expected = differentials(ext.resolve(ext.sphere(), 24, 8))
+    monkeypatch.setattr(memory.Memory, "share_used", lambda *_: 1)
     assert differentials(ext.resolve(ext.sphere(), 24, 8)) == expected
-    assert len(set(solvers)) > 5
 
 
 @pytest.mark.parametrize("statistics", [None, {}, {"bytes_limit": 0}])
@@ -233,8 +244,9 @@ def test_errors(call, error, message):
         call(ext.resolve(ext.sphere(A(1)), 4, 4))
 
 
-def test_the_cpu_never_copies_its_memory():
-    for program, arguments in launches.ext_programs().items():
+@pytest.mark.parametrize("prime", [2, 3])
+def test_the_cpu_never_copies_its_memory(prime):
+    for program, arguments in launches.ext_programs(prime).items():
         shapes = jax.tree.map(
             lambda x, at=arguments[-1]: jax.ShapeDtypeStruct(
                 x.shape, x.dtype, sharding=at.sharding
@@ -253,13 +265,17 @@ def test_kernels_compile():
 
     found = [
         set(kernels_in(compiler.program(jax.tree_util.Partial(program, CUDA), *arguments)))
-        for program, arguments in launches.ext_programs().items()
+        for prime in (2, 3)
+        for program, arguments in launches.ext_programs(prime).items()
     ]
     assert found == [
         {"ext_build", "ext_panel", "ext_update"},
         {"ext_gather", "ext_correct"},
         {"ext_apply"},
         {"ext_apply_mod_4"},
+        {"ext_odd_build", "ext_odd_reduce"},
+        {"ext_odd_gather", "ext_odd_correct"},
+        {"ext_odd_apply"},
     ]
 
 

@@ -134,7 +134,7 @@ def test_sums_equality_and_repr():
         (lambda: steenrod.basis(10**9), ValueError, "from 0 to 511"),
         (lambda: Sq(256) * Sq(256), ValueError, "at most 511"),
         (lambda: Sq(1) + Sq(2), ValueError, "one degree"),
-        (lambda: Sq(1) * 3, TypeError, "steenrod.Sq"),
+        (lambda: Sq(1) * 1.5, TypeError, "steenrod.Sq"),
         (lambda: Sq(1)[None].terms(), ValueError, "index it first"),
         (lambda: list(Sq(1)), TypeError, "terms"),
         (

@@ -38,6 +38,9 @@ class PtxArithmetic(Arithmetic):
     def subtract_byte(self, x: jax.Array, word: jax.Array, k: int) -> jax.Array:
         return ptx.asm(f"dp4a.s32.s32 $0, $1, {0xFF << (8 * k):#x}, $2;", [jnp.int32], word, x)[0]
 
+    def dot_bytes(self, a: jax.Array, b: jax.Array, total: jax.Array) -> jax.Array:
+        return ptx.asm("dp4a.u32.u32 $0, $1, $2, $3;", [jnp.uint32], a, b, total)[0]
+
     def add_wide_product(
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:

@@ -308,6 +308,17 @@ def atomic_xor(word: Ref, bits: jax.Array) -> None:
     asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)
 
 
+def add_to(word: Ref, change: jax.Array) -> None:
+    """Add to a uint32 in global memory."""
+    asm("red.global.add.u32 [$0], $1;", [], _address(word), change, pure=False)
+
+
+def compare_and_swap(word: Ref, expected: jax.Array, new: jax.Array) -> jax.Array:
+    """Replace such a word if it is as expected, and give what it was."""
+    text = "atom.global.cas.b32 $0, [$1], $2, $3;"
+    return asm(text, [jnp.uint32], _address(word), expected, new, pure=False)[0]
+
+
 def atomic_add(word: Ref, change: jax.Array) -> jax.Array:
     """Add to the 32 bits that start there, which a block shares, and give what they were."""
 

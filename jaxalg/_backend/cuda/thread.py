@@ -1,9 +1,10 @@
 """A thread's accesses to memory on a GPU: in vectors, and atomic."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
+from jax import lax
 from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
@@ -42,6 +43,16 @@ class CudaThread(Thread):
 
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
+
+    def add_to(self, ref: Ref, index: Index, change: jax.Array) -> None:
+        ptx.add_to(ref.at[index], change)
+
+    def update(self, ref: Ref, index: Index, f: Callable[[jax.Array], jax.Array]) -> None:
+        def attempt(seen: jax.Array) -> tuple[jax.Array, jax.Array]:
+            return seen, ptx.compare_and_swap(ref.at[index], seen, f(seen))
+
+        guess = ref[index]
+        lax.while_loop(lambda x: x[0] != x[1], lambda x: attempt(x[1]), (~guess, guess))
 
     def add_into(self, ref: Ref, index: jax.Array, change: jax.Array) -> None:
         if ref.dtype.itemsize == 4:

@@ -50,6 +50,10 @@ class Arithmetic:
         """An int32 less signed byte k of another."""
         return x - ((word << (24 - 8 * k)) >> 24)
 
+    def dot_bytes(self, a: jax.Array, b: jax.Array, total: jax.Array) -> jax.Array:
+        """Add the products of the bytes of two uint32 to a third."""
+        return sum((((a >> k) & 255) * ((b >> k) & 255) for k in (0, 8, 16, 24)), total)
+
     def add_wide_product(
         self, total: Sequence[jax.Array], a: jax.Array, b: jax.Array
     ) -> list[jax.Array]:

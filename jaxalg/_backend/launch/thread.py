@@ -1,6 +1,6 @@
 """What a body asks of its thread, beyond JAX. On a GPU, each is a better instruction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -46,6 +46,14 @@ class Thread:
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
         """Toggle bits of a uint32 that other items may toggle too."""
         ref[index] ^= bits
+
+    def add_to(self, ref: Ref, index: Index, change: jax.Array) -> None:
+        """Add to a uint32 of an output that other items may add to too."""
+        ref[index] += change
+
+    def update(self, ref: Ref, index: Index, f: Callable[[jax.Array], jax.Array]) -> None:
+        """Replace such a uint32 by f of it. A GPU tries until no other item came between."""
+        ref[index] = f(ref[index])
 
     def add_into(self, ref: Ref, index: jax.Array, change: jax.Array) -> None:
         """Add an int32 to an int32 or an int16 that others of the team may add to too.

@@ -96,7 +96,7 @@ class Warp:
         return x
 
     def sum(self, x: jax.Array) -> jax.Array:
-        """The sum of the lanes' floats, in one fixed order."""
+        """The sum of the lanes' numbers, in one fixed order."""
         return x
 
     def from_lane(self, tree: T, lane: jax.Array) -> T:

@@ -15,7 +15,7 @@ from jaxalg._bits import low_ones
 from jaxalg.ext._chains.secondary import Homotopy
 from jaxalg.ext._cover import Cover
 from jaxalg.ext._engine import Sum, runs_of
-from jaxalg.ext._modules.span import Span, ones, to_integers
+from jaxalg.ext._modules.span import MOD_2, Span
 from jaxalg.ext._state import Choice, State
 from jaxalg.steenrod import A
 from jaxalg.steenrod._core import WHOLE_BASIS
@@ -50,11 +50,11 @@ def _coboundaries(state: State, lower: _Cochains, upper: _Cochains) -> list[int]
         if not upper.sizes[g]:
             continue
         layout, value = state.d[lower.s].layout(t), state.d[upper.s].values[g]
-        owners, r = runs_of(A()).terms(layout, value)
+        owners, r, _ = runs_of(A()).terms(layout, value)
         for e in np.unique(owners).tolist():
             action = state.module._action(t - lower.degrees[e], lower.degrees[e] - 1)
             total = np.bitwise_xor.reduce(action[WHOLE_BASIS.indices(r[owners == e])])
-            for i, row in enumerate(to_integers(total), lower.starts[e]):
+            for i, row in enumerate(MOD_2.pack(total), lower.starts[e]):
                 rows[i] ^= row << upper.starts[g]
     return rows
 
@@ -91,13 +91,12 @@ class Choices:
         for row in _coboundaries(state, first, second):
             cocycles.add(row)
         images = Span(third.width)
-        for i, row in enumerate(_coboundaries(state, second, third)):
-            if images.add(row := row | (1 << (third.width + i))):
-                continue
+        for cocycle in images.relations(_coboundaries(state, second, third)).values():
             # Reduced, a class begins as late as any that it stands for.
-            if cocycles.add(cocycle := cocycles.reduce(images.reduce(row) >> third.width)):
+            if cocycles.add(cocycle := cocycles.reduce(cocycle)):
                 classes.append(cocycle)
-        solution, rest = divmod(images.reduce(_obstruction(state, stem, third)), 2**third.width)
+        obstruction = _obstruction(state, stem, third)
+        solution, rest = images.express(obstruction), images.reduce(obstruction)
         return cls(stem, second, None if rest else cocycles.reduce(solution), cocycles, classes)
 
     def least(self, count: int) -> Choice | None:
@@ -119,7 +118,7 @@ class Choices:
 def combined(least: Choice, changes: list[Choice], number: int) -> Choice:
     """With the changes that the bits of a number pick."""
     total = collections.defaultdict(int, least)
-    for k in ones(number):
+    for k in MOD_2.entries(number):
         for g, element in changes[k].items():
             total[g] ^= element
     return {g: total[g] for g in sorted(total) if total[g]}

@@ -4,9 +4,11 @@ In filtration k the cone has the *lower* generators of the module's resolution, 
 of a shifted copy. The self-map f takes a lower one to upper ones, and its unit coefficients make
 the cone larger than minimal. So we divide by lower generators g on which those are independent, and
 by their dg. That leaves a free complex on the other generators, and a projection p onto it.
+At an odd prime, f has the sign (-1)**k.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +16,8 @@ from jaxalg.ext._chains.chain import Obstructed, lift
 from jaxalg.ext._chains.kinds import OfClass
 from jaxalg.ext._engine import NOTHING, Composite, FreeMap, Sum
 from jaxalg.ext._modules.cofiber import Cofiber
-from jaxalg.ext._modules.span import Span, ones, to_integers
-from jaxalg.ext._state import State, add, unit_coefficients
+from jaxalg.ext._modules.span import Span
+from jaxalg.ext._state import State, combination, signed_map, unit_coefficients
 
 
 def resolve_cofiber(
@@ -26,7 +28,8 @@ def resolve_cofiber(
     assert isinstance(module, Cofiber)
     # The self-map is checked up to its top cell, whatever range is asked for.
     last, top = max(stem, module.top), max(filtration, module.s) + 1
-    resolve(inner := State(module.inner, state.max_profile), last, top)
+    profile = state.max_profile if module.max_profile is None else module.max_profile
+    resolve(inner := State(module.inner, profile), last, top)
     cone = _Cone(module, _self_map(module, inner, last, top), stem, filtration + 1)
     state.begin(filtration)
     for s in range(filtration + 1):
@@ -37,9 +40,10 @@ def resolve_cofiber(
 def _self_map(module: Cofiber, inner: State, stem: int, top: int) -> OfClass:
     shift, place = module.stem + module.s, f"({module.bottom + module.stem}, {module.s})"
     count = len(inner.d[module.s].at(module.bottom + shift))
-    if module.index >= count:
+    if module.coefficients is None and module.index >= count:
         raise ValueError(f"the 'cofiber' has 'idx' {module.index}, but {place} has {count} classes")
-    f = OfClass(inner, inner, module.s, shift, tuple(int(k == module.index) for k in range(count)))
+    coefficients = module.coefficients or tuple(int(k == module.index) for k in range(count))
+    f = OfClass(inner, inner, module.s, shift, coefficients)
     try:
         lift([(f, (stem, top - module.s))], progress=False)
     except Obstructed:
@@ -55,7 +59,8 @@ class _Cone:
         self.minimal = State(module, f.source.max_profile)
         self.minimal.begin(top)
         self._on_lower, self._on_upper = ([FreeMap(d) for d in self.minimal.d] for _ in range(2))
-        self._without_units = list(map(_without_units, f.maps))
+        self._maps = [signed_map(x, j, module.prime) for j, x in enumerate(f.maps)]
+        self._without_units = list(map(_without_units, self._maps))
         engine = f.source.engine(stem, top)
         for t in range(module.bottom, stem + top + 1):
             filtrations = range(max(t - stem, 0), top + 1)
@@ -84,28 +89,28 @@ class _Cone:
         terms += [[Composite(self._on_upper[k - 1], self._d[j + 1], g)] * (j >= 0) for g in upper]
         return [Sum(self.minimal.d[k - 1], t, own) for own in terms]
 
-    def _units(self, k: int, t: int) -> tuple[Span, int, dict[int, int]]:
-        """The span of the unit terms of the lower dg, its width, and each dependence among them.
-
-        Above the width, a vector has the bits of the generators that it sums.
-        """
+    def _units(self, k: int, t: int) -> tuple[Span, dict[int, int]]:
+        """The span of the unit terms of the lower dg, and its `relations`."""
         j, count = k - self._f.s, len(self._d[k].at(t)) if k < len(self.minimal.d) else 0
         matrix = np.zeros((0, count), np.uint8)
         if j >= 0 and count:
-            matrix = unit_coefficients(self._f.maps[j], t - self._f.shift)
-        span, width = Span(len(matrix)), len(matrix)
-        rows = [row | (1 << (width + i)) for i, row in enumerate(to_integers(matrix.T))]
-        cycles = {i: span.reduce(row) >> width for i, row in enumerate(rows) if not span.add(row)}
-        return span, width, cycles
+            matrix = unit_coefficients(self._maps[j], t - self._f.shift)
+        span = Span(len(matrix), self._module.prime)
+        return span, span.relations(span.vectors.pack(matrix.T))
 
     def _add_generators(
         self, k: int, t: int, boundaries: dict[int, list[list[np.ndarray]]]
     ) -> None:
-        (lower, upper), d = boundaries[k], self.minimal.d[k]
-        (_, _, cycles), (hit, width, _) = self._units(k, t), self._units(k + 1, t)
-        kept = [i for i in range(len(upper)) if not (hit.pivots >> i) & 1]
+        (lower, upper), d, vectors = boundaries[k], self.minimal.d[k], self._module._vectors
+        (_, cycles), (hit, _) = self._units(k, t), self._units(k + 1, t)
+        pivots = vectors.entries(hit.pivots)
+        kept = [i for i in range(len(upper)) if i not in pivots]
+
+        def terms(packed: int, parts: Any, sign: int = 1) -> list[tuple[int, np.ndarray]]:
+            return [(sign * c, parts[i]) for i, c in vectors.entries(packed).items()]
+
         if k:
-            values = [add(*(lower[i] for i in ones(cycle))) for cycle in cycles.values()]
+            values = [combination(terms(cycle, lower), vectors.prime) for cycle in cycles.values()]
             values += [upper[i] for i in kept]
         else:
             values = self._cells(t, kept)
@@ -116,10 +121,10 @@ class _Cone:
         new = (self.minimal.generator(k, g) for g in range(first, len(d.degrees)))
         on_lower = [next(new) if i in cycles else NOTHING for i in range(len(lower))]
         on_upper = {i: next(new) for i in kept}
-        for i in ones(hit.pivots):
-            sources, others = divmod(hit.reduce(1 << i), 2**width)
-            terms = [boundaries[k + 1][0][g] for g in ones(sources)]
-            on_upper[i] = add(*terms, *(on_upper[e] for e in ones(others)))
+        for i in pivots:
+            sources = terms(hit.express(vectors.unit(i)), boundaries[k + 1][0], -1)
+            others = terms(hit.reduce(vectors.unit(i)), on_upper)
+            on_upper[i] = combination([*sources, *others], vectors.prime)
         for p, own in (
             (self._on_lower[k], on_lower),
             (self._on_upper[k], [on_upper[i] for i in range(len(upper))]),

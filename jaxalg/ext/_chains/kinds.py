@@ -1,4 +1,4 @@
-"""The chains of a class, of a map of modules, of Sq^0, and of a Massey product."""
+"""The chains of a class, of a map of modules, of an exact sequence, of Sq^0, and of a bracket."""
 
 import bisect
 import dataclasses
@@ -8,22 +8,31 @@ import numpy as np
 
 from jaxalg.ext._chains.chain import Chain
 from jaxalg.ext._cover import Cover
-from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, runs_of
-from jaxalg.ext._modules.maps import ModuleMap
-from jaxalg.ext._modules.span import to_integers
-from jaxalg.ext._state import Bidegree
+from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Terms, runs_of
+from jaxalg.ext._modules.maps import ModuleMap, check_exact
+from jaxalg.ext._modules.span import Span
+from jaxalg.ext._state import Bidegree, State, signed_map
+from jaxalg.steenrod._core import window_of
 
 
 @dataclasses.dataclass(eq=False)
 class OfClass(Chain):
-    """It takes the generators of one degree to the target's first, times their coefficients."""
+    """It takes the generators of one degree to the target's first, times their coefficients.
+
+    Its map on Ext is multiplication by the class x from the right. The product a x is the composite
+    with the sign of the stem of a times the filtration of x, which makes it graded commutative in
+    the stems.
+    """
 
     coefficients: tuple[int, ...]
 
     def first(self, generator: int, degree: int) -> np.ndarray:
         own = self.source.d[self.s].at(self.target.module.bottom + self.shift)
-        is_present = generator in own and self.coefficients[generator - own.start]
-        return self.target.generator(0, 0) if is_present else NOTHING
+        coefficient = generator in own and self.coefficients[generator - own.start]
+        return self.target.generator(0, 0) * coefficient if coefficient else NOTHING
+
+    def matrix(self, stem: int, s: int) -> np.ndarray:
+        return self.target.signed(super().matrix(stem, s), stem * self.s)
 
 
 @dataclasses.dataclass(eq=False)
@@ -34,8 +43,56 @@ class NullHomotopy(Chain):
     inner: Chain
 
     def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
-        outer, inner = self.outer.maps[k - 1], self.inner.maps[self.outer.s + k - 1]
-        return [(Composite(outer, inner, g),) for g in generators]
+        outer = signed_map(self.outer.maps[k - 1], k, self.target.module.prime)
+        return [(Composite(outer, self.inner.maps[self.outer.s + k - 1], g),) for g in generators]
+
+
+@dataclasses.dataclass(eq=False)
+class Connecting(Chain):
+    """From the resolution of the quotient to that of the submodule of a short exact sequence.
+
+    A relation of the quotient, on lifts of its generators, gives an element of the submodule.
+    """
+
+    f: ModuleMap
+    g: ModuleMap
+    checked: int = dataclasses.field(default=0, kw_only=True)  # degrees of the middle module
+
+    def first(self, generator: int, degree: int) -> np.ndarray:
+        middle, (d, relations), t = self.f.target, self.source.d[:2], degree + self.shift
+        vectors, window = middle._vectors, window_of(middle.algebra)
+        owners, r, factors = runs_of(middle.algebra).terms(d.layout(t), relations.values[generator])
+        total = 0
+        for owner in np.unique(owners).tolist():
+            low, is_own = d.degrees[owner] - self.g.degree, owners == owner
+            lifted = _preimage(self.g, low, vectors.unit(int(d.values[owner][0])))
+            action = middle._action(t - d.degrees[owner], low)[window.indices(r[is_own])]
+            images = vectors.matmul(vectors.unpack([lifted], middle.dimension(low))[0], action)
+            (image,) = vectors.pack(vectors.matmul(factors[None, is_own], images))
+            total = vectors.add(total, image)
+        return over(self.target, _preimage(self.f, degree, total), degree)
+
+    def matrix(self, stem: int, s: int) -> np.ndarray:
+        """Infinite modules are checked as far as they are used."""
+        bottom = self.f.target.bottom
+        degrees = range(bottom + self.checked, stem + self.f.degree + 2)
+        check_exact(self.f, self.g, degrees)
+        self.checked += len(degrees)
+        return super().matrix(stem, s)
+
+
+def _preimage(f: ModuleMap, degree: int, element: int) -> int:
+    """In a degree of the source."""
+    span = Span(f.target.dimension(degree + f.degree), f.target.prime)
+    span.relations(span.vectors.pack(f.matrix(degree)))
+    if span.reduce(element):
+        raise ValueError(f"the sequence is not exact at degree {degree + f.degree} of {f.target}")
+    return span.express(element)
+
+
+def over(state: State, element: int, degree: int) -> np.ndarray:
+    """A vector of filtration zero that covers an element of the module."""
+    return Cover.whole(state.module, state.d[0], degree).preimage(element) if element else NOTHING
 
 
 @dataclasses.dataclass(eq=False)
@@ -70,10 +127,10 @@ class AlongAlgebraMap(Chain):
         sources = [g for g, t in enumerate(d.degrees) if t % self.divisor == 0]
         for g in range(len(own.values), len(own.degrees)):
             layout = self.source.d[k - 1].layout(d.degrees[sources[g]])
-            generators, r = old.terms(layout, d.values[sources[g]])
+            generators, r, factors = old.terms(layout, d.values[sources[g]])
             kept = ~(r % self.divisor).any(axis=1)
-            terms = numbers[generators[kept]], r[kept] // self.divisor
-            own.values.append(new.vector(below.layout(own.degrees[g]), *terms))
+            terms = Terms(numbers[generators[kept]], r[kept] // self.divisor, factors[kept])
+            own.values.append(new.vector(below.layout(own.degrees[g]), terms))
         return own
 
 
@@ -82,11 +139,8 @@ class OfModuleMap(AlongAlgebraMap):
     f: ModuleMap
 
     def first(self, generator: int, degree: int) -> np.ndarray:
-        (cell,), d = self.source.d[0].values[generator], self.target.d[0]
-        (image,) = to_integers(self.f.matrix(degree + self.shift)[[cell]])
-        if not image:
-            return NOTHING
-        return Cover.whole(self.target.module, d, degree).preimage(image)
+        (cell,), vectors = self.source.d[0].values[generator], self.source.module._vectors
+        return over(self.target, vectors.pack(self.f.matrix(degree + self.shift))[cell], degree)
 
 
 @dataclasses.dataclass(eq=False)

@@ -18,11 +18,11 @@ from typing import ClassVar
 import numpy as np
 
 from jaxalg.ext._chains.chain import Chain
-from jaxalg.ext._cover import Cover
-from jaxalg.ext._engine import NOTHING, Composite, Engine, FreeMap, Sum, Twist
-from jaxalg.ext._state import Choice, State, add
+from jaxalg.ext._chains.kinds import over
+from jaxalg.ext._engine import Composite, Engine, FreeMap, Sum, Twist
+from jaxalg.ext._state import Choice, State, combination
 from jaxalg.steenrod import A
-from jaxalg.steenrod._core import XI, Exponents, degree_of
+from jaxalg.steenrod._core import XI, Exponents, degree_of, require_two
 
 ON_TWO: tuple[Twist, ...] = (Twist(less=(1,)),)  # A(Sq(R), 2) = Sq(R - D_1)
 
@@ -97,11 +97,6 @@ def _relations_of_dd(engine: Engine, state: State, s: int, degree: int) -> Relat
     return _relations(engine, state.d[s - 2], degree, [(state.d[s - 1], state.d[s])])
 
 
-def _over(state: State, element: int, degree: int) -> np.ndarray:
-    """A vector of filtration zero that covers an element of the module."""
-    return Cover.whole(state.module, state.d[0], degree).preimage(element) if element else NOTHING
-
-
 @dataclasses.dataclass(eq=False)
 class OfCocycle(Chain):
     """The difference of two homotopies, whose first maps differ by these images."""
@@ -109,7 +104,7 @@ class OfCocycle(Chain):
     images: Choice
 
     def first(self, generator: int, degree: int) -> np.ndarray:
-        return _over(self.target, self.images.get(generator, 0), degree)
+        return over(self.target, self.images.get(generator, 0), degree)
 
 
 @dataclasses.dataclass(eq=False)
@@ -118,6 +113,7 @@ class Homotopy(Chain):
 
     @classmethod
     def of(cls, state: State) -> "Homotopy":
+        require_two("d2", state.module.prime)
         state.module._require_action("d2")
         if state.module.algebra != A():
             raise ValueError(
@@ -127,7 +123,7 @@ class Homotopy(Chain):
         return cls(state, state, s=2, shift=1, maps=state.homotopy)
 
     def first(self, generator: int, degree: int) -> np.ndarray:
-        return _over(self.target, self.source.choice.get(generator, 0), degree)
+        return over(self.target, self.source.choice.get(generator, 0), degree)
 
     def extra(self, engine: Engine, k: int, generators: range) -> Sequence[Sequence[Composite]]:
         d = self.source.d[k + 2]
@@ -156,7 +152,10 @@ class OfSecondaryMap(Chain):
         fd = [
             Sum(target.d[k - 1], t, [Composite(before, lower, g)]) for g, t in enumerate(u.degrees)
         ]
-        u.values = list(map(add, u.values, engine.apply(fd)))
+        u.values = [
+            combination([(1, x), (1, y)], 2)
+            for x, y in zip(u.values, engine.apply(fd), strict=True)
+        ]
         on_f = _relations_of_dd(engine, target, k + 1, degree)
         return [
             [

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxalg.ext._charts.page import ARROW, COLOURS, Page
+from jaxalg.ext._charts.page import ARROW, BLACK, Page
 
 MARGIN = 0.9  # inches, for the labels and the title
 POINTS = 72  # in an inch
@@ -34,7 +34,11 @@ def draw(page: Page, ax: Any) -> Any:
 
     for k, (kind, lines) in enumerate(page.lines.items()):
         segments = [[page.spots[dot][:2] for dot in line] for line in lines]
-        style: dict[str, Any] = {"colors": COLOURS[kind], "linewidths": width, "zorder": 3 - k / 10}
+        style: dict[str, Any] = {
+            "colors": page.colours[kind],
+            "linewidths": width,
+            "zorder": 3 - k / 10,
+        }
         label = f"${kind[0]}_{kind[1]}$"
         ax.add_collection(collections.LineCollection(segments, label=label, **style))
 
@@ -54,7 +58,7 @@ def draw(page: Page, ax: Any) -> Any:
     )
     for x, y, _ in map(page.spots.__getitem__, page.towers):
         head = {"marker": "^", "markevery": [1], "markersize": cell / 6, "clip_on": False}
-        ax.plot([x, x], [y, y + ARROW - 0.1], color=COLOURS["h0"], linewidth=width, **head)
+        ax.plot([x, x], [y, y + ARROW - 0.1], color=BLACK, linewidth=width, **head)
     for dot, name in page.labels.items():
         x, y, radius = page.spots[dot]
         font = {"fontsize": min(0.4 * cell, 10), "ha": "center", "va": "top", "zorder": 5}
@@ -81,7 +85,7 @@ def _frame(page: Page, ax: Any, cell: float) -> None:
             handles=handles,
             loc="lower right",
             bbox_to_anchor=(1, 1),
-            ncols=len(COLOURS),
+            ncols=len(page.colours),
             frameon=False,
             borderpad=0.2,
             borderaxespad=0,

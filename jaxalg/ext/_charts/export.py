@@ -7,7 +7,7 @@ from pathlib import Path
 
 from jaxalg._files import replacing
 from jaxalg.ext._charts.chart import draw, figure_options, require_matplotlib
-from jaxalg.ext._charts.page import ARROW, COLOURS, Dot, Page
+from jaxalg.ext._charts.page import ARROW, Dot, Page
 from jaxalg.ext._charts.tex import as_tex
 
 PICTURES = ".png", ".svg", ".pdf"
@@ -56,7 +56,10 @@ def _seqsee(page: Page) -> str:
         for source, target in lines
         if page.shows(source) and page.shows(target)
     ]
-    arrow = {"offset": {"x": 0, "y": ARROW}, "attributes": ["h0", {"arrowTip": "simple"}]}
+    arrow = {
+        "offset": {"x": 0, "y": ARROW},
+        "attributes": [page.tower_kind, {"arrowTip": "simple"}],
+    }
     header = {
         "metadata": {
             "htmltitle": html.escape(page.title),
@@ -66,7 +69,7 @@ def _seqsee(page: Page) -> str:
             "width": {"min": page.stems[0], "max": page.stems[-1]},
             "height": {"min": 0, "max": page.top},
         },
-        "aliases": {"attributes": {kind: [{"color": COLOURS[kind]}] for kind in page.lines}},
+        "aliases": {"attributes": {kind: [{"color": page.colours[kind]}] for kind in page.lines}},
     }
     towers = [{"source": key(dot)} | arrow for dot in page.towers]
     return json.dumps({"header": header, "nodes": nodes, "edges": [*edges, *towers]}, indent=1)
@@ -80,7 +83,8 @@ def _tikz(page: Page) -> str:
 
     out = [r"\begin{tikzpicture}[x=5mm, y=5mm, font=\tiny]"]
     out += [
-        rf"\definecolor{{{kind}}}{{HTML}}{{{COLOURS[kind][1:].upper()}}}" for kind in page.lines
+        rf"\definecolor{{{kind}}}{{HTML}}{{{page.colours[kind][1:].upper()}}}"
+        for kind in page.lines
     ]
     out += [rf"\node[above, font=\small] at ({right / 2},{top}) {{{as_tex(page.title)}}};"]
     for x, n in ((x, n) for x, n in enumerate(page.stems) if n % 4 == 0):
@@ -95,7 +99,7 @@ def _tikz(page: Page) -> str:
     for kind, lines in page.lines.items():
         out += [rf"\draw[{kind}] {at[source]} -- {at[target]};" for source, target in lines]
     out += [r"\end{scope}"]
-    out += [rf"\draw[h0, ->] {at[dot]} -- +(0,{ARROW});" for dot in page.towers]
+    out += [rf"\draw[{page.tower_kind}, ->] {at[dot]} -- +(0,{ARROW});" for dot in page.towers]
     out += [rf"\fill {at[dot]} circle ({spot.radius:.3f});" for dot, spot in page.dots.items()]
     for dot, name in page.labels.items():
         out += [rf"\node[below, inner sep=2pt] at {at[dot]} {{{as_tex(name)}}};"]

@@ -5,12 +5,11 @@ The rest of `ext` uses only the names here, and knows nothing of records, memory
 
 from jaxalg.ext._engine.engine import Engine
 from jaxalg.ext._engine.maps import NOTHING, Composite, Equation, FreeMap, Piece, Sum, Twist
-from jaxalg.ext._engine.profiles import PROFILES, Profile, largest_valid, largest_within
-from jaxalg.ext._engine.runs import runs_of
+from jaxalg.ext._engine.profiles import Profile, largest_valid, largest_within, profiles_at
+from jaxalg.ext._engine.runs import Terms, runs_of
 
 __all__ = [
     "NOTHING",
-    "PROFILES",
     "Composite",
     "Engine",
     "Equation",
@@ -18,8 +17,10 @@ __all__ = [
     "Piece",
     "Profile",
     "Sum",
+    "Terms",
     "Twist",
     "largest_valid",
     "largest_within",
+    "profiles_at",
     "runs_of",
 ]

@@ -11,7 +11,7 @@ from jax import lax
 from jaxalg._backend import Ref, Threads, Warp, loop, when
 from jaxalg._bits import parity, pop_highest, unit
 from jaxalg.ext._engine.action_gpu import act
-from jaxalg.ext._engine.reader import Reader, packed, word_in_row
+from jaxalg.ext._engine.reader import Reader, RecordReader, packed, word_in_row
 from jaxalg.ext._engine.records import (
     LINE,
     RUNS,
@@ -23,8 +23,8 @@ from jaxalg.ext._engine.records import (
 from jaxalg.steenrod._core import Packed
 
 
-def _task_of(
-    reader: Reader, tasks: jax.Array, item: jax.Array, pivots: Ref
+def task_of(
+    reader: RecordReader, tasks: jax.Array, item: jax.Array, pivots: Ref
 ) -> tuple[Task, RecordBlock, jax.Array, jax.Array]:
     """An item's task, block and column, and the row of that column's pivot or -1."""
     task, _ = reader.find(Task, tasks, item)
@@ -50,7 +50,7 @@ def ext_gather(
     """A thread for each column writes down the bit of each dx in the row of its pivot."""
 
     def one_column(item: jax.Array) -> None:
-        task, block, column, row = _task_of(reader, tasks, item, pivots)
+        task, block, column, row = task_of(reader, tasks, item, pivots)
         system = reader.read(System, task.system)
 
         def write(bit_of: Callable[[jax.Array], jax.Array]) -> None:
@@ -90,7 +90,7 @@ def ext_correct(
     threads = reader.threads
 
     def one_column(item: jax.Array) -> None:
-        task, block, column, row = _task_of(reader, tasks, item, pivots)
+        task, block, column, row = task_of(reader, tasks, item, pivots)
         system = reader.read(System, task.system)
 
         def decide(member: jax.Array, chosen: jax.Array) -> jax.Array:

@@ -38,8 +38,9 @@ class Engine:
             limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
         affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
         self._most = min(MOST_LINES, 2 ** (affordable.bit_length() - 1))
-        # For the sphere this holds a whole run to about stem 150.
-        guess = 4 * int(window_of(algebra).dimensions[: highest_degree + 1].max()) ** 2
+        # For the sphere this holds a whole run to about stem 150 at 2, and to stem 300 at 3.
+        largest = int(window_of(algebra).dimensions[: highest_degree + 1].max())
+        guess = (4 if algebra.prime == 2 else 2**10) * largest**2
         guess = guess * min(filtration, BROAD) ** 3 // BROAD**3
         self._lines = min(max(2 ** guess.bit_length(), FEWEST_LINES), self._most)
         self._solver: Eliminator | None = None
@@ -58,7 +59,7 @@ class Engine:
         return self._run(Eliminator.apply, sums)
 
     def halve(self, sums: Sequence[Sum]) -> list[np.ndarray]:
-        """Half of each sum, when it is taken mod 4 and without twists.
+        """At 2, half of each sum, when it is taken mod 4 and without twists.
 
         A sum that is not even raises `ArithmeticError`.
         """
@@ -68,7 +69,7 @@ class Engine:
     def _run(
         self, verb: Callable[[Eliminator, Sequence[Job]], list[Result]], jobs: Sequence[Job]
     ) -> list[Result]:
-        """When the memory is full, start again in fresh memory, and at last with half the jobs."""
+        """When the memory is full, free some or take more, and at last try half the jobs."""
         if not jobs:
             return []
         while True:
@@ -86,8 +87,11 @@ class Engine:
                         return self._run(verb, jobs[:half]) + self._run(verb, jobs[half:])
                     size = f"{self._lines * BYTES_PER_LINE / 1e9:.1f} GB"
                     raise MemoryError(f"a step needs more than {size}: {full}") from None
-                if self._calls < FEW_CALLS:
+                if self._calls < FEW_CALLS and self._lines < self._most:
                     self._lines = min(4 * self._lines, self._most)
+                elif self._solver and self._solver.forget_blocks():
+                    self._calls = 0
+                    continue
             except jax.errors.JaxRuntimeError as error:
                 if not re.search("RESOURCE_EXHAUSTED|Out of memory", str(error)):
                     raise

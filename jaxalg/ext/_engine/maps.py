@@ -58,7 +58,7 @@ class Pivots(NamedTuple):
 
 
 class Twist(NamedTuple):
-    """Takes Sq(R) Sq(S) to Sq(R - less + more) Sq(S - right_less).
+    """At 2, it takes Sq(R) Sq(S) to Sq(R - less + more) Sq(S - right_less).
 
     That is zero if an exponent is negative, or if R - less and `more` share a bit.
     """
@@ -89,8 +89,8 @@ class Equation(NamedTuple):
     """d x = the sum of `right_side`, for an x in the source of a piece.
 
     Attributes:
-        seed: a place at which a vector of the piece's kernel begins. Of all such places, x has a
-            term at this one alone, or with -1 at none. That makes x unique.
+        seed: a place at which a vector of the piece's kernel begins. Of all such places, x has 1
+            at this one and 0 at the others, or with -1 has 0 at all. That makes x unique.
     """
 
     piece: Piece

@@ -1,7 +1,7 @@
 """A device's memory for one resolution.
 
-It is handed out from the bottom and is zero until then. None is given back: when it is full, the
-host starts again with fresh memory, since it can rebuild all that was there.
+It is handed out from the bottom and is zero until then. An array is only given back whole, since
+the host can rebuild all that was there.
 """
 
 import functools
@@ -16,9 +16,8 @@ from jax import lax
 
 from jaxalg._backend import Threads, place_for_warps
 from jaxalg.ext._engine import programs
-from jaxalg.ext._engine.reader import Windows
+from jaxalg.ext._engine.reader import Lookups
 from jaxalg.ext._engine.records import LINE, CorrectPlan, ReducePlan, lines_of
-from jaxalg.steenrod._core import MilnorTables
 
 BYTES_PER_LINE = 22  # of matrices, with their part of the other arrays
 LONG = 32  # chunks, in a long transfer
@@ -49,15 +48,22 @@ def _put(array: jax.Array, part: jax.Array, start: jax.Array) -> jax.Array:
     return lax.dynamic_update_slice_in_dim(array, part, start, axis=0)
 
 
-_get = jax.jit(lax.dynamic_slice_in_dim, static_argnums=2)
+@functools.partial(jax.jit, static_argnums=2)
+def _get(array: jax.Array, start: jax.Array, length: int, prime: jax.Array | None) -> jax.Array:
+    part = lax.dynamic_slice_in_dim(array, start, length)
+    return part if prime is None else lax.rem(part, prime).astype(jnp.uint8)
+
+
+_cleared = jax.jit(lambda array: array & 0, donate_argnums=0)
 
 
 class Memory:
     """`lines` of matrices, and a quarter as many records, pivots and words of vectors."""
 
-    def __init__(self, lines: int, tables: MilnorTables, windows: Windows) -> None:
+    def __init__(self, lines: int, lookups: Lookups, prime: int) -> None:
+        self._prime = prime
         self._threads, device = place_for_warps()
-        zero, *self._tables = jax.device_put((np.int32(0), tables, windows), device)
+        zero, *self._tables = jax.device_put((np.int32(0), *lookups), device)
         self.records, self.matrices, self.pivots, self.vectors = _zeros(lines, zero)
         self._chunk = min(max(lines >> 13, 2**11), lines >> 4)  # the entries of a transfer
         self._used = dict.fromkeys(("records", "matrices", "pivots", "vectors"), 0)
@@ -101,6 +107,14 @@ class Memory:
             raise Full(f"its {name} do not fit")
         return start
 
+    def share_used(self, name: str) -> float:
+        return self._used[name] / len(getattr(self, name))
+
+    def clear(self, name: str) -> None:
+        """Give back all of an array but the records."""
+        setattr(self, name, _cleared(getattr(self, name)))
+        self._used[name] = 0
+
     def write(self, *parts: Any) -> int:
         """Records one after another. Each part is lines, or a record whose fields may be arrays."""
         start = self._used["records"]
@@ -127,9 +141,10 @@ class Memory:
         self._unsent, self._sent = [], self._used["records"]
 
     def fetch(self, name: str, start: int) -> np.ndarray:
-        """All that was reserved from `start` on."""
+        """All that was reserved from `start` on. Vectors at an odd prime come as uint8 residues."""
         array, count = getattr(self, name), self._used[name] - start
-        parts = [_get(array, np.int32(start + k), length) for k, length in self._chunks(count + 1)]
+        prime = np.uint32(self._prime) if name == "vectors" and self._prime > 2 else None
+        parts = [_get(array, np.int32(start + k), n, prime) for k, n in self._chunks(count + 1)]
         return np.concatenate(jax.device_get(parts))[:count]
 
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,12 +11,23 @@ from jaxalg._backend import Body, Ref, Threads, Warp, loop
 from jaxalg.ext._engine.apply_gpu import ext_apply, ext_apply_mod_4
 from jaxalg.ext._engine.correct_gpu import ext_correct, ext_gather
 from jaxalg.ext._engine.mod_4_gpu import binomial_tables
-from jaxalg.ext._engine.reader import Reader, Windows
+from jaxalg.ext._engine.odd_products_gpu import (
+    ext_odd_apply,
+    ext_odd_build,
+    ext_odd_correct,
+    ext_odd_gather,
+)
+from jaxalg.ext._engine.odd_reduce_gpu import TEAM, ext_odd_reduce
+from jaxalg.ext._engine.reader import OddReader, Reader
 from jaxalg.ext._engine.records import CorrectPlan, Level, PanelRows, ReducePlan
 from jaxalg.ext._engine.reduce_gpu import PANEL, ext_build, ext_panel, ext_update
-from jaxalg.steenrod._core import MilnorTables
+from jaxalg.steenrod._core import OddTables
 
-Fixed = tuple[jax.Array, MilnorTables, Windows]  # the records, and the tables that go with them
+Fixed = tuple[jax.Array, Any, Any]  # the records, and the two `Lookups` that go with them
+
+
+def _is_odd(fixed: Fixed) -> bool:
+    return isinstance(fixed[1], OddTables)
 
 
 def _launch(
@@ -36,7 +48,8 @@ def _launch(
 
     @functools.wraps(body)
     def kernel(warp: Warp, numbers: Ref, *refs: Ref) -> None:
-        reader = Reader(threads, *jax.tree.unflatten(structure, refs[: len(leaves)]))
+        kind = OddReader if _is_odd(fixed) else Reader
+        reader = kind(threads, *jax.tree.unflatten(structure, refs[: len(leaves)]))
         body(warp, reader, *(numbers[k] for k in range(len(scalars))), *refs[len(leaves) :])
 
     arrays = [jnp.stack(scalars), *leaves, *inputs]
@@ -51,7 +64,7 @@ def _launch(
 def reduce(
     threads: Threads, fixed: Fixed, plan: jax.Array, matrices: jax.Array, pivots: jax.Array
 ) -> Sequence[jax.Array]:
-    """Build some blocks and reduce them, a panel of rows at a time."""
+    """Build some blocks and reduce them: at 2, a panel of rows at a time."""
     records, (columns, rows, panels, panel_rows) = fixed[0], ReducePlan(*plan)
 
     def one_panel(panel: jax.Array, state: Sequence[jax.Array]) -> Sequence[jax.Array]:
@@ -59,7 +72,10 @@ def reduce(
         scalars = [rows, PanelRows(records[panel_rows + panel, 0]).rows, panel]
         return *_launch(threads, ext_update, fixed, scalars, [pivots], [matrices]), pivots
 
-    (matrices,) = _launch(threads, ext_build, fixed, [columns], [], [matrices], draws=True)
+    build = ext_odd_build if _is_odd(fixed) else ext_build
+    (matrices,) = _launch(threads, build, fixed, [columns], [], [matrices], draws=True)
+    if _is_odd(fixed):
+        return tuple(_launch(threads, ext_odd_reduce, fixed, [rows], [], [matrices, pivots], TEAM))
     return loop(panels, one_panel, (matrices, pivots))
 
 
@@ -74,13 +90,16 @@ def correct(
 ) -> Sequence[jax.Array]:
     """Solve equations, a level at a time."""
     records, (tasks, level_count, levels) = fixed[0], CorrectPlan(*plan)
+    gather, join = (
+        (ext_odd_gather, ext_odd_correct) if _is_odd(fixed) else (ext_gather, ext_correct)
+    )
 
     def one_level(level: jax.Array, state: Sequence[jax.Array]) -> Sequence[jax.Array]:
         matrices, vectors = state
         scalars = [tasks, *Level(*records[levels + level, :2])]
-        (matrices,) = _launch(threads, ext_gather, fixed, scalars, [pivots, vectors], [matrices])
+        (matrices,) = _launch(threads, gather, fixed, scalars, [pivots, vectors], [matrices])
         (vectors,) = _launch(
-            threads, ext_correct, fixed, scalars, [pivots, matrices], [vectors], draws=True
+            threads, join, fixed, scalars, [pivots, matrices], [vectors], draws=True
         )
         return matrices, vectors
 
@@ -90,7 +109,8 @@ def correct(
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")
 def apply(threads: Threads, fixed: Fixed, plan: jax.Array, vectors: jax.Array) -> jax.Array:
     """Add to some dx the images that a list names."""
-    return _launch(threads, ext_apply, fixed, [*plan], [], [vectors], draws=True)[0]
+    body = ext_odd_apply if _is_odd(fixed) else ext_apply
+    return _launch(threads, body, fixed, [*plan], [], [vectors], draws=True)[0]
 
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnames="vectors")

@@ -1,15 +1,37 @@
 """How kernels read records, and find their way in spaces and matrices."""
 
+import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads
 from jaxalg._bits import place_of, word_of
 from jaxalg.ext._engine.records import LINE, RUNS, Generator, Run, SpaceHeader, Task, lines_of
-from jaxalg.steenrod._core import MilnorTables, Packed, add, exponent, rank, unrank
+from jaxalg.steenrod._core import (
+    MilnorTables,
+    OddTables,
+    OddWindow,
+    Packed,
+    Term,
+    Window,
+    add,
+    counts,
+    degrees_for,
+    exponent,
+    odd_tables,
+    odd_window,
+    pack_exponents,
+    rank,
+    rank_term,
+    tables,
+    unrank,
+    unrank_term,
+)
 
 R = TypeVar("R", bound=tuple[Any, ...])
 
@@ -29,13 +51,26 @@ class Windows(NamedTuple):
     below: jax.Array
 
 
-class Reader(NamedTuple):
+Lookups = tuple[MilnorTables, Windows] | tuple[OddTables, OddWindow]
+
+
+def lookups_for(windows: Sequence[Window], highest_degree: int) -> Lookups:
+    """The tables of a reader."""
+    if (prime := windows[0].prime) > 2:
+        degrees = degrees_for(highest_degree)
+        stacked = map(np.stack, zip(*(odd_window(w, degrees) for w in windows), strict=True))
+        return odd_tables(prime, degrees), OddWindow._make(stacked)
+    steps = np.array([window.steps for window in windows], np.int32)
+    arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
+    return tables(256 if highest_degree < 256 else 512), Windows._make(arrays)
+
+
+@dataclasses.dataclass
+class RecordReader:
     """The inputs of a kernel that never change while it runs."""
 
     threads: Threads
     records: Ref
-    tables: MilnorTables
-    windows: Windows
 
     def read(self, kind: type[R], address: jax.Array) -> R:
         fields = [
@@ -58,6 +93,14 @@ class Reader(NamedTuple):
         k, _ = lax.while_loop(lambda s: s[1] - s[0] > 1, halve, start)
         return self.read(kind, address + 1 + k * lines_of(kind)), k
 
+
+@dataclasses.dataclass
+class Reader(RecordReader):
+    """At 2."""
+
+    tables: MilnorTables
+    windows: Windows
+
     def element(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Packed, jax.Array]:
         """The generator and exponents of a basis element, and where the generator's image is."""
         generator, k = self.find(Generator, space, index)
@@ -78,6 +121,27 @@ class Reader(NamedTuple):
         """The word and the bit of a basis element in a vector."""
         bit = place_of(exponent(r, 1))
         return self.rank(space, RUNS, generator, along_run(r, -bit)), bit
+
+
+@dataclasses.dataclass
+class OddReader(RecordReader):
+    tables: OddTables
+    windows: Ref  # an `OddWindow` whose tables have a row for each window
+
+    def window(self, number: jax.Array | int) -> OddWindow:
+        return OddWindow._make(ref.at[number] for ref in self.windows)
+
+    def term(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Term, jax.Array]:
+        """The generator and operation of a basis element, and where the generator's image is."""
+        generator, k = self.find(Generator, space, index)
+        window = self.window(self.read(SpaceHeader, space).window)
+        term = unrank_term(self.tables, window, generator.degree, index - generator.first)
+        return k, term, generator.value
+
+    def index(self, space: jax.Array, generator: jax.Array, term: Term) -> jax.Array:
+        """The place of a basis element in a vector."""
+        first = self.read(Generator, space + 1 + generator).first
+        return first + rank_term(self.tables, self.window(RUNS), term)
 
 
 def along_run(r: Packed, bits: jax.Array) -> Packed:

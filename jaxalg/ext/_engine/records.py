@@ -15,6 +15,7 @@ from jaxalg._types import Integer
 
 LINE = 4
 LINE_BITS = LINE * WORD
+MEMBER_BITS = 5  # at an odd prime, a word holds a coefficient for each member of a system
 RUNS = 0  # the number of the window that holds the first element of each run
 
 
@@ -40,7 +41,7 @@ class Generator(NamedTuple):
 
 
 class Value(NamedTuple):
-    """A vector, whose nonzero runs follow."""
+    """A vector, whose nonzero runs follow, or at an odd prime its terms."""
 
     runs: Integer
     degree: Integer  # of its highest operation
@@ -53,6 +54,23 @@ class Run(NamedTuple):
     high: Integer
     bits: Integer
     generator: Integer
+
+
+class OddTerm(NamedTuple):
+    """A term of a vector at an odd prime. Those with the same Q_k are neighbours."""
+
+    r: Integer
+    factors: Integer  # a byte with a bit for each Q_k, and then the coefficient
+    generator: Integer
+    stop: Integer  # the number of the next term with other Q_k
+
+    @property
+    def qs(self) -> Any:
+        return self.factors & 255
+
+    @property
+    def coefficient(self) -> Any:
+        return self.factors >> 8
 
 
 class RecordBlock(NamedTuple):
@@ -98,7 +116,7 @@ class Level(NamedTuple):
 
 
 class System(NamedTuple):
-    """Up to 32 equations in one bidegree, which share their products.
+    """Some equations in one bidegree, which share their products.
 
     Each has a vector x and what is left of dx. Word w of member m is at `x + w * members + m`, and
     its `Seed` is at `seeds + m`.

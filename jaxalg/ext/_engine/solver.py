@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from jaxalg._bits import WORD, ceil_div
+from jaxalg._bits import ceil_div
 from jaxalg.ext._engine import programs
 from jaxalg.ext._engine.maps import Composite, Equation, FreeMap, Piece, Pivots, Sum
 from jaxalg.ext._engine.memory import Memory
-from jaxalg.ext._engine.profiles import PROFILES, TOP_DEGREES, signatures, zero_window
-from jaxalg.ext._engine.reader import Windows
+from jaxalg.ext._engine.profiles import profiles_at, signatures, zero_window
+from jaxalg.ext._engine.reader import lookups_for
 from jaxalg.ext._engine.records import (
     LINE_BITS,
     RUNS,
@@ -31,15 +31,14 @@ from jaxalg.ext._engine.reduce_gpu import PANEL
 from jaxalg.ext._engine.runs import runs_of, starts_of
 from jaxalg.ext._engine.store import GradedPiece, Store
 from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import counts, pack_exponents, tables
 
 
-def _systems_of(equations: Sequence[Equation]) -> list[list[Equation]]:
-    """Neighbours with one piece go together, as many as a word has bits."""
+def _systems_of(equations: Sequence[Equation], most: int) -> list[list[Equation]]:
+    """Neighbours with one piece go together, up to so many."""
     groups = []
     for _, same in itertools.groupby(equations, lambda equation: equation.piece):
         members = list(same)
-        groups += [members[k : k + WORD] for k in range(0, len(members), WORD)]
+        groups += [members[k : k + most] for k in range(0, len(members), most)]
     return groups
 
 
@@ -50,16 +49,24 @@ class Eliminator:
     """
 
     def __init__(self, algebra: Subalgebra, highest_degree: int, lines: int) -> None:
-        runs = runs_of(algebra)
-        windows = [runs.window, *(zero_window(algebra, p) for p in PROFILES)]
+        self._runs = runs = runs_of(algebra)
+        self._prime = prime = algebra.prime
+        windows = [runs.window, *(zero_window(algebra, p) for p in profiles_at(prime))]
         # Other profiles are for the whole algebra alone, but all algebras share one compilation.
-        windows = [w if all(np.less_equal(*w)) else windows[1] for w in windows]
-        steps = 2 ** np.array([window.low for window in windows], np.int32)
-        arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
-        degrees = 256 if highest_degree < 256 else 512
-        self._memory = Memory(lines, tables(degrees), Windows._make(arrays))
-        self._store = Store(self._memory, runs, [window.dimensions for window in windows])
+        windows = [w if all(np.less_equal(w.low, w.high)) else windows[1] for w in windows]
+        self._memory = Memory(lines, lookups_for(windows, highest_degree), prime)
+        dimensions = [runs.words * runs.spread, *(window.dimensions for window in windows[1:])]
+        self._store = Store(self._memory, runs, dimensions)
         self._blocks: dict[Piece, tuple[int, RecordBlock]] = {}
+
+    def forget_blocks(self) -> bool:
+        """Free all but the records, which cost the host most. False if those are filling up too."""
+        if self._memory.share_used("records") > 7 / 8:
+            return False
+        for name in "matrices", "pivots", "vectors":
+            self._memory.clear(name)
+        self._blocks.clear()
+        return True
 
     def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
         blocks = [block for _, block in self._reduced(pieces)]
@@ -69,7 +76,7 @@ class Eliminator:
         return [Pivots(x[: b.rows], ~x[b.rows :]) for x, b in zip(parts, blocks, strict=True)]
 
     def solve(self, equations: Sequence[Equation]) -> list[np.ndarray]:
-        memory, groups = self._memory, _systems_of(equations)
+        memory, groups = self._memory, _systems_of(equations, self._runs.members)
         pieces, sizes = [group[0].piece for group in groups], np.array(list(map(len, groups)))
         spaces = [
             (self._store.space(d, t, RUNS, count), self._whole(d.target, t))
@@ -77,7 +84,7 @@ class Eliminator:
         ]
         addresses, words = np.moveaxis(np.array(spaces), -1, 0)  # each for x and for dx
         starts = starts_of((words * sizes[:, None]).ravel())
-        first = memory.reserve("vectors", starts[-1])
+        first = self._reserve_vectors(starts[-1])
         seeds = (
             memory.write(Seed([equation.seed for equation in equations])) + starts_of(sizes)[:-1]
         )
@@ -97,13 +104,13 @@ class Eliminator:
             if rest.any():
                 raise ArithmeticError(f"the resolution is not exact in degree {piece.degree}")
         return [
-            x[m::size].copy()
+            self._runs.from_device(x[m::size])
             for x, size in zip(vectors[::2], sizes, strict=True)
             for m in range(size)
         ]
 
     def apply(self, sums: Sequence[Sum]) -> list[np.ndarray]:
-        return self._add_up(programs.apply, sums, members=1)
+        return list(map(self._runs.from_device, self._add_up(programs.apply, sums, members=1)))
 
     def halve(self, sums: Sequence[Sum]) -> list[np.ndarray]:
         planes = self._add_up(programs.apply_mod_4, sums, members=2)
@@ -116,13 +123,19 @@ class Eliminator:
         """Each sum is the dx of a system that is left unsolved."""
         addresses, words = np.array([self._whole(x.target, x.degree) for x in sums]).T
         starts = starts_of(members * words)
-        first = self._memory.reserve("vectors", starts[-1])
+        first = self._reserve_vectors(starts[-1])
         dx = first + starts[:-1]
         systems = self._write_systems(System(dx, addresses, dx, addresses, members, seeds=0))
         pairs = zip(sums, systems.tolist(), strict=True)
         self._add_to_dx(program, [(term, system, 0) for x, system in pairs for term in x.terms])
         found = self._memory.fetch("vectors", first)
         return [found[start:stop] for start, stop in itertools.pairwise(starts.tolist())]
+
+    def _reserve_vectors(self, count: int) -> int:
+        """Those of earlier verbs are no longer needed."""
+        if self._memory.share_used("vectors") > 1 / 4:
+            self._memory.clear("vectors")
+        return self._memory.reserve("vectors", count)
 
     def _write_systems(self, systems: System) -> np.ndarray:
         return self._memory.write(systems) + lines_of(System) * np.arange(len(systems.x))
@@ -134,12 +147,13 @@ class Eliminator:
 
     def _place(self, piece: Piece) -> tuple[int, RecordBlock]:
         """Make room for a piece's block. Returns its address too."""
-        d, degree, window = piece.d, piece.degree, 1 + PROFILES.index(piece.profile)
+        d, degree, window = piece.d, piece.degree, 1 + profiles_at(self._prime).index(piece.profile)
         assert d.target is not None
         source = self._store.space(d, degree, window, piece.generators)
         # By minimality d never meets a generator of its own degree.
         target = self._store.space(d.target, degree, window, d.target.below(degree))
-        rows, columns, lines = target.size, source.size, ceil_div(source.size, LINE_BITS)
+        rows, columns = target.size, source.size
+        lines = ceil_div(columns * self._runs.vectors.bits, LINE_BITS)
         matrix = self._memory.reserve("matrices", (rows + 1) * lines)
         pivots = self._memory.reserve("pivots", rows + columns)
         block = RecordBlock(source.address, target.address, rows, columns, matrix, lines, pivots)
@@ -176,18 +190,20 @@ class Eliminator:
         self, pieces: list[Piece], systems: np.ndarray, members: np.ndarray
     ) -> CorrectPlan:
         """A signature of degree k has the matrix that signature zero has k degrees lower."""
+        each = [signatures(piece.profile, self._prime) for piece in pieces]
         ladders = [
-            Piece(d, t, profile, min(generators, d.below(t + 1)))
-            for d, degree, profile, generators in pieces
-            for t in range(degree, degree - TOP_DEGREES[profile] - 1, -1)
+            Piece(d, t - k, profile, min(generators, d.below(t - k + 1)))
+            for (d, t, profile, generators), own in zip(pieces, each, strict=True)
+            for k in own.degrees
         ]
         blocks = np.array([(at, b.columns, b.lines) for at, b in self._reduced(ladders)])
-        each = [signatures(piece.profile) for piece in pieces]
-        packed, degrees, levels = map(np.concatenate, zip(*each, strict=True))
+        packed, rungs, levels = map(
+            np.concatenate, zip(*((q.packed, q.rungs, q.levels) for q in each), strict=True)
+        )
         order = np.argsort(levels, kind="stable")
         owners = np.repeat(np.arange(len(pieces)), [len(q.levels) for q in each])[order]
-        tops = starts_of([TOP_DEGREES[piece.profile] + 1 for piece in pieces])
-        addresses, columns, lines = blocks[tops[owners] + degrees[order]].T
+        tops = starts_of([len(q.degrees) for q in each])
+        addresses, columns, lines = blocks[tops[owners] + rungs[order]].T
 
         sides = starts_of(lines * members[owners])
         sides = self._memory.reserve("matrices", sides[-1]) + sides[:-1]

@@ -18,7 +18,7 @@ from jaxalg.ext._engine.records import (
     SpaceHeader,
     Task,
 )
-from jaxalg.ext._engine.runs import MilnorRuns, starts_of
+from jaxalg.ext._engine.runs import Runs, starts_of
 from jaxalg.steenrod._core import pack_exponents, padded
 
 
@@ -37,7 +37,7 @@ class StoredValue(NamedTuple):
 class Store:
     """Each method gives addresses, and writes what is not there yet."""
 
-    def __init__(self, memory: Memory, runs: MilnorRuns, dimensions: list[np.ndarray]) -> None:
+    def __init__(self, memory: Memory, runs: Runs, dimensions: list[np.ndarray]) -> None:
         self._memory, self._runs, self._dimensions = memory, runs, dimensions
         # A line of zeros is a value without runs.
         self._zero = StoredValue(memory.write(Address(0)), 0)

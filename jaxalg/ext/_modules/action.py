@@ -4,12 +4,21 @@ import abc
 import dataclasses
 import functools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from jaxalg._checks import static_int
 from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import Exponents, degree_of, window_of
+from jaxalg.steenrod._core import (
+    Exponents,
+    Vectors,
+    degree_of,
+    generators_of,
+    parts_at,
+    vectors_at,
+    window_of,
+)
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -18,6 +27,20 @@ class Action(abc.ABC):
 
     algebra: Subalgebra
     name: str = dataclasses.field(compare=False)
+
+    @property
+    def prime(self) -> int:
+        """That of its algebra."""
+        return self.algebra.prime
+
+    @property
+    def _vectors(self) -> Vectors:
+        return vectors_at(self.prime)
+
+    @property
+    def _generators(self) -> list[Exponents]:
+        """Those of its algebra."""
+        return generators_of(window_of(self.algebra))
 
     @property
     @abc.abstractmethod
@@ -95,7 +118,7 @@ class Action(abc.ABC):
 
     def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
         """The matrix of one basis element of the algebra."""
-        return self._action(degree_of(r), degree)[window_of(self.algebra).place(r)]
+        return self._action(degree_of(r, self.prime), degree)[window_of(self.algebra).place(r)]
 
     def _zero_action(self, n: int, degree: int) -> np.ndarray:
         shape = self.algebra.dimension(n), self.dimension(degree), self.dimension(degree + n)
@@ -106,4 +129,23 @@ class Action(abc.ABC):
 
     def _may_need_relations(self, degree: int) -> bool:
         """The actions of the algebra's generators present any module."""
-        return any(self.dimension(degree - degree_of(r)) for r in self.algebra.generators())
+        return any(self.dimension(degree - degree_of(r, self.prime)) for r in self._generators)
+
+
+def splittings(
+    algebra: Subalgebra, n: int, i: int, left: np.ndarray, right: np.ndarray, passed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The coproduct's terms of degrees i and n - i, where both factors' actions are nonzero.
+
+    For each left factor, this gives its matrix, the operations that have it, and the matrices of
+    the matching right factors. Those have the sign of passing its Q_k, and then a degree.
+    """
+    window, qs = window_of(algebra), parts_at(algebra.prime).qs
+    rights = np.flatnonzero(right.any(axis=(1, 2)))
+    if rights.size:
+        first, second = window.exponents(i), window.exponents(n - i)[rights]
+        for k in np.flatnonzero(left.any(axis=(1, 2))).tolist():
+            inside = window.holds(first[k] + second)
+            swaps = second[inside, :qs] @ np.cumsum(first[k, :qs][::-1])[::-1] + (n - i) * passed
+            signed = right[rights[inside]] * (1 - 2 * (swaps % 2))[:, None, None].astype(np.int16)
+            yield left[k], window.indices(first[k] + second[inside]), signed

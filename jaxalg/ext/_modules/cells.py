@@ -8,22 +8,34 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from jaxalg.ext._modules.module import Module, check_algebra
-from jaxalg.ext._modules.span import Span, ones, to_integers
+from jaxalg.ext._modules.module import Module, algebra_of
+from jaxalg.ext._modules.span import Span
 from jaxalg.ext._modules.squares import Squares
-from jaxalg.ext._modules.text import WIDEST, lines_of, naming, read_generators, read_sum
+from jaxalg.ext._modules.text import (
+    check_within,
+    lines_of,
+    naming,
+    read_generators,
+    read_sum,
+    widest_at,
+)
 from jaxalg.steenrod import A, Subalgebra, dimension, index
 from jaxalg.steenrod._core import (
-    MAX_DEGREE,
     Exponents,
     WrittenTerm,
     degree_of,
     evaluate,
+    generators_of,
+    max_degree,
+    trimmed,
+    vectors_at,
+    whole_basis,
     window_of,
     written,
+    written_sum,
 )
 
-Arrow = tuple[Exponents, int, int]  # an operation, a cell, and a cell in its image
+Arrow = tuple[Exponents, int, int]  # an operation, a cell, and a cell in its image. Repeats add
 NARROW = 32  # degrees, within which the whole Milnor basis is small
 
 
@@ -64,14 +76,15 @@ class Cells(Module):
         return entries
 
     def _given(self, g: Exponents, degree: int) -> np.ndarray:
-        matrix = np.zeros((self.dimension(degree), self.dimension(degree + degree_of(g))), np.uint8)
+        high = degree + degree_of(g, self.prime)
+        matrix = np.zeros((self.dimension(degree), self.dimension(high)), np.uint8)
         for entry in self._arrows_at.get((g, degree), ()):
-            matrix[entry] = 1
+            matrix[entry] += 1
         return matrix
 
     @functools.cached_property
     def _squares(self) -> Squares | None:
-        """For a wide module over the whole algebra. Making it checks the relations."""
+        """For a wide module over the whole algebra at 2. Making it checks the relations."""
         if self.algebra != A() or self.top - self.bottom <= NARROW:
             return None
         return Squares(self.degrees, [arrow[1:] for arrow in self.arrows], self.names)
@@ -79,10 +92,13 @@ class Cells(Module):
     def _check_relations(self) -> None:
         if not self._squares:
             for low, high in itertools.combinations(self._cells, 2):
-                self._action(high - low, low)
+                if self.algebra.dimension(high - low):
+                    self._action(high - low, low)
+                else:  # the products of such a degree must be zero
+                    self._action_by_factoring(high - low, low)
 
     def _action_of(self, r: Exponents, degree: int) -> np.ndarray:
-        high = degree + degree_of(r)
+        high = degree + degree_of(r, self.prime)
         zero = np.zeros((self.dimension(degree), self.dimension(high)), np.uint8)
         if not zero.size or not r or not self._squares:
             return super()._action_of(r, degree) if zero.size else zero
@@ -100,61 +116,69 @@ class Cells(Module):
 
     def _action_by_factoring(self, n: int, degree: int) -> np.ndarray:
         """From products of a generator and an element of lower degree. It checks the relations."""
-        operations, relations = _factorings(self.algebra, n)
-        products = np.concatenate(
-            [
-                (self._action(rest, degree) @ self._given(g, degree + rest)) & 1
-                for g in self.algebra.generators()
-                if (rest := n - degree_of(g)) >= 0
-            ]
+        vectors, (words, operations, relations) = self._vectors, _factorings(self.algebra, n)
+        shape = self.dimension(degree), self.dimension(degree + n)
+        parts = [
+            vectors.matmul(self._action(rest, degree), self._given(g, degree + rest))
+            for g in self._generators
+            if (rest := n - degree_of(g, self.prime)) >= 0
+        ]
+        products = np.concatenate([np.zeros((0, *shape)), *parts]).reshape(
+            len(words), shape[0] * shape[1]
         )
-        entries = to_integers(products.reshape(len(products), -1).T)
+        present = products.any(axis=1)
 
-        def totals(sums: list[int]) -> np.ndarray:
-            parities = [[(x & entry).bit_count() & 1 for entry in entries] for x in sums]
-            return np.array(parities, np.uint8).reshape(len(sums), *products.shape[1:])
+        def totals(sums: np.ndarray) -> np.ndarray:
+            return vectors.reduced(sums[:, present] @ products[present]).reshape(len(sums), *shape)
 
         if (failures := np.argwhere(totals(relations))).size:
             k, i, j = failures[0]
-            words = _words(self.algebra, n)
-            relation = " + ".join(" ".join(map(written, words[x])) for x in ones(relations[k]))
-            source, target = (
-                self.names[self._cells[degree][i]],
-                self.names[self._cells[degree + n][j]],
+            terms = ((words[x], relations[k, x]) for x in np.flatnonzero(relations[k]))
+            relation = written_sum(
+                (" ".join(written(r, self.prime) for r in word), int(c)) for word, c in terms
             )
+            source, target = self._names(degree)[i], self._names(degree + n)[j]
             raise ValueError(
                 f"the actions break the relation {relation} = 0, which takes {source} to {target}"
             )
         return totals(operations)
 
-    def _image(self, r: Exponents, cell: int) -> set[int]:
-        n, degree = degree_of(r), self.degrees[cell]
+    def _image(self, r: Exponents, cell: int) -> dict[int, int]:
+        """The coefficient of each cell in it."""
+        n, degree = degree_of(r, self.prime), self.degrees[cell]
         row = self._action_of(r, degree)[cell - self._cells[degree][0]]
-        return {self._cells[degree + n][j] for j in np.flatnonzero(row)}
-
-
-def _words(algebra: Subalgebra, n: int) -> list[tuple[Exponents, ...]]:
-    """A generator times a basis element, in every way. They span a positive degree."""
-    fitting = [g for g in algebra.generators() if degree_of(g) <= n]
-    return [(g, r) if r else (g,) for g in fitting for r in algebra.basis(n - degree_of(g))]
+        return {self._cells[degree + n][j]: int(row[j]) for j in np.flatnonzero(row)}
 
 
 @functools.cache
-def _factorings(algebra: Subalgebra, n: int) -> tuple[list[int], list[int]]:
-    """Which `_words` sum to each basis element, and a basis of the sums that are zero."""
-    width = dimension(n)
-    span = Span(width)
-    # Each row carries a unit vector above the product, which records the words that it sums.
-    rows = [x.bits | (1 << (width + k)) for k, x in enumerate(evaluate(_words(algebra, n)))]
-    relations = [span.reduce(row) >> width for row in rows if not span.add(row)]
-    return [span.reduce(1 << index(r)) >> width for r in algebra.basis(n)], relations
+def _factorings(
+    algebra: Subalgebra, n: int
+) -> tuple[list[tuple[Exponents, ...]], np.ndarray, np.ndarray]:
+    """Each generator times each basis element, which span a positive degree.
+
+    Then which combination of those gives each basis element, and a basis of those that are zero.
+    """
+    window, prime, vectors = window_of(algebra), algebra.prime, vectors_at(algebra.prime)
+    words: list[tuple[Exponents, ...]] = [
+        (g, r) if r else (g,)
+        for g in generators_of(window)
+        if (rest := n - degree_of(g, prime)) >= 0
+        for r in trimmed(window.exponents(rest))
+    ]
+    span = Span(dimension(n, prime=prime), prime)
+    relations = span.relations(x.bits for x in evaluate(words, prime))
+    places = whole_basis(prime).indices(window.exponents(n)).tolist()
+    operations = [span.express(vectors.unit(k)) for k in places]
+    unpack = functools.partial(vectors.unpack, width=len(words))
+    return words, unpack(operations), unpack([*relations.values()])
 
 
 def cell_module(
     cells: Mapping[str, int],
     actions: Iterable[str] | str = (),
     *,
-    algebra: Subalgebra = A(),
+    algebra: Subalgebra | None = None,
+    prime: int | None = None,
     name: str = "M",
 ) -> Module:
     """A finite module, from the degrees of its cells and the actions of the algebra's generators.
@@ -164,8 +188,9 @@ def cell_module(
 
     Args:
         cells: the name and the degree of each basis element.
-        actions: lines such as "Sq2 x = y + z", in a list or in one text.
-        algebra: what acts on the module.
+        actions: lines such as "Sq2 x = y + z" or "P1 x = 2 y - z", in a list or in one text.
+        algebra: what acts on the module. By default, the whole Steenrod algebra.
+        prime: that of the algebra. By default, 2.
         name: what charts call it.
 
     Returns:
@@ -181,53 +206,60 @@ def cell_module(
         Traceback (most recent call last):
         ValueError: the actions break the relation Sq(1) Sq(1) = 0, which takes a to c
     """
-    check_algebra(algebra)
-    is_easy = algebra == A() or not any(map(algebra.dimension, range(WIDEST + 1, MAX_DEGREE + 1)))
-    degrees = read_generators(cells, MAX_DEGREE if is_easy else WIDEST)
+    algebra = algebra_of(algebra, prime)
+    prime, window = algebra.prime, window_of(algebra)
+    is_easy = algebra == A() or not window.dimensions[widest_at(prime) + 1 :].any()
+    degrees = read_generators(cells, max_degree(prime) if is_easy else widest_at(prime))
     numbers = {cell: k for k, cell in enumerate(degrees)}
-    images: dict[tuple[Exponents, str], set[int]] = collections.defaultdict(set)
+    images: dict[tuple[Exponents, str], collections.Counter[int]] = {}
     for line in lines_of("the actions", actions):
         with naming(f"in the action {line!r}"):
             r, source, targets = _read_action(line, degrees, algebra)
-        image = images[r, source]
-        for target in targets:
-            image ^= {numbers[target]}
-    generators = algebra.generators()
-    arrows = [(r, numbers[x], y) for (r, x), ys in images.items() if r in generators for y in ys]
+        image = images.setdefault((r, source), collections.Counter())
+        for target, coefficient in targets:
+            image[numbers[target]] = (image[numbers[target]] + coefficient) % prime
+    generators = generators_of(window)
+    arrows = [
+        (r, numbers[x], y)
+        for (r, x), ys in images.items()
+        if r in generators
+        for y in ys.elements()
+    ]
     module = Cells(algebra, str(name), (*degrees.values(),), (*sorted(arrows),), (*degrees,))
     module._check_relations()
     for (r, source), image in images.items():
-        if r not in generators and (derived := module._image(r, numbers[source])) != image:
+        if r not in generators and (derived := module._image(r, numbers[source])) != +image:
             raise ValueError(
-                f"{written(r)} is no generator of the algebra, and by their actions it takes "
-                f"{source} to {' + '.join(module.names[j] for j in sorted(derived)) or 0}"
+                f"{written(r, prime)} is no generator of the algebra, and by their actions it "
+                f"takes {source} to {written_sum((module.names[j], c) for j, c in derived.items())}"
             )
     return module
 
 
 def _read_action(
     line: str, degrees: dict[str, int], algebra: Subalgebra
-) -> tuple[Exponents, str, list[str]]:
-    match [read_sum(side, degrees) for side in line.split("=")]:
-        case [[WrittenTerm(True, (r,), source)], targets] if not any(x.word for x in targets):
+) -> tuple[Exponents, str, list[tuple[str, int]]]:
+    match [read_sum(side, degrees, algebra.prime) for side in line.split("=")]:
+        case [[WrittenTerm(1, (r,), source)], targets] if not any(x.word for x in targets):
             pass
         case _:
-            raise ValueError("expected one operation on a cell and a sum of cells: 'Sq2 x = y + z'")
-    if not window_of(algebra).contains(r):
-        raise ValueError(f"{written(r)} does not lie in {algebra}")
+            example = "Sq2 x = y + z" if algebra.prime == 2 else "P1 x = y + 2 z"
+            raise ValueError(f"expected one operation on a cell and a sum of cells: {example!r}")
+    check_within(algebra, r)
     for _, _, target in targets:
-        if degrees[target] != (expected := degrees[source] + degree_of(r)):
+        if degrees[target] != (expected := degrees[source] + degree_of(r, algebra.prime)):
             raise ValueError(
                 f"the left side has degree {expected}, but {target} has degree {degrees[target]}"
             )
-    return r, source, [x.rest for x in targets if x.is_odd]
+    return r, source, [(x.rest, x.coefficient) for x in targets]
 
 
-def sphere(algebra: Subalgebra = A()) -> Module:
+def sphere(algebra: Subalgebra | None = None, *, prime: int | None = None) -> Module:
     """The cohomology of the sphere: one cell in degree 0. Over A(1) its Ext is that of ko.
 
     Args:
-        algebra: what acts on the module.
+        algebra: what acts on the module. By default, the whole Steenrod algebra.
+        prime: that of the algebra. By default, 2.
 
     Returns:
         The module.
@@ -235,5 +267,7 @@ def sphere(algebra: Subalgebra = A()) -> Module:
     Examples:
         >>> sphere()
         <Module S over A(), in degrees 0 to 0>
+        >>> sphere(prime=3)
+        <Module S over A(prime=3), in degrees 0 to 0>
     """
-    return cell_module({"x0": 0}, algebra=algebra, name="S")
+    return cell_module({"x0": 0}, algebra=algebra, prime=prime, name="S")

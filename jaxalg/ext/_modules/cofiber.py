@@ -5,21 +5,27 @@ from typing import NoReturn
 
 from jaxalg._checks import static_int
 from jaxalg.ext._modules.module import FARTHEST, Module
+from jaxalg.steenrod._core import max_degree
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Cofiber(Module):
-    """The self-map takes one generator of the resolution to the bottom cell, and the rest to zero.
+    """The self-map takes the generators of one bidegree to multiples of the bottom cell.
 
     Attributes:
         inner: a module with a top degree.
-        stem, s, index: of that generator, with the stem counted from the bottom cell.
+        stem, s, index: of the one generator that a file names, with the stem counted from the
+            bottom cell.
+        coefficients: those multiples, if a class gave them. They then take the place of `index`.
+        max_profile: that of the resolution in whose basis they are.
     """
 
     inner: Module
     stem: int
     s: int
     index: int
+    coefficients: tuple[int, ...] | None = None
+    max_profile: tuple[int, ...] | None = None
 
     @property
     def bottom(self) -> int:
@@ -49,3 +55,16 @@ class Cofiber(Module):
         by = static_int("the shift", degrees, -FARTHEST, FARTHEST)
         name = f"Σ^{by} {self.name}" if by else self.name
         return dataclasses.replace(self, name=name, inner=self.inner.shift(by))
+
+
+def checked_place(module: Module, stem: int, s: int) -> tuple[int, int]:
+    """That of a self-map, with its stem counted from the bottom cell."""
+    module._require_action("a cofiber")
+    if module.top is None:
+        raise ValueError("the module needs a top degree")
+    most = max_degree(module.prime)
+    s, highest = (
+        static_int("the filtration 's'", s, 1, most),
+        most - 2 - (module.top - module.bottom),
+    )
+    return static_int("t - s, less the bottom degree,", stem - module.bottom, 0, highest), s

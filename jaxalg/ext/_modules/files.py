@@ -9,13 +9,13 @@ from typing import Any
 from jaxalg._checks import static_int
 from jaxalg.ext._modules import bruner
 from jaxalg.ext._modules.cells import cell_module
-from jaxalg.ext._modules.cofiber import Cofiber
+from jaxalg.ext._modules.cofiber import Cofiber, checked_place
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._modules.presented import Presented, presented_module
 from jaxalg.ext._modules.projective import projective_space
 from jaxalg.ext._modules.text import naming, whole_number
 from jaxalg.steenrod import A, Subalgebra
-from jaxalg.steenrod._core import MAX_DEGREE
+from jaxalg.steenrod._core import checked_prime
 
 # Those from "algebra" on say nothing about Ext.
 COMMON_KEYS = (
@@ -111,15 +111,19 @@ def _flag(fields: dict[str, Any], key: str) -> bool:
 
 def _from_fields(given: Any, name: str | None) -> Module:
     fields = _fields("a module", given)
+    if "cw_complexes" in fields:
+        raise ValueError(
+            "this is SSeqCpp's Adams.json, which lists many complexes and is not read: give the "
+            "cells and operations of one to ext.cell_module"
+        )
     _check_keys(fields, ("p", "type"), fields)
-    if whole_number("'p'", fields["p"]) != 2:
-        raise ValueError(f"only the prime 2 is supported, not p = {fields['p']}")
-    if _flag(fields, "generic"):
-        raise ValueError("'generic' is not supported")
+    prime = checked_prime(whole_number("'p'", fields["p"]))
+    if "generic" in fields and _flag(fields, "generic") != (prime > 2):
+        raise ValueError(f"'generic' is not supported as {fields['generic']} at p = {prime}")
     if (kind := _plain(fields["type"])) not in OWN_KEYS:
         raise ValueError(f"the type must be one of {list(OWN_KEYS)}, not {fields['type']!r}")
     _check_keys(fields, OWN_KEYS[kind][:1], OWN_KEYS[kind] + COMMON_KEYS)
-    algebra = _algebra(fields["profile"]) if "profile" in fields else A()
+    algebra = _algebra(fields["profile"], prime) if "profile" in fields else A(prime=prime)
 
     if kind == "finite dimensional module":
         module = cell_module(fields["gens"], fields.get("actions", ()), algebra=algebra)
@@ -136,11 +140,15 @@ def _from_fields(given: Any, name: str | None) -> Module:
     return module.named(fields.get("name") or name or module.name)
 
 
-def _algebra(given: Any) -> Subalgebra:
+def _algebra(given: Any, prime: int) -> Subalgebra:
     with naming("in the profile"):
         fields = _fields("it", given)
-        _check_keys(fields, (), ("truncated", "p_part", "q_part"))  # at p = 2 there is no Q part
-        return Subalgebra(fields.get("p_part", ()), _flag(fields, "truncated"))
+        _check_keys(fields, (), ("truncated", "p_part", "q_part"))
+        qs = None  # at p = 2 there is no Q part
+        if prime > 2:
+            mask = static_int("'q_part'", fields.get("q_part", 2**32 - 1), 0, 2**32 - 1)
+            qs = [k for k in range(32) if mask >> k & 1]
+        return Subalgebra(fields.get("p_part", ()), _flag(fields, "truncated"), prime=prime, qs=qs)
 
 
 def _cofiber(module: Module, given: Any) -> Module:
@@ -148,12 +156,8 @@ def _cofiber(module: Module, given: Any) -> Module:
         fields, keys = _fields("it", given), ("s", "t", "idx")
         _check_keys(fields, keys, keys)
         s, t, index = (whole_number(repr(key), fields[key]) for key in keys)
-        if module.top is None:
-            raise ValueError("the module needs a top degree")
-        s, index = static_int("'s'", s, 1, MAX_DEGREE), static_int("'idx'", index)
-        highest = MAX_DEGREE - 2 - (module.top - module.bottom)
-        stem = static_int("t - s, less the bottom degree,", t - s - module.bottom, 0, highest)
-        return Cofiber(module.algebra, module.name, module, stem, s, index)
+        place = checked_place(module, t - s, s)
+        return Cofiber(module.algebra, module.name, module, *place, static_int("'idx'", index))
 
 
 def _presented(fields: dict[str, Any], algebra: Subalgebra) -> Module:

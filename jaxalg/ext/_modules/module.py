@@ -4,16 +4,15 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from jaxalg._checks import require_type, static_int
 from jaxalg._values import is_zero
-from jaxalg.ext._modules.action import Action
-from jaxalg.steenrod import Subalgebra
-from jaxalg.steenrod._core import Exponents, window_of
+from jaxalg.ext._modules.action import Action, splittings
+from jaxalg.steenrod import A, Subalgebra
+from jaxalg.steenrod._core import Exponents, check_one_prime, checked_prime, window_of
 
 FARTHEST = 10**6  # degree of a cell
 
@@ -126,6 +125,7 @@ class Module(Action):
     def _check_partner(self, other: "Module", parts: str, purpose: str) -> None:
         check_module("other", other, purpose)
         self._require_action(purpose)
+        check_one_prime(f"the {parts}", self.prime, other.prime)
         if other.algebra != self.algebra:
             raise ValueError(
                 f"the {parts} need one algebra, not {self.algebra} and {other.algebra}: "
@@ -154,6 +154,33 @@ class Module(Action):
         if not algebra <= self.algebra:
             raise ValueError(f"{algebra} does not lie in the algebra of {self}")
         return self if algebra == self.algebra else Restriction(algebra, self.name, self)
+
+    def truncated(self, bottom: int | None = None, top: int | None = None) -> "Module":
+        """The part in a range of degrees, as for a skeleton or the quotient by one.
+
+        Args:
+            bottom: the lowest degree to keep. What is left is a submodule.
+            top: the highest. What is left is a quotient.
+
+        Returns:
+            The truncated module, whose elements keep their names.
+
+        Raises:
+            ValueError: if that leaves no degree.
+
+        Examples:
+            >>> from jaxalg import ext
+            >>> ext.projective_space(1, None).truncated(3, 6)
+            <Module RP(1, infinity)[3, 6] over A(), in degrees 3 to 6>
+        """
+        self._require_action("a truncation")
+        low = self.bottom if bottom is None else static_int("bottom", bottom, None, FARTHEST)
+        tops = [static_int("top", x, None, FARTHEST) for x in (top, self.top) if x is not None]
+        first, last = max(low, self.bottom), min(tops, default=None)
+        if last is not None and last < first:
+            raise ValueError(f"{self} has no degree from {low} to {last if top is None else top}")
+        name = f"{self.name}[{first}, {'∞' if last is None else last}]"
+        return Truncation(self.algebra, name, self, first, last)
 
     def named(self, name: str) -> "Module":
         """The same module under another name.
@@ -192,25 +219,19 @@ def check_algebra(algebra: Any) -> None:
     require_type("algebra", algebra, Subalgebra, "use steenrod.A(n) or steenrod.Subalgebra")
 
 
+def algebra_of(algebra: Subalgebra | None, prime: int | None) -> Subalgebra:
+    """For a call that takes either, or both if they agree."""
+    if algebra is None:
+        return A(prime=2 if prime is None else prime)
+    check_algebra(algebra)
+    if prime is not None and checked_prime(prime) != algebra.prime:
+        raise ValueError(f"{algebra} is at the prime {algebra.prime}, not {prime}")
+    return algebra
+
+
 def check_module(name: str, module: Any, purpose: str) -> None:
     require_type(name, module, Module, "build it with ext.cell_module or ext.load_module")
     module._require_action(purpose)
-
-
-def _splittings(
-    algebra: Subalgebra, n: int, i: int, left: np.ndarray, right: np.ndarray
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """The coproduct's terms of degrees i and n - i, where both factors' actions are nonzero.
-
-    For each left factor: the operations that have it, and the matching right factors.
-    """
-    window = window_of(algebra)
-    rights = np.flatnonzero(right.any(axis=(1, 2)))
-    if rights.size:
-        first, second = window.exponents(i), window.exponents(n - i)[rights]
-        for k in np.flatnonzero(left.any(axis=(1, 2))).tolist():
-            inside = window.holds(first[k] + second)
-            yield k, window.indices(first[k] + second[inside]), rights[inside]
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -273,6 +294,31 @@ class Restriction(Module):
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
+class Truncation(Module):
+    inner: Module
+    first: int
+    last: int | None
+
+    @property
+    def bottom(self) -> int:
+        return self.first
+
+    @property
+    def top(self) -> int | None:
+        return self.last
+
+    def dimension(self, degree: int) -> int:
+        is_kept = self.first <= degree and (self.last is None or degree <= self.last)
+        return self.inner.dimension(degree) if is_kept else 0
+
+    def _names(self, degree: int) -> list[str]:
+        return self.inner.basis(degree)
+
+    def _derive_action(self, n: int, degree: int) -> np.ndarray:
+        return self.inner._action(n, degree)
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
 class DualModule(Module):
     inner: Module
 
@@ -296,8 +342,10 @@ class DualModule(Module):
         action = self._zero_action(n, degree)
         for i in range(n):
             left, right = self._action(i, degree), self.inner._action(n - i, -degree - n)
-            for k, operations, rights in _splittings(self.algebra, n, i, left, right):
-                action[operations] ^= (left[k] @ right[rights].mT) & 1
+            for x, operations, ys in splittings(self.algebra, n, i, left, right, degree):
+                action[operations] = self._vectors.reduced(
+                    action[operations] - x @ ys.mT.astype(int)
+                )
         return action
 
 
@@ -348,10 +396,9 @@ class Tensor(Module):
             for e, targets in self._parts(degree + n).items():
                 if 0 <= (i := e - d) <= n:
                     left, right = self.left._action(i, d), self.right._action(n - i, degree - d)
-                    for k, operations, rights in _splittings(self.algebra, n, i, left, right):
-                        action[operations, sources, targets] ^= np.kron(
-                            left[k][None], right[rights]
-                        )
+                    for x, operations, ys in splittings(self.algebra, n, i, left, right, d):
+                        part = operations, sources, targets
+                        action[part] = self._vectors.reduced(action[part] + np.kron(x[None], ys))
         return action
 
 

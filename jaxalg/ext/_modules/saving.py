@@ -1,5 +1,6 @@
 """Writing the module files of the `sseq` library."""
 
+import collections
 import json
 import os
 import re
@@ -15,10 +16,15 @@ from jaxalg.ext._modules.module import Module, Restriction, Shift
 from jaxalg.ext._modules.presented import Presented
 from jaxalg.ext._modules.projective import Projective
 from jaxalg.ext._modules.text import MAX_GENERATORS, check_width
-from jaxalg.steenrod import A
-from jaxalg.steenrod._core import MAX_DEGREE, degree_of, written
-
-MILNOR = "P({})"  # as `sseq` spells it
+from jaxalg.steenrod._core import (
+    Exponents,
+    degree_of,
+    max_degree,
+    spelled,
+    window_of,
+    written,
+    written_sum,
+)
 
 
 def save_module(module: Module, path: str | os.PathLike[str]) -> None:
@@ -43,9 +49,14 @@ def save_module(module: Module, path: str | os.PathLike[str]) -> None:
         ['Sq1 xm2_0 = xm1_0']
     """
     require_type("module", module, Module, "the module comes first, and then the path")
-    fields = {"p": 2, "name": module.name} | _fields(module)
-    if module.algebra != A():
-        profile = {"truncated": module.algebra.truncated, "p_part": module.algebra.profile}
+    fields = {"p": module.prime, "name": module.name} | _fields(module)
+    if not window_of(module.algebra).is_whole:
+        profile: dict[str, Any] = {
+            "truncated": module.algebra.truncated,
+            "p_part": module.algebra.profile,
+        }
+        if module.prime > 2:
+            profile["q_part"] = sum(1 << k for k in module.algebra.qs if k < 32)
         fields |= {"algebra": ["milnor"], "profile": profile}
     with replacing(Path(path)) as file:
         file.write(json.dumps(fields, indent=4).encode() + b"\n")
@@ -54,6 +65,8 @@ def save_module(module: Module, path: str | os.PathLike[str]) -> None:
 def _fields(module: Module) -> dict[str, Any]:
     match module:
         case Cofiber(inner=inner):
+            if module.coefficients not in (None, (1,)):
+                raise ValueError("the format holds a cofiber only of a bidegree's one basis class")
             t = inner.bottom + module.stem + module.s
             return _cells(inner) | {"cofiber": {"s": module.s, "t": t, "idx": module.index}}
         case Presented():
@@ -81,9 +94,17 @@ def _plain_names(cells: list[tuple[int, str]]) -> list[str]:
     return [f"x{d}_{k - firsts[d]}".replace("-", "m") for k, (d, _) in enumerate(cells)]
 
 
+def _operation(r: Exponents, prime: int) -> str:
+    """A generator of an algebra, as `sseq` spells it."""
+    if len(r) == 1:
+        return f"Sq{r[0]}" if prime == 2 else "b"
+    powers = spelled(r, prime)[1] if prime > 2 else r
+    return f"P{powers[0]}" if len(powers) == 1 else written(r, prime, "P")
+
+
 def _cells(module: Module) -> dict[str, Any]:
     assert module.top is not None
-    check_width(module.top - module.bottom, MAX_DEGREE)
+    check_width(module.top - module.bottom, max_degree(module.prime))
     degrees = range(module.bottom, module.top + 1)
     if (count := sum(map(module.dimension, degrees))) > MAX_GENERATORS:
         raise ValueError(f"a module file may have {MAX_GENERATORS} cells, not {count}")
@@ -91,19 +112,22 @@ def _cells(module: Module) -> dict[str, Any]:
     gens = {name: d for name, (d, _) in zip(_plain_names(cells), cells, strict=True)}
     names = {d: [name for name in gens if gens[name] == d] for d in dict(cells)}
     actions = []
-    for r in module.algebra.generators():
-        operation = f"Sq{r[0]}" if len(r) == 1 else written(r, MILNOR)
-        for d in (d for d in names if d + degree_of(r) in names):
+    for r in module._generators:
+        n = degree_of(r, module.prime)
+        for d in (d for d in names if d + n in names):
             for name, row in zip(names[d], module._action_of(r, d), strict=True):
-                if targets := [names[d + degree_of(r)][j] for j in np.flatnonzero(row)]:
-                    actions.append(f"{operation} {name} = {' + '.join(targets)}")
+                if targets := [(names[d + n][j], int(row[j])) for j in np.flatnonzero(row)]:
+                    actions.append(f"{_operation(r, module.prime)} {name} = {written_sum(targets)}")
     return {"type": "finite dimensional module", "gens": gens, "actions": actions}
 
 
 def _presentation(module: Presented) -> dict[str, Any]:
     names = _plain_names(list(zip(module.degrees, module._generator_names, strict=True)))
     relations = [
-        " + ".join(f"{written(r, MILNOR)} " * bool(r) + names[g] for g, r in relation)
+        written_sum(
+            (f"{written(r, module.prime, 'P')} " * bool(r) + names[g], c)
+            for (g, r), c in collections.Counter(relation).items()
+        )
         for relation in module.relations
     ]
     return {

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from jaxalg.ext._modules.span import to_integers, to_rows
+from jaxalg.ext._modules.span import MOD_2
 from jaxalg.steenrod._core import Exponents, written
 
 
@@ -82,7 +82,7 @@ class Squares:
             known = self._actions.get((middle, high)) if middle > low else None
             if known and (square := self.square(low, middle)).any():
                 products = (square @ np.array([*known.values()])) & 1
-                for r, x in zip(known, to_integers(products.reshape(len(known), -1)), strict=True):
+                for r, x in zip(known, MOD_2.pack(products.reshape(len(known), -1)), strict=True):
                     add(r, middle - low, x)
         found = {}
         while left:
@@ -93,7 +93,7 @@ class Squares:
                     for factors in _factorings(t):
                         add(*factors, matrix)
             del left[least]
-        matrices = to_rows([*found.values()], shape[0] * shape[1]).reshape(-1, *shape)
+        matrices = MOD_2.unpack([*found.values()], shape[0] * shape[1]).reshape(-1, *shape)
         return dict(zip(found, matrices, strict=True))
 
 

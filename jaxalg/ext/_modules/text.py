@@ -8,11 +8,29 @@ import numpy as np
 
 from jaxalg._checks import static_int
 from jaxalg.ext._modules.module import FARTHEST, Module
-from jaxalg.steenrod._core import MAX_DEGREE, WrittenTerm, degree_of, read_term, window_of, written
+from jaxalg.steenrod import Subalgebra
+from jaxalg.steenrod._core import (
+    Exponents,
+    WrittenTerm,
+    degree_of,
+    max_degree,
+    read_terms,
+    window_of,
+    written,
+)
 
-WIDEST = 128  # degrees between the lowest generator and the highest generator or relation
 MOST_NAMES = 2**12  # that are searched, since a module may go on for ever
 MAX_GENERATORS = 1024
+
+
+def widest_at(prime: int) -> int:
+    """The degrees from the lowest generator to the highest generator or relation."""
+    return 128 * (prime - 1)
+
+
+def check_within(algebra: Subalgebra, r: Exponents, what: str = "") -> None:
+    if not window_of(algebra).contains(r):
+        raise ValueError(f"{what}{written(r, algebra.prime)} does not lie in {algebra}")
 
 
 @contextmanager
@@ -49,7 +67,7 @@ def read_generators(generators: Any, widest: int) -> dict[str, int]:
     return dict(sorted(degrees.items(), key=lambda item: item[1]))
 
 
-def check_width(width: int, widest: int = WIDEST) -> None:
+def check_width(width: int, widest: int) -> None:
     if width > widest:
         raise ValueError(f"generators and relations may span {widest} degrees, not {width}")
 
@@ -66,9 +84,15 @@ def lines_of(name: str, lines: Any) -> list[str]:
     return [line for line in lines if line.strip()]
 
 
-def read_sum(text: str, degrees: Mapping[str, int]) -> list[WrittenTerm]:
-    """The terms, each of which ends in a generator. A bare 0 is no term."""
-    terms = [read_term(part, degrees) for part in text.split("+") if part.strip() != "0"]
+def _terms_of(text: str, degrees: Mapping[str, int], prime: int) -> list[WrittenTerm]:
+    """A bare 0 is no term."""
+    parts = (part for part in text.split("+") if part.strip() != "0")
+    return [term for part in parts for term in read_terms(part, prime, degrees)]
+
+
+def read_sum(text: str, degrees: Mapping[str, int], prime: int) -> list[WrittenTerm]:
+    """The terms, each of which ends in a generator."""
+    terms = _terms_of(text, degrees, prime)
     for term in terms:
         if term.rest not in degrees:
             found = f"unknown generator or operation {term.rest!r}"
@@ -79,12 +103,13 @@ def read_sum(text: str, degrees: Mapping[str, int]) -> list[WrittenTerm]:
 def _names_through(module: Module, text: str) -> dict[str, int]:
     """The degrees of the basis elements, from the bottom up to the last that a sum names."""
     degrees: dict[str, int] = {}
-    missing = [part for part in text.split("+") if part.strip() != "0"]
-    for d in range(module.bottom, module.bottom + MAX_DEGREE + 1):
-        if not missing or len(degrees) > MOST_NAMES or d > module._last_named:
+    for d in range(module.bottom, module.bottom + max_degree(module.prime) + 1):
+        if len(degrees) > MOST_NAMES or d > module._last_named:
             break
-        degrees |= dict.fromkeys(module.basis(d), d)
-        missing = [part for part in missing if read_term(part, degrees).rest not in degrees]
+        if names := module.basis(d):
+            degrees |= dict.fromkeys(names, d)
+            if all(term.rest in degrees for term in _terms_of(text, degrees, module.prime)):
+                break
     return degrees
 
 
@@ -92,16 +117,16 @@ def read_element(module: Module, text: Any) -> tuple[int | None, np.ndarray]:
     """The degree and the coefficients of a sum of operations on basis elements. 0 has neither."""
     if not isinstance(text, str):
         raise TypeError(f"an element must be a text such as 'Sq2 x + y', not {text!r}")
-    degrees = _names_through(module, text)
+    degrees, vectors = _names_through(module, text), module._vectors
     totals: dict[int, np.ndarray] = {}
-    for is_odd, word, name in read_sum(text, degrees):
+    for coefficient, word, name in read_sum(text, degrees, module.prime):
         degree = degrees[name]
-        vector = np.array([is_odd and x == name for x in module.basis(degree)], np.uint8)
+        vector = np.array([coefficient * (x == name) for x in module.basis(degree)], np.uint8)
         for r in reversed(word):
-            if not window_of(module.algebra).contains(r):
-                raise ValueError(f"{written(r)} does not lie in {module.algebra}")
-            vector, degree = (vector @ module._action_of(r, degree)) & 1, degree + degree_of(r)
-        totals[degree] = totals.get(degree, 0) ^ vector
+            check_within(module.algebra, r)
+            vector = vectors.matmul(vector, module._action_of(r, degree))
+            degree += degree_of(r, module.prime)
+        totals[degree] = vectors.reduced(totals.get(degree, 0) + vector)
     if len(totals) > 1:
         raise ValueError(f"its terms need one degree, not {sorted(totals)}")
     return totals.popitem() if totals else (None, np.zeros(0, np.uint8))

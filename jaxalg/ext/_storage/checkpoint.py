@@ -10,12 +10,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from jaxalg._files import replacing
-from jaxalg.ext._engine import PROFILES, FreeMap, runs_of
-from jaxalg.ext._modules.span import ones
+from jaxalg.ext._engine import FreeMap, profiles_at, runs_of
+from jaxalg.ext._modules.span import MOD_2
 from jaxalg.ext._state import State
 from jaxalg.ext._storage.schema import describe_module, rebuild_module
 
-FORMAT, VERSION = "jaxalg resolution", 2
+FORMAT, VERSION = "jaxalg resolution", 3
 
 
 # A changed byte can make an archive claim any length, compression or encryption.
@@ -35,13 +35,13 @@ def write_to(file: BinaryIO, state: State) -> None:
     degrees = [state.finished(s) for s in range(len(state.d))]
     header = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": VERSION if state.module.prime > 2 else 2,  # which more releases can read
         "module": describe_module(state.module),
         "max_profile": state.max_profile,
         "reach": state.reach,
         "degrees": degrees,
         "homotopy": [list(map(len, h.values[: len(h.degrees)])) for h in state.homotopy],
-        "choice": [[g, ones(element)] for g, element in state.choice.items()],
+        "choice": [[g, list(MOD_2.entries(element))] for g, element in state.choice.items()],
         "names": state.names,
     }
     if state.is_chosen != bool(state.choice):
@@ -67,7 +67,7 @@ def read_from(file: BinaryIO, name: str) -> State:
     try:
         with zipfile.ZipFile(file) as archive:  # which checks each member's CRC
             header = json.loads(archive.read("header.json"))
-            if header["format"] == FORMAT and header["version"] in (1, VERSION):
+            if header["format"] == FORMAT and header["version"] in range(1, VERSION + 1):
                 state = _state(header, np.frombuffer(archive.read("differentials"), "<u4"))
                 if header["version"] > 1:
                     _add_homotopy(state, header, np.frombuffer(archive.read("homotopy"), "<u4"))
@@ -86,7 +86,9 @@ def _state(header: dict[str, Any], words: np.ndarray) -> State:
         rebuild_module(header["module"]), tuple(header["max_profile"]), [], header["reach"]
     )
     module, runs, start = state.module, runs_of(state.module.algebra), 0
-    if state.max_profile not in PROFILES or state.reach != sorted(state.reach, reverse=True):
+    if state.max_profile not in profiles_at(module.prime) or state.reach != sorted(
+        state.reach, reverse=True
+    ):
         raise ValueError("its range or profile is impossible")
     for s, (degrees, reach) in enumerate(zip(header["degrees"], state.reach, strict=True)):
         target = state.d[-1] if s else None
@@ -131,6 +133,8 @@ def _add_homotopy(state: State, header: dict[str, Any], words: np.ndarray) -> No
 
 def _add_names(state: State, names: dict[str, Any]) -> None:
     for name, (stem, s, coefficients) in names.items():
-        if len(coefficients) != len(state.d[s].at(stem + s)) or not set(coefficients) <= {0, 1}:
+        if len(coefficients) != len(state.d[s].at(stem + s)) or not set(coefficients) <= set(
+            range(state.module.prime)
+        ):
             raise ValueError(f"the class {name!r} is impossible")
         state.names[name] = stem, s, tuple(coefficients)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from jaxalg._bits import pack_host_bits, unpack_host_bits
-from jaxalg.steenrod._core.basis import XI, Exponents, exponents_at
+from jaxalg.steenrod._core.basis import XI, Exponents
 from jaxalg.steenrod._core.window import WHOLE_BASIS
 
 MOST_PAIRS = 64  # of terms
@@ -19,7 +19,7 @@ def small_product(a: np.ndarray, b: np.ndarray, left: int, right: int) -> np.nda
     rights = np.flatnonzero(unpack_host_bits(b, WHOLE_BASIS.dimensions[right]))
     if max(len(lefts), 1) * max(len(rights), 1) > MOST_PAIRS:
         return None
-    pairs = list(itertools.product(exponents_at(left, lefts), exponents_at(right, rights)))
+    pairs = list(itertools.product(WHOLE_BASIS.at(left, lefts), WHOLE_BASIS.at(right, rights)))
     if sum(math.prod(_choices(r, s)) for r, s in pairs) > MOST_MATRICES:
         return None
     counts = np.zeros(WHOLE_BASIS.dimensions[left + right], int)
