@@ -186,9 +186,8 @@ def _measured(arguments: Sequence[str] | None) -> Result:
     if options.d2:
         _check_d2(sphere, options)
     if products:
-        print(
-            f"{len(products)} indecomposables; {_commuting_pairs(products, options.prime)} pairs commute"
-        )
+        pairs = _commuting_pairs(products, options.prime)
+        print(f"{len(products)} indecomposables; {pairs} pairs commute")
     work = "All products" if products else "d2" if options.d2 else "Resolving"
     work += f" at {options.prime}" * (options.prime > 2)
     extent = f"stem {options.stem}, s up to {options.filtration}"
