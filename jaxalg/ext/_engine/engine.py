@@ -38,9 +38,9 @@ class Engine:
             limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
         affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
         self._most = min(MOST_LINES, 2 ** (affordable.bit_length() - 1))
-        # For the sphere this holds a whole run to about stem 150 at 2, and to stem 300 at 3.
+        # For the sphere this holds a whole run to about stem 150 at 2, and to stem 240 at 3.
         largest = int(window_of(algebra).dimensions[: highest_degree + 1].max())
-        guess = (4 if algebra.prime == 2 else 2**10) * largest**2
+        guess = (4 if algebra.prime == 2 else 2**8) * largest**2
         guess = guess * min(filtration, BROAD) ** 3 // BROAD**3
         self._lines = min(max(2 ** guess.bit_length(), FEWEST_LINES), self._most)
         self._solver: Eliminator | None = None

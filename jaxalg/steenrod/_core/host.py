@@ -16,7 +16,7 @@ from jaxalg.steenrod._core.vectors import to_integer, to_words, vectors_at
 from jaxalg.steenrod._core.window import whole_basis
 
 BATCH = 64
-ODD_WORDS = 256  # which hold any element of the degrees that the smallest tables have
+ODD_WORDS = 512  # which hold any element through degree 500, so that those share a program
 
 
 def words_in(degree: int, prime: int = 2) -> int:

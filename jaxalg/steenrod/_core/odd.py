@@ -15,9 +15,8 @@ The prime is data, and so all odd primes share their programs.
 """
 
 import functools
-import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -27,6 +26,7 @@ from jax import lax
 
 from jaxalg._backend import loop, when
 from jaxalg._bits import low_ones, pop_highest
+from jaxalg._types import Integer
 from jaxalg.steenrod._core.basis import MOST_POWER, ODD_XIS, QS, parts_at
 from jaxalg.steenrod._core.window import Window, counts
 
@@ -36,7 +36,12 @@ SHIFTS = [sum(WIDTHS[:k]) + k for k in range(ODD_XIS)]
 GUARDS = sum(1 << (shift + width) for shift, width in zip(SHIFTS, WIDTHS, strict=True))
 
 ZERO = 2**10  # more than the 33 logarithms of a term add up to, of which none is over 29
-FEW_DEGREES = 480  # below which no prime has r5 or Q_5
+
+# The entries x[i, j] with i, j >= 1 but for the first, and the bits that each takes in one word.
+ENTRIES = [(i, n - i) for n in range(ODD_XIS, 2, -1) for i in range(1, n)]
+ENTRY_WIDTHS = [WIDTHS[i + j - 1] for i, j in ENTRIES]
+
+Emit = Callable[[jax.Array, jax.Array], None]
 
 
 class Term(NamedTuple):
@@ -65,6 +70,7 @@ class OddTables(NamedTuple):
         prime: as an array of one.
         xi_degrees: the degree that each exponent of P counts.
         takes: [i, j] is p**j in the place of exponent i, or else enough to borrow.
+        entries: for each of `ENTRIES`, the fields of an `_Entry`.
         qs_of_degree: the Q(E) of each degree, since no two have the same.
         signs: the logarithm of -1 to the number of Q_k in each set.
         divisors: that of 1 / n!, plus `ZERO` for each unit of the digits of n.
@@ -74,16 +80,39 @@ class OddTables(NamedTuple):
     prime: jax.Array
     xi_degrees: jax.Array
     takes: jax.Array
+    entries: jax.Array
     qs_of_degree: jax.Array
     signs: jax.Array
     divisors: jax.Array
     logarithms: jax.Array
     powers: jax.Array
 
-    @property
-    def length(self) -> int:
-        """How many exponents of P the degrees of these tables can have."""
-        return ODD_XIS - (self.qs_of_degree.shape[0] <= FEW_DEGREES)
+
+class _Entry(NamedTuple):
+    """What one more of a matrix's entry takes from R and from S, and adds to its antidiagonal."""
+
+    from_r: Integer
+    from_s: Integer
+    to_inner: Integer
+    shift: Integer  # these two say where it lies in `_Matrix.entries`
+    mask: Integer
+
+
+class _Matrix(NamedTuple):
+    """One with x[1, 1] = 0.
+
+    Attributes:
+        entries: the `ENTRIES`, packed.
+        r, s: column 0 and row 0, with their guard bits set.
+        inner: the sums of the antidiagonals without those.
+        logarithm: of the coefficient, so far with the divisors of the `ENTRIES`.
+    """
+
+    entries: jax.Array
+    r: jax.Array
+    s: jax.Array
+    inner: jax.Array
+    logarithm: jax.Array
 
 
 class OddWindow(NamedTuple):
@@ -104,7 +133,7 @@ class OddWindow(NamedTuple):
 
 def degrees_for(highest: int) -> int:
     """How many the tables get, so that many degrees and primes share a program."""
-    return FEW_DEGREES if highest < FEW_DEGREES else max(2**10, 2 ** highest.bit_length())
+    return max(2**10, 2 ** highest.bit_length())
 
 
 @functools.cache
@@ -138,9 +167,19 @@ def odd_tables(prime: int, degrees: int) -> OddTables:
         [min(prime**j, 2**width) << shift for j in range(QS)]
         for width, shift in zip(WIDTHS, SHIFTS, strict=True)
     ]
+    entries = [
+        _Entry(
+            takes[i - 1][j],
+            1 << SHIFTS[j - 1],
+            1 << SHIFTS[i + j - 1],
+            sum(ENTRY_WIDTHS[:k]),
+            low_ones(ENTRY_WIDTHS[k]),
+        )
+        for k, (i, j) in enumerate(ENTRIES)
+    ]
     xi_degrees = np.minimum(parts_at(prime).degrees[QS:], degrees)
     signs = sets.sum(axis=1) % 2 * (prime // 2)
-    arrays = [prime], xi_degrees, takes, qs_of_degree, signs, _factorials(prime, -1)
+    arrays = [prime], xi_degrees, takes, entries, qs_of_degree, signs, _factorials(prime, -1)
     return OddTables._make(np.array(x, np.int32) for x in (*arrays, *_logarithms(prime)))
 
 
@@ -161,7 +200,7 @@ def odd_window(window: Window, degrees: int) -> OddWindow:
 def rank_term(tables: OddTables, window: OddWindow, term: Term) -> jax.Array:
     """Its place, as `Window.indices` finds it. The degree that P leaves decides the Q_k."""
     index, degree = jnp.int32(0), window.q_degrees[term.qs]
-    for k in range(tables.length):
+    for k in range(ODD_XIS):
         higher = degree + _exponent(term.r, k) * tables.xi_degrees[k]
         index, degree = index + window.counts[k, higher] - window.counts[k, degree], higher
     return index
@@ -182,7 +221,7 @@ def unrank_term(tables: OddTables, window: OddWindow, degree: jax.Array, index: 
         return loop(WIDTHS[k], try_bit, jnp.int32(0))
 
     r = jnp.int32(0)
-    for k in reversed(range(tables.length)):
+    for k in reversed(range(ODD_XIS)):
         found = exponent_of(k, degree, index)
         rest = degree - found * tables.xi_degrees[k]
         index -= window.counts[k, degree] - window.counts[k, rest]
@@ -200,12 +239,12 @@ def each_move(
     """Call `body(term, logarithm)` for each term of `left` Q(qs) whose Q_k the window has."""
 
     def move(k: int, term: Term, logarithm: jax.Array) -> None:
-        if k > tables.length:
+        if k > ODD_XIS:
             when(window.q_degrees[term.qs] >= 0, lambda: body(term, logarithm))
             return
         # Bit j says that Q_k can become Q_{k+j}. Without a Q_k, one turn changes nothing.
         is_present, options = (qs >> k) & 1, jnp.int32(1)
-        for j in range(1, tables.length + 1 - k):
+        for j in range(1, ODD_XIS + 1 - k):
             guard = SHIFTS[j - 1] + WIDTHS[j - 1]
             options |= ((((term.r | GUARDS) - tables.takes[j - 1, k]) >> guard) & 1) << j
         options = lax.select(is_present > 0, options & ~(term.qs >> k), jnp.int32(1))
@@ -228,69 +267,89 @@ def each_matrix(
     left: Term,
     s: jax.Array,
     logarithm: jax.Array,
-    emit: Callable[[jax.Array, jax.Array], None],
+    emit: Emit,
 ) -> None:
     """Call `emit(index, coefficient)` for each term of a multiple of `left` P(s) in the window."""
-    State = tuple[jax.Array, jax.Array, jax.Array]
+    start = _Matrix(jnp.int32(0), left.r | GUARDS, s | GUARDS, jnp.int32(0), logarithm)
+    possible = sum(
+        _is_left(start.r - tables.entries[k, 0], start.s - (1 << SHIFTS[j - 1])).astype(jnp.uint32)
+        << k
+        for k, (_, j) in enumerate(ENTRIES)
+    )
 
-    def each_value(i: int, j: int, r: jax.Array, s: jax.Array, body: Callable[..., None]) -> None:
-        """Of x[i, j], with what it leaves of the exponents. A borrow ends the loop."""
-        take = tables.takes[i - 1, j]
+    def visit(state: tuple[jax.Array, _Matrix]) -> tuple[jax.Array, _Matrix]:
+        _each_first_entry(tables, window, left.qs, state[1], emit)
+        return _next_matrix(tables, state[1], jnp.uint32(possible))
 
-        def visit(state: State) -> State:
-            x, r, s = state
-            body(x, r, s)
-            return x + 1, r - take, s - (1 << SHIFTS[j - 1])
+    lax.while_loop(lambda state: state[0] > 0, visit, (jnp.int32(1), start))
 
-        lax.while_loop(lambda x: x[1] & x[2] & GUARDS == GUARDS, visit, (jnp.int32(0), r, s))
 
-    def fill(entries: Sequence[tuple[int, int]], inner: jax.Array, *state: jax.Array) -> None:
-        """`inner` has the sums of the antidiagonals, without row 0 and column 0."""
-        logarithm, r, s = state
-        if not entries:
-            last_entry(inner, logarithm, r, s)
-            return
-        (i, j), *others = entries
+def _is_left(r: jax.Array, s: jax.Array) -> jax.Array:
+    """Whether nothing has borrowed."""
+    return (r & s & GUARDS) == GUARDS
 
-        def with_value(x: jax.Array, *rest: jax.Array) -> None:
-            fill(others, inner + (x << SHIFTS[i + j - 1]), logarithm + tables.divisors[x], *rest)
 
-        each_value(i, j, r, s, with_value)
+def _next_matrix(
+    tables: OddTables, matrix: _Matrix, possible: jax.Array
+) -> tuple[jax.Array, _Matrix]:
+    """1 and the next, or else 0. The entries that can be nonzero turn like an odometer's wheels."""
+    State = tuple[jax.Array, jax.Array, _Matrix]
 
-    def last_entry(inner: jax.Array, logarithm: jax.Array, r: jax.Array, s: jax.Array) -> None:
-        """x[1, 1] changes only the first two antidiagonals, so the others are settled first."""
-        t = inner + (r - GUARDS) + (s - GUARDS)
+    def turn(state: State) -> State:
+        wheels, _, (entries, r, s, inner, logarithm) = state
+        k, slower = pop_highest(wheels)
+        own = _Entry._make(tables.entries[k, field] for field in range(len(_Entry._fields)))
+        x, can_grow = (entries >> own.shift) & own.mask, _is_left(r - own.from_r, s - own.from_s)
+        change = lax.select(can_grow, jnp.int32(1), -x)
+        turned = _Matrix(
+            entries + (change << own.shift),
+            r - change * own.from_r,
+            s - change * own.from_s,
+            inner + change * own.to_inner,
+            logarithm + tables.divisors[x + change] - tables.divisors[x],
+        )
+        return lax.select(can_grow, jnp.uint32(0), slower), can_grow.astype(jnp.int32), turned
 
-        def outer_divisors(k: int, r: jax.Array, s: jax.Array) -> jax.Array:
-            return tables.divisors[_exponent(r, k)] + tables.divisors[_exponent(s, k)]
+    return lax.while_loop(lambda x: x[0] != 0, turn, (possible, jnp.int32(0), matrix))[1:]
 
-        for k in range(2, tables.length):
-            logarithm += outer_divisors(k, r, s) + window.dividends[k, _exponent(t, k)]
 
-        def all_values() -> None:
-            first, second = _exponent(t, 0), _exponent(t, 1)
-            settled, sizes = logarithm + outer_divisors(1, r, s), tables.xi_degrees
-            degree, size = window.q_degrees[left.qs] + first * sizes[0], sizes[1]
+def _each_first_entry(
+    tables: OddTables, window: OddWindow, qs: jax.Array, matrix: _Matrix, emit: Emit
+) -> None:
+    """x[1, 1] changes only the first two antidiagonals, so the others are settled first."""
+    _, r, s, inner, logarithm = matrix
+    t = inner + (r - GUARDS) + (s - GUARDS)
 
-            def varying_part(degree: jax.Array) -> jax.Array:
-                """Of the index, for the degree of the Q_k and r1."""
-                return window.counts[0, degree] - window.counts[1, degree]
+    def outer_divisors(k: int) -> jax.Array:
+        return tables.divisors[_exponent(r, k)] + tables.divisors[_exponent(s, k)]
 
-            index = rank_term(tables, window, Term(left.qs, t)) - varying_part(degree)
+    def varying_part(degree: jax.Array) -> jax.Array:
+        """Of the index, for the degree of the Q_k and r1."""
+        return window.counts[0, degree] - window.counts[1, degree]
 
-            def with_value(x: jax.Array, r: jax.Array, s: jax.Array) -> None:
-                total = settled + tables.divisors[x] + window.dividends[1, second + x]
-                total += outer_divisors(0, r, s)
-                total += window.dividends[0, _exponent(r, 0) + _exponent(s, 0)]
-                when(
-                    total < ZERO,
-                    lambda: emit(index + varying_part(degree - x * size), tables.powers[total]),
-                )
+    for k in range(2, ODD_XIS):
+        logarithm += outer_divisors(k) + window.dividends[k, _exponent(t, k)]
 
-            each_value(1, 1, r, s, with_value)
+    def all_values() -> None:
+        r1, s1, t2, prime = _exponent(r, 0), _exponent(s, 0), _exponent(t, 1), tables.prime[0]
+        settled, size = logarithm + outer_divisors(1), tables.xi_degrees[1]
+        degree = window.q_degrees[qs] + (r1 + s1) * tables.xi_degrees[0]
+        index = rank_term(tables, window, Term(qs, t)) - varying_part(degree)
 
-        when(logarithm < ZERO, all_values)
+        def with_value(x: jax.Array) -> jax.Array:
+            above, beside = r1 - prime * x, s1 - x
+            total = settled + tables.divisors[x] + window.dividends[1, t2 + x]
+            total += (
+                tables.divisors[above]
+                + tables.divisors[beside]
+                + window.dividends[0, above + beside]
+            )
+            when(
+                total < ZERO,
+                lambda: emit(index + varying_part(degree - x * size), tables.powers[total]),
+            )
+            return x + 1
 
-    pairs = itertools.product(range(1, tables.length), range(1, tables.length))
-    entries = sorted((x for x in pairs if 2 < sum(x) <= tables.length), key=sum, reverse=True)
-    fill(entries, jnp.int32(0), logarithm, left.r | GUARDS, s | GUARDS)
+        lax.while_loop(lambda x: (prime * x <= r1) & (x <= s1), with_value, jnp.int32(0))
+
+    when(logarithm < ZERO, all_values)

@@ -71,7 +71,7 @@ def _multiply(
         width = widest[0]
         warp.by_warps(0, count * width, lambda item: one_term(warp, *divide(item, width), *refs))
 
-    sizes = lookups[1].counts[lookups[0].length - 1][degrees]
+    sizes = lookups[1].counts[-1][degrees]
     inputs = [sizes[:, 0].max(keepdims=True), *factors, degrees, sizes, *leaves]
     zeros = jnp.zeros_like(a, shape=(count, 4 * words))
     (sums,) = threads.on_drawing_warps(odd_product, inputs, [zeros])
