@@ -64,7 +64,7 @@ def sites_in(folder):
 def ext_programs(prime=2):
     """Each jitted step of a resolution, with its arguments after the launcher."""
     with jaxalg.implementation("xla"):
-        memory = solver.Eliminator(A(prime=prime), 10, engine.FEWEST_LINES)._memory
+        memory = solver.Eliminator(A(prime=prime), 10, None, engine.FEWEST_LINES)._memory
     fixed, plan = (memory.records, *memory._tables), np.zeros(4, np.int32)
     arguments = {
         programs.reduce: (fixed, plan, memory.matrices, memory.pivots),

@@ -111,7 +111,16 @@ class State:
         return self.module._vectors.reduced(-matrix.astype(np.int16)) if exponent % 2 else matrix
 
     def engine(self, stem: int, filtration: int) -> Engine:
-        return Engine(self.module.algebra, stem - self.module.bottom + 2, filtration)
+        module, period = self.module, 2 * self.module.prime - 2
+        is_graded = (
+            module.prime > 2
+            and module.top is not None
+            and not any(
+                map(module.dimension, range(module.bottom + period - 1, module.top + 1, period))
+            )
+        )
+        bottom = module.bottom if is_graded else None
+        return Engine(module.algebra, stem - module.bottom + 2, filtration, bottom)
 
     def generator(self, s: int, g: int) -> np.ndarray:
         """As a vector. Those of a vector's own degree have one word each, at its end."""

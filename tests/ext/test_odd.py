@@ -61,7 +61,12 @@ def test_the_differential_squares_to_zero(p):
         assert total and not any(total.values())
 
 
-@pytest.mark.parametrize("module", [moore, lambda: ext.cell_module(*V1, prime=3).dual()])
+def ungraded():
+    """The two cells that meet would give the top one different numbers of Q's."""
+    return ext.cell_module({"x": 0, "y": 3, "z": 4}, ["P1 x = z", "b y = z"], prime=3)
+
+
+@pytest.mark.parametrize("module", [ungraded, lambda: ext.cell_module(*V1, prime=3).dual()])
 def test_nassaus_algorithm_gives_what_the_ordinary_one_does(module, backend):
     fast, plain = (ext.resolve(module(), 90, 9, max_profile=cap) for cap in (None, ()))
     assert fast.dimensions() == plain.dimensions() and differentials(fast) != differentials(plain)

@@ -18,7 +18,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Each size compiles the kernels again, so all small jobs share one.
-FEWEST_LINES, MOST_LINES = 2**22, 2**30
+FEWEST_LINES, MOST_LINES = 2**22, 2**31 - 2**26  # addresses are int32
 MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocators of a GPU
 FEW_CALLS = 8  # memory that fills sooner than this grows, since starting again costs many calls
 BROAD = 16  # filtrations, from which a range holds most of the sphere's generators
@@ -30,14 +30,21 @@ class Engine:
     Each verb takes a list and does all of it in the same launches. Later calls reuse what earlier
     ones reduced, so a map may gain generators but never change a value. Results do not depend on
     the device or the size of its memory, for which the highest `filtration` gives a first guess.
+    With a `bottom`, all pieces are of one resolution whose module has `Grades` from that degree.
     """
 
-    def __init__(self, algebra: Subalgebra, highest_degree: int, filtration: int = BROAD) -> None:
-        self._algebra, self._highest_degree = algebra, highest_degree
+    def __init__(
+        self,
+        algebra: Subalgebra,
+        highest_degree: int,
+        filtration: int = BROAD,
+        bottom: int | None = None,
+    ) -> None:
+        self._algebra, self._highest_degree, self._bottom = algebra, highest_degree, bottom
         with outside_tracing():
             limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
         affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
-        self._most = min(MOST_LINES, 2 ** (affordable.bit_length() - 1))
+        self._most = min(MOST_LINES, affordable & -(2 ** max(affordable.bit_length() - 4, 0)))
         # For the sphere this holds a whole run to about stem 150 at 2, and to stem 240 at 3.
         largest = int(window_of(algebra).dimensions[: highest_degree + 1].max())
         guess = (4 if algebra.prime == 2 else 2**8) * largest**2
@@ -76,7 +83,9 @@ class Engine:
             try:
                 if self._solver is None:
                     self._calls = 0
-                    self._solver = Eliminator(self._algebra, self._highest_degree, self._lines)
+                    self._solver = Eliminator(
+                        self._algebra, self._highest_degree, self._bottom, self._lines
+                    )
                 results = verb(self._solver, jobs)
                 self._calls += 1
                 return results

@@ -21,7 +21,6 @@ from jaxalg.ext._engine.records import (
     RUNS,
     Address,
     BlockEntry,
-    Generator,
     Image,
     ListHeader,
     OddTerm,
@@ -51,6 +50,7 @@ def _act(
     The value's terms that have the same Q_k are neighbours, so those move left once for all.
     """
     tables, count = reader.tables, reader.read(Value, value).runs
+    firsts = space + 1 + reader.read(SpaceHeader, space).generators
 
     def one_group(start: jax.Array) -> jax.Array:
         head = reader.read(OddTerm, value + 1 + start)
@@ -58,7 +58,7 @@ def _act(
         def times_powers(moved: Term, sign: jax.Array) -> None:
             def one_term(k: jax.Array, _: None) -> None:
                 term = reader.read(OddTerm, value + 1 + start + k)
-                first = reader.read(Generator, space + 1 + term.generator).first
+                first = reader.records[firsts + (term.generator >> 2), term.generator & (LINE - 1)]
                 own = sign + tables.logarithms[term.coefficient]
                 each_matrix(tables, window, moved, term.r, own, lambda i, c: emit(first + i, c))
 
@@ -78,12 +78,13 @@ def ext_odd_build(warp: Warp, reader: OddReader, columns: jax.Array, matrices: R
         entry, _ = reader.find(BlockEntry, columns, item)
         block, column = reader.read(RecordBlock, entry.block), item - entry.first
 
-        def add_term(row: jax.Array, coefficient: jax.Array) -> None:
+        def add_term(index: jax.Array, coefficient: jax.Array) -> None:
+            row = jnp.clip(index - block.first_row, 0, block.rows - 1)  # whatever a file has held
             word, shift = byte_in_row(block.matrix + row * block.lines, column)
             change = coefficient.astype(jnp.uint32) << shift
             reader.threads.update(matrices, word, lambda x: add_words(x, change, prime))
 
-        _, left, value = reader.term(block.source, column)
+        _, left, value = reader.term(block.source, block.first_column + column)
         window = reader.window(reader.read(SpaceHeader, block.target).window)
         _act(warp, reader, left, value, block.target, window, add_term)
 
@@ -165,12 +166,14 @@ def ext_odd_gather(
             loop(system.members, one_member, None)
 
         def gather() -> None:
-            generator, term, _ = reader.term(block.target, row)
+            generator, term, _ = reader.term(block.target, block.first_row + row)
             index = reader.index(system.dx_space, generator, _signed(task, term))
             write(lambda m: residue(reader, vectors[system.dx + index * system.members + m]))
 
         def write_seeds() -> None:
-            write(lambda m: reader.read(Seed, system.seeds + m).column == column)
+            write(
+                lambda m: reader.read(Seed, system.seeds + m).column == block.first_column + column
+            )
 
         when(row >= 0, gather)
         when((row < 0) & ((task.low | task.high) == 0), write_seeds)
@@ -212,7 +215,7 @@ def ext_odd_correct(
             return factors | _for_member((prime - own) * jnp.minimum(own, 1), member)
 
         def join() -> None:
-            generator, term, value = reader.term(block.source, column)
+            generator, term, value = reader.term(block.source, block.first_column + column)
             term = _signed(task, term)
             first = system.x + reader.index(system.x_space, generator, term) * system.members
 

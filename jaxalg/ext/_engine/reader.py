@@ -133,10 +133,10 @@ class OddReader(RecordReader):
 
     def term(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Term, jax.Array]:
         """The generator and operation of a basis element, and where the generator's image is."""
-        generator, k = self.find(Generator, space, index)
+        generator, _ = self.find(Generator, space, index)
         window = self.window(self.read(SpaceHeader, space).window)
         term = unrank_term(self.tables, window, generator.degree, index - generator.first)
-        return k, term, generator.value
+        return generator.number, term, generator.value
 
     def index(self, space: jax.Array, generator: jax.Array, term: Term) -> jax.Array:
         """The place of a basis element in a vector."""

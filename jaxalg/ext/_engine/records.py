@@ -25,7 +25,10 @@ class ListHeader(NamedTuple):
 
 
 class SpaceHeader(NamedTuple):
-    """A space is the part of a free module in one degree and one window: a list of `Generator`."""
+    """A space is the part of a free module in one degree and one window: a list of `Generator`.
+
+    At an odd prime these may be sorted by grade, and the `first` of each follows, by its number.
+    """
 
     generators: Integer
     dimension: Integer
@@ -38,6 +41,7 @@ class Generator(NamedTuple):
     first: Integer
     degree: Integer  # of the operations on it
     value: Integer  # where its image under a map is
+    number: Integer
 
 
 class Value(NamedTuple):
@@ -87,6 +91,8 @@ class RecordBlock(NamedTuple):
     matrix: Integer
     lines: Integer  # in a row
     pivots: Integer
+    first_row: Integer  # these two say where its grade starts in the spaces
+    first_column: Integer
 
 
 class BlockEntry(NamedTuple):

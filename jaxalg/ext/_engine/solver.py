@@ -8,6 +8,7 @@ import numpy as np
 
 from jaxalg._bits import ceil_div
 from jaxalg.ext._engine import programs
+from jaxalg.ext._engine.grades import Grades
 from jaxalg.ext._engine.maps import Composite, Equation, FreeMap, Piece, Pivots, Sum
 from jaxalg.ext._engine.memory import Memory
 from jaxalg.ext._engine.profiles import profiles_at, signatures, zero_window
@@ -29,8 +30,10 @@ from jaxalg.ext._engine.records import (
 )
 from jaxalg.ext._engine.reduce_gpu import PANEL
 from jaxalg.ext._engine.runs import runs_of, starts_of
-from jaxalg.ext._engine.store import GradedPiece, Store
+from jaxalg.ext._engine.store import Store
 from jaxalg.steenrod import Subalgebra
+
+PlacedBlock = tuple[int, RecordBlock]  # with its address
 
 
 def _systems_of(equations: Sequence[Equation], most: int) -> list[list[Equation]]:
@@ -48,16 +51,18 @@ class Eliminator:
     What it has put on the device stays there: values, spaces and reduced blocks.
     """
 
-    def __init__(self, algebra: Subalgebra, highest_degree: int, lines: int) -> None:
+    def __init__(
+        self, algebra: Subalgebra, highest_degree: int, bottom: int | None, lines: int
+    ) -> None:
         self._runs = runs = runs_of(algebra)
         self._prime = prime = algebra.prime
         windows = [runs.window, *(zero_window(algebra, p) for p in profiles_at(prime))]
         # Other profiles are for the whole algebra alone, but all algebras share one compilation.
         windows = [w if all(np.less_equal(w.low, w.high)) else windows[1] for w in windows]
         self._memory = Memory(lines, lookups_for(windows, highest_degree), prime)
-        dimensions = [runs.words * runs.spread, *(window.dimensions for window in windows[1:])]
-        self._store = Store(self._memory, runs, dimensions)
-        self._blocks: dict[Piece, tuple[int, RecordBlock]] = {}
+        grades = None if bottom is None else Grades(runs, bottom)
+        self._store = Store(self._memory, runs, windows, grades)
+        self._blocks: dict[Piece, list[PlacedBlock]] = {}
 
     def forget_blocks(self) -> bool:
         """Free all but the records, which cost the host most. False if those are filling up too."""
@@ -69,17 +74,22 @@ class Eliminator:
         return True
 
     def pivots(self, pieces: Sequence[Piece]) -> list[Pivots]:
-        blocks = [block for _, block in self._reduced(pieces)]
-        start = min(block.pivots for block in blocks)
+        blocks = [[block for _, block in own] for own in self._reduced(pieces)]
+        start = min(own[0].pivots for own in blocks)
         found = self._memory.fetch("pivots", start) > 0
-        parts = [found[b.pivots - start :][: b.rows + b.columns] for b in blocks]
-        return [Pivots(x[: b.rows], ~x[b.rows :]) for x, b in zip(parts, blocks, strict=True)]
+
+        def of_piece(own: list[RecordBlock]) -> Pivots:
+            rows = [found[b.pivots - start :][: b.rows] for b in own]
+            columns = [found[b.pivots - start + b.rows :][: b.columns] for b in own]
+            return Pivots(np.concatenate(rows), ~np.concatenate(columns))
+
+        return list(map(of_piece, blocks))
 
     def solve(self, equations: Sequence[Equation]) -> list[np.ndarray]:
         memory, groups = self._memory, _systems_of(equations, self._runs.members)
         pieces, sizes = [group[0].piece for group in groups], np.array(list(map(len, groups)))
         spaces = [
-            (self._store.space(d, t, RUNS, count), self._whole(d.target, t))
+            (self._store.space(d, t, RUNS, count)[:2], self._whole(d.target, t))
             for d, t, _, count in pieces
         ]
         addresses, words = np.moveaxis(np.array(spaces), -1, 0)  # each for x and for dx
@@ -140,31 +150,48 @@ class Eliminator:
     def _write_systems(self, systems: System) -> np.ndarray:
         return self._memory.write(systems) + lines_of(System) * np.arange(len(systems.x))
 
-    def _whole(self, f: FreeMap | None, degree: int) -> GradedPiece:
-        """The vectors of a degree, in the source of a map."""
+    def _whole(self, f: FreeMap | None, degree: int) -> tuple[int, int]:
+        """The address and the size of the vectors of a degree, in the source of a map."""
         assert f is not None
-        return self._store.space(f, degree, RUNS, f.below(degree + 1))
+        return self._store.space(f, degree, RUNS, f.below(degree + 1))[:2]
 
-    def _place(self, piece: Piece) -> tuple[int, RecordBlock]:
-        """Make room for a piece's block. Returns its address too."""
+    def _place(self, piece: Piece) -> list[PlacedBlock]:
+        """Make room for a piece's block, or for that of each grade."""
         d, degree, window = piece.d, piece.degree, 1 + profiles_at(self._prime).index(piece.profile)
         assert d.target is not None
         source = self._store.space(d, degree, window, piece.generators)
         # By minimality d never meets a generator of its own degree.
         target = self._store.space(d.target, degree, window, d.target.below(degree))
-        rows, columns = target.size, source.size
-        lines = ceil_div(columns * self._runs.vectors.bits, LINE_BITS)
-        matrix = self._memory.reserve("matrices", (rows + 1) * lines)
-        pivots = self._memory.reserve("pivots", rows + columns)
-        block = RecordBlock(source.address, target.address, rows, columns, matrix, lines, pivots)
-        return self._memory.write(block), block
+        ranges = [(range(target.size), range(source.size))]
+        if source.parts and target.parts:
+            grades = sorted(source.parts | target.parts)
+            ranges = [
+                (target.parts.get(k, range(0)), source.parts.get(k, range(0))) for k in grades
+            ]
+        blocks = []
+        for rows, columns in ranges:
+            lines = ceil_div(len(columns) * self._runs.vectors.bits, LINE_BITS)
+            matrix = self._memory.reserve("matrices", (len(rows) + 1) * lines)
+            pivots = self._memory.reserve("pivots", len(rows) + len(columns))
+            sizes, starts = (len(rows), len(columns)), (rows.start, columns.start)
+            block = RecordBlock(
+                source.address, target.address, *sizes, matrix, lines, pivots, *starts
+            )
+            blocks.append((self._memory.write(block), block))
+        return blocks
 
-    def _reduced(self, pieces: Sequence[Piece]) -> list[tuple[int, RecordBlock]]:
+    def _reduced(self, pieces: Sequence[Piece]) -> list[list[PlacedBlock]]:
         new = {p: self._place(p) for p in dict.fromkeys(pieces) if p not in self._blocks}
         self._blocks |= new
         # The tallest come first, so that those which still have a panel are a prefix.
         work = sorted(
-            ((b.rows, b.columns, at) for at, b in new.values() if b.rows * b.columns), reverse=True
+            (
+                (b.rows, b.columns, at)
+                for own in new.values()
+                for at, b in own
+                if b.rows * b.columns
+            ),
+            reverse=True,
         )
         if work:
             memory, (rows, columns, addresses) = self._memory, np.array(work).T
@@ -196,21 +223,27 @@ class Eliminator:
             for (d, t, profile, generators), own in zip(pieces, each, strict=True)
             for k in own.degrees
         ]
-        blocks = np.array([(at, b.columns, b.lines) for at, b in self._reduced(ladders)])
-        packed, rungs, levels = map(
-            np.concatenate, zip(*((q.packed, q.rungs, q.levels) for q in each), strict=True)
-        )
-        order = np.argsort(levels, kind="stable")
-        owners = np.repeat(np.arange(len(pieces)), [len(q.levels) for q in each])[order]
-        tops = starts_of([len(q.degrees) for q in each])
-        addresses, columns, lines = blocks[tops[owners] + rungs[order]].T
+        reduced = self._reduced(ladders)
+        blocks = np.array([(at, b.columns, b.lines) for own in reduced for at, b in own])
+        fields = zip(*((q.packed, q.rungs, q.levels) for q in each), strict=True)
+        packed, rungs, levels = map(np.concatenate, fields)
+        owners = np.repeat(np.arange(len(pieces)), [len(q.levels) for q in each])
+        rungs += starts_of([len(q.degrees) for q in each])[owners]
+
+        # A task for each block of each signature, by level.
+        order, counts = np.argsort(levels, kind="stable"), np.array(list(map(len, reduced)))
+        repeats = counts[rungs[order]]
+        shifts = starts_of(counts)[rungs[order]] - starts_of(repeats)[:-1]
+        addresses, columns, lines = blocks[np.repeat(shifts, repeats) + np.arange(repeats.sum())].T
+        order = np.repeat(order, repeats)
+        owners = owners[order]
 
         sides = starts_of(lines * members[owners])
         sides = self._memory.reserve("matrices", sides[-1]) + sides[:-1]
         tasks = self._store.work(
             Task(0, addresses, systems[owners], sides, *packed[order].T), columns
         )
-        bounds = starts_of(columns)[starts_of(np.bincount(levels))]
+        bounds = starts_of(columns)[starts_of(np.bincount(levels[order]))]
         return CorrectPlan(
             tasks, len(bounds) - 1, self._memory.write(Level(bounds[:-1], bounds[1:]))
         )

@@ -1,14 +1,18 @@
 """The maps, spaces and lists that the host has put in a device's memory, each of them once."""
 
 import collections
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxalg._bits import ceil_div
+from jaxalg.ext._engine.grades import Grades
 from jaxalg.ext._engine.maps import FreeMap, Twist
 from jaxalg.ext._engine.memory import Full, Memory
 from jaxalg.ext._engine.records import (
+    LINE,
     Address,
     BlockEntry,
     Generator,
@@ -19,12 +23,13 @@ from jaxalg.ext._engine.records import (
     Task,
 )
 from jaxalg.ext._engine.runs import Runs, starts_of
-from jaxalg.steenrod._core import pack_exponents, padded
+from jaxalg.steenrod._core import Window, pack_exponents, padded
 
 
 class GradedPiece(NamedTuple):
     address: int
     size: int
+    parts: dict[int, range] | None  # where each grade lies, if it is sorted by them
 
 
 class StoredValue(NamedTuple):
@@ -37,8 +42,11 @@ class StoredValue(NamedTuple):
 class Store:
     """Each method gives addresses, and writes what is not there yet."""
 
-    def __init__(self, memory: Memory, runs: Runs, dimensions: list[np.ndarray]) -> None:
-        self._memory, self._runs, self._dimensions = memory, runs, dimensions
+    def __init__(
+        self, memory: Memory, runs: Runs, windows: list[Window], grades: Grades | None
+    ) -> None:
+        self._memory, self._runs, self._windows, self._grades = memory, runs, windows, grades
+        self._dimensions = [runs.words * runs.spread, *(w.dimensions for w in windows[1:])]
         # A line of zeros is a value without runs.
         self._zero = StoredValue(memory.write(Address(0)), 0)
         self.values: dict[FreeMap, list[StoredValue]] = collections.defaultdict(list)
@@ -73,12 +81,30 @@ class Store:
 
     def space(self, f: FreeMap, degree: int, window: int, count: int) -> GradedPiece:
         if (key := (f, degree, window, count)) not in self._spaces:
-            degrees = f.operation_degrees(degree, count)
-            starts = starts_of(self._dimensions[window][degrees])
-            generators = Generator(starts[:-1], degrees, self._addresses(f, count))
-            address = self._memory.write(SpaceHeader(count, starts[-1], window), generators)
-            self._spaces[key] = GradedPiece(address, int(starts[-1]))
+            self._spaces[key] = self._write_space(f, f.operation_degrees(degree, count), window)
         return self._spaces[key]
+
+    def _write_space(self, f: FreeMap, degrees: np.ndarray, window: int) -> GradedPiece:
+        count, grades = len(degrees), None
+        if self._grades:
+            grades = self._grades.of_space(f, degrees, self._windows[window])
+        order = np.arange(count) if grades is None else np.argsort(grades, kind="stable")
+        starts = starts_of(self._dimensions[window][degrees := degrees[order]])
+        values = np.array(self._addresses(f, count), np.int32)[order]
+        header, generators = (
+            SpaceHeader(count, starts[-1], window),
+            Generator(starts[:-1], degrees, values, order),
+        )
+        address = self._memory.write(header, generators)
+        if self._runs.window.prime > 2:
+            firsts = np.zeros((ceil_div(count, LINE), LINE), np.int32)
+            firsts.flat[order] = starts[:-1]
+            self._memory.write(firsts)
+        if grades is None:
+            return GradedPiece(address, int(starts[-1]), None)
+        bounds = itertools.pairwise(starts[starts_of(np.bincount(grades))].tolist())
+        parts = {k: range(start, stop) for k, (start, stop) in enumerate(bounds) if start < stop}
+        return GradedPiece(address, int(starts[-1]), parts)
 
     def twists(self, twists: tuple[Twist, ...]) -> int:
         if (address := self._twists.get(twists)) is None:
