@@ -139,7 +139,7 @@ def test_classes_compare(tmp_path):
     assert (h(1) == np.array([h(0), h(1)])).tolist() == [False, True]
     with pytest.raises(ValueError, match="max_profile"):
         operator.eq(h(1), ext.resolve(ext.sphere(), 1, 1, max_profile=()).h(1))
-    with pytest.raises(TypeError, match="0 or 1"):
+    with pytest.raises(TypeError, match="or an integer"):
         operator.eq(h(1), [1])
 
 
@@ -151,7 +151,7 @@ def test_classes_compare(tmp_path):
         *(f"g == {x}" for x in ("1.0", "[g[0], g[1]]")),
         "z == z.to_numpy()",
         *("n + a", "n - a", "a + n", "a + 1", "n @ a", "n * a", "sp.csr_array(n) @ a"),
-        *("n + e", "e + 1", "e * 2", "e * a", "g + a", "a @ g", "g * e", "g + 0.5"),
+        *("n + e", "e + 1", "e * 0.5", "e * a", "g + a", "a @ g", "g * e", "g + 0.5"),
         *(f"np.{f}(a)" for f in ("cumsum", "trace", "linalg.matrix_rank", "linalg.inv", "sum")),
         *(f"np.{f}(g)" for f in ("cumsum", "cumprod", "diff", "mean", "fft.fft", "prod")),
         *(f"np.{f}(g, g)" for f in ("dot", "outer", "convolve", "polyval", "allclose")),

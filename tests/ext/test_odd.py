@@ -5,6 +5,7 @@ import csv
 import itertools
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,6 +214,18 @@ def test_cofibers_of_self_maps(sphere):
     assert chart_of(ext.cofiber(-v1), 30, 5) == chart_of(ext.cell_module(*V1, prime=3), 30, 5)
     cone = ext.resolve(ext.cofiber(b0 := sphere.lookup("b0")), 40, 6)
     assert not b0 * cone.basis(0, 0)[0] and sphere.lookup("h1") * cone.basis(0, 0)[0]
+
+
+def test_a_file_cannot_choose_among_classes():
+    fields = {"p": 3, "type": "finite dimensional module", "gens": {"x": 0, "y": 0}}
+    with pytest.raises(ValueError, match="among the 2 classes"):
+        ext.resolve(ext.load_module(fields | {"cofiber": {"s": 1, "t": 1, "idx": 0}}), 3)
+
+
+def test_version_3_opens():
+    stored = ext.load(Path(__file__).with_name("version_3.zip"))
+    assert stored.module == ext.cell_module(*V1, prime=3).dual()
+    assert differentials(stored) == differentials(ext.resolve(stored.module, 40, 5))
 
 
 def test_a_run_is_saved_and_goes_on(tmp_path):

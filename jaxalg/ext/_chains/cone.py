@@ -42,6 +42,11 @@ def _self_map(module: Cofiber, inner: State, stem: int, top: int) -> OfClass:
     count = len(inner.d[module.s].at(module.bottom + shift))
     if module.coefficients is None and module.index >= count:
         raise ValueError(f"the 'cofiber' has 'idx' {module.index}, but {place} has {count} classes")
+    if module.coefficients is None and module.prime > 2 and count > 1:
+        raise ValueError(
+            f"the 'cofiber' has an 'idx' among the {count} classes of {place}, and at an odd prime "
+            "our basis is not sseq's: give the class to ext.cofiber"
+        )
     coefficients = module.coefficients or tuple(int(k == module.index) for k in range(count))
     f = OfClass(inner, inner, module.s, shift, coefficients)
     try:
