@@ -17,6 +17,7 @@ BUDGETS = {
     "rref": (1000, 3300, 5),
     "decode": (1000, 1500, 3),
     "multiply": (700, 1150, 3),  # a warp has one way for many terms, and one for few
+    "odd_multiply": (1100, 1150, 1),
     "ext": (3800, 4900, 7),
     "prove": (12800, 15000, 30),
     "combinations": (220, 370, 2),

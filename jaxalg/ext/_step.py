@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from jaxalg.ext._cover import Cover
-from jaxalg.ext._engine import Engine, Equation, Piece, Profile, largest_valid
+from jaxalg.ext._engine import Engine, Equation, Piece, Profile, largest_valid, zero_window
 from jaxalg.ext._modules.module import Module
 from jaxalg.ext._state import State
 from jaxalg.steenrod._core import window_of
@@ -35,11 +35,13 @@ def new_generators(
         ((image, _),) = engine.pivots([Piece(d[1], t, (), d[1].below(t))])
         found[1] = Cover(module, d[0], t, d[0].below(t)).kernel(image)
 
-    pieces = {
-        s: [Piece(d[k], t, profile_at(module, cap, s, t), d[k].below(t)) for k in (s - 1, s)]
-        for s in filtrations
-        if s >= 2 and d[s - 1].below(t)
-    }
+    pieces = {}
+    for s in (s for s in filtrations if s >= 2):
+        profile = profile_at(module, cap, s, t)
+        # At a large prime, most degrees have no element that could be a cycle.
+        sizes = zero_window(module.algebra, profile).dimensions
+        if sizes[d[s - 1].operation_degrees(t, d[s - 1].below(t))].any():
+            pieces[s] = [Piece(d[k], t, profile, d[k].below(t)) for k in (s - 1, s)]
     pivots = engine.pivots([piece for pair in pieces.values() for piece in pair])
     equations = [
         (s, Equation(pieces[s][0], seed=seed))

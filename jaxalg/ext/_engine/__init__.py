@@ -5,7 +5,13 @@ The rest of `ext` uses only the names here, and knows nothing of records, memory
 
 from jaxalg.ext._engine.engine import Engine
 from jaxalg.ext._engine.maps import NOTHING, Composite, Equation, FreeMap, Piece, Sum, Twist
-from jaxalg.ext._engine.profiles import Profile, largest_valid, largest_within, profiles_at
+from jaxalg.ext._engine.profiles import (
+    Profile,
+    largest_valid,
+    largest_within,
+    profiles_at,
+    zero_window,
+)
 from jaxalg.ext._engine.runs import Terms, runs_of
 
 __all__ = [
@@ -23,4 +29,5 @@ __all__ = [
     "largest_within",
     "profiles_at",
     "runs_of",
+    "zero_window",
 ]

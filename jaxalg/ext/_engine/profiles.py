@@ -84,6 +84,7 @@ def largest_valid(s: int, height: int, cap: Profile, prime: int) -> Profile:
     return smaller
 
 
+@functools.cache
 def zero_window(algebra: Subalgebra, profile: Profile) -> Window:
     """The elements of signature zero."""
     return window_of(algebra)._replace(low=_digits(profile, algebra.prime))

@@ -184,15 +184,8 @@ class Eliminator:
         new = {p: self._place(p) for p in dict.fromkeys(pieces) if p not in self._blocks}
         self._blocks |= new
         # The tallest come first, so that those which still have a panel are a prefix.
-        work = sorted(
-            (
-                (b.rows, b.columns, at)
-                for own in new.values()
-                for at, b in own
-                if b.rows * b.columns
-            ),
-            reverse=True,
-        )
+        blocks = (x for own in new.values() for x in own)
+        work = sorted(((b.rows, b.columns, at) for at, b in blocks if b.rows * b.columns))[::-1]
         if work:
             memory, (rows, columns, addresses) = self._memory, np.array(work).T
             entries = BlockEntry(0, addresses)

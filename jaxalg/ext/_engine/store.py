@@ -91,11 +91,8 @@ class Store:
         order = np.arange(count) if grades is None else np.argsort(grades, kind="stable")
         starts = starts_of(self._dimensions[window][degrees := degrees[order]])
         values = np.array(self._addresses(f, count), np.int32)[order]
-        header, generators = (
-            SpaceHeader(count, starts[-1], window),
-            Generator(starts[:-1], degrees, values, order),
-        )
-        address = self._memory.write(header, generators)
+        generators = Generator(starts[:-1], degrees, values, order)
+        address = self._memory.write(SpaceHeader(count, starts[-1], window), generators)
         if self._runs.window.prime > 2:
             firsts = np.zeros((ceil_div(count, LINE), LINE), np.int32)
             firsts.flat[order] = starts[:-1]

@@ -41,13 +41,12 @@ from jaxalg.steenrod._core.matrices import (
     tables,
     unrank_matrix,
 )
-from jaxalg.steenrod._core.odd import (
+from jaxalg.steenrod._core.odd import each_matrix, each_move
+from jaxalg.steenrod._core.odd_tables import (
     OddTables,
     OddWindow,
     Term,
     degrees_for,
-    each_matrix,
-    each_move,
     odd_tables,
     odd_window,
     pack_terms,

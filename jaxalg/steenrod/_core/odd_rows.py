@@ -9,12 +9,11 @@ from jax import lax
 from jaxalg._backend import Ref, Threads, Warp, choose_threads, divide, jit, merge_batches, when
 from jaxalg._bits import pack_bytes, unpack_bytes
 from jaxalg._types import Tree
-from jaxalg.steenrod._core.odd import (
+from jaxalg.steenrod._core.odd import each_matrix, each_move
+from jaxalg.steenrod._core.odd_tables import (
     OddTables,
     OddWindow,
     Term,
-    each_matrix,
-    each_move,
     unrank_term,
 )
 
