@@ -18,7 +18,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 # Each size compiles the kernels again, so all small jobs share one.
-FEWEST_LINES, MOST_LINES = 2**22, 2**31 - 2**26  # addresses are int32
+FEWEST_LINES = 2**22
+MOST_LINES_AT_2, MOST_LINES = 2**30, 2**31 - 2**26  # addresses are int32
 MOST_LINES_BY_DEFAULT = 2**28  # a CPU states no limit, and nor do some allocators of a GPU
 FEW_CALLS = 8  # memory that fills sooner than this grows, since starting again costs many calls
 BROAD = 16  # filtrations, from which a range holds most of the sphere's generators
@@ -44,7 +45,8 @@ class Engine:
         with outside_tracing():
             limit = (place_for_warps()[1].memory_stats() or {}).get("bytes_limit")
         affordable = limit // BYTES_PER_LINE * 3 // 4 if limit else MOST_LINES_BY_DEFAULT
-        self._most = min(MOST_LINES, affordable & -(2 ** max(affordable.bit_length() - 4, 0)))
+        affordable &= -(2 ** max(affordable.bit_length() - 4, 0))  # few sizes, few programs
+        self._most = min(MOST_LINES_AT_2 if algebra.prime == 2 else MOST_LINES, affordable)
         # For the sphere this holds a whole run to about stem 150 at 2, and to stem 240 at 3.
         largest = int(window_of(algebra).dimensions[: highest_degree + 1].max())
         guess = (4 if algebra.prime == 2 else 2**8) * largest**2
