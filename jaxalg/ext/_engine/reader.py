@@ -23,12 +23,12 @@ from jaxalg.steenrod._core import (
     counts,
     degrees_for,
     exponent,
-    odd_tables,
     odd_window,
     pack_exponents,
     rank,
     rank_term,
     tables,
+    tables_at,
     unrank,
     unrank_term,
 )
@@ -59,7 +59,7 @@ def lookups_for(windows: Sequence[Window], highest_degree: int) -> Lookups:
     if (prime := windows[0].prime) > 2:
         degrees = degrees_for(highest_degree)
         stacked = map(np.stack, zip(*(odd_window(w, degrees) for w in windows), strict=True))
-        return odd_tables(prime, degrees), OddWindow._make(stacked)
+        return tables_at(prime, degrees), OddWindow._make(stacked)
     steps = np.array([window.steps for window in windows], np.int32)
     arrays = *np.stack([counts(w) for w in windows], axis=1), steps, pack_exponents(steps - 1)
     return tables(256 if highest_degree < 256 else 512), Windows._make(arrays)

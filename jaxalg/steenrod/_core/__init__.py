@@ -47,10 +47,10 @@ from jaxalg.steenrod._core.odd_tables import (
     OddWindow,
     Term,
     degrees_for,
-    odd_tables,
     odd_window,
     pack_terms,
     rank_term,
+    tables_at,
     unrank_term,
 )
 from jaxalg.steenrod._core.packed import (
@@ -113,7 +113,6 @@ __all__ = [
     "max_degree",
     "multiply_rows",
     "no_matrix",
-    "odd_tables",
     "odd_window",
     "pack_exponents",
     "pack_terms",
@@ -131,6 +130,7 @@ __all__ = [
     "spelled",
     "subtract",
     "tables",
+    "tables_at",
     "to_integer",
     "to_words",
     "trimmed",

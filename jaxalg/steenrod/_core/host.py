@@ -12,7 +12,7 @@ from jaxalg._checks import static_int
 from jaxalg._types import Array
 from jaxalg.steenrod._core import matrices, milnor, odd_rows
 from jaxalg.steenrod._core.basis import Exponents, degree_of, max_degree
-from jaxalg.steenrod._core.odd_tables import degrees_for, odd_tables, odd_window
+from jaxalg.steenrod._core.odd_tables import degrees_for, odd_window, tables_at
 from jaxalg.steenrod._core.vectors import to_integer, to_words, vectors_at
 from jaxalg.steenrod._core.window import whole_basis
 
@@ -38,7 +38,7 @@ def multiply_rows(
     if prime == 2:
         return milnor.multiply_rows(*args, matrices.tables(eager.room_for(highest + 1, 64)), words)
     size = degrees_for(highest)
-    lookups = odd_tables(prime, size), odd_window(whole_basis(prime), size)
+    lookups = tables_at(prime, size), odd_window(whole_basis(prime), size)
     return odd_rows.multiply_rows(*args, lookups, words)
 
 

@@ -131,7 +131,7 @@ def _q_sets(prime: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @functools.cache
-def odd_tables(prime: int, degrees: int) -> OddTables:
+def tables_at(prime: int, degrees: int) -> OddTables:
     """Host arrays, so that no tracer and no device is cached with them."""
     (sets, q_degrees), qs_of_degree = _q_sets(prime), np.zeros(degrees, int)
     qs_of_degree[q_degrees[q_degrees < degrees]] = np.flatnonzero(q_degrees < degrees)
