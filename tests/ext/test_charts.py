@@ -33,12 +33,14 @@ def test_names_are_looked_up_as_people_write_them(sphere):
 
 
 def test_a_class_knows_its_name(sphere):
-    texts = ["1", "h0^12", "d0", "h0 h3^2", "h1^2 d0", "h0^7 h4", "h1 Pc0"]
+    texts = ["1", "h0^12", "d0", "h0 h3^2", "h1^2 d0", "h0^7 h4", "h1 Pc0", "d0^2"]
     assert [sphere.lookup(x).name for x in texts] == texts
-    assert sphere.lookup("h0 h1").name == "0" and sphere.lookup("d0^2").name is None
+    assert sphere.lookup("h0 h1").name == "0"
     pretty = pytest.importorskip("IPython.lib.pretty").pretty
-    shown = [sphere.lookup("d0"), sphere.lookup("d0^2")]
-    assert (pretty(shown), repr(shown[0])) == ("[d0, x(28, 8, 0)]", "x(14, 4, 0)")
+    nameless = ext.resolve(ext.sphere(A(1)), 4).basis(4, 3)[0]
+    assert nameless.name is None
+    shown = [sphere.lookup("d0"), sphere.lookup("d0^2"), nameless]
+    assert (pretty(shown), repr(shown[0])) == ("[d0, d0^2, x(4, 3, 0)]", "x(14, 4, 0)")
 
 
 def test_own_names_come_first_and_are_saved(tmp_path):

@@ -291,14 +291,8 @@ def test_reference_text_charts(name, reference):
 
 
 def test_reference_modules(reference):
-    refused = {"C3": "prime 2"}
-    charts = {}
-    for path in reference("steenrod/modules").glob("*.json"):
-        if path.stem in refused:
-            with pytest.raises(ValueError, match=refused[path.stem]):
-                ext.load_module(path)
-        else:
-            charts[path.stem] = chart_of(ext.load_module(path))
+    paths = reference("steenrod/modules").glob("*.json")
+    charts = {path.stem: chart_of(ext.load_module(path)) for path in paths}
     assert all(charts.values())
     assert charts["A-mod-Sq1-Sq2"] == charts["ko"]
     assert charts["A-mod-Sq1-Sq2-Sq4"] == charts["tmf2"]
