@@ -52,6 +52,9 @@ class Action(abc.ABC):
     def top(self) -> int | None:
         """It is zero above this degree, or this is None."""
 
+    def _is_in_range(self, degree: int) -> bool:
+        return self.bottom <= degree and (self.top is None or degree <= self.top)
+
     @abc.abstractmethod
     def dimension(self, degree: int) -> int:
         """The size of one degree.

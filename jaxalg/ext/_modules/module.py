@@ -308,8 +308,7 @@ class Truncation(Module):
         return self.last
 
     def dimension(self, degree: int) -> int:
-        is_kept = self.first <= degree and (self.last is None or degree <= self.last)
-        return self.inner.dimension(degree) if is_kept else 0
+        return self.inner.dimension(degree) if self._is_in_range(degree) else 0
 
     def _names(self, degree: int) -> list[str]:
         return self.inner.basis(degree)

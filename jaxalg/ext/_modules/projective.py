@@ -28,8 +28,8 @@ class Projective(Module):
         return self.last
 
     def dimension(self, degree: int) -> int:
-        inside = self.first <= degree and (self.last is None or degree <= self.last)
-        return int(inside and not (self.clear_bottom and degree - self.first in CLEARED))
+        is_cleared = self.clear_bottom and degree - self.first in CLEARED
+        return int(self._is_in_range(degree) and not is_cleared)
 
     def _names(self, degree: int) -> list[str]:
         return [f"x{degree}"]
@@ -96,8 +96,7 @@ class ComplexProjective(Module):
         return None if self.last is None else 2 * self.last
 
     def dimension(self, degree: int) -> int:
-        inside = self.bottom <= degree and (self.top is None or degree <= self.top)
-        return int(inside and degree % 2 == 0)
+        return int(self._is_in_range(degree) and degree % 2 == 0)
 
     def _names(self, degree: int) -> list[str]:
         return [f"x{degree}"]
