@@ -14,6 +14,7 @@ from jaxalg._backend import choice, programs
 from tests import cache
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # the workers share one GPU
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # each has one core
 jax.config.update("jax_num_cpu_devices", 4)  # for meshes
 jax.config.update("jax_enable_x64", True)
 jax.config.update("jax_numpy_dtype_promotion", "strict")
@@ -70,9 +71,15 @@ def is_wanted(item):
     return option("--exhaustive") or is_plain(item) != option("--rest")
 
 
+def takes_longest(item):
+    """What only a GPU can run is large, or compiles for two devices. No run should end with it."""
+    return bool(item.get_closest_marker("gpu")) and backend_of(item) is None
+
+
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=list(itertools.filterfalse(is_wanted, items)))
     items[:] = filter(is_wanted, items)
+    items.sort(key=lambda item: not takes_longest(item))
 
     plugins = importlib.metadata.entry_points(group="jax_plugins")
     has_compiler = choice.KERNELS_SUPPORTED and any("cuda" in plugin.name for plugin in plugins)

@@ -28,7 +28,7 @@ def _assert_same_bits(actual: Any, expected: Any) -> None:
     chex.assert_trees_all_equal(*jax.tree.map(_as_bits, (actual, expected)), strict=True)
 
 
-def assert_backends_identical(f: Callable[..., Any], *args: Any) -> None:
+def assert_backends_identical(f: Callable[..., Any], *args: Any) -> Any:
     """Run `jit(f)(*args)` on the CPU and on the first GPU, and assert that every bit agrees.
 
     Structure, shapes and dtypes must agree too, and each result must live on the device that it was
@@ -37,6 +37,9 @@ def assert_backends_identical(f: Callable[..., Any], *args: Any) -> None:
     Args:
         f: any function that can be jitted. Close over anything static.
         *args: pytrees of arrays.
+
+    Returns:
+        The GPU's result, for further checks.
 
     Raises:
         AssertionError: if they differ.
@@ -62,3 +65,4 @@ def assert_backends_identical(f: Callable[..., Any], *args: Any) -> None:
                 raise AssertionError(f"a result that should be on {device} is on {leaf.devices()}")
         results.append(result)
     _assert_same_bits(*results)
+    return results[0]

@@ -58,7 +58,11 @@ def arguments(rng, m, n):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("shape", [(33, 20), (70, 300)])
+@pytest.mark.parametrize(
+    ("shape", "device"),
+    [((33, 20), "cpu"), ((70, 300), "cpu"), pytest.param((33, 20), "gpu", marks=pytest.mark.gpu)],
+    indirect=["device"],
+)
 def test_padded_matrices_give_the_bits_of_jit(shape, rng, device):
     args = arguments(rng, *shape)
     _assert_same_bits(everything(*args), jax.jit(everything)(*args))

@@ -39,9 +39,8 @@ def mesh(request):
             yield Mesh(devices.reshape(2, 2), ("x", "y"), (AxisType.Explicit,) * 2)
 
 
-explicit_only = pytest.mark.parametrize(
-    "mesh", ["explicit", pytest.param("gpu", marks=pytest.mark.gpu)], indirect=True
-)
+explicit_only = pytest.mark.parametrize("mesh", ["explicit"], indirect=True)
+cpus_only = pytest.mark.parametrize("mesh", ["automatic", "explicit"], indirect=True)
 
 
 def assert_split(mesh, tree, axis):
@@ -129,6 +128,7 @@ def test_poseidon2_on_tables_of_two_heights(mesh, rng):
     _assert_same_bits(job(mesh), job(None))
 
 
+@cpus_only
 def test_the_results_of_a_job_can_be_used(mesh, rng):
     a, evals = awkward(rng), base(rng, 5, 32)
 

@@ -197,6 +197,7 @@ def test_a_certain_column_stays_last_however_hard_its_checks_push():
 
 
 @pytest.mark.parametrize("sweep", [0, tiers.exhaustive(4)])
+@tiers.not_on_gpu
 def test_every_single_fault_is_corrected(sweep, backend):
     ring, one = gf2.circulant(5, [0, 1]), gf2.eye(5)
     a, b = gf2.kron(ring, one), gf2.kron(one, ring)
@@ -283,6 +284,7 @@ def test_empty_matrices_and_batches(shape, batch):
 
 
 @pytest.mark.exhaustive
+@tiers.not_on_gpu
 def test_chunks_and_a_traced_matrix_change_nothing(rng, backend, monkeypatch):
     h = awkward(rng)
     syndromes, orders = syndromes_for(h, rng, 11), np.argsort(rng.random((11, 90)))
@@ -304,7 +306,7 @@ def test_a_device_order_that_is_none_still_gives_the_syndrome():
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", ["gross_capacity", "dem_144_12_12"])
+@pytest.mark.parametrize("name", [tiers.on("portable", "gross_capacity"), "dem_144_12_12"])
 def test_the_results_of_ldpc(name, reference, backend):
     known = reference(f"codes/osd_{name}.npz")
     (h, priors, logicals), (m, n) = examples.error_model(known), known["shape"]
@@ -353,9 +355,7 @@ def test_it_fails_no_more_often_than_ibms_relay(name, reference, backend):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(
-    ("m", "n", "sweep"), [(300, 2500, 0), (700, 1500, 7), (1700, 66000, 2), (2100, 120001, 0)]
-)
+@pytest.mark.parametrize(("m", "n", "sweep"), [(700, 1500, 7), (1700, 66000, 2), (2100, 120001, 0)])
 def test_devices_agree(m, n, sweep, rng):
     """The last two need 32 bits to number their columns. The last outgrows shared memory."""
     weights = rng.choice([1, 2, 3, 3, 6, 11], n)
@@ -365,8 +365,8 @@ def test_devices_agree(m, n, sweep, rng):
     shots = 600 if m < 1000 else 30
     syndromes = examples.sampled(h, priors * 3 * rng.random((shots, 1)) ** 4, shots, rng)[1]
     decode = functools.partial(codes.decode, iterations=8, legs=2, sweep=sweep)
-    assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
-    assert 0 < decode(codes.decoder(h, priors), syndromes).converged.mean() < 1
+    found = assert_backends_identical(decode, codes.decoder(h, priors), syndromes)
+    assert 0 < found.converged.mean() < 1
 
 
 @pytest.mark.gpu

@@ -62,7 +62,7 @@ def weights_for(h, logicals, orders):
         *[tiers.plain(33, 70, 2), (5, 9, None), (64, 300, 40), (90, 60, None)],
         *(
             tiers.on("gpu", *x)
-            for x in [(990, 1536, 1), (1500, 1024, 1), (350, 4096, 1), (999, 2100, 1)]
+            for x in [(990, 1536, 1), (1500, 1024, 1), (350, 4096, 1), (20, 4100, 1)]
         ),
     ],
 )
@@ -99,6 +99,7 @@ def test_the_gross_code_has_distance_12(gross, backend):
     ("h", "logicals", "weight"),
     [(np.eye(3, dtype=int), None, 4), (HAMMING, HAMMING, 8), (np.zeros((0, 2), int), None, 1)],
 )
+@tiers.not_on_gpu
 def test_codes_with_no_word_or_no_check(h, logicals, weight, backend):
     bound = codes.distance_bound(h, logicals, jax.random.key(0), 3)
     assert bound.weight == weight and bound.witness.sum() == weight % (h.shape[1] + 1)

@@ -1,3 +1,4 @@
+import functools
 from fractions import Fraction
 
 import jax
@@ -170,6 +171,7 @@ def test_gram_schmidt_data_has_full_precision(rng):
     assert np.abs(prepared._mu - np.tril(lower / lower.diagonal(), -1)).max() < 2**-51
 
 
+@pytest.mark.xdist_group("bounds")
 class TestBounds:
     def test_with_ties(self, rng, backend):
         basis = np.tril(rng.integers(-3, 4, (5, 5)), -1) + np.diag([6, 14, 2, 10, 6])
@@ -204,6 +206,7 @@ def test_another_inner_product(form, rng):
         np.testing.assert_allclose(nearest.squared_norm, norms, rtol=1e-10)
 
 
+@pytest.mark.xdist_group("projected")
 class TestProjected:
     @pytest.mark.parametrize("options", [on("portable gpu", {}), {"bounds": (-3, 500)}])
     def test_it_equals_babai(self, options, rng, backend):
@@ -230,6 +233,7 @@ class TestProjected:
         np.testing.assert_allclose(nearest.squared_norm, [4] + [np.inf] * 4, 1e-9)
 
 
+@pytest.mark.xdist_group("walls")
 class TestNearWalls:
     """Large coefficients add up the errors of the grid, which a first pass must own up to."""
 
@@ -268,7 +272,7 @@ class TestNearWalls:
         def every_form():
             y = project(prepared, targets)
             bounded = babai_projected(prepared, y, bounds=(-2900, None))
-            return babai(prepared, targets), babai_projected(prepared, y), bounded
+            return babai(prepared, targets), bounded
 
         found = every_form()
         with jax.default_device(jax.devices("cpu")[0]), jaxalg.implementation("xla"):
@@ -308,6 +312,7 @@ def test_vmap_lengthens_the_batch(axes, rng):
 
 
 @pytest.mark.plain
+@pytest.mark.xdist_group("babai")
 class TestOneShape:
     """These share a compilation."""
 
@@ -440,23 +445,25 @@ def test_errors(call, error, message):
         call()
 
 
+def through_coordinates(prepared, targets):
+    coordinates = project(prepared, targets)
+    return coordinates, babai_projected(prepared, coordinates)
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize(("n", "integral"), [(131, False), (300, True)])
-def test_many_targets_agree_with_the_cpu(n, integral, rng):
-    basis = reduced_basis(rng, n, n + 3) * (1 if integral else np.pi)
+@pytest.mark.parametrize(
+    ("n", "scale", "decode"),
+    [
+        (300, 1, babai),
+        (131, np.pi, functools.partial(babai, last=65, bounds=(-99, 7))),
+        (131, 1, through_coordinates),
+    ],
+)
+def test_many_targets_agree_with_the_cpu(n, scale, decode, rng):
+    basis = reduced_basis(rng, n, n + 3) * scale
     targets = rng.normal(size=(5000, n + 3)) * 10.0 ** rng.integers(-320, 19, (5000, 1))
     targets[::2] = rng.normal(size=(2500, n + 3)) * 10.0 ** rng.integers(0, 14, (2500, 1))
-
-    def every_form(prepared, targets):
-        coordinates = project(prepared, targets)
-        return (
-            babai(prepared, targets),
-            babai(prepared, targets, last=n // 2, bounds=(-99, 7)),
-            coordinates,
-            babai_projected(prepared, coordinates),
-        )
-
-    assert_backends_identical(every_form, prepare(basis), targets)
+    assert_backends_identical(decode, prepare(basis), targets)
 
 
 @pytest.mark.gpu

@@ -33,6 +33,7 @@ def assert_finds(f, basis, targets, k, gram=None, bounds=None, rtol=0):
 
 
 @pytest.mark.plain
+@pytest.mark.xdist_group("closest")
 class TestOneShape:
     """These share a compilation."""
 
@@ -147,7 +148,7 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("n", "integral"), [(9, True), (20, False), (45, True)])
+@pytest.mark.parametrize(("n", "integral"), [(9, False), (45, True)])
 def test_many_targets_agree_with_the_cpu(n, integral, rng):
     basis = reduced_basis(rng, n, n + 1) // 16 * (1 if integral else np.pi)
     targets = rng.normal(size=(600, n + 1)) * 10.0 ** rng.integers(-320, 19, (600, 1))

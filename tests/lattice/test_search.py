@@ -20,7 +20,7 @@ from tests.tiers import not_on_gpu
 BACKENDS = "portable", "gpu"  # a CPU runs the kernel's body in any case
 NONE = 2**32 - 1
 
-pytestmark = pytest.mark.exhaustive
+pytestmark = [pytest.mark.exhaustive, pytest.mark.xdist_group("search")]
 
 
 @pytest.fixture(autouse=True)
@@ -193,6 +193,5 @@ def test_many_guesses_agree_with_the_cpu(rng):
     def f(prepared, vectors, space):
         return search(prepared, vectors[0], vectors[1:], space, 6e5, last=77, capacity=2**14)
 
-    args = prepared, vectors, SparseVectors(150, 3, [-1, 1])
-    assert 0 < f(*args).count < args[2].size // 4
-    assert_backends_identical(f, *args)
+    space = SparseVectors(150, 3, [-1, 1])
+    assert 0 < assert_backends_identical(f, prepared, vectors, space).count < space.size // 4

@@ -164,6 +164,8 @@ def test_many_bases_agree_with_the_cpu(count, n, rng):
     def every_form(covariance, basis, target):
         reduction = lll(covariance=covariance)
         p, plain = prepare(reduction.basis, covariance=covariance), prepare(basis)
+        if n > 16:  # decoding has its own tests of large bases
+            return reduction, p, plain
         found = closest(p, target, 2, max_nodes=3000), babai(plain, target)
         return reduction, p, plain, lll(basis), found
 

@@ -1,15 +1,16 @@
 import runpy
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxalg.sparse import Layout, assembly_map, group_assembly_map, symmetric_pattern
+from jaxalg.sparse import Layout, analyze, assembly_map, group_assembly_map, symmetric_pattern
+from jaxalg.testing import assert_backends_identical
 from tests import tiers
 from tests.sparse import plain
 
 BACKENDS = "portable", "gpu"
+pytestmark = pytest.mark.xdist_group("sparse_maps")
 INDPTR, INDICES = [0, 2, 4, 7], [0, 2, 1, 0, 2, 1, 1]
 LAYOUT = Layout([2, 1, 0], [0, 1, 3], [0, 2, 4], [0, 1, 1, 2], [0, 2, 6])
 
@@ -17,7 +18,7 @@ LAYOUT = Layout([2, 1, 0], [0, 1, 3], [0, 2, 4], [0, 1, 1, 2], [0, 2, 6])
 def all_maps(indptr, indices, layout, view="lower", hermitian=True):
     assembly = assembly_map(indptr, indices, layout, view=view, hermitian=hermitian)
     groups = group_assembly_map(assembly, layout.panel_ptr)
-    return jax.device_get((symmetric_pattern(indptr, indices, view=view), assembly, groups))
+    return symmetric_pattern(indptr, indices, view=view), assembly, groups
 
 
 def assert_maps_are_plain(rng, indptr, indices, view, hermitian):
@@ -47,7 +48,8 @@ def test_a_case_worked_by_hand(backend):
     ("n", "view", "hermitian"),
     [
         (0, "lower", False), (1, "upper", True), tiers.plain(40, "lower", True),
-        (40, "upper", False), (40, "full", True), (300, "upper", True),
+        tiers.on("portable", 40, "upper", False), tiers.on("portable", 40, "full", True),
+        (300, "upper", True),
         (1500, "full", False), (2100, "lower", True),
     ],
 )  # fmt: skip
@@ -67,10 +69,11 @@ def test_no_entries_and_padding(indptr, indices, rng, backend):
     assert_maps_are_plain(rng, indptr, indices, "lower", True)
 
 
-@pytest.mark.backends("gpu")
-def test_reference_power_flow(reference, rng, backend):
+@pytest.mark.gpu
+def test_reference_power_flow(reference):
     a = runpy.run_path(reference("sparse") / "kkt.py")["lower_triangle"]()
-    pattern, _, groups = assert_maps_are_plain(rng, a.indptr, a.indices, "lower", True)
+    args = a.indptr, a.indices, analyze(a, view="lower").layout
+    pattern, _, groups = assert_backends_identical(all_maps, *args)
     assert (pattern.count, groups.pointers[-1]) == (2 * (4_305_488 - 674_562), 4_305_488)
 
 

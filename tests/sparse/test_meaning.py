@@ -151,7 +151,7 @@ def test_the_inverse_of_small_integers_is_right_or_nan(seed):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("view", [None, on("gpu", "general")])
+@pytest.mark.parametrize("view", [on("portable serial", None), on("gpu", "general")])
 @pytest.mark.usefixtures("simple_fronts")
 def test_derivatives_of_logdet_after_zero_pivots(view, backend):
     a = shifted_grid(16, 3)

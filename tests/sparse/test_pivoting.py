@@ -40,7 +40,10 @@ def test_ldl_of_a_matrix_with_no_diagonal(dtype, rng, backend):
     assert np.count_nonzero(factor.pivoting.rotations.planes) > 10
 
 
-@pytest.mark.parametrize("dtype", [tiers.plain(float), on("portable gpu", complex)])
+@pytest.mark.parametrize(
+    "dtype",
+    [pytest.param(float, marks=[pytest.mark.plain, tiers.not_on_gpu]), on("portable gpu", complex)],
+)
 def test_lu_with_other_values_than_were_analysed(dtype, rng, backend):
     a, analysis = unsymmetric()
     values, b = random(rng, a.nnz, dtype), random(rng, analysis.n, dtype)

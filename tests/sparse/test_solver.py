@@ -31,7 +31,9 @@ def derivatives(analysis, values, b):
     return jax.grad(total)(values)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, smoke(np.float64), np.complex128])
+@pytest.mark.parametrize(
+    "dtype", [np.float32, smoke(np.float64), on("portable serial", np.complex128)]
+)
 def test_cholesky(dtype, rng, backend):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
@@ -70,7 +72,7 @@ def test_batches_of_values_and_right_sides(rng, backend):
         factors.logdet()
 
 
-@pytest.mark.parametrize("dtype", [on("serial gpu", float), on("portable", complex)])
+@pytest.mark.parametrize("dtype", [on("serial", float), on("portable", complex)])
 def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
     a, analysis = mixed()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)

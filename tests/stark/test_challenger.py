@@ -11,7 +11,7 @@ from jaxalg.stark._hash.keccak_f import LANES
 from jaxalg.testing import assert_backends_identical
 from tests.oracles import keccak256
 from tests.stark.checks import awkward, values
-from tests.tiers import exhaustive
+from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 
@@ -40,7 +40,9 @@ class OnBytes:
 
 
 @pytest.mark.parametrize(
-    "protocol", [exhaustive(Plonky3()), LambdaVM()], ids=["plonky3", "lambda_vm"]
+    "protocol",
+    [pytest.param(Plonky3(), marks=[pytest.mark.exhaustive, not_on_gpu]), LambdaVM()],
+    ids=["plonky3", "lambda_vm"],
 )
 def test_messages_of_every_length(protocol, rng, backend):
     challenger, oracle = Challenger(protocol), OnBytes(protocol)

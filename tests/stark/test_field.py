@@ -14,7 +14,7 @@ from jaxalg.stark import Ext3, Goldilocks
 from tests import compiler, oracles
 from tests.oracles import P
 from tests.stark.checks import EDGES, awkward, objects, random_integers, values
-from tests.tiers import not_on_gpu, smoke
+from tests.tiers import not_on_gpu, on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -153,7 +153,13 @@ def test_numpy_takes_the_values():
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("shape", "axis"), [smoke((3, 70), 1), ((37, 2), 0), ((2, 3), None), ((2, 0), 1)]
+    ("shape", "axis"),
+    [
+        smoke((3, 70), 1),
+        ((37, 2), 0),
+        on("portable serial", (2, 3), None),
+        on("portable serial", (2, 0), 1),
+    ],
 )
 def test_scans(shape, axis, rng, backend):
     for x in Goldilocks(awkward(rng, *shape) | 1), Ext3(awkward(rng, *shape, 3), (1, 1)):

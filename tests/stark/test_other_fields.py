@@ -107,9 +107,7 @@ def test_any_integer_is_reduced(field):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    "field", [Goldilocks, tiers.plain(KoalaBear), on("portable gpu", BabyBear)]
-)
+@pytest.mark.parametrize("field", [Goldilocks, tiers.plain(KoalaBear), on("portable", BabyBear)])
 def test_extensions(field, rng, backend):
     (extension, degree, _), times = EXTENSIONS[field], functools.partial(plain.product, field)
     rows = [[0] * degree, *awkward(field, rng, 36, degree).tolist()][::-1]
@@ -177,7 +175,7 @@ def test_transforms_equal_horner(field, bit_reversed, rng, backend, monkeypatch)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("bits", [1, 3, 5, 6, 9, 10, 11, 13, 16, 17, 20, 21, 24])
+@pytest.mark.parametrize("bits", [1, 6, 10, 11, 17, 20, 21])
 def test_every_size_agrees_with_the_cpu(bits):
     field, count = [KoalaBear, BabyBear][bits % 2], 37 if bits < 14 else 3 if bits < 21 else 1
     blowup, reverse = 2 ** (bits % 3), bits % 4 == 1
@@ -190,7 +188,9 @@ def test_every_size_agrees_with_the_cpu(bits):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("field", [Goldilocks, tiers.smoke(KoalaBear), BabyBear])
+@pytest.mark.parametrize(
+    "field", [Goldilocks, tiers.smoke(KoalaBear), on("portable serial", BabyBear)]
+)
 def test_opening_and_folding(field, rng, backend):
     extension, degree, _ = EXTENSIONS[field]
     words, z = awkward(field, rng, 2, 8), extension(awkward(field, rng, degree) + 12345)

@@ -213,7 +213,7 @@ class TestTranscripts:
     BACKENDS = "portable", "gpu"
 
     @pytest.mark.exhaustive
-    @pytest.mark.parametrize("name", HASHES)
+    @pytest.mark.parametrize("name", ["koala", on("portable", "own"), on("portable", "keccak")])
     def test_messages_of_every_length(self, name, rng, backend):
         field, instance = HASHES[name]
         degree = plain.EXTENSIONS[field][1]

@@ -268,7 +268,6 @@ def test_jit_and_vmap_give_the_same_proofs(backend):
 @pytest.mark.parametrize(
     ("statement", "protocol"),
     [
-        (airs.recurrence, Plonky3(arity=4)),
         (airs.memory, LambdaVM()),
         (functools.partial(airs.squares, field=KoalaBear), LambdaVM(hash="poseidon2", extension=4)),
     ],

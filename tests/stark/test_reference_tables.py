@@ -82,7 +82,7 @@ def case_and_proof(name, reference):
 @pytest.mark.parametrize(
     "name",
     [
-        "batch_vm",
+        on("portable", "batch_vm"),
         "uni_wide",
         on("portable", "batch_heights"),
         on("portable", "batch_upstream_fixture"),

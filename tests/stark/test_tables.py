@@ -246,7 +246,7 @@ def test_a_tall_false_trace_is_named_too():
 
 @pytest.mark.gpu
 def test_devices_agree():
-    table, trace, _, protocol = cards(2**12)
+    (table, trace, *_), protocol = cards(2**14), stark.Plonky3(arity=4)
     tables = [Table(lambda row, *_: [row * row - row], 16, 1, opens_next=False), table]
     traces = [Goldilocks([[0, 1] * 8]), trace]
     assert_backends_identical(lambda *x: stark.prove(*x, None, protocol), tables, traces)

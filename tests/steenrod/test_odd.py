@@ -14,7 +14,7 @@ from jaxalg.testing import assert_backends_identical
 from tests.tiers import exhaustive
 
 BACKENDS = "portable", "gpu"
-pytestmark = pytest.mark.xdist_group("odd")
+pytestmark = pytest.mark.xdist_group("odd_products")
 
 
 def dense(rng, degree, prime, *batch):
@@ -157,9 +157,12 @@ def test_batches_and_mixed_degrees(rng, backend):
 
 
 def test_reference_products(reference, backend):
-    for case in reference("steenrod/odd/milnor_products_odd.json"):
-        a, b = (basis_element(*case[x], case["p"]) for x in "ab")
-        assert (a * b).terms() == {(tuple(qs), tuple(r)): c for c, qs, r in case["product"]}
+    every = reference("steenrod/odd/milnor_products_odd.json")
+    for p in {case["p"] for case in every}:
+        cases = [case for case in every if case["p"] == p]
+        pairs = [[basis_element(*case[x], p) for x in "ab"] for case in cases]
+        for case, product in zip(cases, steenrod.products(pairs), strict=True):
+            assert product.terms() == {(tuple(qs), tuple(r)): c for c, qs, r in case["product"]}
 
 
 @pytest.mark.gpu
