@@ -1,7 +1,5 @@
 """Bits packed along the last axis: bit j is bit j % 32 of uint32 word j // 32."""
 
-from types import ModuleType
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -92,10 +90,12 @@ def pad_to(x: jax.Array, *shape: int) -> jax.Array:
     return jnp.pad(x, [(0, new - old) for new, old in zip(full, x.shape, strict=True)])
 
 
-def pack_bits(bits: jax.Array) -> jax.Array:
-    words = ceil_div(bits.shape[-1], WORD)
-    grouped = pad_to(bits, words * WORD).reshape(*bits.shape[:-1], words, WORD).astype(jnp.uint32)
-    places = lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
+def pack_bits(digits: jax.Array, bits: int = 1) -> jax.Array:
+    """Words that hold digits of so many bits each, lowest first."""
+    *batch, count = digits.shape
+    words = ceil_div(count, each := WORD // bits)
+    grouped = pad_to(digits, words * each).reshape(*batch, words, each).astype(jnp.uint32)
+    places = bits * lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
     return jnp.sum(grouped << places, axis=-1, dtype=jnp.uint32)
 
 
@@ -124,10 +124,8 @@ def unpack_bytes(words: jax.Array) -> jax.Array:
 
 
 def pack_bytes(octets: jax.Array) -> jax.Array:
-    """The converse, for a last axis that is a multiple of four."""
-    grouped = octets.reshape(*octets.shape[:-1], octets.shape[-1] // 4, 4).astype(jnp.uint32)
-    shifts = 8 * lax.broadcasted_iota(jnp.uint32, grouped.shape, grouped.ndim - 1)
-    return jnp.sum(grouped << shifts, axis=-1, dtype=jnp.uint32)
+    """The converse."""
+    return pack_bits(octets, 8)
 
 
 def clear_padding(words: jax.Array, count: int) -> jax.Array:
@@ -148,11 +146,6 @@ def shift_down(words: jax.Array, places: jax.Array) -> jax.Array:
     """Move bit j to j - places, for places under 32. The last word only supplies bits."""
     spill = (words[..., 1:] << 1) << (WORD - 1 - places)  # in two steps: a shift stays under 32
     return (words[..., :-1] >> places) | spill
-
-
-def add_bits(xp: ModuleType, a: Array, b: Array) -> Array:
-    """The sum modulo 2, with `xp` for NumPy or `jax.numpy`. The arrays broadcast."""
-    return xp.bitwise_xor(*xp.broadcast_arrays(a, b))
 
 
 def unit_rows(columns: jax.Array, words: int) -> jax.Array:

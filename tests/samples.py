@@ -483,5 +483,5 @@ HOST_STEPS = {
 # The kernels of host steps. Those of `ext` are compiled and run by its own tests.
 HOST_KERNELS = (
     "ext_build ext_panel ext_update ext_gather ext_correct ext_apply ext_apply_mod_4 "
-    "ext_odd_build ext_odd_reduce ext_odd_gather ext_odd_correct ext_odd_apply"
+    "ext_odd_build ext_odd_reduce ext_odd_correct ext_odd_apply"
 )

@@ -133,11 +133,7 @@ class _Elimination:
 
     def _is_spanned(self) -> jax.Array:
         transform, free, *_ = self.memory
-
-        def check(word: jax.Array, holds: jax.Array) -> jax.Array:
-            return jnp.where(transform[self.m, word] & free[word] == 0, holds, 0)
-
-        return self.team.min(self.team.fold(self.words, check, jnp.int32(1))) == 1
+        return self.team.all(self.words, lambda word: transform[self.m, word] & free[word] == 0)
 
     def _step(self, state: Carry) -> Carry:
         """Look at the next few columns, and go past the first that has a pivot, or past all."""
@@ -149,8 +145,9 @@ class _Elimination:
             x &= memory.free[word]
             return jnp.where(x == 0, first, jnp.minimum(first, WORD * i + pop_highest(x | 1)[0]))
 
-        first = self.team.fold(self.ahead * self.words, reduce_word, jnp.int32(self.ahead * bits))
-        skipped, row = divide(self.team.min(first), bits)
+        none = jnp.int32(self.ahead * bits)
+        first = self.team.by_lanes(self.ahead * self.words, reduce_word, none)
+        skipped, row = divide(self.team.reduce("min", first), bits)
         found = (skipped < self.ahead).astype(jnp.int32)
         when(found == 1, lambda: self._pivot(self._column_at(place + skipped), skipped, row, rank))
         if self.sweep:
@@ -244,7 +241,7 @@ class _Elimination:
 
         self._note_others(place, rank, self.sweep)
         start = self._cost((), jnp.float32(jnp.inf)), jnp.int32(-1)
-        cost, k = self.team.fold(self.n + self.sweep * self.sweep, compare, start)
+        cost, k = self.team.by_lanes(self.n + self.sweep * self.sweep, compare, start)
         key = lax.bitcast_convert_type(cost, jnp.int32)  # which orders floats of one sign
-        k = self.team.min(jnp.where(key == self.team.min(key), k, 2**31 - 1))
+        k = self.team.reduce("min", jnp.where(key == self.team.reduce("min", key), k, 2**31 - 1))
         return [jnp.where(k < 0, self.n, x) for x in self._candidate(jnp.maximum(k, 0))]

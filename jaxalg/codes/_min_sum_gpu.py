@@ -86,7 +86,7 @@ class MinSum:
     def update_columns(self, bias: Callable[[jax.Array], jax.Array]) -> None:
         """A thread reads all that it can before it writes, so that its loads overlap."""
         columns, light = self.graph.columns, self.graph.columns.light
-        at_once = max(min(ceil_div(light, self.team.size), MOST_AT_ONCE), 1)
+        at_once = max(min(ceil_div(light, self.team.lanes), MOST_AT_ONCE), 1)
         share = light // at_once
 
         def add_group(group: jax.Array, total: jax.Array) -> jax.Array:
@@ -135,11 +135,7 @@ class MinSum:
 
     def update_checks(self) -> jax.Array:
         """Also gives whether the columns with negative beliefs have the syndrome."""
-
-        def update(i: jax.Array, all_hold: jax.Array) -> jax.Array:
-            return all_hold & self._answer(i, self._listen(i))
-
-        return self.team.all(self.team.fold(self.m, update, jnp.int32(1)))
+        return self.team.all(self.m, lambda i: self._answer(i, self._listen(i)) != 0)
 
     def _last_answers(self, i: jax.Array) -> Callable[[jax.Array], list[jax.Array]]:
         """Those of a check to a group, as bytes of two words: see `_byte_of`."""

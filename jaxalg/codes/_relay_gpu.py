@@ -84,8 +84,9 @@ class _Shot:
             cost = jnp.where(self.min_sum.belief(i) < 0, self.costs[self.nodes[i]], 0)
             return state[0] + cost, jnp.maximum(state[1], cost)
 
-        total, dearest = self.team.fold(self._all_if(is_wanted), add, (jnp.int32(0), jnp.int32(0)))
-        return self.team.sum(total), -self.team.min(-dearest)
+        zero = jnp.int32(0)
+        total, dearest = self.team.by_lanes(self._all_if(is_wanted), add, (zero, zero))
+        return self.team.sum(total), self.team.reduce("max", dearest)
 
     def _decide(self, i: jax.Array) -> None:
         is_set = (self.min_sum.belief(i) < 0).astype(jnp.int32)

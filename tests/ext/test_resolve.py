@@ -274,7 +274,7 @@ def test_kernels_compile():
         {"ext_apply"},
         {"ext_apply_mod_4"},
         {"ext_odd_build", "ext_odd_reduce"},
-        {"ext_odd_gather", "ext_odd_correct"},
+        {"ext_gather", "ext_odd_correct"},
         {"ext_odd_apply"},
     ]
 

@@ -1,5 +1,6 @@
 import runpy
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def all_maps(indptr, indices, layout, view="lower", hermitian=True):
 
 def assert_maps_are_plain(rng, indptr, indices, view, hermitian):
     layout = plain.random_layout(rng, indptr, indices, view)
-    pattern, assembly, groups = all_maps(indptr, indices, layout, view, hermitian)
+    pattern, assembly, groups = jax.device_get(all_maps(indptr, indices, layout, view, hermitian))
     assert (pattern.ok, assembly.ok) == (True, True)
     starts, neighbours = plain.pattern(indptr, indices, view)
     padding = [len(indptr) - 1] * (2 * len(indices) - len(neighbours))

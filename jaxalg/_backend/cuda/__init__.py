@@ -8,16 +8,3 @@ from jax.experimental.pallas import when
 from jaxalg._backend.cuda import bit_mma, float_mma, ptx, warp_mma
 from jaxalg._backend.cuda.launch import CUDA, for_each_block
 from jaxalg._backend.cuda.warps import WARP, WARPGROUP, block_min
-
-__all__ = [
-    "CUDA",
-    "WARP",
-    "WARPGROUP",
-    "bit_mma",
-    "block_min",
-    "float_mma",
-    "for_each_block",
-    "ptx",
-    "warp_mma",
-    "when",
-]

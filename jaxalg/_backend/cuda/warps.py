@@ -11,13 +11,13 @@ from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
 from jaxalg._backend.launch.scalars import Int, Ref, divide, stride
-from jaxalg._backend.launch.teams import Team
-from jaxalg._backend.launch.warps import Warp, Work, write_all
+from jaxalg._backend.launch.teams import Reduction, Team
+from jaxalg._backend.launch.warps import Warp, Work
 from jaxalg._bits import pop_highest
 from jaxalg._types import Tree
 
 WARP, WARPGROUP = 32, 128
-
+REDUCTIONS = {"min": "min.s32", "max": "max.s32", "xor": "xor.b32", "or": "or.b32"}
 
 T = TypeVar("T")
 
@@ -56,20 +56,11 @@ class CudaWarp(Warp):
         self.block, self.index = divide(divide(thread, WARP)[0], per_block)
         self.lane = divide(ptx.thread_index(), WARP)[1]
 
-    def share_row(self, count: Int, body: Callable[[Any], None]) -> None:
-        self.share(count, body)
-
-    def share_rows(self, count: Int, width: int, body: Callable[[jax.Array, Any], None]) -> None:
-        self.share(count * width, lambda place: body(*divide(place, width)))
-
-    def put(self, *writes: tuple[Ref, Any, jax.Array]) -> None:
-        write_all(writes)
-
     def once(self, body: Callable[[], None]) -> None:
         pl.when(self.lane == 0)(body)
 
-    def max(self, x: jax.Array) -> jax.Array:
-        return ptx.warp_reduce("max.s32", x)
+    def reduce(self, operation: Reduction, x: jax.Array) -> jax.Array:
+        return ptx.warp_reduce(REDUCTIONS[operation], x)
 
     def least(self, key: jax.Array, index: jax.Array) -> tuple[jax.Array, jax.Array]:
         # Such floats are ordered as their bits are. A lane drops out once a word of it is too high.
@@ -88,12 +79,6 @@ class CudaWarp(Warp):
         }"""
         key, index = ptx.asm(text, [jnp.float64, jnp.int32], key, index, pure=False)
         return key, index
-
-    def xor(self, x: jax.Array) -> jax.Array:
-        return ptx.warp_reduce("xor.b32", x)
-
-    def union(self, x: jax.Array) -> jax.Array:
-        return ptx.warp_reduce("or.b32", x)
 
     def sum(self, x: jax.Array) -> jax.Array:
         # A butterfly: each lane adds the one whose number differs in one bit.
@@ -175,47 +160,44 @@ class DrawingWarp(CudaWarp):
 
 def block_min(x: jax.Array, scratch: Ref) -> jax.Array:
     """The least int32 of a block. `scratch`, an entry per warp, needs a barrier before reuse."""
+    return ptx.warp_reduce("min.s32", _from_each_warp("min.s32", x, scratch))
+
+
+def _from_each_warp(operation: str, x: jax.Array, scratch: Ref) -> jax.Array:
+    """The lanes of every warp get the results of all warps in turn."""
     warp, lane = divide(ptx.thread_index(), WARP)
     # Every lane writes: a branch here makes ptxas copy all registers.
-    scratch[warp] = ptx.warp_reduce("min.s32", x)
+    scratch[warp] = ptx.warp_reduce(operation, x)
     ptx.barrier()
-    return ptx.warp_reduce("min.s32", scratch[divide(lane, scratch.shape[0])[1]])
+    return scratch[divide(lane, scratch.shape[0])[1]]
 
 
 class CudaTeam(Team):
-    def __init__(self, size: int, box: Ref) -> None:
-        """`box` is the scratch of `block_min`."""
-        self.size, self._box = size, box
+    def __init__(self, lanes: int, box: Ref) -> None:
+        """`box` has an entry for each warp."""
+        self.lanes, self._box = lanes, box
 
-    def fold(self, count: Int, body: Callable[[jax.Array, T], T], state: T) -> T:
-        if isinstance(count, int) and count == self.size:
+    def by_lanes(self, count: Int, body: Callable[[jax.Array, T], T], state: T) -> T:
+        if isinstance(count, int) and count == self.lanes:
             return body(ptx.thread_index(), state)
-        return stride(ptx.thread_index(), count, self.size, body, state)
+        return stride(ptx.thread_index(), count, self.lanes, body, state)
 
-    def share(self, count: Int, body: Callable[[jax.Array], None]) -> None:
-        super().share(count, body)
+    def sync(self) -> None:
         ptx.barrier()
 
-    def share_rows(self, count: Int, width: int, body: Callable[[jax.Array, Any], None]) -> None:
-        self.share(count * width, lambda place: body(*divide(place, width)))
+    def _none(self, fails: jax.Array) -> jax.Array:
+        return ptx.barrier_for_all(1 - fails) != 0
 
-    def kept(self, values: T) -> T:
-        return values
-
-    def min(self, x: jax.Array) -> jax.Array:
-        least = block_min(x, self._box)
-        ptx.barrier()
-        return least
+    def reduce(self, operation: Reduction, x: jax.Array) -> jax.Array:
+        return self._over_block(REDUCTIONS[operation], x)
 
     def sum(self, x: jax.Array) -> jax.Array:
-        warp, lane = divide(ptx.thread_index(), WARP)
-        self._box[warp] = ptx.warp_reduce("add.s32", x)
-        ptx.barrier()
-        (warps,) = self._box.shape
-        own = jnp.where(lane < warps, self._box[divide(lane, warps)[1]], 0)
-        total = ptx.warp_reduce("add.s32", own)
-        ptx.barrier()
-        return total
+        return self._over_block("add.s32", x)
 
-    def all(self, x: jax.Array) -> jax.Array:
-        return ptx.barrier_for_all(x) != 0
+    def _over_block(self, operation: str, x: jax.Array) -> jax.Array:
+        own = _from_each_warp(operation, x, self._box)
+        if operation in ("add.s32", "xor.b32"):  # to which a warp's result must count once
+            own = jnp.where(divide(ptx.thread_index(), WARP)[1] < self._box.shape[0], own, 0)
+        result = ptx.warp_reduce(operation, own)
+        ptx.barrier()
+        return result

@@ -84,7 +84,7 @@ class Threads(Thread):
         return launch(run, count, alone, inputs, outputs)
 
     def team_size(self, members: int) -> int:
-        return Team.size
+        return Team.lanes
 
     def for_each_in_tiles(
         self, count: int, body: Body, inputs: Sequence[jax.Array], outputs: Sequence[Output]

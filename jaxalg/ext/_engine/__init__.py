@@ -13,21 +13,3 @@ from jaxalg.ext._engine.profiles import (
     zero_window,
 )
 from jaxalg.ext._engine.runs import Terms, runs_of
-
-__all__ = [
-    "NOTHING",
-    "Composite",
-    "Engine",
-    "Equation",
-    "FreeMap",
-    "Piece",
-    "Profile",
-    "Sum",
-    "Terms",
-    "Twist",
-    "largest_valid",
-    "largest_within",
-    "profiles_at",
-    "runs_of",
-    "zero_window",
-]

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ from jax import lax
 from jaxalg._backend import Ref, Threads, Warp, loop, when
 from jaxalg._bits import parity, pop_highest, unit
 from jaxalg.ext._engine.action_gpu import act
-from jaxalg.ext._engine.reader import Reader, RecordReader, packed, word_in_row
+from jaxalg.ext._engine.reader import OddReader, OfMember, Reader, RecordReader, word_in_row
 from jaxalg.ext._engine.records import (
     LINE,
     RUNS,
@@ -32,14 +32,9 @@ def task_of(
     return task, block, column, pivots[block.pivots + block.rows + column] - 1
 
 
-def _signed(task: Task, r: Packed) -> Packed:
-    """The element of the task's signature that stands where r does in signature zero."""
-    return [x | q for x, q in zip(r, packed(task), strict=True)]
-
-
 def ext_gather(
     warp: Warp,
-    reader: Reader,
+    reader: Reader | OddReader,
     tasks: jax.Array,
     start: jax.Array,
     stop: jax.Array,
@@ -47,27 +42,27 @@ def ext_gather(
     vectors: Ref,
     matrices: Ref,
 ) -> None:
-    """A thread for each column writes down the bit of each dx in the row of its pivot."""
+    """A thread for each column writes down each dx's entry in the row of its pivot."""
 
     def one_column(item: jax.Array) -> None:
         task, block, column, row = task_of(reader, tasks, item, pivots)
         system = reader.read(System, task.system)
 
-        def write(bit_of: Callable[[jax.Array], jax.Array]) -> None:
+        def write(entry_of: OfMember) -> None:
             def one_member(member: jax.Array, _: None) -> None:
-                side = word_in_row(task.sides + member * block.lines, column)
-                bit = unit(column) * bit_of(member).astype(jnp.uint32)
-                reader.threads.xor_into(matrices, side, bit)
+                word, shift = reader.in_row(task.sides + member * block.lines, column)
+                entry = entry_of(member).astype(jnp.uint32)
+                reader.threads.xor_into(matrices, word, entry << shift)
 
             loop(system.members, one_member, None)
 
         def gather() -> None:
-            generator, t, _ = reader.element(block.target, row)
-            word, bit = reader.place(system.dx_space, generator, _signed(task, t))
-            write(lambda m: (vectors[system.dx + word * system.members + m] & unit(bit)) != 0)
+            element: Any = reader.signed_element(task, block.target, block.first_row + row)
+            write(reader.in_dx(vectors, system, element[0], element[1]))
 
         def write_seeds() -> None:
-            write(lambda m: reader.read(Seed, system.seeds + m).column == column)
+            own = block.first_column + column
+            write(lambda member: reader.read(Seed, system.seeds + member).column == own)
 
         when(row >= 0, gather)
         has_signature_zero = (task.low | task.high) == 0
@@ -102,13 +97,13 @@ def ext_correct(
                 return functools.reduce(operator.xor, map(operator.and_, *lines), total)
 
             lines = block.lines * (row >= 0).astype(jnp.int32)
-            total = warp.xor(warp.by_lanes(lines, overlap, jnp.uint32(0)))
+            total = warp.reduce("xor", warp.by_lanes(lines, overlap, jnp.uint32(0)))
             total ^= matrices[word_in_row(side, column)] & unit(column)
             return chosen | (unit(member) * parity(total))
 
         def join() -> None:
-            generator, r, value = reader.element(block.source, column)
-            word, bit = reader.place(system.x_space, generator, r := _signed(task, r))
+            generator, r, value = reader.signed_element(task, block.source, column)
+            word, bit = reader.place(system.x_space, generator, r)
             first = system.x + word * system.members
             warp.once(lambda: _toggle(threads, vectors, first, chosen, unit(bit)))
             add_to_dx(warp, reader, system, chosen, r, value, vectors)

@@ -13,7 +13,6 @@ from jax import lax
 from jaxalg._backend import Ref, Warp, loop, when
 from jaxalg._bits import low_ones, pop_highest
 from jaxalg.ext._engine.correct_gpu import task_of
-from jaxalg.ext._engine.odd_reduce_gpu import byte_in_row, entry_at, residue
 from jaxalg.ext._engine.reader import OddReader
 from jaxalg.ext._engine.records import (
     LINE,
@@ -25,10 +24,8 @@ from jaxalg.ext._engine.records import (
     ListHeader,
     OddTerm,
     RecordBlock,
-    Seed,
     SpaceHeader,
     System,
-    Task,
     Value,
 )
 from jaxalg.steenrod._core import OddWindow, Term, add_words, each_matrix, each_move
@@ -80,11 +77,11 @@ def ext_odd_build(warp: Warp, reader: OddReader, columns: jax.Array, matrices: R
 
         def add_term(index: jax.Array, coefficient: jax.Array) -> None:
             row = jnp.clip(index - block.first_row, 0, block.rows - 1)  # whatever a file has held
-            word, shift = byte_in_row(block.matrix + row * block.lines, column)
+            word, shift = reader.in_row(block.matrix + row * block.lines, column)
             change = coefficient.astype(jnp.uint32) << shift
             reader.threads.update(matrices, word, lambda x: add_words(x, change, prime))
 
-        _, left, value = reader.term(block.source, block.first_column + column)
+        _, left, value = reader.element(block.source, block.first_column + column)
         window = reader.window(reader.read(SpaceHeader, block.target).window)
         _act(warp, reader, left, value, block.target, window, add_term)
 
@@ -135,52 +132,6 @@ def ext_odd_apply(warp: Warp, reader: OddReader, images: jax.Array, vectors: Ref
     warp.by_warps(0, reader.read(ListHeader, images).items, one_term)
 
 
-def _signed(task: Task, term: Term) -> Term:
-    """The element of the task's signature that stands where this one does in signature zero."""
-    return Term(term.qs | task.low, term.r + task.high)
-
-
-def ext_odd_gather(
-    warp: Warp,
-    reader: OddReader,
-    tasks: jax.Array,
-    start: jax.Array,
-    stop: jax.Array,
-    pivots: Ref,
-    vectors: Ref,
-    matrices: Ref,
-) -> None:
-    """A thread for each column writes down the entry of each dx in the row of its pivot."""
-
-    def one_column(item: jax.Array) -> None:
-        task, block, column, row = task_of(reader, tasks, item, pivots)
-        system = reader.read(System, task.system)
-
-        def write(entry_of: Callable[[jax.Array], jax.Array]) -> None:
-            def one_member(member: jax.Array, _: None) -> None:
-                word, shift = byte_in_row(task.sides + member * block.lines, column)
-                reader.threads.xor_into(
-                    matrices, word, entry_of(member).astype(jnp.uint32) << shift
-                )
-
-            loop(system.members, one_member, None)
-
-        def gather() -> None:
-            generator, term, _ = reader.term(block.target, block.first_row + row)
-            index = reader.index(system.dx_space, generator, _signed(task, term))
-            write(lambda m: residue(reader, vectors[system.dx + index * system.members + m]))
-
-        def write_seeds() -> None:
-            write(
-                lambda m: reader.read(Seed, system.seeds + m).column == block.first_column + column
-            )
-
-        when(row >= 0, gather)
-        when((row < 0) & ((task.low | task.high) == 0), write_seeds)
-
-    warp.by_threads(start, stop, one_column)
-
-
 def ext_odd_correct(
     warp: Warp,
     reader: OddReader,
@@ -211,21 +162,19 @@ def ext_odd_correct(
 
             lines = block.lines * (row >= 0).astype(jnp.int32)
             total = warp.sum(warp.by_lanes(lines, add_line, jnp.uint32(0)))
-            own = residue(reader, total + entry_at(matrices, side, column)).astype(jnp.int32)
+            own = reader.residue(total + reader.entry(matrices, side, column)).astype(jnp.int32)
             return factors | _for_member((prime - own) * jnp.minimum(own, 1), member)
 
         def join() -> None:
-            generator, term, value = reader.term(block.source, block.first_column + column)
-            term = _signed(task, term)
+            own = block.first_column + column
+            generator, term, value = reader.signed_element(task, block.source, own)
             first = system.x + reader.index(system.x_space, generator, term) * system.members
 
             def write(member: jax.Array, _: None) -> None:
-                factor = (factors >> (MEMBER_BITS * member).astype(jnp.uint32)) & low_ones(
-                    MEMBER_BITS
-                )
-                vectors[first + member] = (prime.astype(jnp.uint32) - factor) * jnp.minimum(
-                    factor, 1
-                )
+                shift = (MEMBER_BITS * member).astype(jnp.uint32)
+                factor = (factors >> shift) & low_ones(MEMBER_BITS)
+                negative = prime.astype(jnp.uint32) - factor
+                vectors[first + member] = negative * jnp.minimum(factor, 1)
 
             warp.by_lanes(system.members, write, None)
             _add_to_dx(warp, reader, system, factors, term, value, vectors)

@@ -18,20 +18,6 @@ from jaxalg.steenrod._core import add_words
 TEAM = 32  # warps that reduce a block together
 
 
-def byte_in_row(row: jax.Array, column: jax.Array) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
-    """The word of a column in the row that starts at a given line, and its first bit there."""
-    return (row + (column >> 4), (column >> 2) & (LINE - 1)), (8 * (column & 3)).astype(jnp.uint32)
-
-
-def entry_at(matrices: Ref, row: jax.Array, column: jax.Array) -> jax.Array:
-    word, shift = byte_in_row(row, column)
-    return (matrices[word] >> shift) & 255
-
-
-def residue(reader: OddReader, x: jax.Array) -> jax.Array:
-    return lax.rem(x, reader.tables.prime[0].astype(x.dtype))
-
-
 def ext_odd_reduce(
     warp: Warp, reader: OddReader, rows: jax.Array, matrices: Ref, pivots: Ref
 ) -> None:
@@ -70,7 +56,7 @@ def ext_odd_reduce(
                 inverse = tables.powers[prime - 1 - tables.logarithms[entry]]
 
                 def toggle(k: jax.Array, _: None) -> None:
-                    word, shift = byte_in_row(lax.select(k == 0, start, taken), column)
+                    word, shift = reader.in_row(lax.select(k == 0, start, taken), column)
                     bits = lax.select(k == 0, (prime - 1) ^ (inverse - 1), jnp.int32(255))
                     matrices[word] ^= bits.astype(jnp.uint32) << shift
 
@@ -83,7 +69,7 @@ def ext_odd_reduce(
                 warp.sync()
                 warp.once(record)
 
-            found = warp.max(warp.by_lanes(block.lines, last_free, jnp.int32(-1)))
+            found = warp.reduce("max", warp.by_lanes(block.lines, last_free, jnp.int32(-1)))
             when(found >= 0, lambda: solve_for(found >> 8, found & 255))
 
         def one_step(row: jax.Array, _: None) -> None:
@@ -96,7 +82,7 @@ def ext_odd_reduce(
                 """Neighbours, which tend to be alike, go to different warps."""
                 own = first + warp.lane * warp.per_block
                 to = block.matrix + jnp.minimum(own, block.rows - 1) * block.lines
-                factor = entry_at(matrices, to, column).astype(jnp.int32)
+                factor = reader.entry(matrices, to, column).astype(jnp.int32)
                 is_wanted = (own < block.rows) & (own != row) & (factor > 0)
                 warp.each_lane(
                     is_wanted, (to, factor), lambda x, _: add_multiple(x[0], start, x[1]), None

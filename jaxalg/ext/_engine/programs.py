@@ -15,7 +15,6 @@ from jaxalg.ext._engine.odd_products_gpu import (
     ext_odd_apply,
     ext_odd_build,
     ext_odd_correct,
-    ext_odd_gather,
 )
 from jaxalg.ext._engine.odd_reduce_gpu import TEAM, ext_odd_reduce
 from jaxalg.ext._engine.reader import OddReader, Reader
@@ -90,14 +89,12 @@ def correct(
 ) -> Sequence[jax.Array]:
     """Solve equations, a level at a time."""
     records, (tasks, level_count, levels) = fixed[0], CorrectPlan(*plan)
-    gather, join = (
-        (ext_odd_gather, ext_odd_correct) if _is_odd(fixed) else (ext_gather, ext_correct)
-    )
+    join = ext_odd_correct if _is_odd(fixed) else ext_correct
 
     def one_level(level: jax.Array, state: Sequence[jax.Array]) -> Sequence[jax.Array]:
         matrices, vectors = state
         scalars = [tasks, *Level(*records[levels + level, :2])]
-        (matrices,) = _launch(threads, gather, fixed, scalars, [pivots, vectors], [matrices])
+        (matrices,) = _launch(threads, ext_gather, fixed, scalars, [pivots, vectors], [matrices])
         (vectors,) = _launch(
             threads, join, fixed, scalars, [pivots, matrices], [vectors], draws=True
         )

@@ -1,7 +1,7 @@
 """How kernels read records, and find their way in spaces and matrices."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
@@ -10,8 +10,17 @@ import numpy as np
 from jax import lax
 
 from jaxalg._backend import Ref, Threads
-from jaxalg._bits import place_of, word_of
-from jaxalg.ext._engine.records import LINE, RUNS, Generator, Run, SpaceHeader, Task, lines_of
+from jaxalg._bits import place_of, unit, word_of
+from jaxalg.ext._engine.records import (
+    LINE,
+    RUNS,
+    Generator,
+    Run,
+    SpaceHeader,
+    System,
+    Task,
+    lines_of,
+)
 from jaxalg.steenrod._core import (
     MilnorTables,
     OddTables,
@@ -34,6 +43,8 @@ from jaxalg.steenrod._core import (
 )
 
 R = TypeVar("R", bound=tuple[Any, ...])
+Index = tuple[jax.Array, jax.Array]  # a line, and a word in it
+OfMember = Callable[[jax.Array], jax.Array]
 
 
 class Windows(NamedTuple):
@@ -122,17 +133,35 @@ class Reader(RecordReader):
         bit = place_of(exponent(r, 1))
         return self.rank(space, RUNS, generator, along_run(r, -bit)), bit
 
+    def signed_element(
+        self, task: Task, space: jax.Array, index: jax.Array
+    ) -> tuple[jax.Array, Packed, jax.Array]:
+        """The `element` of the task's signature that stands where this one does in signature 0."""
+        generator, r, value = self.element(space, index)
+        return generator, [x | q for x, q in zip(r, packed(task), strict=True)], value
+
+    def in_dx(self, vectors: Ref, system: System, generator: jax.Array, r: Packed) -> OfMember:
+        """The coefficient of a basis element in each dx."""
+        word, bit = self.place(system.dx_space, generator, r)
+        first = system.dx + word * system.members
+        return lambda member: (vectors[first + member] & unit(bit)) != 0
+
+    def in_row(self, row: jax.Array, column: jax.Array) -> tuple[Index, jax.Array]:
+        """The word of a column in the row that starts at a given line, and its first bit there."""
+        return word_in_row(row, column), place_of(column).astype(jnp.uint32)
+
 
 @dataclasses.dataclass
 class OddReader(RecordReader):
+    """The methods that `Reader` has too mean the same here."""
+
     tables: OddTables
     windows: Ref  # an `OddWindow` whose tables have a row for each window
 
     def window(self, number: jax.Array | int) -> OddWindow:
         return OddWindow._make(ref.at[number] for ref in self.windows)
 
-    def term(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Term, jax.Array]:
-        """The generator and operation of a basis element, and where the generator's image is."""
+    def element(self, space: jax.Array, index: jax.Array) -> tuple[jax.Array, Term, jax.Array]:
         generator, _ = self.find(Generator, space, index)
         window = self.window(self.read(SpaceHeader, space).window)
         term = unrank_term(self.tables, window, generator.degree, index - generator.first)
@@ -142,6 +171,27 @@ class OddReader(RecordReader):
         """The place of a basis element in a vector."""
         first = self.read(Generator, space + 1 + generator).first
         return first + rank_term(self.tables, self.window(RUNS), term)
+
+    def signed_element(
+        self, task: Task, space: jax.Array, index: jax.Array
+    ) -> tuple[jax.Array, Term, jax.Array]:
+        generator, term, value = self.element(space, index)
+        return generator, Term(term.qs | task.low, term.r + task.high), value
+
+    def in_dx(self, vectors: Ref, system: System, generator: jax.Array, term: Term) -> OfMember:
+        first = system.dx + self.index(system.dx_space, generator, term) * system.members
+        return lambda member: self.residue(vectors[first + member])
+
+    def in_row(self, row: jax.Array, column: jax.Array) -> tuple[Index, jax.Array]:
+        word = row + (column >> 4), (column >> 2) & (LINE - 1)
+        return word, (8 * (column & 3)).astype(jnp.uint32)
+
+    def entry(self, matrices: Ref, row: jax.Array, column: jax.Array) -> jax.Array:
+        word, shift = self.in_row(row, column)
+        return (matrices[word] >> shift) & 255
+
+    def residue(self, x: jax.Array) -> jax.Array:
+        return lax.rem(x, self.tables.prime[0].astype(x.dtype))
 
 
 def along_run(r: Packed, bits: jax.Array) -> Packed:
@@ -153,7 +203,7 @@ def packed(record: Run | Task) -> Packed:
     return [record.low.astype(jnp.uint32), record.high.astype(jnp.uint32)]
 
 
-def word_in_row(row: jax.Array, column: jax.Array) -> tuple[jax.Array, jax.Array]:
+def word_in_row(row: jax.Array, column: jax.Array) -> Index:
     """Where a column lies in the row of a matrix that starts at a given line."""
     line = column >> 7  # of 128 bits
     return row + line, word_of(column) & (LINE - 1)

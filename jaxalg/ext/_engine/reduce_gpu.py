@@ -78,7 +78,7 @@ def ext_panel(
                 return column
 
             warp.sync()
-            column = warp.max(warp.by_lanes(block.lines, last_free, jnp.int32(-1)))
+            column = warp.reduce("max", warp.by_lanes(block.lines, last_free, jnp.int32(-1)))
 
             def toggle(k: jax.Array, _: None) -> None:
                 matrices[word_in_row(lax.select(k == 0, start, taken), column)] ^= unit(column)
@@ -99,7 +99,7 @@ def ext_panel(
                 word = word_in_row(block.matrix + (top + k) * block.lines, column)
                 has_bit = (matrices[word] & unit(column)) != 0
                 # The lanes agree on the bit, and this waits until all have read it.
-                chosen = warp.max(has_bit.astype(jnp.int32)).astype(jnp.uint32) * unit(step)
+                chosen = warp.reduce("or", has_bit.astype(jnp.uint32)) * unit(step)
                 _add_rows(warp, threads, block, top + k, top, chosen, matrices)
 
             to_clear = height * (column >= 0).astype(jnp.int32)
@@ -135,7 +135,7 @@ def ext_update(
 
         def update() -> None:
             height = jnp.minimum(PANEL, block.rows - top)
-            chosen = warp.xor(warp.by_lanes(height, look, jnp.uint32(0)))
+            chosen = warp.reduce("xor", warp.by_lanes(height, look, jnp.uint32(0)))
             _add_rows(warp, reader.threads, block, row, top, chosen, matrices)
 
         # Earlier rows that found no pivot are never read again.

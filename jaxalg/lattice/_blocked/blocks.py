@@ -146,9 +146,9 @@ class _Block:
         def last_of(window: jax.Array) -> jax.Array:
             return 1 + offset + window * span
 
-        def plan(window: jax.Array, all_stay: jax.Array) -> jax.Array:
+        def stays(window: jax.Array) -> jax.Array:
             places[last_of(window)] = place = self._plan(last_of(window))
-            return jnp.where(place < last_of(window), 0, all_stay)
+            return place >= last_of(window)
 
         def move(step: Any, count: Integer) -> None:
             def if_wanted(window: jax.Array, entries: Any) -> None:
@@ -161,7 +161,7 @@ class _Block:
             move(self._move_row, 2 * self.width)
             move(self._turn_columns, self.width)
 
-        has_moved = ~team.all(team.fold(windows, plan, jnp.int32(1)))
+        has_moved = ~team.all(windows, stays)
         when(has_moved, move_all)
         return has_moved
 
@@ -196,7 +196,7 @@ class _Block:
             return _less(row, self.memory.multiples[j], table[j, columns])
 
         def make_room(back: jax.Array, _: None) -> None:
-            self.team.put(table, (k - back, columns), table[k - back - 1, columns])
+            self.team.put((table, (k - back, columns), table[k - back - 1, columns]))
 
         def stop() -> None:
             self.memory.is_spent[0] = jnp.int32(1)
@@ -234,7 +234,7 @@ class _Block:
             def subtract(i: jax.Array, columns: Any) -> None:
                 def once() -> None:
                     rest = _less(table[k, columns], multiples[k], table[j, columns])
-                    self.team.put(table, (k, columns), rest)
+                    self.team.put((table, (k, columns), rest))
 
                 k = j + 1 + i
                 when(multiples[k] != 0, once)

@@ -54,7 +54,7 @@ class _Table(NamedTuple):
             def look(j: jax.Array, found: jax.Array) -> jax.Array:
                 return jnp.where(jnp.abs(rows[k, j]) > ETA, j, found)
 
-            return warp.max(warp.by_lanes(end, look, jnp.int32(-1)))
+            return warp.reduce("max", warp.by_lanes(end, look, jnp.int32(-1)))
 
         def subtract_row(state: tuple[jax.Array, jax.Array]) -> tuple[jax.Array, jax.Array]:
             def subtract(column: Integer) -> None:

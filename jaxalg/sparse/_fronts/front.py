@@ -154,7 +154,7 @@ class Front:
             return jnp.maximum(most, bits & -WIDEST | i - start)
 
         own = stride(start + self.warp.lane, stop, self.warp.lanes, compare, jnp.int32(0))
-        return start + (self.warp.max(own) & WIDEST - 1)
+        return start + (self.warp.reduce("max", own) & WIDEST - 1)
 
     def parallel_rows(self, start: Integer, stop: Integer, body: Callable[[Row], None]) -> None:
         self.parallel_for(start, stop, lambda slot: body(Row(slot)))

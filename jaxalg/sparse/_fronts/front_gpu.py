@@ -122,7 +122,7 @@ class LaneFront(Front):
                 return j < self.border
             is_unstable = guard.is_unstable(warp.from_lane(row[0], j - self.first), row[0])
             votes = (is_unstable & (j < i) & (i < self.border)).astype(jnp.int32)
-            return (warp.max(votes) == 0) & (j < self.border)
+            return (warp.reduce("max", votes) == 0) & (j < self.border)
 
         def eliminate(state: Carry) -> Carry:
             j, row, _ = state

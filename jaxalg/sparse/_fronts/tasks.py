@@ -142,7 +142,7 @@ def _owner(warp: Warp, pointers: Ref, item: jax.Array) -> jax.Array:
         low, high = ends
         step, _ = divide(high - low + warp.lanes, warp.lanes + 1)
         probe = jnp.minimum(low + (warp.lane + 1) * step, high)
-        low = warp.max(select(pointers[probe] <= item, probe, low))
+        low = warp.reduce("max", select(pointers[probe] <= item, probe, low))
         return low, jnp.minimum(low + step, high)
 
     ends = jnp.int32(0), jnp.int32(pointers.shape[0] - 1)

@@ -26,37 +26,3 @@ from jaxalg.stark._field.fields import (
 from jaxalg.stark._field.join import concatenate, roll, stack, where
 from jaxalg.stark._field.operands import base_of, field_of, planes_of
 from jaxalg.stark._field.ring import PrimeField
-
-__all__ = [
-    "BabyBear",
-    "Ext2",
-    "Ext3",
-    "Ext4",
-    "Field",
-    "FieldArray",
-    "Goldilocks",
-    "KoalaBear",
-    "Planes",
-    "PrimeField",
-    "as_bytes",
-    "as_field",
-    "as_shape",
-    "base_columns",
-    "base_named",
-    "base_of",
-    "concatenate",
-    "field_of",
-    "from_planes",
-    "from_words",
-    "in_field",
-    "is_big_endian",
-    "named_field",
-    "planes_of",
-    "prime_field",
-    "require_field",
-    "roll",
-    "stack",
-    "to_words",
-    "where",
-    "wrap_base",
-]

@@ -3,7 +3,7 @@
 import contextlib
 import contextvars
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -89,19 +89,29 @@ def _power(a: Planes, exponent: int, field: Field) -> Planes:
     return loop(exponent.bit_length() - 1, step, a)
 
 
-@jit("exponent", "field")
-def power(a: Planes, exponent: int, field: Field) -> Planes:
-    def kernel(threads: Threads, a: Planes) -> Planes:
-        def field_power(i: jax.Array, *refs: Ref) -> None:
-            result = _power(tuple(ref[i] for ref in refs[: len(a)]), exponent, field)
-            for ref, x in zip(refs[len(a) :], result, strict=True):
+def _entry_by_entry(f: Callable[..., Planes], size: int, *arrays: jax.Array) -> Planes:
+    """`f(*arrays)`, which gives `size` planes like the last array, with a thread for each entry."""
+
+    def kernel(threads: Threads, *arrays: jax.Array) -> Planes:
+        @functools.wraps(f)
+        def one_entry(i: jax.Array, *refs: Ref) -> None:
+            for ref, x in zip(refs[-size:], f(*(ref[i] for ref in refs[:-size])), strict=True):
                 ref[i] = x
 
-        shapes = [jax.ShapeDtypeStruct((x.size,), x.dtype) for x in a]
-        planes = threads.for_each(a[0].size, field_power, [x.ravel() for x in a], shapes)
-        return tuple(x.reshape(a[0].shape) for x in planes)
+        like = arrays[-1]
+        shapes = [jax.ShapeDtypeStruct((like.size,), like.dtype)] * size
+        planes = threads.for_each(like.size, one_entry, [x.ravel() for x in arrays], shapes)
+        return tuple(x.reshape(like.shape) for x in planes)
 
-    return choose(functools.partial(_power, exponent=exponent, field=field), kernel, a)
+    return choose(f, kernel, *arrays)
+
+
+@jit("exponent", "field")
+def power(a: Planes, exponent: int, field: Field) -> Planes:
+    def field_power(*planes: jax.Array) -> Planes:
+        return _power(planes, exponent, field)
+
+    return _entry_by_entry(field_power, len(a), *a)
 
 
 @jit("field")
@@ -110,7 +120,7 @@ def powers(a: Planes, exponents: Any, field: Field, factor: Planes | None = None
     bits, size = 8 * exponents.dtype.itemsize, len(a)
     factor = _power(a, 0, field) if factor is None else factor
 
-    def square_and_multiply(exponent: jax.Array, *planes: jax.Array) -> Planes:
+    def field_powers(exponent: jax.Array, *planes: jax.Array) -> Planes:
         def step(i: jax.Array, state: tuple[Planes, Planes]) -> tuple[Planes, Planes]:
             (x, product), wanted = state, bit_at(exponent, i.astype(exponent.dtype)) == 1
             choice = functools.partial(lax.select, wanted)
@@ -118,18 +128,8 @@ def powers(a: Planes, exponents: Any, field: Field, factor: Planes | None = None
 
         return loop(bits, step, (planes[:size], planes[size:]))[1]
 
-    def kernel(threads: Threads, *arrays: jax.Array) -> Planes:
-        def field_powers(i: jax.Array, *refs: Ref) -> None:
-            result = square_and_multiply(*(ref[i] for ref in refs[:-size]))
-            for ref, x in zip(refs[-size:], result, strict=True):
-                ref[i] = x
-
-        shapes = [jax.ShapeDtypeStruct((exponents.size,), a[0].dtype)] * size
-        planes = threads.for_each(exponents.size, field_powers, [x.ravel() for x in arrays], shapes)
-        return tuple(x.reshape(exponents.shape) for x in planes)
-
     arrays = broadcast((exponents.astype(jnp.uint64), *a, *factor), exponents.shape)
-    return choose(square_and_multiply, kernel, *arrays)
+    return _entry_by_entry(field_powers, size, *arrays)
 
 
 @jit("field")

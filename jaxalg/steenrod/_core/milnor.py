@@ -112,7 +112,7 @@ def _add_products(
 
         turns = jnp.minimum(divide(count - first + (warp.lanes - 1), warp.lanes)[0], WORD)
         passed = stride(0, turns, 2, test_two, jnp.uint32(0))
-        return lax.while_loop(lambda x: x[0] != 0, hand_on, (warp.union(passed), queue))[1]
+        return lax.while_loop(lambda x: x[0] != 0, hand_on, (warp.reduce("or", passed), queue))[1]
 
     return stride(0, count, WORD * warp.lanes, one_group, queue)
 
