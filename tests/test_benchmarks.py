@@ -6,7 +6,9 @@ from benchmarks.timer import Result
 
 def test_the_page_is_up_to_date():
     text = page.PAGE.read_text("utf-8")
-    assert len(page.TABLE.findall(text)) == text.count("<!-- end -->") > 0
+    shown = [mark.group(2, 3) for mark in page.TABLE.finditer(text)]
+    assert len(shown) == text.count("<!-- end -->")
+    assert set(shown) == {(x, family) for x in ("cpu", "gpu") for family in page._reports(x)}
     assert page.with_tables(text) == text, "run python -m benchmarks.page"
 
 
