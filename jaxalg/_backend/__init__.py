@@ -15,7 +15,7 @@ from jaxalg._backend.choice import (
 from jaxalg._backend.derivatives import linear_map, with_derivative, without_derivative
 from jaxalg._backend.devices import default_device, host_device, require_float64, target
 from jaxalg._backend.launch.arithmetic import Arithmetic, wide_product
-from jaxalg._backend.launch.limbs import Limbs, Number
+from jaxalg._backend.launch.limbs import Limb, Limbs, Number
 from jaxalg._backend.launch.scalars import Body, Output, Ref, divide, literal, loop, stride, when
 from jaxalg._backend.launch.teams import Team
 from jaxalg._backend.launch.threads import SERIAL, Threads, compiled_whole

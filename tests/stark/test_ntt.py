@@ -9,7 +9,7 @@ from jaxalg._backend.launch import limbs
 from jaxalg.stark import Ext3, Goldilocks
 from jaxalg.stark._field import wrap_base
 from jaxalg.stark._field.goldilocks import GOLDILOCKS
-from jaxalg.stark._poly import butterflies, ntt_gpu
+from jaxalg.stark._poly import butterflies, ntt_gpu, ntt_steps
 from jaxalg.testing import assert_backends_identical
 from tests import compiler, oracles
 from tests.oracles import P
@@ -85,7 +85,7 @@ def test_register_transforms_at_every_carry(radix, root, rng):
         entered = list(map(registers.enter, words))
         xs = list(map(registers.term, entered[::2], entered[1::2]))
         results = butterflies.transform(registers, xs, points[1])
-        return [registers.leave(x, canonical=True) for x in results]
+        return [registers.leave(x) for x in results]
 
     extremes = rng.choice(np.array([0, 1, 2**48, 2**64 - 1], np.uint64), (300, 2 * radix))
     words = np.concatenate([awkward(rng, 300, 2 * radix), extremes]).astype(object).T
@@ -101,17 +101,25 @@ class TestPasses:
     BACKENDS = "serial", "gpu"
 
     @pytest.mark.parametrize(
-        ("n", "blowup", "pass_bits", "step_bits", "reverse"),
-        [(128, 1, 3, 1, False), (32, 2, 3, 2, True), smoke(16, 4, 2, 1, False)],
+        ("n", "blowup", "pass_bits", "step_bits", "reverse", "many_rows"),
+        [
+            (128, 1, 3, 1, False, 8),
+            (32, 2, 3, 2, True, 8),
+            (256, 1, 4, 2, True, 7),
+            smoke(16, 4, 2, 1, False, 7),
+        ],
     )
     def test_equal_horner(
-        self, n, blowup, pass_bits, step_bits, reverse, rng, backend, monkeypatch
+        self, n, blowup, pass_bits, step_bits, reverse, many_rows, rng, backend, monkeypatch
     ):
-        plan = {"PASS_BITS": pass_bits, "STEP_BITS": step_bits, "TILE": 32, "LARGEST_TABLE": 16}
+        plan = {"PASS_BITS": pass_bits, "STEP_BITS": step_bits, "TILE": 32, "STRIP": 4}
         for name, value in plan.items():
             monkeypatch.setattr(ntt_gpu, name, value)
+        plan = {"LARGEST_CONSTANT": 16, "LONG_STEP": 16, "MANY_ROWS": many_rows}
+        for name, value in plan.items():
+            monkeypatch.setattr(ntt_steps, name, value)
         words, points = awkward(rng, 7, n), oracles.coset(n * blowup, 11)
-        # Unreduced on purpose: between passes, values are not canonical either.
+        # Unreduced on purpose, as the arithmetic takes any word.
         evals = stark.ntt(wrap_base(words, GOLDILOCKS), 11, blowup=blowup, bit_reversed=reverse)
         points = oracles.bit_reversed(points) if reverse else points
         assert values(evals) == [oracles.evaluate(c, points) for c in words.tolist()]
@@ -131,10 +139,16 @@ def test_an_extension_needs_no_more_room_than_its_result(blowup, reverse):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("bits", [1, 2, 5, 6, 9, 10, 11, 13, 16, 17, 19, 20, 21, 24])
-def test_every_size_agrees_with_the_cpu(bits, rng):
-    x = Goldilocks(awkward(rng, 37 if bits < 14 else 3 if bits < 21 else 1, 2**bits))
-    blowup, reverse = 2 ** (bits % 3), bits % 4 == 3
+@pytest.mark.parametrize(
+    ("bits", "rows"),
+    [
+        *((bits, 37) for bits in (1, 2, 5, 6, 9, 10, 11, 13)),
+        *[(16, 3), (17, 3), (19, 3), (20, 1), (20, 17), (21, 1), (24, 1)],
+    ],
+)
+def test_every_size_agrees_with_the_cpu(bits, rows, rng):
+    x = Goldilocks(awkward(rng, rows, 2**bits))
+    blowup, reverse = 2 ** (bits % 3), bits % 4 == 3 or rows == 17
 
     def there_and_back(x):
         coefficients = stark.intt(x, bit_reversed=reverse)

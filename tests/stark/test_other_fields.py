@@ -14,7 +14,7 @@ from jaxalg._backend import SERIAL
 from jaxalg._backend.launch import limbs
 from jaxalg.stark import BabyBear, Ext2, Ext3, Ext4, Goldilocks, KoalaBear, P
 from jaxalg.stark._field.scalar import horner
-from jaxalg.stark._poly import butterflies, ntt_gpu
+from jaxalg.stark._poly import butterflies, ntt_gpu, ntt_steps
 from jaxalg.testing import assert_backends_identical
 from tests import oracles, tiers
 from tests.stark import plain
@@ -62,7 +62,7 @@ def test_registers_at_every_carry(field, rng):
         total, gap = r.add(x, y), r.subtract(x, y)
         results = [total, gap, r.multiply(x, y), r.term(total, gap)]
         results += [r.add_multiple(total, gap, c % p) for c in constants]
-        return [r.leave(z, canonical=True) for z in results]
+        return [r.leave(z) for z in results]
 
     expected = [a + b, a - b, a * b, a * a - b * b, *(a + b + c * (a - b) for c in constants)]
     assert (np.array(limbs.evaluate(formula, [a, b], size)) == np.array(expected) % p).all()
@@ -157,13 +157,9 @@ def test_winterfells_quadratic():
 @not_on_gpu
 def test_transforms_equal_horner(field, bit_reversed, rng, backend, monkeypatch):
     if backend == "serial":  # so that short columns take several passes
-        for name, value in {
-            "PASS_BITS": 3,
-            "STEP_BITS": 2,
-            "TILE": 32,
-            "LARGEST_TABLE": 16,
-        }.items():
+        for name, value in {"PASS_BITS": 3, "STEP_BITS": 2, "TILE": 32}.items():
             monkeypatch.setattr(ntt_gpu, name, value)
+        monkeypatch.setattr(ntt_steps, "LARGEST_CONSTANT", 16)
     words, order = awkward(field, rng, 3, 32), oracles.bit_reversed if bit_reversed else list
     points = order(plain.coset(field, 64, 5))
     assert values(stark.domain(64, 5, bit_reversed=bit_reversed, field=field)) == points

@@ -1,5 +1,6 @@
 """`Arithmetic` and `Limbs` as inline PTX."""
 
+import itertools
 from collections.abc import Callable, Sequence
 
 import jax
@@ -95,10 +96,8 @@ class PtxLimbs(Limbs):
         return self._emit("min.u32", x, y)
 
     def shift_left(self, a: Number, bits: int) -> Number:
-        return [self._emit("shf.l.wrap.b32", y, x, bits) for x, y in zip(a, [0, *a], strict=False)]
-
-    def sign(self, x: Limb) -> Limb:
-        return self._emit("shr.s32", x, 31)
+        upper = (self._emit("shf.l.wrap.b32", y, x, bits) for y, x in itertools.pairwise(a))
+        return [self._emit("shl.b32", a[0], bits), *upper]  # which either of two units can do
 
     def bitwise(self, f: Callable[..., Limb], a: Number, b: Number, c: Number) -> Number:
         truth_table = f(0xF0, 0xCC, 0xAA)  # their bits run through all eight inputs

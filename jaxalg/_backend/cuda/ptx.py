@@ -220,6 +220,17 @@ def gather(first: Ref, offsets: Sequence[int]) -> list[jax.Array]:
     return _emit(build, [first.dtype] * len(offsets), refs=[first], ref_type=_READ_ONLY)
 
 
+def gather_ahead(first: Ref, offsets: Sequence[int]) -> list[jax.Array]:
+    """`gather` from global memory, which brings the whole line of each scalar into the L2 cache."""
+    size, count = first.dtype.itemsize, len(offsets)
+    loads = (
+        f"add.s64 at, start, {k * size}; ld.global.L2::128B.b{8 * size} ${i}, [at];"
+        for i, k in enumerate(offsets)
+    )
+    text = f"{{ .reg .u64 start, at; mov.u64 start, ${count}; {' '.join(loads)} }}"
+    return asm(text, [first.dtype] * count, _address(first, _READ_ONLY), pure=False)
+
+
 def scatter(first: Ref, offsets: Sequence[int], values: Sequence[jax.Array]) -> None:
     """The converse of `gather`."""
 

@@ -25,6 +25,9 @@ class CudaThread(Thread):
     def gather(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
         return ptx.gather(ref.at[index], offsets) if offsets else []
 
+    def gather_ahead(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        return ptx.gather_ahead(ref.at[index], offsets)
+
     def scatter(
         self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
     ) -> None:

@@ -38,10 +38,6 @@ class Limbs:
         """a * 2**bits, for under 32 bits."""
         return [((x << bits) | (y >> (32 - bits))) & ONES for x, y in zip(a, [0, *a], strict=False)]
 
-    def sign(self, x: Limb) -> Limb:
-        """The limb that extends a signed number whose top limb is x."""
-        return (x >> 31) * ONES
-
     def bitwise(self, f: Callable[..., Limb], a: Number, b: Number, c: Number) -> Number:
         """Any function of three bits that gives 0 for zeros."""
         return list(map(f, a, b, c))

@@ -25,6 +25,10 @@ class Thread:
         """The entries at constant offsets from an index, along the last axis."""
         return [ref[(*index[:-1], index[-1] + k)] for k in offsets]
 
+    def gather_ahead(self, ref: Ref, index: Index, offsets: Sequence[int]) -> list[jax.Array]:
+        """`gather` from an input or an output, where other threads will soon want what is near."""
+        return self.gather(ref, index, offsets)
+
     def scatter(
         self, ref: Ref, index: Index, offsets: Sequence[int], values: Sequence[jax.Array]
     ) -> None:

@@ -81,7 +81,7 @@ class _BearRegisters(Registers):
     def enter(self, word: Number) -> _Sum:
         return _Sum(word[0], True)
 
-    def leave(self, x: _Sum, canonical: bool = False) -> Number:
+    def leave(self, x: _Sum) -> Number:
         if x.is_reduced:
             return [x.limb]
         return [self.limbs.minimum(x.limb, *self.limbs.add([x.limb], [2**32 - self.p]))]

@@ -3,6 +3,7 @@
 With t = 2**32, the rules are t**2 = t - 1 = EPSILON and t**3 = -1.
 """
 
+import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,15 +11,16 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import Limbs, Number, Threads, wide_product
+from jaxalg._backend import Limb, Limbs, Number, Threads, wide_product
+from jaxalg._bits import ceil_div
 from jaxalg.stark._field.ring import PrimeField, Registers
 
 P = 2**64 - 2**32 + 1
 EPSILON = 2**32 - 1
 
 LOG2 = {pow(2, exponent, P): exponent for exponent in range(192)}
-ROOMY = 87  # bits from which six more levels of sums stay under BIAS
-BIAS = 2**30 * P
+WEIGHTS = (1, 0), (0, 1), (-1, 1), (-1, 0), (0, -1), (1, -1)  # t**k, in terms of 1 and t
+ROOMY = 87  # bits from which six more levels of sums stay within three limbs
 
 
 def _wrap(overflowed: jax.Array) -> jax.Array:
@@ -75,11 +77,15 @@ GOLDILOCKS = GoldilocksField("Goldilocks", P, generator=7, root=1753635133440165
 
 
 class _Wide(NamedTuple):
-    """A signed number of three limbs, and the bounds that it lies within."""
+    """A signed number of three limbs, and the bounds that it lies within.
+
+    It stands for itself plus an `offset`, a constant that costs nothing until the number leaves.
+    """
 
     limbs: Number
     low: int
     high: int
+    offset: int = 0
 
     @property
     def bits(self) -> int:
@@ -92,75 +98,102 @@ class _Registers(Registers):
     def enter(self, word: Number) -> _Wide:
         return _Wide([*word, 0], 0, 2**64 - 1)
 
-    def leave(self, x: _Wide, canonical: bool = False) -> Number:
-        x = self.lifted(x) if x.low < 0 else x
-        assert 0 <= x.low <= x.high < 2**96
-        word = x.limbs[:2] if x.bits <= 64 else self._narrow(x.limbs)
-        if not canonical:
-            return word
-        too_large = self.limbs.add([*word, 0], [EPSILON, 0, 0])[2]
-        return self.limbs.add_product(word, too_large, EPSILON)
+    def leave(self, x: _Wide) -> Number:
+        """Its two low limbs, less a word that stands for the negative of the rest.
 
-    def lifted(self, x: _Wide) -> _Wide:
-        return self.add(x, _Wide([(BIAS >> (32 * k)) & EPSILON for k in range(3)], BIAS, BIAS))
+        That word is from EPSILON to P. So the difference is under P, and a borrow needs one P.
+        """
+        limbs, x = self.limbs, self._unsigned(x)
+        if P - x.offset - (x.high >> 64) * EPSILON < EPSILON:
+            x = self._raised(x, 2**31, place=1)
+        *low, top = x.limbs
+        assert P - x.offset - (x.high >> 64) * EPSILON >= EPSILON
+        first, second = self.constant(P - x.offset).limbs[:2]
+        rest = limbs.add([first, *limbs.subtract([second], [top])], [top, 0])
+        *word, borrow = limbs.subtract([*low, 0], [*rest, 0])
+        return limbs.subtract(word, [borrow, 0])
 
     def add(self, a: _Wide, b: _Wide) -> _Wide:
-        return _Wide(self.limbs.add(a.limbs, b.limbs), a.low + b.low, a.high + b.high)
+        total = self.limbs.add(a.limbs, b.limbs)
+        return _Wide(total, a.low + b.low, a.high + b.high, (a.offset + b.offset) % P)
 
     def subtract(self, a: _Wide, b: _Wide) -> _Wide:
-        return _Wide(self.limbs.subtract(a.limbs, b.limbs), a.low - b.high, a.high - b.low)
+        difference = self.limbs.subtract(a.limbs, b.limbs)
+        return _Wide(difference, a.low - b.high, a.high - b.low, (a.offset - b.offset) % P)
 
     def multiply(self, a: _Wide, b: _Wide) -> _Wide:
         return self._reduced(self._product(a, b))
 
     def multiply_add(self, a: _Wide, b: _Wide, c: _Wide) -> _Wide:
         """Four limbs still hold it, as c is at most a word."""
-        return self._reduced(self.limbs.add(self._product(a, b), [*self.leave(c), 0, 0]))
-
-    def _reduced(self, x: Number) -> _Wide:
-        *low, top = x
-        *word, borrow = self.limbs.subtract([low[0], low[1], 0], [top, 0, 0])
-        return self.enter(self._narrow([*self.limbs.subtract(word, [borrow, 0]), low[2]]))
+        return self._reduced(self.limbs.add(self._product(a, b), [*self.loose(c), 0, 0]))
 
     def term(self, a: _Wide, b: _Wide) -> _Wide:
-        *low, top = self._product(a, b)
-        return self._fold(low, [top, 0, 0])
+        return self._folded(self._product(a, b))
 
     def times_constant(self, a: _Wide, constant: int) -> _Wide:
         return self.term(a, self.constant(constant))
 
     def signed(self, constant: int) -> tuple[bool, int]:
+        """Of a power of two and its negative, the one whose fold starts with a positive limb."""
         if constant not in LOG2:
             return super().signed(constant)
-        return LOG2[constant] >= 96, pow(2, LOG2[constant] % 96, P)
+        return (True, P - constant) if 32 <= LOG2[constant] < 128 else (False, constant)
 
     def scale(self, a: _Wide, constant: int) -> _Wide:
-        if not 0 < (exponent := LOG2.get(constant, 0)) < 96:
+        if not (exponent := LOG2.get(constant)):
             return super().scale(a, constant)
-        limbs, (places, bits) = self.limbs, divmod(exponent, 32)
+        places, bits = divmod(exponent, 32)
         if a.bits + exponent <= ROOMY:
-            return _Wide(limbs.shift_left(a.limbs, bits), a.low << bits, a.high << bits)
-        sign = limbs.sign(a.limbs[2])
-        y = limbs.shift_left([*a.limbs, sign], bits)
-        if places == 2:
-            low = [*limbs.add_product([0, 0], y[0], EPSILON), 0]
-            bound = 2 ** (max(a.bits + bits - 32, 64) + 1) - 1
-            return _Wide(limbs.subtract(low, y[1:]), -bound, bound)
-        y = [*[0] * places, *y, sign, sign]
-        return self._fold(y[:3], y[3:6])
+            x = _Wide(self.limbs.shift_left(a.limbs, bits), a.low << bits, a.high << bits)
+        else:
+            a = self._unsigned(a)
+            spread = [*a.limbs, 0][: ceil_div(a.bits + bits, 32)]
+            x = self._folded(self.limbs.shift_left(spread, bits), places)
+        return x._replace(offset=(x.offset + a.offset * constant) % P)
+
+    def loose(self, x: _Wide) -> Number:
+        is_word = x.low >= 0 and x.bits <= 64 and not x.offset
+        return x.limbs[:2] if is_word else self.leave(x)
 
     def _product(self, x: _Wide, y: _Wide) -> Number:
-        limbs, a, b = self.limbs, self.leave(x), self.leave(y)
-        lowest, *rest = (limb for k in (0, 1) for limb in limbs.add_product([0, 0], a[k], b[k]))
-        cross = limbs.add_product([*limbs.add_product([0, 0], a[0], b[1]), 0], a[1], b[0])
-        return [lowest, *limbs.add(rest, cross)]
+        limbs, a, b = self.limbs, self.loose(x), self.loose(y)
+        lowest, second = limbs.add_product([0, 0], a[0], b[0])
+        middle = limbs.add_product([second, 0], a[0], b[1])
+        second, *upper = limbs.add_product([*middle, 0], a[1], b[0])
+        return [lowest, second, *limbs.add_product(upper, a[1], b[1])]
 
-    def _narrow(self, x: Number) -> Number:
-        """A word for three unsigned limbs."""
-        *word, carry = self.limbs.add_product([x[0], x[1], 0], x[2], EPSILON)
-        return self.limbs.add_product(word, carry, EPSILON)
+    def _reduced(self, x: Number) -> _Wide:
+        """A word for four unsigned limbs."""
+        limbs = self.limbs
+        *word, borrow = limbs.subtract([x[0], x[1], 0], [x[3], 0, 0])
+        *word, carry = limbs.add_product([*limbs.subtract(word, [borrow, 0]), 0], x[2], EPSILON)
+        return self.enter(limbs.subtract([word[0], *limbs.add([word[1]], [carry])], [carry, 0]))
 
-    def _fold(self, x: Number, above: Number) -> _Wide:
-        """Three unsigned limbs plus t**3 times a number `above` them, which is under 2**63."""
-        low = self.limbs.add_product([x[0], x[1], 0], x[2], EPSILON)
-        return _Wide(self.limbs.subtract(low, above), -(2**63), 2**66 - 1)
+    def _folded(self, x: Number, places: int = 0) -> _Wide:
+        """Unsigned limbs times t**places, as a sum of words that each pair two of those limbs.
+
+        Where their signs differ one limb y is inverted, since -y is (EPSILON - y) - EPSILON.
+        """
+        weighted = list(zip((2 * WEIGHTS)[places:], x, strict=False))
+        columns = ([(weight[k], y) for weight, y in weighted if weight[k]] for k in (0, 1))
+        first, *others = itertools.zip_longest(*columns, fillvalue=(0, 0))
+        total = self._paired(first, 1)
+        for pair in others:
+            sign = pair[0][0] or pair[1][0]
+            total = (self.add if sign > 0 else self.subtract)(total, self._paired(pair, sign))
+        return total
+
+    def _paired(self, pair: Sequence[tuple[int, Limb]], sign: int) -> _Wide:
+        word = [self.limbs.subtract([EPSILON], [y])[0] if own == -sign else y for own, y in pair]
+        offset = -sum(EPSILON << (32 * k) for k in (0, 1) if pair[k][0] == -sign)
+        return self.enter(word)._replace(offset=offset % P)
+
+    def _unsigned(self, x: _Wide) -> _Wide:
+        return x if x.low >= 0 else self._raised(x, -(x.low >> 64), place=2)
+
+    def _raised(self, x: _Wide, count: int, place: int) -> _Wide:
+        """The same residue, in limbs that are higher by count * t**place."""
+        upper = self.limbs.add(x.limbs[place:], [count, 0][: 3 - place])
+        by = count << (32 * place)
+        return _Wide([*x.limbs[:place], *upper], x.low + by, x.high + by, (x.offset - by) % P)

@@ -68,9 +68,13 @@ class Registers(Ring):
     def negative(self, a: Residue) -> Residue:
         return self.subtract(self.constant(0), a)
 
-    def leave(self, x: Residue, canonical: bool = False) -> Number:
-        """A word, which is a loose one unless it is to be canonical."""
+    def leave(self, x: Residue) -> Number:
+        """A canonical word."""
         raise NotImplementedError
+
+    def loose(self, x: Residue) -> Number:
+        """A loose word, which may take less work."""
+        return self.leave(x)
 
     def term(self, a: Residue, b: Residue) -> Residue:
         """A product that will only be added and scaled."""
@@ -78,10 +82,6 @@ class Registers(Ring):
 
     def multiply_add(self, a: Residue, b: Residue, c: Residue) -> Residue:
         raise NotImplementedError
-
-    def lifted(self, x: Residue) -> Residue:
-        """The same residue, such that the sums which x enters are cheap to reduce."""
-        return x
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -137,7 +137,7 @@ class PrimeField(Ring):
 
         def on_limbs(limbs: Limbs, words: list[Number]) -> list[Number]:
             registers = self.registers(limbs)
-            return list(map(registers.leave, formula(registers, list(map(registers.enter, words)))))
+            return list(map(registers.loose, formula(registers, list(map(registers.enter, words)))))
 
         return threads.arithmetic.in_limbs(on_limbs, words)
 

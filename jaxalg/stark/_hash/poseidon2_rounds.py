@@ -111,7 +111,7 @@ class Poseidon2Hash(Hash):
         width, run = self.width, functools.partial(self.base.in_registers, threads)
 
         def raised(registers: Registers, x: Residue, constant: Residue) -> Residue:
-            x = registers.enter(registers.leave(registers.add(x, constant)))
+            x = registers.enter(registers.loose(registers.add(x, constant)))
             return registers.term(_power(registers, x, self.sbox - 1), x)
 
         def external(registers: Registers, x: Sequence[Residue]) -> list[Residue]:

@@ -8,19 +8,14 @@ from jaxalg.stark._types import Residue
 
 def transform(registers: Registers, xs: Sequence[Residue], omega: int) -> list[Residue]:
     """The sum over r of xs[r] * omega**(r q), for each q."""
+    if len(xs) == 1:
+        return list(xs)
     p = registers.p
-
-    def butterflies(xs: Sequence[Residue], omega: int) -> list[Residue]:
-        if len(xs) == 1:
-            return list(xs)
-        even, odd = (butterflies(xs[parity::2], omega * omega % p) for parity in (0, 1))
-        pairs = []
-        for q, (a, b) in enumerate(zip(even, odd, strict=True)):
-            is_negative, factor = registers.signed(pow(omega, q, p))
-            b = registers.scale(b, factor)
-            pair = [registers.add(a, b), registers.subtract(a, b)]
-            pairs.append(pair[::-1] if is_negative else pair)
-        return [pair[half] for half in (0, 1) for pair in pairs]
-
-    # The first value enters every sum unscaled.
-    return butterflies([registers.lifted(xs[0]), *xs[1:]], omega)
+    even, odd = (transform(registers, xs[parity::2], omega * omega % p) for parity in (0, 1))
+    pairs = []
+    for q, (a, b) in enumerate(zip(even, odd, strict=True)):
+        is_negative, factor = registers.signed(pow(omega, q, p))
+        b = registers.scale(b, factor)
+        pair = [registers.add(a, b), registers.subtract(a, b)]
+        pairs.append(pair[::-1] if is_negative else pair)
+    return [pair[half] for half in (0, 1) for pair in pairs]

@@ -10,6 +10,7 @@ takes a tile of neighbouring columns, which it keeps in shared memory between st
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -17,11 +18,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
-from jaxalg._backend import Limbs, Number, Ref, Team, Threads, divide
+from jaxalg._backend import Ref, Team, Threads, divide, loop
 from jaxalg._bits import ceil_div
-from jaxalg.stark._poly import butterflies
+from jaxalg._types import Integer
 from jaxalg.stark._poly.domain import Coset, reverse_bits, reverse_index
+from jaxalg.stark._poly.ntt_steps import can_share_code, steps_of
 
 Places = tuple[jax.Array, Sequence[int]]  # an index in a row, and offsets from it
 
@@ -29,7 +32,7 @@ PASS_BITS = 10
 STEP_BITS = 5
 TILE = 2**11  # values
 SECTOR, BANKS = 32, 128  # bytes that global memory moves at once, and that shared memory does
-LARGEST_TABLE = 2**16  # twiddles of a step, past which threads compute their own
+STRIP = 2**8  # columns, which are done in every row while their twiddles are in the cache
 
 
 class Transform(NamedTuple):
@@ -39,6 +42,17 @@ class Transform(NamedTuple):
     factor: int = 1
     reversed_input: bool = False
     reversed_output: bool = False
+
+
+class _Share(NamedTuple):
+    """What a thread takes in a step."""
+
+    held: Places  # in shared memory
+    row: jax.Array
+    m: jax.Array
+    k: jax.Array  # as it was before the pass
+    above: jax.Array  # how many times `done` the earlier steps have added to k
+    level: jax.Array  # the row of the pass's matrix where its first value lies
 
 
 def applies(x: jax.Array, transform: Transform) -> bool:
@@ -61,52 +75,6 @@ def by_passes(threads: Threads, x: jax.Array, transform: Transform) -> jax.Array
         x = _pass(threads, x, own, done, [2**b for b in _even_parts(bits, STEP_BITS)], index == 0)
         done <<= bits
     return x.reshape(*batch, done)
-
-
-class _Step:
-    """Transforms of `radix` values, of which value r is first multiplied by factor * x_k**(M r)."""
-
-    def __init__(self, target: Coset, done: int, radix: int, factor: int) -> None:
-        self.radix, self.factor, self.is_last = radix, factor, done * radix == target.size
-        self.base, self.omega = target.base, pow(target.omega, target.size // radix, target.base.p)
-        self.bases = target.power(target.size // (done * radix), done)
-        self.is_tabled = done * radix <= LARGEST_TABLE
-        trivial = radix if (done, self.bases.offset) == (1, 1) else 1
-        self.untwiddled = trivial if factor == 1 else 0
-
-    def table(self) -> np.ndarray:
-        if not self.is_tabled:
-            return np.concatenate(self.bases.factors())
-        bases = np.array(self.bases.on_host(), object)
-        powers = [np.full_like(bases, self.factor)]
-        while len(powers) < self.radix:
-            powers.append(powers[-1] * bases % self.base.p)
-        return np.array(powers, self.base.dtype).ravel()
-
-    def __call__(
-        self, threads: Threads, table: Ref, k: jax.Array, values: Sequence[jax.Array]
-    ) -> list[jax.Array]:
-        if self.is_tabled:
-            offsets = [r * self.bases.size for r in range(self.untwiddled, self.radix)]
-            entries = threads.gather(table, (k,), offsets)
-        else:
-            coarse, fine = map(len, self.bases.factors())
-            high, low = divide(k, fine)
-            entries = [table[high], table[coarse + low]]
-        return threads.arithmetic.in_limbs(self._formula, [*values, *entries])
-
-    def _formula(self, limbs: Limbs, words: list[Number]) -> list[Number]:
-        registers = self.base.registers(limbs)
-        entered = list(map(registers.enter, words))
-        values, twiddles = entered[: self.radix], entered[self.radix :]
-        if not self.is_tabled:
-            ratio = registers.multiply(*twiddles)
-            twiddles = [ratio if self.factor == 1 else registers.constant(self.factor)]
-            while len(twiddles) < self.radix - self.untwiddled:
-                twiddles.append(registers.multiply(twiddles[-1], ratio))
-        xs = [*values[: self.untwiddled], *map(registers.term, values[self.untwiddled :], twiddles)]
-        results = butterflies.transform(registers, xs, self.omega)
-        return [registers.leave(x, canonical=self.is_last) for x in results]
 
 
 def _digits(i: jax.Array, sizes: Sequence[int]) -> list[jax.Array]:
@@ -134,19 +102,20 @@ def _pass(
     width, in_place = size // height, not (first or transform.reversed_output)
     columns, tile = len(x) * width, max(TILE // height, SECTOR // x.dtype.itemsize)
     tile = min(tile, width) if in_place else tile  # so that no column is taken twice
+    strip = min(width, max(STRIP, tile))
     run = min(done, tile)  # columns of a tile whose results are neighbours
-    # What one of each digit adds to a row of the input, to k, and to a place in shared memory,
-    # where padding spreads the first digit over the banks.
+    # What one of each digit adds to a row of the input, to k // done, and to a place in shared
+    # memory, where padding spreads the first digit over the banks.
     down = [math.prod(radices[s + 1 :]) for s in range(last + 1)]
-    along = [done * math.prod(radices[:s]) for s in range(last + 1)]
+    along = [math.prod(radices[:s]) for s in range(last + 1)]
     within = [
         tile * down[0] + run % (BANKS // x.dtype.itemsize),
         *(tile * rows for rows in down[1:]),
     ]
-    steps = [
-        _Step(transform.target, along[s], radix, transform.factor if s == last else 1)
-        for s, radix in enumerate(radices)
-    ]
+    share_code = can_share_code(transform.target, done, radices, len(x))
+    steps = steps_of(transform.target, transform.factor, done, radices, run, share_code)
+    tables = [step.table() for step in steps]
+    table_starts = list(itertools.accumulate(map(len, tables), initial=0))
 
     def source(m: jax.Array, k: jax.Array, level: jax.Array) -> Places:
         levels = range(0, height, down[0])
@@ -158,41 +127,61 @@ def _pass(
 
     def destination(m: jax.Array, k: jax.Array) -> Places:
         start = (reverse_index(m, width // done) if first else m) * height * done + k
-        places = start, range(0, height * done, along[last])
+        places = start, range(0, height * done, along[last] * done)
         return _reversed(places, size) if transform.reversed_output else places
 
-    def ntt_pass(item: jax.Array, team: Team, *refs: Ref) -> None:
-        tables, x, out, shared = refs, refs[len(steps)], refs[-2], refs[-1]
+    def share_of(item: jax.Array, s: int, thread: jax.Array) -> _Share:
+        # Neighbouring threads read neighbours in the first step, and write them in the last.
+        if s == last:
+            near, *digits, far = _digits(thread, [run, *radices[:last], tile // run])
+            column = far * run + near
+        else:
+            column, *digits = _digits(thread, [tile, *radices[:s:-1], *radices[:s][::-1]])
+            digits = [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
+        held = column + _dot(digits, within), [r * within[s] for r in range(radices[s])]
+        # Past the end, threads repeat the last column.
+        rest, column = divide(jnp.minimum(item * tile + column, columns - 1), strip)
+        strips, row = divide(rest, len(x))
+        m, k = divide(strips * strip + column, done)
+        return _Share(held, row, m, k, _dot(digits[:s], along), _dot(digits, down))
 
-        def take_step(s: int, thread: jax.Array) -> None:
-            # Neighbouring threads read neighbours in the first step, and write them in the last.
-            if s == last:
-                near, *digits, far = _digits(thread, [run, *radices[:last], tile // run])
-                column = far * run + near
-            else:
-                column, *digits = _digits(thread, [tile, *radices[:s:-1], *radices[:s][::-1]])
-                digits = [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
-            held = (column + _dot(digits, within),), [r * within[s] for r in range(radices[s])]
-            # Past the end, threads repeat the last column.
-            row, column = divide(jnp.minimum(item * tile + column, columns - 1), width)
-            m, k = divide(column, done)
-            k += _dot(digits[:s], along)
-            if s == 0:
-                start, offsets = source(m, k, _dot(digits, down))
-                values = threads.gather(x, (row, start), offsets)
-            else:
-                values = threads.gather(shared, *held)
-            values = steps[s](threads, tables[s], k, values)
+    def ntt_pass(item: jax.Array, team: Team, table: Ref, *refs: Ref) -> None:
+        x, out, shared = refs[0], refs[-2], refs[-1]
+
+        def read(s: int, thread: jax.Array) -> tuple[list[jax.Array], list[jax.Array]]:
+            own = share_of(item, s, thread)
+            twiddles = [table_starts[s] + i for i in steps[s].places(own.k, own.above)]
+            if s > 0:
+                return twiddles, threads.gather(shared, own.held[:1], own.held[1])
+            start, offsets = source(own.m, own.k, own.level)
+            return twiddles, threads.gather_ahead(x, (own.row, start), offsets)
+
+        def write(s: int, thread: jax.Array, values: list[jax.Array]) -> None:
+            own = share_of(item, s, thread)
             if s < last:
-                threads.scatter(shared, *held, values)
+                threads.scatter(shared, own.held[:1], own.held[1], values)
             else:
-                start, offsets = destination(m, k)
-                threads.scatter(out, (row, start), offsets, values)
+                start, offsets = destination(own.m, own.k + done * own.above)
+                threads.scatter(out, (own.row, start), offsets, values)
 
-        for s, radix in enumerate(radices):
-            team.share(tile * height // radix, functools.partial(take_step, s))
+        def take(group: Sequence[int], turn: Integer, _: None = None) -> None:
+            """One of some steps that differ only in what they read and write."""
 
-    inputs = [jnp.asarray(step.table()) for step in steps] + [x] * (not in_place)
+            def one_share(thread: jax.Array) -> None:
+                reads, writes = ([functools.partial(f, s) for s in group] for f in (read, write))
+                values = steps[group[0]].take(threads, table, *lax.switch(turn, reads, thread))
+                lax.switch(turn, writes, thread, values)
+
+            team.share(tile * height // radices[group[0]], one_share)
+
+        if share_code:
+            loop(len(steps), functools.partial(take, range(len(steps))), None)
+        else:
+            for s in range(len(steps)):
+                take([s], 0)
+
+    xp = np if all(isinstance(table, np.ndarray) for table in tables) else jnp
+    inputs = [jnp.asarray(xp.concatenate(tables))] + [x] * (not in_place)
     output = x if in_place else jax.ShapeDtypeStruct((len(x), size), x.dtype)
     shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), x.dtype)
     teams, members = ceil_div(columns, tile), tile * height // radices[0]
