@@ -10,7 +10,6 @@ takes a tile of neighbouring columns, which it keeps in shared memory between st
 """
 
 import functools
-import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -32,7 +31,7 @@ PASS_BITS = 10
 STEP_BITS = 5
 TILE = 2**11  # values
 SECTOR, BANKS = 32, 128  # bytes that global memory moves at once, and that shared memory does
-STRIP = 2**8  # columns, which are done in every row while their twiddles are in the cache
+STRIP = 2**8  # columns, which are done in every row while a large table of theirs is in the cache
 
 
 class Transform(NamedTuple):
@@ -42,17 +41,6 @@ class Transform(NamedTuple):
     factor: int = 1
     reversed_input: bool = False
     reversed_output: bool = False
-
-
-class _Share(NamedTuple):
-    """What a thread takes in a step."""
-
-    held: Places  # in shared memory
-    row: jax.Array
-    m: jax.Array
-    k: jax.Array  # as it was before the pass
-    above: jax.Array  # how many times `done` the earlier steps have added to k
-    level: jax.Array  # the row of the pass's matrix where its first value lies
 
 
 def applies(x: jax.Array, transform: Transform) -> bool:
@@ -72,7 +60,8 @@ def by_passes(threads: Threads, x: jax.Array, transform: Transform) -> jax.Array
     for index, bits in enumerate(passes):
         is_last = index == len(passes) - 1
         own = transform if is_last else transform._replace(factor=1, reversed_output=False)
-        x = _pass(threads, x, own, done, [2**b for b in _even_parts(bits, STEP_BITS)], index == 0)
+        radices = [2**b for b in _even_parts(bits, STEP_BITS)]
+        x = _Pass(threads, own, len(x), done, radices, is_first=index == 0).run(x)
         done <<= bits
     return x.reshape(*batch, done)
 
@@ -95,94 +84,165 @@ def _reversed(places: Places, size: int) -> Places:
     return reverse_index(start, size), [reverse_bits(offset, size) for offset in offsets]
 
 
-def _pass(
-    threads: Threads, x: jax.Array, transform: Transform, done: int, radices: list[int], first: bool
-) -> jax.Array:
-    size, height, last = transform.target.size, math.prod(radices), len(radices) - 1
-    width, in_place = size // height, not (first or transform.reversed_output)
-    columns, tile = len(x) * width, max(TILE // height, SECTOR // x.dtype.itemsize)
-    tile = min(tile, width) if in_place else tile  # so that no column is taken twice
-    strip = min(width, max(STRIP, tile))
-    run = min(done, tile)  # columns of a tile whose results are neighbours
-    # What one of each digit adds to a row of the input, to k // done, and to a place in shared
-    # memory, where padding spreads the first digit over the banks.
-    down = [math.prod(radices[s + 1 :]) for s in range(last + 1)]
-    along = [math.prod(radices[:s]) for s in range(last + 1)]
-    within = [
-        tile * down[0] + run % (BANKS // x.dtype.itemsize),
-        *(tile * rows for rows in down[1:]),
-    ]
-    share_code = can_share_code(transform.target, done, radices, len(x))
-    steps = steps_of(transform.target, transform.factor, done, radices, run, share_code)
-    tables = [step.table() for step in steps]
-    table_starts = list(itertools.accumulate(map(len, tables), initial=0))
+class _Column(NamedTuple):
+    """Of a pass's matrix, for one row of the batch."""
 
-    def source(m: jax.Array, k: jax.Array, level: jax.Array) -> Places:
-        levels = range(0, height, down[0])
-        if not first:
+    row: jax.Array
+    m: jax.Array
+    k: jax.Array  # as it was before the pass
+
+
+class _Pass:
+    def __init__(
+        self,
+        threads: Threads,
+        transform: Transform,
+        rows: int,
+        done: int,
+        radices: list[int],
+        is_first: bool,
+    ) -> None:
+        self.threads, self.transform, self.is_first = threads, transform, is_first
+        self.rows, self.done, self.radices, self.last = rows, done, radices, len(radices) - 1
+        target, itemsize = transform.target, transform.target.base.dtype.itemsize
+        self.height = math.prod(radices)
+        self.width = target.size // self.height
+        self.in_place = not (is_first or transform.reversed_output)
+        self.reorders = transform.reversed_output and self.last > 0
+        tile = max(TILE // self.height, SECTOR // itemsize)
+        self.tile = min(tile, self.width) if self.in_place else tile  # or a column is taken twice
+        self.near = min(done, self.tile)  # columns of a tile whose results are neighbours
+        # What one of each digit adds to a row of the matrix, to k // done, and to a place in shared
+        # memory, where padding spreads the first digit over the banks.
+        self.down = [math.prod(radices[s + 1 :]) for s in range(len(radices))]
+        self.along = [math.prod(radices[:s]) for s in range(len(radices))]
+        self.within = [self.tile * below for below in self.down]
+        self.within[0] += self.near % (BANKS // itemsize)
+
+        self.share_code = can_share_code(target, done, radices, rows)
+        self.steps = steps_of(target, transform.factor, done, radices, self.near, self.share_code)
+        self.tables = [step.table() for step in self.steps]
+        self.is_on_host = all(isinstance(table, np.ndarray) for table in self.tables)
+        self.strip = self.width if self.is_on_host else min(self.width, max(STRIP, self.tile))
+
+    def run(self, x: jax.Array) -> jax.Array:
+        def ntt_pass(item: jax.Array, team: Team, table: Ref, *refs: Ref) -> None:
+            source, out, shared = refs[0], refs[-2], refs[-1]
+
+            def take(group: Sequence[int], turn: Integer, _: None = None) -> None:
+                """One of some steps that differ only in what they read and write."""
+                reads = [functools.partial(self._read, item, s, source, shared) for s in group]
+                writes = [functools.partial(self._write, item, s, out, shared) for s in group]
+                step = self.steps[group[0]]
+
+                def one_transform(thread: jax.Array) -> None:
+                    values = step.take(self.threads, table, *lax.switch(turn, reads, thread))
+                    lax.switch(turn, writes, thread, values)
+
+                team.share(self.tile * self.height // step.radix, one_transform)
+
+            every = range(len(self.steps))
+            if self.share_code:
+                loop(len(every), functools.partial(take, every), None)
+            else:
+                for s in every:
+                    take([s], 0)
+            if self.reorders:
+                reorder = functools.partial(self._reorder, item, out, shared)
+                team.each(self.tile * self.radices[-1], reorder)
+
+        table = jnp.asarray((np if self.is_on_host else jnp).concatenate(self.tables))
+        inputs = [table] if self.in_place else [table, x]
+        fresh = jax.ShapeDtypeStruct((self.rows, self.transform.target.size), x.dtype)
+        words = self.radices[0] * self.within[0] if self.last else 1
+        return self.threads.for_each_team(
+            ceil_div(self.rows * self.width, self.tile),
+            ntt_pass,
+            inputs,
+            [x if self.in_place else fresh],
+            members=self.tile * self.height // self.radices[0],
+            shared=[jax.ShapeDtypeStruct((words,), x.dtype)],
+        )[0]
+
+    def _column(self, item: jax.Array, in_tile: jax.Array) -> _Column:
+        """Past the end, threads repeat the last one."""
+        turn = jnp.minimum(item * self.tile + in_tile, self.rows * self.width - 1)
+        rest, in_strip = divide(turn, self.strip)
+        strips, row = divide(rest, self.rows)
+        return _Column(row, *divide(strips * self.strip + in_strip, self.done))
+
+    def _share(self, s: int, thread: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
+        """A thread's column of the tile in a step, and the digits of its first value.
+
+        Neighbouring threads read neighbours in the first step, and write them in the last.
+        """
+        radices = self.radices
+        if s == self.last:
+            near, *digits, far = _digits(thread, [self.near, *radices[:s], self.tile // self.near])
+            return far * self.near + near, digits
+        in_tile, *digits = _digits(thread, [self.tile, *radices[:s:-1], *radices[:s][::-1]])
+        return in_tile, [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
+
+    def _held(self, s: int, thread: jax.Array) -> tuple[tuple[jax.Array], range]:
+        """The places of its values in shared memory."""
+        (in_tile, digits), stride = self._share(s, thread), self.within[s]
+        return (in_tile + _dot(digits, self.within),), range(0, self.radices[s] * stride, stride)
+
+    def _read(
+        self, item: jax.Array, s: int, x: Ref, shared: Ref, thread: jax.Array
+    ) -> tuple[list[jax.Array], list[jax.Array]]:
+        """The places of its twiddles, and its values."""
+        in_tile, digits = self._share(s, thread)
+        column, before = self._column(item, in_tile), sum(map(len, self.tables[:s]))
+        above = _dot(digits[:s], self.along)
+        twiddles = [before + place for place in self.steps[s].places(column.k, above)]
+        if s > 0:
+            return twiddles, self.threads.gather(shared, *self._held(s, thread))
+        start, offsets = self._sources(column, _dot(digits, self.down))
+        return twiddles, self.threads.gather_ahead(x, (column.row, start), offsets)
+
+    def _write(
+        self,
+        item: jax.Array,
+        s: int,
+        out: Ref,
+        shared: Ref,
+        thread: jax.Array,
+        values: list[jax.Array],
+    ) -> None:
+        if s < self.last or self.reorders:
+            self.threads.scatter(shared, *self._held(s, thread), values)
+            return
+        in_tile, digits = self._share(s, thread)
+        column, aboves = self._column(item, in_tile), range(0, self.height, self.along[s])
+        start, offsets = self._destinations(column, _dot(digits, self.along), aboves)
+        self.threads.scatter(out, (column.row, start), offsets, values)
+
+    def _reorder(self, item: jax.Array, out: Ref, shared: Ref, thread: jax.Array) -> None:
+        """In reversed order the last digit tells neighbours apart, so here it counts threads."""
+        turn, in_tile = _digits(thread, [self.radices[-1], self.tile])
+        digit, aboves = reverse_index(turn, self.radices[-1]), range(self.along[-1])
+        others = list(zip(self.along, self.radices, self.within, strict=True))[:-1]
+        held = [sum(i // unit % radix * stride for unit, radix, stride in others) for i in aboves]
+        values = self.threads.gather(shared, (in_tile + digit * self.within[-1],), held)
+        column = self._column(item, in_tile)
+        start, offsets = self._destinations(column, digit * self.along[-1], aboves)
+        self.threads.scatter(out, (column.row, start), offsets, values)
+
+    def _sources(self, column: _Column, level: jax.Array) -> Places:
+        """Those of the first step, for a thread whose first value is in this row of the matrix."""
+        done, height, (_, m, k) = self.done, self.height, column
+        levels, stride = range(0, height, self.down[0]), self.width // done
+        if not self.is_first:
             start = (m * height + reverse_index(level, height)) * done + k
             return start, [reverse_bits(i, height) * done for i in levels]
-        places = level * (width // done) + m, [i * (width // done) for i in levels]
-        return _reversed(places, size // done) if transform.reversed_input else places
+        places = level * stride + m, [i * stride for i in levels]
+        return _reversed(places, height * stride) if self.transform.reversed_input else places
 
-    def destination(m: jax.Array, k: jax.Array) -> Places:
-        start = (reverse_index(m, width // done) if first else m) * height * done + k
-        places = start, range(0, height * done, along[last] * done)
-        return _reversed(places, size) if transform.reversed_output else places
-
-    def share_of(item: jax.Array, s: int, thread: jax.Array) -> _Share:
-        # Neighbouring threads read neighbours in the first step, and write them in the last.
-        if s == last:
-            near, *digits, far = _digits(thread, [run, *radices[:last], tile // run])
-            column = far * run + near
-        else:
-            column, *digits = _digits(thread, [tile, *radices[:s:-1], *radices[:s][::-1]])
-            digits = [*digits[::-1][:s], jnp.int32(0), *digits[::-1][s:]]
-        held = column + _dot(digits, within), [r * within[s] for r in range(radices[s])]
-        # Past the end, threads repeat the last column.
-        rest, column = divide(jnp.minimum(item * tile + column, columns - 1), strip)
-        strips, row = divide(rest, len(x))
-        m, k = divide(strips * strip + column, done)
-        return _Share(held, row, m, k, _dot(digits[:s], along), _dot(digits, down))
-
-    def ntt_pass(item: jax.Array, team: Team, table: Ref, *refs: Ref) -> None:
-        x, out, shared = refs[0], refs[-2], refs[-1]
-
-        def read(s: int, thread: jax.Array) -> tuple[list[jax.Array], list[jax.Array]]:
-            own = share_of(item, s, thread)
-            twiddles = [table_starts[s] + i for i in steps[s].places(own.k, own.above)]
-            if s > 0:
-                return twiddles, threads.gather(shared, own.held[:1], own.held[1])
-            start, offsets = source(own.m, own.k, own.level)
-            return twiddles, threads.gather_ahead(x, (own.row, start), offsets)
-
-        def write(s: int, thread: jax.Array, values: list[jax.Array]) -> None:
-            own = share_of(item, s, thread)
-            if s < last:
-                threads.scatter(shared, own.held[:1], own.held[1], values)
-            else:
-                start, offsets = destination(own.m, own.k + done * own.above)
-                threads.scatter(out, (own.row, start), offsets, values)
-
-        def take(group: Sequence[int], turn: Integer, _: None = None) -> None:
-            """One of some steps that differ only in what they read and write."""
-
-            def one_share(thread: jax.Array) -> None:
-                reads, writes = ([functools.partial(f, s) for s in group] for f in (read, write))
-                values = steps[group[0]].take(threads, table, *lax.switch(turn, reads, thread))
-                lax.switch(turn, writes, thread, values)
-
-            team.share(tile * height // radices[group[0]], one_share)
-
-        if share_code:
-            loop(len(steps), functools.partial(take, range(len(steps))), None)
-        else:
-            for s in range(len(steps)):
-                take([s], 0)
-
-    xp = np if all(isinstance(table, np.ndarray) for table in tables) else jnp
-    inputs = [jnp.asarray(xp.concatenate(tables))] + [x] * (not in_place)
-    output = x if in_place else jax.ShapeDtypeStruct((len(x), size), x.dtype)
-    shared = jax.ShapeDtypeStruct((radices[0] * within[0] if last else 1,), x.dtype)
-    teams, members = ceil_div(columns, tile), tile * height // radices[0]
-    return threads.for_each_team(teams, ntt_pass, inputs, [output], members, [shared])[0]
+    def _destinations(self, column: _Column, above: jax.Array, further: range) -> Places:
+        """Those of the results at the points k + done * (above + i), for each i of `further`."""
+        done, (_, m, k) = self.done, column
+        block = reverse_index(m, self.width // done) if self.is_first else m
+        places = (block * self.height + above) * done + k, [i * done for i in further]
+        size = self.transform.target.size
+        return _reversed(places, size) if self.transform.reversed_output else places

@@ -26,7 +26,7 @@ class Step(NamedTuple):
     Attributes:
         untwiddled: how many of the first values are spared that product, as their twiddle is 1.
         is_tabled: whether its table has every twiddle. If not, threads compute their own.
-        done, run: k is column + done * above, and a warp takes `run` columns at a time.
+        done, near: k is column + done * above, and a warp takes `near` columns at a time.
     """
 
     bases: Coset
@@ -36,7 +36,7 @@ class Step(NamedTuple):
     untwiddled: int
     is_tabled: bool
     done: int
-    run: int
+    near: int
 
     def table(self) -> Array:
         """The twiddles in the order that threads take them, or else two factors of the bases."""
@@ -48,9 +48,9 @@ class Step(NamedTuple):
             coarse, fine = map(self._powers, self.bases.factors(), (self.factor, 1))
             factors = lax.optimization_barrier((coarse[:, :, None], fine[:, None]))
             powers = self.bases.base.multiply(*factors)
-        by_runs = powers.reshape(self.radix, -1, self.done // self.run, self.run).swapaxes(1, 2)
+        in_turn = powers.reshape(self.radix, -1, self.done // self.near, self.near).swapaxes(1, 2)
         padding = (0, 0), (0, round_up(self.bases.size, LANES) - self.bases.size)
-        padded = by_runs.__array_namespace__().pad(by_runs.reshape(self.radix, -1), padding)
+        padded = in_turn.__array_namespace__().pad(in_turn.reshape(self.radix, -1), padding)
         return padded.reshape(self.radix, -1, LANES).swapaxes(0, 1).ravel()
 
     def _powers(self, bases: np.ndarray, factor: int) -> np.ndarray:
@@ -65,8 +65,8 @@ class Step(NamedTuple):
             coarse, fine = map(len, self.bases.factors())
             high, low = divide(column + self.done * above, fine)
             return [high, coarse + low]
-        far, near = divide(column, self.run)
-        turn = (far * (self.bases.size // self.done) + above) * self.run + near
+        far, own = divide(column, self.near)
+        turn = (far * (self.bases.size // self.done) + above) * self.near + own
         warp, lane = divide(turn, LANES)
         return [warp * self.radix * LANES + lane]
 
@@ -105,7 +105,7 @@ def can_share_code(target: Coset, done: int, radices: Sequence[int], rows: int) 
 
 
 def steps_of(
-    target: Coset, factor: int, done: int, radices: Sequence[int], run: int, share_code: bool
+    target: Coset, factor: int, done: int, radices: Sequence[int], near: int, share_code: bool
 ) -> list[Step]:
     """Those of a pass, whose last one also multiplies by the factor."""
     steps = []
@@ -120,5 +120,5 @@ def steps_of(
             untwiddled = int(own_factor == 1)
         is_tabled = share_code or size * radix <= LARGEST_CONSTANT
         omega = pow(target.omega, target.size // radix, target.base.p)
-        steps.append(Step(bases, radix, omega, own_factor, untwiddled, is_tabled, done, run))
+        steps.append(Step(bases, radix, omega, own_factor, untwiddled, is_tabled, done, near))
     return steps
