@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 import unittest
@@ -250,17 +251,39 @@ def test_kernels_that_work_in_place_keep_their_input_in_a_loop(rng):
     testing.assert_backends_identical(lambda *x: jax.lax.map(one_turn, x), a, columns)
 
 
-@pytest.mark.compiler
-def test_a_kernel_in_place_is_not_pointed_at_a_slice():
+def on_slices(x):
+    """Kernels on slices of 256 bytes that start anywhere: as input, in place, and as result."""
     from jaxalg._backend.cuda import CUDA
 
-    def increment(i, ref):
-        ref[i] += 1
+    def add(i, row, total):
+        total[i] += row[i]
 
-    def each_row(x):
-        return jax.lax.map(lambda row: CUDA.for_each(len(row), increment, [], [row])[0], x)
+    def double(i, row, out):
+        out[i] = 2 * row[i]
 
-    assert "dynamic_slice_fusion" not in compiler.program(each_row, np.zeros((4, 1024), np.int32))
+    def doubled(row):
+        return CUDA.for_each(64, double, [row], [jax.ShapeDtypeStruct((64,), x.dtype)])[0]
+
+    return (
+        CUDA.for_each(64, add, [x[3:67]], [x[:64] + 1])[0],
+        jax.lax.map(lambda row: CUDA.for_each(64, add, [x[:64] + 1], [row])[0], x.reshape(4, 64)),
+        jax.lax.dynamic_update_slice(x, doubled(x[:64] + 1), (5,)),
+    )
+
+
+@pytest.mark.compiler
+def test_no_kernel_is_pointed_at_a_slice():
+    program = compiler.program(on_slices, np.arange(256, dtype=np.int32))
+    fusions = re.findall(r"^%dynamic.slice.fusion.*?^}", program, re.MULTILINE | re.DOTALL)
+    assert program.count("mosaic_gpu") >= 3 and not any("mosaic_gpu" in x for x in fusions)
+
+
+@pytest.mark.gpu
+def test_kernels_take_slices():
+    x = np.arange(256, dtype=np.int32)
+    first = x[:64] + 1
+    expected = x[3:67] + first, x.reshape(4, 64) + first[None], np.r_[x[:5], 2 * first, x[69:]]
+    jax.tree.map(np.testing.assert_array_equal, jax.jit(on_slices)(x), expected)
 
 
 @pytest.mark.gpu

@@ -18,6 +18,7 @@ from jax.sharding import AbstractDevice, get_abstract_mesh, use_abstract_mesh
 from jaxalg._backend.cuda.ahead import compiled_ahead
 from jaxalg._backend.devices import H100, default_device, target
 from jaxalg._backend.launch.scalars import Body, Output, Ref
+from jaxalg._types import Tree
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +61,7 @@ def call(
 ) -> Sequence[jax.Array]:
     """Run `body(block, *inputs, *outputs, *scratch)` as a Mosaic GPU kernel."""
     _ask_ptxas_once()
+    inputs = _whole(inputs)
     is_fresh = [isinstance(x, jax.ShapeDtypeStruct) for x in outputs]
     # An automatic barrier around each store would deadlock threads that have diverged.
     parameters = plgpu.CompilerParams(
@@ -87,11 +89,18 @@ def call(
         for ref, result in zip(compress(held, is_fresh), results, strict=True):
             ref[...] = result
 
-    def apart(arrays: Sequence[jax.Array]) -> list[jax.Array]:
-        """XLA would point a kernel at a slice of a larger array, and forget that it is in place."""
-        pairs = zip(arrays, is_fresh, strict=True)
-        return [x if fresh else lax.optimization_barrier(x) for x, fresh in pairs]
-
+    starts = [
+        jnp.zeros_like(x) if fresh else _whole(x)
+        for x, fresh in zip(outputs, is_fresh, strict=True)
+    ]
     # Unlike `jax.new_ref`, this leaves no effect, which custom derivatives would refuse.
-    starts = [jnp.zeros_like(x) if isinstance(x, jax.ShapeDtypeStruct) else x for x in outputs]
-    return apart([compiled_ahead(x) for x in pl.run_state(run)(apart(starts))])
+    return _whole([compiled_ahead(x) for x in pl.run_state(run)(starts)])
+
+
+def _whole(arrays: Tree) -> Tree:
+    """Each in a buffer of its own.
+
+    XLA would point a kernel at a slice of a larger array. It then forgets which outputs start with
+    contents, and Mosaic refuses a slice that does not start at a multiple of 256 bytes.
+    """
+    return lax.optimization_barrier(arrays)
