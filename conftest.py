@@ -61,8 +61,8 @@ def backend_of(item):
 
 
 def is_wanted(item):
-    backends, option = item.get_closest_marker("backends"), item.config.getoption
-    if backends and backend_of(item) not in backends.args:
+    option = item.config.getoption
+    if any(backend_of(item) not in mark.args for mark in item.iter_markers("backends")):
         return False
     if option("markexpr"):
         return True

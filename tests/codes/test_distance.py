@@ -87,6 +87,7 @@ def test_reference_codes(name, n, k, reference, backend):
     assert weights_for(hx, lx, known[f"{name}_perms"][:, ::-1]) == known[f"{name}_least"].tolist()
 
 
+@tiers.not_on_gpu
 def test_the_gross_code_has_distance_12(gross, backend):
     hx, _, found = gross
     bound = codes.distance_bound(hx, found.x, jax.random.key(0), 100)

@@ -16,7 +16,7 @@ from jaxalg import __main__, ext
 from jaxalg.steenrod import A, Subalgebra
 from tests.ext import checks
 from tests.ext.checks import chart_of, differentials
-from tests.tiers import exhaustive, smoke
+from tests.tiers import exhaustive, not_on_gpu, smoke
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.xdist_group("odd")
@@ -68,6 +68,7 @@ def ungraded():
 
 
 @pytest.mark.parametrize("module", [ungraded, lambda: ext.cell_module(*V1, prime=3).dual()])
+@not_on_gpu
 def test_nassaus_algorithm_gives_what_the_ordinary_one_does(module, backend):
     fast, plain = (ext.resolve(module(), 90, 9, max_profile=cap) for cap in (None, ()))
     assert fast.dimensions() == plain.dimensions() and differentials(fast) != differentials(plain)

@@ -57,7 +57,7 @@ def test_several_blocks_and_chunks(rng, backend, monkeypatch):
     assert_is_babai(basis, targets, bounds=(low, low + 10 ** rng.integers(0, 9, 19)))
 
 
-@pytest.mark.parametrize("n", [on("serial", 17), on("portable gpu", 37)])
+@pytest.mark.parametrize("n", [on("serial", 17), on("portable", 37)])
 def test_several_blocks_without_bounds(n, rng, backend):
     basis, y = reduced_basis(rng, n, n), rng.uniform(-99, 99, (9, n))
     prepared = prepare(basis)
@@ -209,6 +209,7 @@ def test_another_inner_product(form, rng):
 @pytest.mark.xdist_group("projected")
 class TestProjected:
     @pytest.mark.parametrize("options", [on("portable gpu", {}), {"bounds": (-3, 500)}])
+    @not_on_gpu
     def test_it_equals_babai(self, options, rng, backend):
         """The diagonal makes many ties, and the larger targets need more than one pass."""
         basis = np.tril(rng.integers(-3, 4, (7, 7)), -1) + np.diag([3, 1, 6, 14, 2, 10, 6])

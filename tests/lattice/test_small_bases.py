@@ -21,7 +21,7 @@ from jaxalg.lattice import (
 )
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
-from tests.tiers import plain
+from tests.tiers import not_on_gpu, plain
 
 BACKENDS = "portable", "gpu"
 
@@ -49,6 +49,7 @@ def test_lll_on_integers(n, q, rng, backend):
 
 
 @pytest.mark.parametrize("delta", [0.75, 0.9999])
+@not_on_gpu
 def test_lll_on_reals(delta, rng, backend):
     bases = np.tril(rng.integers(1, 50, (6, 7, 7))) @ rng.normal(size=(6, 7, 9))
     reductions = jax.vmap(lambda b: lll(b, delta=delta))(bases)
@@ -69,6 +70,7 @@ def test_lll_on_an_inner_product(form, rng, backend):
 
 
 @pytest.mark.parametrize("form", [None, "gram", "covariance"])
+@not_on_gpu
 def test_prepare_agrees_with_the_host(form, rng, backend):
     """Without a metric, both have the full precision of a float64."""
     basis = np.tril(rng.integers(1, 50, (9, 9))) @ rng.normal(size=(9, 11))

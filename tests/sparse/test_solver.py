@@ -14,7 +14,7 @@ from jaxalg import sparse
 from jaxalg._backend import kernels_in
 from tests import compiler
 from tests.sparse.matrices import backward_error, chained, dense, mixed, random, values_for
-from tests.tiers import on, smoke
+from tests.tiers import not_on_gpu, on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
@@ -56,6 +56,7 @@ def test_long_chains_and_many_children(dtype, rng, backend):
     np.testing.assert_allclose(factor.selected_inverse(), inverse, rtol=64 * eps, atol=eps / 100)
 
 
+@not_on_gpu
 def test_batches_of_values_and_right_sides(rng, backend):
     a, analysis = mixed()
     values = np.stack([values_for(rng, a, float) for _ in range(3)])

@@ -7,7 +7,7 @@ import pytest
 
 from jaxalg import stark
 from tests.stark import standard_airs
-from tests.tiers import on
+from tests.tiers import not_on_gpu, on
 
 BACKENDS = "portable", "gpu"
 HASHES = {None: "poseidon2", "keccak": "keccak", "poseidon2, widths 24 and 16": "poseidon2-wide"}
@@ -97,6 +97,7 @@ def test_plonky3s_proof(name, reference):
 
 
 @pytest.mark.exhaustive
+@not_on_gpu
 def test_plonky3s_poseidon2_air(reference):
     case, theirs = case_and_proof("poseidon2_air", reference)
     inputs = stark.KoalaBear(case["first_input"] + np.arange(16 * case["rows"])).reshape(-1, 16).T

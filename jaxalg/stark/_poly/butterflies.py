@@ -16,6 +16,6 @@ def transform(registers: Registers, xs: Sequence[Residue], omega: int) -> list[R
     for q, (a, b) in enumerate(zip(even, odd, strict=True)):
         is_negative, factor = registers.signed(pow(omega, q, p))
         b = registers.scale(b, factor)
-        pair = [registers.add(a, b), registers.subtract(a, b)]
-        pairs.append(pair[::-1] if is_negative else pair)
+        difference, total = registers.subtract(a, b), registers.add(a, b)
+        pairs.append((difference, total) if is_negative else (total, difference))
     return [pair[half] for half in (0, 1) for pair in pairs]
