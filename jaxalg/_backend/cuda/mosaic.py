@@ -100,7 +100,7 @@ def call(
 def _whole(arrays: Tree) -> Tree:
     """Each in a buffer of its own.
 
-    XLA would point a kernel at a slice of a larger array. It can then forget which outputs start with
-    contents, and Mosaic refuses a slice that does not start at a multiple of 256 bytes.
+    XLA would point a kernel at a slice of a larger array. It can then forget which outputs start
+    with contents, and Mosaic refuses a slice that does not start at a multiple of 256 bytes.
     """
     return lax.optimization_barrier(arrays)

@@ -292,13 +292,8 @@ def _address(entry: Ref, ref_type: Any = _WRITABLE) -> jax.Array:
     return _emit(build, [jnp.uint64], refs=[entry], ref_type=ref_type)[0]
 
 
-def atomic_min(entry: Ref, bound: jax.Array) -> None:
-    """For a uint64 in global memory."""
-    asm("red.global.min.u64 [$0], $1;", [], _address(entry), bound, pure=False)
-
-
 def load_latest(entry: Ref) -> jax.Array:
-    """The same, past any cache that could hold an old value."""
+    """A uint64 of global memory, past any cache that could hold an old value."""
     return asm("ld.volatile.global.u64 $0, [$1];", [jnp.uint64], _address(entry), pure=False)[0]
 
 
@@ -314,20 +309,16 @@ def store_once(first: Ref, values: Sequence[jax.Array]) -> None:
     asm(text, [], _address(first), *values, pure=False)
 
 
-def atomic_xor(word: Ref, bits: jax.Array) -> None:
-    """Toggle bits of a 32-bit word in global memory."""
-    asm("red.global.xor.b32 [$0], $1;", [], _address(word), bits, pure=False)
+def atomically(operation: str, entry: Ref, x: jax.Array) -> None:
+    """An atomic operation such as "xor.b32" on an entry of global memory."""
+    asm(f"red.global.{operation} [$0], $1;", [], _address(entry), x, pure=False)
 
 
-def add_to(word: Ref, change: jax.Array) -> None:
-    """Add to a uint32 in global memory."""
-    asm("red.global.add.u32 [$0], $1;", [], _address(word), change, pure=False)
-
-
-def compare_and_swap(word: Ref, expected: jax.Array, new: jax.Array) -> jax.Array:
-    """Replace such a word if it is as expected, and give what it was."""
-    text = "atom.global.cas.b32 $0, [$1], $2, $3;"
-    return asm(text, [jnp.uint32], _address(word), expected, new, pure=False)[0]
+def fetch_atomically(operation: str, entry: Ref, *operands: jax.Array) -> jax.Array:
+    """`atomically`, which gives what the entry was."""
+    names = ", ".join(f"${2 + k}" for k in range(len(operands)))
+    text = f"atom.global.{operation} $0, [$1], {names};"
+    return asm(text, [entry.dtype], _address(entry), *operands, pure=False)[0]
 
 
 def atomic_add(word: Ref, change: jax.Array) -> jax.Array:
@@ -338,12 +329,6 @@ def atomic_add(word: Ref, change: jax.Array) -> jax.Array:
         return [llvm.atomicrmw(llvm.AtomicBinOp.add, pointer, change, relaxed, syncscope="block")]
 
     return _emit(build, [jnp.int32], [change], [word])[0]
-
-
-def fetch_and_xor(word: Ref, bits: jax.Array) -> jax.Array:
-    """`atomic_xor`, which gives what the word was."""
-    text = "atom.global.xor.b32 $0, [$1], $2;"
-    return asm(text, [jnp.uint32], _address(word), bits, pure=False)[0]
 
 
 def count_up(

@@ -45,14 +45,14 @@ class CudaThread(Thread):
         return ptx.look_up(ref, places.at[first], count)
 
     def xor_into(self, ref: Ref, index: Index, bits: jax.Array) -> None:
-        pl.when(bits != 0)(lambda: ptx.atomic_xor(ref.at[index], bits))
+        pl.when(bits != 0)(lambda: ptx.atomically("xor.b32", ref.at[index], bits))
 
     def add_to(self, ref: Ref, index: Index, change: jax.Array) -> None:
-        ptx.add_to(ref.at[index], change)
+        ptx.atomically("add.u32", ref.at[index], change)
 
     def update(self, ref: Ref, index: Index, f: Callable[[jax.Array], jax.Array]) -> None:
         def attempt(seen: jax.Array) -> tuple[jax.Array, jax.Array]:
-            return seen, ptx.compare_and_swap(ref.at[index], seen, f(seen))
+            return seen, ptx.fetch_atomically("cas.b32", ref.at[index], seen, f(seen))
 
         guess = ref[index]
         lax.while_loop(lambda x: x[0] != x[1], lambda x: attempt(x[1]), (~guess, guess))
@@ -67,7 +67,7 @@ class CudaThread(Thread):
         ptx.atomic_add(word, -carry)
 
     def lower_to(self, ref: Ref, index: int, bound: jax.Array) -> None:
-        ptx.atomic_min(ref.at[index], bound)
+        ptx.atomically("min.u64", ref.at[index], bound)
 
     def latest(self, ref: Ref, index: int) -> jax.Array:
         return ptx.load_latest(ref.at[index])
@@ -77,7 +77,8 @@ class CudaThread(Thread):
 
     def add_mod_4(self, ref: Ref, index: jax.Array, ones: jax.Array, twos: jax.Array) -> None:
         # In whatever order the threads come, every second one to toggle a bit carries.
-        self.xor_into(ref, (index + 1,), twos ^ (ptx.fetch_and_xor(ref.at[index], ones) & ones))
+        before = ptx.fetch_atomically("xor.b32", ref.at[index], ones)
+        self.xor_into(ref, (index + 1,), twos ^ (before & ones))
 
 
 def _alignment(ref: Ref, count: int) -> int:
