@@ -81,6 +81,36 @@ def test_a_long_sum_of_the_largest_products(field):
     assert jax.jit(total)(np.uint32(field.p - 1)) == 999
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_any_formula_in_goldilocks_registers(seed):
+    """Bounds and offsets are worked out as it is written, and must hold whatever came before."""
+    rng = np.random.default_rng(seed)
+    words = list(awkward(Goldilocks, rng, 4, 60).astype(object))
+    words[0][:], words[1][::2], words[2][::3] = 2**64 - 1, 0, 2**64 - 1
+    expected = list(words)
+
+    def formula(ops, words):
+        r = Goldilocks._base.registers(ops)
+        xs = list(map(r.enter, words))
+        for _ in range(150):
+            i, j, k = len(xs) - 1 - rng.integers(0, 4, 3)
+            a, b, c, shift = expected[i], expected[j], expected[k], 2 ** int(rng.integers(192)) % P
+            choices = [
+                (r.add, (xs[i], xs[j]), a + b),
+                (r.subtract, (xs[i], xs[j]), a - b),
+                (r.scale, (xs[i], shift), a * shift),
+                (r.add_multiple, (xs[i], xs[j], shift), a + b * shift),
+                (r.term, (xs[i], xs[j]), a * b),
+                (r.multiply_add, (xs[i], xs[j], xs[k]), a * b + c),
+            ]
+            f, operands, value = choices[rng.integers(len(choices))]
+            xs.append(f(*operands))
+            expected.append(value % P)
+        return list(map(r.leave, xs))
+
+    assert (np.array(limbs.evaluate(formula, words)) == np.array(expected) % P).all()
+
+
 @each_bear
 @pytest.mark.parametrize("radix", [2, 32])
 def test_register_transforms(field, radix, rng):

@@ -77,43 +77,49 @@ GOLDILOCKS = GoldilocksField("Goldilocks", P, generator=7, root=1753635133440165
 
 
 class _Wide(NamedTuple):
-    """An unsigned number of three limbs, and the `most` that it can be.
+    """A signed number of three limbs, and the bounds that it lies within.
 
     It stands for itself plus an `offset`, a constant that costs nothing until the number leaves.
     """
 
     limbs: Number
-    most: int
+    low: int
+    high: int
     offset: int = 0
+
+    @property
+    def bits(self) -> int:
+        return max(-self.low, self.high).bit_length()
 
 
 class _Registers(Registers):
     """Sums grow freely. Two has order 192, so a transform of up to 64 values scales by shifting."""
 
     def enter(self, word: Number) -> _Wide:
-        return _Wide([*word, 0], 2**64 - 1)
+        return _Wide([*word, 0], 0, 2**64 - 1)
 
     def leave(self, x: _Wide) -> Number:
         """Its two low limbs, less a word that stands for the negative of the rest.
 
         That word is from EPSILON to P. So the difference is under P, and a borrow needs one P.
         """
-        if P - x.offset - (x.most >> 64) * EPSILON < EPSILON:
+        limbs, x = self.limbs, self._unsigned(x)
+        if P - x.offset - (x.high >> 64) * EPSILON < EPSILON:
             x = self._raised(x, 2**31, place=1)
-        assert P - x.offset - (x.most >> 64) * EPSILON >= EPSILON
-        limbs, (*low, top) = self.limbs, x.limbs
+        *low, top = x.limbs
+        assert P - x.offset - (x.high >> 64) * EPSILON >= EPSILON
         first, second = self.constant(P - x.offset).limbs[:2]
         rest = limbs.add([first, *limbs.subtract([second], [top])], [top, 0])
         *word, borrow = limbs.subtract([*low, 0], [*rest, 0])
         return limbs.subtract(word, [borrow, 0])
 
     def add(self, a: _Wide, b: _Wide) -> _Wide:
-        return _Wide(self.limbs.add(a.limbs, b.limbs), a.most + b.most, (a.offset + b.offset) % P)
+        total = self.limbs.add(a.limbs, b.limbs)
+        return _Wide(total, a.low + b.low, a.high + b.high, (a.offset + b.offset) % P)
 
     def subtract(self, a: _Wide, b: _Wide) -> _Wide:
-        """Raising the top limb of a takes no instruction of its own."""
-        a = self._raised(a, ceil_div(b.most, 2**64), place=2)
-        return _Wide(self.limbs.subtract(a.limbs, b.limbs), a.most, (a.offset - b.offset) % P)
+        difference = self.limbs.subtract(a.limbs, b.limbs)
+        return _Wide(difference, a.low - b.high, a.high - b.low, (a.offset - b.offset) % P)
 
     def multiply(self, a: _Wide, b: _Wide) -> _Wide:
         return self._reduced(self._product(a, b))
@@ -138,15 +144,17 @@ class _Registers(Registers):
         if not (exponent := LOG2.get(constant)):
             return super().scale(a, constant)
         places, bits = divmod(exponent, 32)
-        if a.most.bit_length() + exponent <= ROOMY:
-            x = _Wide(self.limbs.shift_left(a.limbs, bits), a.most << bits)
+        if a.bits + exponent <= ROOMY:
+            x = _Wide(self.limbs.shift_left(a.limbs, bits), a.low << bits, a.high << bits)
         else:
-            spread = [*a.limbs, 0][: ceil_div(a.most.bit_length() + bits, 32)]
+            a = self._unsigned(a)
+            spread = [*a.limbs, 0][: ceil_div(a.bits + bits, 32)]
             x = self._folded(self.limbs.shift_left(spread, bits), places)
         return x._replace(offset=(x.offset + a.offset * constant) % P)
 
     def loose(self, x: _Wide) -> Number:
-        return x.limbs[:2] if x.most < 2**64 and not x.offset else self.leave(x)
+        is_word = x.low >= 0 and x.bits <= 64 and not x.offset
+        return x.limbs[:2] if is_word else self.leave(x)
 
     def _product(self, x: _Wide, y: _Wide) -> Number:
         limbs, a, b = self.limbs, self.loose(x), self.loose(y)
@@ -181,8 +189,11 @@ class _Registers(Registers):
         offset = -sum(EPSILON << (32 * k) for k in (0, 1) if pair[k][0] == -sign)
         return self.enter(word)._replace(offset=offset % P)
 
+    def _unsigned(self, x: _Wide) -> _Wide:
+        return x if x.low >= 0 else self._raised(x, -(x.low >> 64), place=2)
+
     def _raised(self, x: _Wide, count: int, place: int) -> _Wide:
         """The same residue, in limbs that are higher by count * t**place."""
         upper = self.limbs.add(x.limbs[place:], [count, 0][: 3 - place])
         by = count << (32 * place)
-        return _Wide([*x.limbs[:place], *upper], x.most + by, (x.offset - by) % P)
+        return _Wide([*x.limbs[:place], *upper], x.low + by, x.high + by, (x.offset - by) % P)

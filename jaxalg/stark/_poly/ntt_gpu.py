@@ -31,7 +31,7 @@ PASS_BITS = 10
 STEP_BITS = 5
 TILE = 2**11  # values
 SECTOR, BANKS = 32, 128  # bytes that global memory moves at once, and that shared memory does
-STRIP = 2**8  # columns, which are done in every row while a large table of theirs is in the cache
+STRIP = 2**6  # columns, which are done in every row while a large table of theirs is in the cache
 
 
 class Transform(NamedTuple):
