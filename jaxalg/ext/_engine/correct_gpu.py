@@ -57,8 +57,9 @@ def ext_gather(
             loop(system.members, one_member, None)
 
         def gather() -> None:
-            element: Any = reader.signed_element(task, block.target, block.first_row + row)
-            write(reader.in_dx(vectors, system, element[0], element[1]))
+            r: Any  # of the reader's own kind
+            generator, r, _ = reader.signed_element(task, block.target, block.first_row + row)
+            write(reader.in_dx(vectors, system, generator, r))
 
         def write_seeds() -> None:
             own = block.first_column + column

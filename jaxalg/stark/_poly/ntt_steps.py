@@ -20,7 +20,7 @@ LONG_STEP = 2**8  # bytes of a thread's values
 LANES = 32  # threads, whose twiddles are neighbours in a table
 
 
-class Step(NamedTuple):
+class RadixStep(NamedTuple):
     """Transforms of `radix` values, of which value r is first multiplied by factor * bases[k]**r.
 
     Attributes:
@@ -106,7 +106,7 @@ def can_share_code(target: Coset, done: int, radices: Sequence[int], rows: int) 
 
 def steps_of(
     target: Coset, factor: int, done: int, radices: Sequence[int], near: int, share_code: bool
-) -> list[Step]:
+) -> list[RadixStep]:
     """Those of a pass, whose last one also multiplies by the factor."""
     steps = []
     for s, radix in enumerate(radices):
@@ -120,5 +120,5 @@ def steps_of(
             untwiddled = int(own_factor == 1)
         is_tabled = share_code or size * radix <= LARGEST_CONSTANT
         omega = pow(target.omega, target.size // radix, target.base.p)
-        steps.append(Step(bases, radix, omega, own_factor, untwiddled, is_tabled, done, near))
+        steps.append(RadixStep(bases, radix, omega, own_factor, untwiddled, is_tabled, done, near))
     return steps
