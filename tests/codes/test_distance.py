@@ -88,6 +88,7 @@ def test_reference_codes(name, n, k, reference, backend):
 
 
 @tiers.not_on_gpu
+@pytest.mark.exhaustive
 def test_the_gross_code_has_distance_12(gross, backend):
     hx, _, found = gross
     bound = codes.distance_bound(hx, found.x, jax.random.key(0), 100)

@@ -113,6 +113,7 @@ def test_a_model_keeps_every_bit_of_its_chances(stim, rng):
 
 
 @pytest.mark.parametrize("p", [1e-3, 1e-5, 1e-6, 1e-8, 1e-12])
+@pytest.mark.exhaustive
 def test_every_single_fault_of_a_surface_code_is_corrected(p, stim):
     model = codes.error_model(examples.surface_circuit(3, p).detector_error_model())
     found = codes.decode(codes.decoder(model.h, model.priors), np.asarray(model.h).T)

@@ -121,7 +121,7 @@ def test_the_engine_applies_maps(backend):
     assert sum(x.any() for x in found) > 3
 
 
-@pytest.mark.parametrize("prime", [2, 3])
+@pytest.mark.parametrize("prime", [2, pytest.param(3, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("full", ["records", "matrices"])
 def test_full_memory_changes_nothing(full, prime, monkeypatch, backend):
     job = ext.sphere(prime=prime), 24 * (prime - 1), 8

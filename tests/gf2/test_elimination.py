@@ -266,6 +266,7 @@ def test_one_row_space_modulo_another(rng):
     assert_holds(basis, np.pad(both[own], [(0, 1), (0, 0)]))
 
 
+@pytest.mark.exhaustive
 def test_a_wide_solve_stops_once_its_right_side_is_spanned(rng, backend):
     a = bits(rng, 300, 2100)
     a[:, :1000] &= rng.random((300, 1000)) < 0.001

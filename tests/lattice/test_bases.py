@@ -155,6 +155,7 @@ def test_a_complex_system_as_a_real_one(convert, rng):
     assert np.array_equal(np.einsum("bi,bij->bj", np.c_[sent.real, sent.imag], basis), target)
 
 
+@pytest.mark.exhaustive
 def test_an_lwe_target_lies_its_error_and_secret_from_the_lattice(rng):
     a, secret, error = rng.integers(0, 3329, (4, 12)), [1, -1, 0, 1], rng.integers(-2, 3, 12)
     target = np.pad((secret @ a + error) % 3329, (0, 4))

@@ -171,7 +171,6 @@ def test_the_last_rows_are_searched_as_their_projections_would_be(rng, backend):
     np.testing.assert_allclose(found.squared_norm, expected.squared_norm, rtol=1e-11)
 
 
-@pytest.mark.plain
 @not_on_gpu
 def test_level_norms_against_brute_force(rng, backend):
     basis, targets = rng.normal(size=(4, 5)), 3 * rng.normal(size=(2, 3, 5))

@@ -15,7 +15,7 @@ from jaxalg import sparse
 from jaxalg._backend import kernels_in
 from tests import compiler, tiers
 from tests.sparse.matrices import componentwise_error, dense, hollow, mixed, random, unsymmetric
-from tests.tiers import on, plain
+from tests.tiers import on
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
@@ -31,7 +31,7 @@ def assert_solves(factor, matrix, b, error=1e-14):
     np.testing.assert_allclose(factor.slogdet(), (sign, logdet), rtol=0, atol=1e5 * error)
 
 
-@pytest.mark.parametrize("dtype", [plain(float), on("serial gpu", complex)])
+@pytest.mark.parametrize("dtype", [float, on("serial gpu", complex)])
 def test_ldl_of_a_matrix_with_no_diagonal(dtype, rng, backend):
     a, analysis = hollow(dtype)
     factor, matrix = sparse.ldl(analysis, a.data), dense(a, a.data)

@@ -39,9 +39,10 @@ class OnBytes:
         return int.from_bytes(keccak256(inner + word)) < 2 ** (256 - bits)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "protocol",
-    [pytest.param(Plonky3(), marks=[pytest.mark.exhaustive, not_on_gpu]), LambdaVM()],
+    [pytest.param(Plonky3(), marks=not_on_gpu), LambdaVM()],
     ids=["plonky3", "lambda_vm"],
 )
 def test_messages_of_every_length(protocol, rng, backend):

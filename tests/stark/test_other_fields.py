@@ -150,7 +150,7 @@ def test_extensions(field, rng, backend):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("field", [Goldilocks, tiers.plain(KoalaBear), BabyBear])
+@pytest.mark.parametrize("field", [Goldilocks, KoalaBear, BabyBear])
 def test_array_methods(field, rng):
     (extension, degree, _), p = EXTENSIONS[field], field.p
     rows, column = awkward(field, rng, 5, degree), awkward(field, rng, 5)
@@ -215,7 +215,7 @@ def test_every_size_agrees_with_the_cpu(bits):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    "field", [Goldilocks, tiers.smoke(KoalaBear), on("portable serial", BabyBear)]
+    "field", [Goldilocks, tiers.plain(KoalaBear), on("portable serial", BabyBear)]
 )
 def test_opening_and_folding(field, rng, backend):
     extension, degree, _ = EXTENSIONS[field]

@@ -106,7 +106,7 @@ def committed(name, rng, shapes, **options):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", [tiers.smoke("koala"), on("portable gpu", "own"), "keccak"])
+@pytest.mark.parametrize("name", [tiers.plain("koala"), on("portable gpu", "own"), "keccak"])
 def test_trees(name, rng, backend):
     committed(name, rng, [(17, 8)])
 

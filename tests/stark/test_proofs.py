@@ -300,6 +300,7 @@ def test_a_second_air_or_height_compiles_nothing():
         jax.monitoring.unregister_event_duration_listener(note)
 
 
+@pytest.mark.exhaustive
 def test_a_thousand_constraints_are_the_program_of_ten():
     def operations(count):
         def air(row, next_row, public):

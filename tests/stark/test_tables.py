@@ -177,6 +177,7 @@ def cards(rows=32):
 
 
 @pytest.mark.xdist_group("plonky3")
+@pytest.mark.exhaustive
 def test_one_table_with_a_bus_is_a_batch_of_one():
     table, trace, public, protocol = statement = cards()
     proof = stark.prove(*statement)
