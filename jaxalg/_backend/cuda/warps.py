@@ -10,7 +10,7 @@ from jax import lax
 from jax.experimental import pallas as pl
 
 from jaxalg._backend.cuda import ptx
-from jaxalg._backend.launch.scalars import Int, Ref, divide, stride
+from jaxalg._backend.launch.scalars import Int, Ref, divide
 from jaxalg._backend.launch.teams import Reduction, Team
 from jaxalg._backend.launch.warps import Warp, Work
 from jaxalg._bits import pop_highest
@@ -177,10 +177,14 @@ class CudaTeam(Team):
         """`box` has an entry for each warp."""
         self.lanes, self._box = lanes, box
 
+    @property
+    def lane(self) -> jax.Array:  # type: ignore[override]
+        return ptx.thread_index()
+
     def by_lanes(self, count: Int, body: Callable[[jax.Array, T], T], state: T) -> T:
         if isinstance(count, int) and count == self.lanes:
-            return body(ptx.thread_index(), state)
-        return stride(ptx.thread_index(), count, self.lanes, body, state)
+            return body(self.lane, state)
+        return super().by_lanes(count, body, state)
 
     def sync(self) -> None:
         ptx.barrier()
