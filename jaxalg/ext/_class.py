@@ -65,7 +65,10 @@ class Class:
 
     @property
     def name(self) -> str | None:
-        """Such as "d0", "h0 h3^2" or "d0 e0", if it has a name or is a product of such."""
+        """Such as "d0", "h0 h3^2" or "d0 e0", if it has a name or is a product of such.
+
+        It tries at most 32 products, so far out it may be None though a name exists.
+        """
         return name_of(self._cocycle)
 
     def d2(self) -> "Class":

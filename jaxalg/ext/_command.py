@@ -62,6 +62,10 @@ def _chart(text: str) -> Path:
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Output paths are checked before the work. If a file cannot be written all the same, the "
+        "table is still printed, and the exit status is not zero."
+    )
     add = parser.add_argument
     add("module", metavar="MODULE", help="a module file of sseq or of Bruner, or 'sphere'")
     add("--prime", type=int, metavar="P", help="that of the sphere, by default 2")

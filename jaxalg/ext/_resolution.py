@@ -447,9 +447,10 @@ class Resolution:
         """A class by its name, or a sum of products of such.
 
         Args:
-            name: such as "d0", "P^2 h_1", "h_0^2g" or "a0 h1 - 2 b0". Names are the user's and the
-                sphere's standard ones: at 2 those through stem 54 that single out a class, and at
-                an odd prime a_i, h_i and b_i.
+            name: such as "d0", "P^2 h_1", "h_0^2g" or "a0 h1 - 2 b0". Letter case matters, as in
+                d1 and D1. Names are the user's and the sphere's standard ones. At 2 those go
+                through stem 54 and must single out a class, which f0 and y do not. At an odd prime
+                they are h_i, b_i, and a_i for each Q_i that is a generator of the algebra.
 
         Returns:
             The class.
@@ -516,7 +517,8 @@ class Resolution:
         """Draw the Adams chart: a dot for each class, and lines for h0, h1 and h2.
 
         At an odd prime, the lines are for a0 and h0. A tower that is known to be infinite ends in
-        an arrow. What is not computed is grey.
+        an arrow. What is not computed is grey. The dots of E2 are the classes of `basis`, except
+        that a named sum takes the place of one of its terms.
 
         Args:
             ax: the matplotlib Axes to draw on. By default, those of a new figure.

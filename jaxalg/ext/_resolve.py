@@ -40,8 +40,10 @@ def resolve(
         d2: whether to find the Adams d2 on that range too, so that checkpoints hold it. It takes
             one more stem and two more filtrations, and then the E3 page is known in the range.
         checkpoint: a file to resume from if it exists, and to save to. All that it holds is kept,
-            also beyond the range asked for.
-        checkpoint_seconds: how often to save, besides at the end and on Ctrl-C or SIGTERM.
+            also beyond the range asked for, with its d2 and its homotopy. A new file replaces the
+            old one only when it is whole. A path that cannot be written raises before the work.
+        checkpoint_seconds: how often to save, besides at the end and on Ctrl-C or SIGTERM. A save
+            that fails in the middle of a run only warns.
         progress: whether a long run shows a bar.
 
     Returns:

@@ -30,6 +30,7 @@ def pack(entries: MatrixLike) -> BitMatrix:
     Args:
         entries: integers or booleans of shape (..., rows, columns): a NumPy or JAX array, nested
             lists, a `galois.GF2` array, or a sparse matrix of SciPy, which is never made dense.
+            An entry that such a matrix lists twice is summed as SciPy sums it.
 
     Returns:
         The matrix, on JAX's default device.

@@ -41,6 +41,9 @@ class BitMatrix(Packed):
     with 0 and with arrays, and a matrix is false if it is zero. Batch axes broadcast, and so does
     an operand of one row, entry by entry.
 
+    Indexing is NumPy's, but at most one axis may have a list or a mask, axes keep their order, and
+    `None` adds none. An integer for the row or the column gives uint8 entries.
+
     Attributes:
         words: uint32[..., rows, ceil(columns / 32)]. Column j is bit j % 32 of word j // 32, and
             the bits past the last column are zero. Every operation relies on that and keeps it.

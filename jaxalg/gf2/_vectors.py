@@ -32,6 +32,8 @@ def as_row(name: str, x: ArrayLike, length: int, a: Matrix, batch: tuple[int, ..
 def matvec(a: Matrix, x: ArrayLike) -> jax.Array:
     """`a @ x` for vectors. Batch axes broadcast.
 
+    Many vectors and one matrix make one product, also under `vmap`.
+
     Args:
         a: shape (..., m, n).
         x: integers or booleans of shape (..., n), taken modulo 2.

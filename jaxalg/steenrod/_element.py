@@ -53,6 +53,7 @@ class Element(Operand):
 
     `Sq`, `P` and `Q` make one. It has `+`, `-`, `*`, `**` and `==`, is multiplied by and compared
     with integers, and is false if it is zero. Batch axes broadcast, and can be indexed.
+    `str` writes all its terms, while `repr` and a notebook show only the first 24.
 
     Attributes:
         bits: uint32[..., words]. At 2, the coefficient of `basis(degree)[i]` is bit i % 32 of word

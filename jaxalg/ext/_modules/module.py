@@ -35,7 +35,7 @@ class Module(Action):
     """
 
     def shift(self, degrees: int) -> "Module":
-        """The suspension.
+        """The suspension, which changes no sign.
 
         Args:
             degrees: by how much every degree rises. It may be negative.
@@ -55,7 +55,7 @@ class Module(Action):
         return Shift(self.algebra, f"Σ^{by} {self.name}", self, by) if by else self
 
     def dual(self) -> "Module":
-        """The dual of a finite module, as for a Spanier-Whitehead dual.
+        """The dual of a finite module, as for a Spanier-Whitehead dual, with Koszul's signs.
 
         Returns:
             A module in the negated degrees.
@@ -76,7 +76,7 @@ class Module(Action):
         return DualModule(self.algebra, f"D({self.name})", self)
 
     def tensor(self, other: "Module") -> "Module":
-        """The tensor product with the diagonal action, as for a smash product.
+        """The tensor product with the diagonal action and Koszul's signs, as for a smash product.
 
         Args:
             other: the right factor.

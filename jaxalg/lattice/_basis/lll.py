@@ -79,7 +79,7 @@ def lll(
         delta: Lovász's parameter, from 0.27 to under 1. A higher one reduces further.
         depth: how many places a row may jump at once, up to 16. At 8 the basis is about as good as
             one from BKZ with blocks of 40.
-        progress: whether a long call outside `jit` shows a bar.
+        progress: whether a long call outside `jit` shows a bar. Either way, it obeys Ctrl-C.
 
     Returns:
         A basis of the same lattice, and the transform that gives it.

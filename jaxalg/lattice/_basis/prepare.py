@@ -26,7 +26,9 @@ def prepare(
 
     Reduce the basis first: Babai's answer is only as near as the basis is good, and `closest` only
     as fast. This is a host step, unless `jit` or `vmap` traces an argument. Then d is at most 1024,
-    and a bad basis cannot raise, but makes `ok` false in all that follows.
+    and a bad basis cannot raise, but makes `ok` false in all that follows. A traced basis
+    counts as an integer one only if its type is, and results may differ from the host's in the
+    last bit.
 
     Args:
         basis: integers or reals of shape (n, d), with n <= d <= 4096. It may be an fpylll matrix.

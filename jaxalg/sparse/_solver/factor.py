@@ -74,7 +74,8 @@ class Factor(FactorData):
             transpose: as for `solve`, whose matrix this takes too.
 
         Returns:
-            A number for each column. It is infinite for one that is not finite.
+            A number for each column. It is infinite for one that is not finite. Its derivative
+            is zero.
 
         Raises:
             ValueError: for other shapes, or if this is a batch of factors outside `vmap`.
@@ -102,7 +103,7 @@ class Factor(FactorData):
         unless it is only badly scaled.
 
         Returns:
-            A real scalar, which is zero if the factor is not `ok`.
+            A real scalar, which is zero if the factor is not `ok`. Its derivative is zero.
 
         Raises:
             ValueError: if this is a batch of factors outside `vmap`.

@@ -28,14 +28,18 @@ def cholesky(analysis: Analysis, values: MatrixLike, *, check: bool = True) -> F
 
     Args:
         analysis: of its pattern.
-        values: in the stored order of the matrix that was analysed, or else a sparse matrix or
-            triplets within that pattern, stored in any order. The dtype sets the precision.
-        check: False says that only the lower half of a full view is meant, and the real part of
-            the diagonal. By default the values must be symmetric or Hermitian.
+        values: an array in the stored order of the matrix that was analysed, which for formats
+            other than CSR, CSC and COO is that of `a.tocsr()`. Or else a sparse matrix or triplets
+            within that pattern, which may be in any order and leave entries out. The dtype sets
+            the precision.
+        check: by default the values must be symmetric or Hermitian within 100 roundings, or have
+            an upper half of zeros. False says that only the lower half of a full view is meant,
+            and the real part of the diagonal.
 
     Returns:
         The factor. It is not `ok` if the matrix is not positive definite, is singular to working
-        precision, has pivots near the limits of its type, or fails the check on a device.
+        precision, or fails the check on a device. The matrix is not scaled, so the same holds if a
+        pivot is outside 1e±292, or 1e±31 in float32.
 
     Raises:
         ValueError: if there is another number of values, one on the host is not finite or fails

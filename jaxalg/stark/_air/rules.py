@@ -179,7 +179,7 @@ def receive(bus: str, values: FieldLike, count: FieldLike = 1) -> FieldLike:
 class TwoRounds:
     """An AIR with extra columns, which depend on challenges drawn after the trace is committed.
 
-    It needs `LambdaVM`. For a lookup, `lookup` does all of this.
+    It needs `LambdaVM`. For a lookup, `lookup` does all of this, and may not use these columns.
 
     Attributes:
         constraints: `f(row, next_row, public, extra, next_extra, challenges)`, as for any AIR.

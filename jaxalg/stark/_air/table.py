@@ -29,7 +29,7 @@ class Table(Record):
         periodic: lists of integers, each with a power of two of them. Row r has entry r modulo
             that length. They are not committed.
         opens_next: whether the proof opens the trace in the next row too. If no rule reads that
-            row, False makes the proof smaller.
+            row, False makes the proof smaller. If one does, False is refused.
         opens_next_fixed: the same for the fixed columns.
         fixed_columns: their number, for a verifier that has their commitment and not their values.
         name: for errors. By default it is that of the AIR.

@@ -151,7 +151,7 @@ class Plonky3(Protocol):
         blowup: of the low-degree extensions, a power of two.
         final_length: how many coefficients FRI ends with, a power of two under the rows.
         arity: its largest fold, a power of two up to 256.
-        cap: how many digests a commitment has, a power of two.
+        cap: how many digests a commitment has, a power of two up to 2**16.
         queries: up to 4096.
         query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
         binds_air: whether the transcript starts with the whole statement: the sizes, these
@@ -190,7 +190,7 @@ class LambdaVM(Protocol):
         final_length: how many coefficients FRI ends with, a power of two under the rows.
         arity: its largest fold, a power of two up to 256, or a tuple with that of each committed
             layer. A fold by two comes before those.
-        cap: how many digests a commitment has, a power of two.
+        cap: how many digests a commitment has, a power of two up to 2**16.
         queries: up to 4096.
         query_bits: of grinding before the queries, up to 40, or 24 with an extension of 4.
         binds_air: as for `Plonky3`.
