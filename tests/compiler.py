@@ -81,6 +81,12 @@ def program(f, *args, **options):
         return cache.text(key, lambda: module.compile(UNTUNED).as_text())
 
 
+def lowered_kernels(f, *args):
+    """The names of those that Mosaic has accepted, for a program that would keep ptxas long."""
+    with lowered(f, *args) as module:
+        return set(re.findall(r"jaxalg_(\w+)_mosaic_gpu", module.as_text()))
+
+
 @functools.cache
 def _compiler_versions():
     packages = importlib.metadata.distributions()

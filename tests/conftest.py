@@ -60,13 +60,19 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture
-def simple_fronts():
-    """Far less to compile, for a test of what is built on the sparse solver's steps."""
+def unoptimized():
+    """Spares LLVM, for a test of what is built on steps that other tests run optimized."""
     before = jax.config.read("jax_disable_most_optimizations")
     jax.config.update("jax_disable_most_optimizations", default_device().platform == "cpu")
+    yield
+    jax.config.update("jax_disable_most_optimizations", before)
+
+
+@pytest.fixture
+def simple_fronts(unoptimized):
+    """Far less to compile, for a test of what is built on the sparse solver's steps."""
     with eager.for_rare_calls(True):
         yield
-    jax.config.update("jax_disable_most_optimizations", before)
 
 
 @pytest.fixture

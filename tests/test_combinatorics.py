@@ -295,7 +295,7 @@ def test_errors(call, error, message):
         call()
 
 
-@not_on_gpu
+@pytest.mark.backends("portable")
 def test_reference_items(reference, backend):
     known = reference("lattice/unrank.json")
     kinds = {

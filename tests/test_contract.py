@@ -25,7 +25,10 @@ ROWS = PartitionSpec("x")
 # One sample for each launcher, and then for each other way to reach a device or carry a derivative.
 MECHANISMS = "matmul", "multiply", "product", "closest", "rref", "osd", "commit", "small_bases"
 # Their families' tests batch these on a CPU, where they take the longest to compile.
-BATCHED_ELSEWHERE = "prove", "sparse_solver", "sparse_lu"
+BATCHED_ELSEWHERE = (
+    *("prove", "sparse_solver", "sparse_lu", "decode"),
+    *("babai", "projected", "search", "reduction"),
+)
 
 pytestmark = pytest.mark.exhaustive
 
@@ -109,7 +112,8 @@ def test_nested_vmap(sample):
 
 def test_empty_vmap(sample):
     (args,) = draws(sample, 1)
-    nothing = jax.tree.map(lambda x: np.zeros((0, *x.shape), x.dtype), (args, sample.f(*args)))
+    shapes = args, jax.eval_shape(sample.f, *args)
+    nothing = jax.tree.map(lambda x: np.zeros((0, *x.shape), x.dtype), shapes)
     _assert_same_bits(jax.jit(jax.vmap(sample.f))(*nothing[0]), nothing[1])
 
 

@@ -27,7 +27,8 @@ pytestmark = pytest.mark.exhaustive
 
 
 @pytest.fixture(params=["automatic", "explicit", pytest.param("gpu", marks=pytest.mark.gpu)])
-def mesh(request):
+def mesh(request, unoptimized):
+    """XLA splits a program before LLVM sees it."""
     if request.param == "gpu":
         yield Mesh(jax.devices("gpu"), "x")
         return
@@ -93,7 +94,15 @@ def committed(evals, leaves, mesh=None, bit_reversed=True):
     return table, tree.root, tree.open(table, leaves), tree.nodes
 
 
-@pytest.mark.parametrize("bit_reversed", [False, True])
+@pytest.mark.parametrize(
+    ("mesh", "bit_reversed"),
+    [
+        ("automatic", False),
+        ("explicit", True),
+        *(pytest.param("gpu", x, marks=pytest.mark.gpu) for x in (False, True)),
+    ],
+    indirect=["mesh"],
+)
 def test_extension_and_commitment(bit_reversed, mesh, rng):
     evals = base(rng, 5, 32) if bit_reversed else stark.Ext3(words64(rng, 4, 32, 3))
     results = committed(evals, np.arange(32), mesh, bit_reversed)
@@ -228,7 +237,7 @@ def test_two_processes():
         subprocess.Popen(
             [sys.executable, "-m", "tests.one_of_two", str(port), str(k)],
             cwd=Path(__file__).parents[1],
-            env={**os.environ, "JAX_PLATFORMS": "cpu"},
+            env={**os.environ, "JAX_PLATFORMS": "cpu", "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"},
         )
         for k in range(2)
     ]

@@ -20,4 +20,5 @@ def on(backends, *values):
     return pytest.param(*values, marks=pytest.mark.backends(*backends.split()))
 
 
+not_serial = pytest.mark.backends("portable", "gpu")  # where another test has run the same body
 not_on_gpu = pytest.mark.backends("portable", "serial")  # where it would reach nothing new

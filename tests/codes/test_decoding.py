@@ -91,7 +91,7 @@ class TestDecode:
         assert not iterations or 5 < found.converged.sum() < 38
 
     @pytest.mark.exhaustive
-    @pytest.mark.parametrize("m", [224, 300])
+    @pytest.mark.parametrize("m", [tiers.on("serial gpu", 224), 300])
     def test_a_column_in_every_check_does_not_overflow(self, m, rng, backend):
         h = np.c_[np.ones((m, 1), int), np.eye(m, dtype=int)]
         syndromes = np.uint8(rng.random((4, m)) < [[0.01], [0.4], [0.6], [1]])
@@ -338,7 +338,8 @@ def test_the_known_answers_of_relay_in_integers(solutions, reference, backend):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("name", ["gross_z_p004", tiers.on("gpu", "gross_xyz_p003")])
+@pytest.mark.parametrize("name", ["gross_z_p004", "gross_xyz_p003"])
+@pytest.mark.backends("gpu")  # a CPU takes minutes, and has the known answers above
 def test_it_fails_no_more_often_than_ibms_relay(name, reference, backend):
     pytest.importorskip("stim")
     known = reference(f"codes/relay/{name}.npz")

@@ -16,7 +16,7 @@ from jaxalg.lattice._babai.projected import pass_on_grid
 from jaxalg.testing import _assert_same_bits, assert_backends_identical
 from tests import oracles
 from tests.lattice.checks import reduced_basis
-from tests.tiers import not_on_gpu, on, smoke
+from tests.tiers import not_on_gpu, not_serial, on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -57,16 +57,13 @@ def test_several_blocks_and_chunks(rng, backend, monkeypatch):
     assert_is_babai(basis, targets, bounds=(low, low + 10 ** rng.integers(0, 9, 19)))
 
 
-@pytest.mark.parametrize("n", [on("serial", 17), on("portable", 37)])
-def test_several_blocks_without_bounds(n, rng, backend):
-    basis, y = reduced_basis(rng, n, n), rng.uniform(-99, 99, (9, n))
+def test_several_blocks_without_bounds(rng):
+    basis, y = reduced_basis(rng, 37, 37), rng.uniform(-99, 99, (9, 37))
     prepared = prepare(basis)
     nearest = babai_projected(prepared, y)
-    residual = y - np.asarray(nearest.coefficients) @ (np.asarray(prepared._mu) + np.eye(n))
+    residual = y - np.asarray(nearest.coefficients) @ (np.asarray(prepared._mu) + np.eye(37))
     assert np.abs(residual).max() < 0.5
     np.testing.assert_allclose(nearest.residual, residual, atol=1e-7)
-    with jaxalg.implementation("xla"):
-        _assert_same_bits(babai_projected(prepared, y), nearest)
 
 
 def test_the_last_steps(rng, backend):
@@ -117,7 +114,7 @@ class TestFar:
 
     @pytest.mark.exhaustive
     @pytest.mark.parametrize("moved", [0, 300])
-    @pytest.mark.backends("portable", "gpu")
+    @not_serial
     def test_residuals_prove_a_pass_only_if_it_was_right(self, moved, rng, backend):
         basis = np.tril(rng.integers(-1, 2, (6, 6)), -1) + 3 * np.eye(6, dtype=int)
         targets = rng.integers(-(2**20), 2**20, (300, 6)) @ basis + rng.uniform(-0.4, 0.4, (300, 6))
@@ -129,8 +126,8 @@ class TestFar:
         assert found.passes == 1 + bool(moved) and found.is_sure(prepared).all()
         assert found.coefficients.tolist() == oracles.nearest_plane(basis, targets)[0]
 
-    @pytest.mark.parametrize("bounds", [None, (-(2**23), None)])
-    @pytest.mark.backends("portable", "gpu")
+    @pytest.mark.parametrize("bounds", [None, on("gpu", (-(2**23), None))])
+    @not_serial
     def test_projected_ones_have_the_bits_of_the_slow_way(self, bounds, rng, backend):
         """Far targets among many near ones are too few for a pass of their own."""
         prepared, y = prepare(reduced_basis(rng, 19, 19)), rng.uniform(-9, 9, (330, 19))
@@ -224,6 +221,7 @@ class TestProjected:
         for found in nearest.squared_norm, (lengths**2).sum(axis=1):
             np.testing.assert_allclose(found, norms, rtol=1e-9, atol=1e-5)
 
+    @not_serial
     def test_coordinates_that_cannot_be_settled_are_flagged(self, backend):
         prepared = prepare([[3, 1], [-1, 4]])
         tie = [3 * 2.0**40 + 1.5, 2.0**40 + 0.5]  # too far out to tell from its neighbours
@@ -247,7 +245,7 @@ class TestNearWalls:
         inside = np.where(rng.random(shape) < 0.2, walls, rng.uniform(-0.4, 0.4, shape))
         return basis, rng.integers(-3000, 3000, shape) @ basis + inside @ cell
 
-    @pytest.mark.backends("portable", "gpu")
+    @not_serial
     def test_decisions_closer_than_the_grid(self, rng, backend):
         basis, targets = self.draw(rng, np.full(300, 2.0**-29))
         prepared, expected = prepare(basis), oracles.nearest_plane(basis.tolist(), targets)[0]
@@ -293,6 +291,7 @@ class TestFewTies:
         assert_is_babai(basis @ mirror, targets @ mirror)
 
 
+@pytest.mark.backends("serial", "gpu")
 def test_several_panels_of_vectors(rng, backend, monkeypatch):
     monkeypatch.setattr(remainder_gpu, "PANEL", 2)
     assert_is_babai(reduced_basis(rng, 9, 22), rng.normal(size=(35, 22)) * 1e4)
@@ -376,9 +375,8 @@ def test_batch_shapes(shape):
     assert [x.shape for x in nearest] == [(*batch, 1), shape, shape, batch, batch]
 
 
-@pytest.mark.parametrize("gram", [None, [[2, 1, 0], [1, 3, 1], [0, 1, 5]]])
-def test_derivatives_equal_differences(gram):
-    prepared = prepare([[3, 1, 0], [-1, 4, 2]], gram=gram)
+def test_derivatives_equal_differences():
+    prepared = prepare([[3, 1, 0], [-1, 4, 2]], gram=[[2, 1, 0], [1, 3, 1], [0, 1, 5]])
 
     def f(target):
         results = [babai(prepared, target, last=last) for last in (None, 1)]

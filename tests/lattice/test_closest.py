@@ -112,6 +112,7 @@ def test_real_bases(f, n, d, rng, backend):
     )
 
 
+@pytest.mark.backends("gpu")
 def test_a_beam_of_one_is_babai_also_past_shared_memory(rng, backend):
     prepared = prepare(reduced_basis(rng, 130, 131))
     targets = rng.integers(-(10**9), 10**9, (50, 131))

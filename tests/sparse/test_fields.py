@@ -9,12 +9,11 @@ import pytest
 import scipy.sparse as sp
 
 from jaxalg import sparse
-from jaxalg._backend import kernels_in
 from tests import compiler
 from tests.sparse.matrices import dense, mixed, random, values_for
 from tests.tiers import on
 
-BACKENDS = "portable", "serial", "gpu"
+BACKENDS = "portable", "gpu"
 pytestmark = [
     pytest.mark.xdist_group("sparse_fields"),
     pytest.mark.exhaustive,
@@ -58,19 +57,19 @@ def derivatives_job(rng, dtype):
     return mixed()[1], at, tuple(tangents), tuple(cotangents[::-1])
 
 
-@pytest.mark.parametrize("dtype", [on("serial gpu", float), on("portable", complex)])
+@pytest.mark.parametrize("dtype", [on("gpu", float), complex])
 def test_results_and_derivatives_are_those_of_dense_jax(dtype, rng, backend):
     job, run = derivatives_job(rng, dtype), jax.jit(both_modes, static_argnums=0)
     assert_close(run(ours, *job), run(plain, *job))
 
 
 @pytest.mark.compiler
-def test_dual_numbers_compile(rng):
+def test_complex_dual_numbers_lower(rng):
     def slope(analysis, at, tangents, _):
         return jax.jvp(functools.partial(ours, analysis), at, tangents)[1]
 
-    program = compiler.program(slope, *derivatives_job(rng, complex))
-    assert {"eliminate", "invert", "sum_columns"} <= set(kernels_in(program))
+    kernels = compiler.lowered_kernels(slope, *derivatives_job(rng, complex))
+    assert {"eliminate", "invert", "sum_columns"} <= kernels
 
 
 class TestOnACpu:

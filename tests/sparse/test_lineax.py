@@ -11,7 +11,11 @@ from jaxalg import sparse
 from jaxalg.sparse.lineax import Operator, Solver
 from tests.sparse.matrices import dense, grid, mixed, random, values_for
 
-pytestmark = [pytest.mark.exhaustive, pytest.mark.xdist_group("sparse")]
+pytestmark = [
+    pytest.mark.exhaustive,
+    pytest.mark.xdist_group("sparse"),
+    pytest.mark.usefixtures("simple_fronts"),
+]
 
 
 def test_solutions_and_derivatives_are_those_of_a_dense_solver(rng):

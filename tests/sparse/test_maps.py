@@ -51,7 +51,7 @@ def test_a_case_worked_by_hand(backend):
         (0, "lower", False), (1, "upper", True), tiers.plain(40, "lower", True),
         tiers.on("portable", 40, "upper", False), tiers.on("portable", 40, "full", True),
         (300, "upper", True),
-        (1500, "full", False), (2100, "lower", True),
+        tiers.on("gpu", 1500, "full", False), tiers.on("gpu", 2100, "lower", True),
     ],
 )  # fmt: skip
 def test_unsorted_rows_with_repeats_and_both_triangles(n, view, hermitian, rng, backend):

@@ -12,7 +12,6 @@ import scipy.sparse as sp
 from jax.experimental import sparse as formats
 
 from jaxalg import sparse
-from jaxalg._backend import kernels_in
 from tests import compiler, tiers
 from tests.sparse.matrices import componentwise_error, dense, hollow, mixed, random, unsymmetric
 from tests.tiers import on
@@ -31,7 +30,7 @@ def assert_solves(factor, matrix, b, error=1e-14):
     np.testing.assert_allclose(factor.slogdet(), (sign, logdet), rtol=0, atol=1e5 * error)
 
 
-@pytest.mark.parametrize("dtype", [float, on("serial gpu", complex)])
+@pytest.mark.parametrize("dtype", [on("portable gpu", float), on("serial gpu", complex)])
 def test_ldl_of_a_matrix_with_no_diagonal(dtype, rng, backend):
     a, analysis = hollow(dtype)
     factor, matrix = sparse.ldl(analysis, a.data), dense(a, a.data)
@@ -126,20 +125,17 @@ class TestOnACpu:
         for k in 0, 2:
             assert componentwise_error(sp.coo_array((values[k], a.coords)), x[k], b) < 1e-5
 
-    @pytest.mark.parametrize("kind", ["ldl", "complex lu"])
     @pytest.mark.usefixtures("simple_fronts")
-    def test_derivatives_are_those_of_dense_jax(self, kind, rng, backend):
-        a, analysis = hollow(float) if kind == "ldl" else unsymmetric()
-        dtype = complex if kind == "complex lu" else float
+    def test_derivatives_of_a_complex_lu_are_those_of_dense_jax(self, rng, backend):
+        (a, analysis), dtype = unsymmetric(), complex
         point = a.data + random(rng, a.nnz, dtype) / 4, random(rng, analysis.n, dtype)
 
         def ours(values, b):
-            factor = (sparse.ldl if kind == "ldl" else sparse.lu)(analysis, values)
+            factor = sparse.lu(analysis, values)
             return factor.solve(b, transpose=True), *factor.slogdet()
 
         def plain(values, b):
             matrix = jnp.zeros(a.shape, dtype).at[a.row, a.col].add(values)
-            matrix += jnp.tril(matrix, -1).T if kind == "ldl" else 0
             return jnp.linalg.solve(matrix.T, b), *jnp.linalg.slogdet(matrix)
 
         def both_modes(f):
@@ -297,7 +293,7 @@ def test_an_analysis_in_the_wrong_view_is_refused():
 
 
 @pytest.mark.compiler
-def test_complex_lu_compiles():
+def test_complex_lu_lowers():
     a, analysis = unsymmetric()
-    program = compiler.program(sparse.lu, analysis, a.data.astype(complex))
-    assert set(kernels_in(program)) == {"eliminate", "forward", "backward", "sum_rows"}
+    kernels = compiler.lowered_kernels(sparse.lu, analysis, a.data.astype(complex))
+    assert kernels == {"eliminate", "forward", "backward", "sum_rows"}

@@ -93,6 +93,7 @@ def test_a_singular_matrix_raises(a):
         sparse.solve(sp.csr_array(a), [1, 0])
 
 
+@pytest.mark.usefixtures("simple_fronts")
 def test_jit_vmap_and_grad_are_those_of_a_dense_solve(rng):
     """The values are symmetric, and yet each has its own derivative."""
     a, b = sp.coo_array(hermitian(rng, shift=20)), rng.normal(size=N)

@@ -11,10 +11,9 @@ import scipy.io
 import scipy.sparse as sp
 
 from jaxalg import sparse
-from jaxalg._backend import kernels_in
 from tests import compiler
 from tests.sparse.matrices import backward_error, chained, dense, mixed, random, values_for
-from tests.tiers import not_on_gpu, on, smoke
+from tests.tiers import not_serial, on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 pytestmark = [
@@ -32,7 +31,8 @@ def derivatives(analysis, values, b):
 
 
 @pytest.mark.parametrize(
-    "dtype", [np.float32, smoke(np.float64), on("portable serial", np.complex128)]
+    "dtype",
+    [on("portable gpu", np.float32), smoke(np.float64), on("portable serial", np.complex128)],
 )
 def test_cholesky(dtype, rng, backend):
     a, analysis = mixed()
@@ -46,7 +46,7 @@ def test_cholesky(dtype, rng, backend):
     np.testing.assert_array_equal(sparse.cholesky(analysis, values).solve(b), x)
 
 
-@pytest.mark.parametrize("dtype", [np.float32, on("portable gpu", np.complex128)])
+@pytest.mark.parametrize("dtype", [np.float32, on("gpu", np.complex128)])
 def test_long_chains_and_many_children(dtype, rng, backend):
     a, analysis = chained()
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
@@ -56,7 +56,7 @@ def test_long_chains_and_many_children(dtype, rng, backend):
     np.testing.assert_allclose(factor.selected_inverse(), inverse, rtol=64 * eps, atol=eps / 100)
 
 
-@not_on_gpu
+@pytest.mark.backends("portable")
 def test_batches_of_values_and_right_sides(rng, backend):
     a, analysis = mixed()
     values = np.stack([values_for(rng, a, float) for _ in range(3)])
@@ -73,9 +73,9 @@ def test_batches_of_values_and_right_sides(rng, backend):
         factors.logdet()
 
 
-@pytest.mark.parametrize("dtype", [on("serial", float), on("portable", complex)])
-def test_gradients_are_those_of_dense_jax(dtype, rng, backend):
-    a, analysis = mixed()
+@pytest.mark.backends("portable")
+def test_gradients_are_those_of_dense_jax(rng, backend):
+    (a, analysis), dtype = mixed(), complex
     values, b = values_for(rng, a, dtype), random(rng, analysis.n, dtype)
 
     def total(values):
@@ -291,13 +291,13 @@ def test_no_loop_on_a_cpu_copies_the_panels(rng):
 
 @pytest.mark.compiler
 @pytest.mark.any_gpu
-def test_wide_numbers_compile(rng):
+def test_wide_numbers_fit_in_shared_memory(rng):
     a, analysis = mixed()
     values, b = values_for(rng, a, complex), random(rng, analysis.n, complex)
-    program = compiler.program(derivatives, analysis, values, b)
-    assert len(kernels_in(program)) == 4
+    assert len(compiler.lowered_kernels(derivatives, analysis, values, b)) == 4
 
 
+@not_serial
 def test_a_released_schedule_of_several_levels_goes_on(backend):
     """The pickle has a 9 by 9 grid, its analysis, the factors of it and its double, and no rows."""
     stored = Path(__file__).parents[1] / "releases/d60a4e1_grid.pickle"

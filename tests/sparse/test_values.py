@@ -102,7 +102,7 @@ def test_new_small_patterns_compile_nothing():
 
 @pytest.mark.exhaustive
 class TestOnEachBackend:
-    BACKENDS = "portable", "serial", "gpu"
+    BACKENDS = "portable", "gpu"
 
     def test_a_shared_program_gives_the_bits_of_its_own(self, rng, backend, monkeypatch):
         monkeypatch.setattr(eager, "is_plain", is_plain)  # which the backend may have switched off

@@ -156,9 +156,9 @@ def test_numpy_takes_the_values():
     ("shape", "axis"),
     [
         smoke((3, 70), 1),
-        ((37, 2), 0),
-        on("portable serial", (2, 3), None),
-        on("portable serial", (2, 0), 1),
+        on("portable gpu", (37, 2), 0),
+        on("portable", (2, 3), None),
+        on("portable", (2, 0), 1),
     ],
 )
 def test_scans(shape, axis, rng, backend):

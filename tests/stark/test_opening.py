@@ -10,7 +10,7 @@ from tests import oracles
 from tests.oracles import P
 from tests.samples import words64
 from tests.stark.checks import OTHER_ROOT, awkward, random_integers, values
-from tests.tiers import smoke
+from tests.tiers import on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -26,7 +26,7 @@ def evaluations(coefficients, n, offset):
     [
         (1, 4, 3, 1, True, False),
         (2, 1, -1, 2, True, True),
-        (16, 2, 7, 5, False, False),
+        on("portable gpu", 16, 2, 7, 5, False, False),
         (8, 1, 1, 3, False, True),
         smoke(256, 1, 3, 1, True, False),
     ],

@@ -20,7 +20,7 @@ from tests import oracles, tiers
 from tests.stark import plain
 from tests.stark.checks import objects, values
 from tests.stark.plain import EXTENSIONS, awkward
-from tests.tiers import not_on_gpu, on
+from tests.tiers import not_on_gpu, not_serial, on
 
 BACKENDS = "portable", "serial", "gpu"
 each_bear = pytest.mark.parametrize("field", [KoalaBear, BabyBear])
@@ -138,6 +138,7 @@ def test_any_integer_is_reduced(field):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("field", [Goldilocks, tiers.plain(KoalaBear), on("portable", BabyBear)])
+@not_serial
 def test_extensions(field, rng, backend):
     (extension, degree, _), times = EXTENSIONS[field], functools.partial(plain.product, field)
     rows = [[0] * degree, *awkward(field, rng, 36, degree).tolist()][::-1]
@@ -215,7 +216,7 @@ def test_every_size_agrees_with_the_cpu(bits):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    "field", [Goldilocks, tiers.plain(KoalaBear), on("portable serial", BabyBear)]
+    "field", [on("portable gpu", Goldilocks), tiers.plain(KoalaBear), on("portable", BabyBear)]
 )
 def test_opening_and_folding(field, rng, backend):
     extension, degree, _ = EXTENSIONS[field]

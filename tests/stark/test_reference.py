@@ -8,7 +8,7 @@ from jaxalg import stark
 from jaxalg.stark import Ext3, Goldilocks
 from tests import tiers
 from tests.stark.checks import OTHER_ROOT, bitwise_table, values
-from tests.tiers import not_on_gpu
+from tests.tiers import not_on_gpu, on
 
 BACKENDS = "portable", "gpu"
 pytestmark = pytest.mark.usefixtures("backend")
@@ -67,8 +67,9 @@ def test_reference_transforms(answers):
     assert values(extended) == case["out"]
 
 
-@pytest.mark.parametrize("section", ["commit_keccak_rc", "commit_bitwise"])
-@not_on_gpu
+@pytest.mark.parametrize(
+    "section", [on("portable", "commit_keccak_rc"), on("gpu", "commit_bitwise")]
+)
 def test_reference_pinned_roots(section, answers):
     known = answers[section]
     table = Goldilocks(bitwise_table() if section == "commit_bitwise" else known["columns"])

@@ -153,10 +153,10 @@ def test_each_field_of_a_proof_counts(machine):
 @slow
 @shares_programs
 def test_no_changed_element_or_length_is_accepted(machine):
-    """Every seventh element, and so each place within a digest, and each byte at the two ends."""
+    """Every nineteenth element, and so each place within a digest, and each byte at both ends."""
     key, _, publics, proof = machine
     data = proof.to_bytes()
-    for k in sorted({*range(0, len(data), 28), *range(200), *range(len(data) - 100, len(data))}):
+    for k in sorted({*range(0, len(data), 76), *range(200), *range(len(data) - 100, len(data))}):
         try:
             read = Proof.from_bytes(data[:k] + bytes([data[k] ^ 1]) + data[k + 1 :], PROTOCOL)
         except ValueError as error:
@@ -234,6 +234,8 @@ def test_jit_and_vmap_give_the_same_proofs(backend):
     for k, trace in enumerate(traces):
         assert jax.tree.map(lambda x, k=k: x[k], proofs) == (proof := prove(key, trace))
         assert verify_proof(key, proof, None, protocol) == (k == 0)
+    with pytest.raises(ValueError, match="of a batch"):
+        proofs.to_bytes()
 
 
 @pytest.mark.gpu

@@ -11,7 +11,7 @@ from jaxalg.steenrod._core import matrices, milnor
 from jaxalg.testing import assert_backends_identical
 from tests import oracles
 from tests.samples import element
-from tests.tiers import not_on_gpu, smoke
+from tests.tiers import on, smoke
 
 BACKENDS = "portable", "serial", "gpu"
 
@@ -47,7 +47,9 @@ def test_dense_products(degrees, rng, backend):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize(("left", "right"), [(300, 211), (480, 31), (20, 491)])
+@pytest.mark.parametrize(
+    ("left", "right"), [(300, 211), on("gpu", 480, 31), on("portable gpu", 20, 491)]
+)
 def test_products_in_the_highest_degree(left, right, rng, backend):
     def few_terms(degree):
         basis = [r for r in steenrod.basis(degree) if sum(r) < 20]
@@ -70,7 +72,7 @@ def test_squares_that_span_several_words(backend):
 
 
 @pytest.mark.exhaustive
-@not_on_gpu
+@pytest.mark.backends("portable")
 def test_associativity(rng, backend):
     a, b, c = (element(rng, d, 2) for d in (45, 38, 40))
     assert ((a * b) * c).bits.any()
@@ -154,7 +156,7 @@ def test_reference_basis_order(reference):
         assert steenrod.basis(int(degree)) == list(map(tuple, basis))
 
 
-@not_on_gpu
+@pytest.mark.backends("portable")
 def test_reference_products(reference, backend):
     cases = reference("steenrod/milnor_products.json")
     for low, high in ((0, 128), (128, 512)):
