@@ -150,9 +150,9 @@ VALUES = {
     "sparse": sparse_values,
     "later": later_values,
 }
-MARKS = dict.fromkeys(["other_fields", "later"], pytest.mark.exhaustive) | dict.fromkeys(
-    ["gf2", "stark"], pytest.mark.smoke
-)
+MARKS = dict.fromkeys(
+    ["codes", "other_fields", "proofs", "later"], pytest.mark.exhaustive
+) | dict.fromkeys(["gf2", "stark"], pytest.mark.smoke)
 FAMILIES = [pytest.param(x, marks=MARKS.get(x, ()), id=x) for x in VALUES]
 
 

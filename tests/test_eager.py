@@ -118,6 +118,7 @@ def test_products_of_basis_elements_are_milnors(device):
 
 
 @pytest.mark.parametrize("degrees", [(9, 8), (31, 32)])
+@pytest.mark.exhaustive
 def test_dense_products_give_the_bits_of_jit(degrees, rng, device):
     a, b = (element(rng, degree) for degree in degrees)
     _assert_same_bits(a * b, jax.jit(steenrod.multiply)(a, b))

@@ -17,6 +17,7 @@ from jaxalg import codes, lattice, stark, steenrod
 from jaxalg._pickles import public_kinds
 from tests.ext.checks import TOGETHER, differentials
 from tests.stored import FAMILIES, VALUES, all_values, cubes
+from tests.tiers import exhaustive
 
 RELEASES = Path(__file__).with_name("releases")
 
@@ -46,7 +47,7 @@ def test_a_pickle_names_no_file_of_ours():
     assert {x for x in public if not any(issubclass(y, x) for y in kinds)} == set()
 
 
-@pytest.mark.parametrize("name", ["d60a4e1", "6100b2d", "version_3"])
+@pytest.mark.parametrize("name", [exhaustive("d60a4e1"), "6100b2d", exhaustive("version_3")])
 def test_a_pickle_loads_before_anything_is_imported(name):
     script = """
 import pickle, sys, jax

@@ -188,6 +188,7 @@ def test_priors_from_0_to_1_against_brute_force(iterations, sweep, rng, backend)
         assert not sweep or ours == pytest.approx(best, rel=2e-3)
 
 
+@pytest.mark.exhaustive
 def test_a_certain_column_stays_last_however_hard_its_checks_push():
     """Nine checks would rather have the certain column than the nine doubtful ones."""
     h = np.block([[np.ones((9, 2), int), np.eye(9, dtype=int)], [0, 1, *[0] * 9]])
@@ -253,6 +254,7 @@ def test_repeated_entries_of_a_sparse_matrix_add_up():
         assert codes.decoder(h, 0.1) == codes.decoder(gf2.pack(h), 0.1)
 
 
+@pytest.mark.exhaustive
 def test_certain_priors_are_kept():
     decoder = codes.decoder([[1, 1, 0], [0, 1, 1]], [0, 0.01, 1])
     assert codes.decode(decoder, [[1, 0], [0, 1]]).error.tolist() == [[0, 1, 1], [0, 0, 1]]

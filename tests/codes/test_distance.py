@@ -29,6 +29,7 @@ def assert_paired(hx, hz, found, count):
     assert hz @ x.T == 0 and hx @ z.T == 0 and x @ z.T == gf2.eye(count)
 
 
+@pytest.mark.exhaustive
 def test_logicals_are_paired(gross):
     assert_paired(*gross, 12)
 

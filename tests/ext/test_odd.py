@@ -69,6 +69,7 @@ def ungraded():
 
 @pytest.mark.parametrize("module", [ungraded, lambda: ext.cell_module(*V1, prime=3).dual()])
 @not_on_gpu
+@pytest.mark.exhaustive
 def test_nassaus_algorithm_gives_what_the_ordinary_one_does(module, backend):
     fast, plain = (ext.resolve(module(), 90, 9, max_profile=cap) for cap in (None, ()))
     assert fast.dimensions() == plain.dimensions() and differentials(fast) != differentials(plain)

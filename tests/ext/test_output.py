@@ -16,7 +16,6 @@ from jaxalg import __main__, ext
 from jaxalg.ext import _growth
 from jaxalg.steenrod import A
 from tests.ext.checks import C2, JOKER, TOGETHER, differentials, homotopies
-from tests.tiers import plain
 
 pytestmark = TOGETHER
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs links, modes or signals")
@@ -184,9 +183,7 @@ def test_an_interrupt_saves_what_is_finished(path, monkeypatch):
 
 @posix_only
 @pytest.mark.exhaustive
-@pytest.mark.parametrize(
-    ("name", "status"), [("SIGINT", 130), plain("SIGTERM", -15), ("SIGKILL", -9)]
-)
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", -15), ("SIGKILL", -9)])
 def test_a_signal_ends_the_command_quietly_and_frees_the_path(name, status, path):
     script = f"""
 import signal, sys

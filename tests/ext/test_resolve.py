@@ -245,6 +245,7 @@ def test_errors(call, error, message):
 
 
 @pytest.mark.parametrize("prime", [2, 3])
+@pytest.mark.exhaustive
 def test_the_cpu_never_copies_its_memory(prime):
     for program, arguments in launches.ext_programs(prime).items():
         shapes = jax.tree.map(

@@ -135,6 +135,7 @@ def fpylll_matrix(rows):
 
 
 @pytest.mark.parametrize("make", [fpylll_matrix, flint.fmpz_mat, jnp.array, np.float32])
+@pytest.mark.exhaustive
 def test_matrices_of_other_libraries(make, tmp_path):
     np.testing.assert_array_equal(profile(prepare(make(ROWS))), profile(ROWS))
     np.testing.assert_array_equal(lll(make(ROWS)).basis, lll(ROWS).basis)
@@ -173,7 +174,7 @@ def test_the_threshold_in_two_dimensions():
         (lambda: lll([[0, 0], [0, 0]]), "all rows of basis are zero"),
         (lambda: lll([[1.0], [2**0.5]]), "rounding decides their lattice"),
         (lambda: lll([[1.0, 0.5], [2**0.5, 0.5], [3**0.5, 0.5]]), "rounding decides"),
-        (lambda: lll([[0.1, 0.3], [0.2, 0.6 + 1e-13]]), "rounding decides"),
+        exhaustive(lambda: lll([[0.1, 0.3], [0.2, 0.6 + 1e-13]]), "rounding decides"),
         (lambda: write_basis("unwritten", [[Fraction(1, 3)]]), "no fractions"),
         (lambda: profile([[2**50, 3, 1], [5, 2**50, 1], [2**50 + 5, 2**50 + 3, 2]]), "row 2 lies"),
         (lambda: from_complex(np.ones((3, 2)), np.ones(2)), "received"),

@@ -135,6 +135,7 @@ def test_columns_that_share_a_dense_border_share_their_updates(rng):
     assert sparse.cholesky(analysis, a).logdet() == pytest.approx(100 * np.log(2), rel=1e-11)
 
 
+@pytest.mark.exhaustive
 def test_the_matrix_is_left_as_it_was_even_inside_jit():
     a = sp.csr_array(([1.0, 3, 0.5, 3, 0.5], [0, 0, 0, 1, 0], [0, 2, 5]))
     x = jax.jit(lambda b: sparse.cholesky(sparse.analyze(a), a).solve(b))(np.array([6, 7]))

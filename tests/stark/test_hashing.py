@@ -203,6 +203,7 @@ def test_several_tables_with_a_cap(rows_per_leaf, rows, cap, rng, backend):
         assert not any(holds(dataclasses.replace(pruned, **changes)))
 
 
+@pytest.mark.exhaustive
 def test_empty_host_input_under_shard_map():
     def drawn(x):
         return Transcript().append(Goldilocks([])).append(x).draw(1)[1]

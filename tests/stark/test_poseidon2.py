@@ -138,6 +138,7 @@ class TestHeights:
                 assert holds.tolist() == [not pruned and i != 2 for i in range(4)]
 
 
+@pytest.mark.exhaustive
 def test_a_digest_has_one_form(rng):
     tree, tables, stated = committed("koala", rng, [(17, 8)])
 

@@ -79,6 +79,7 @@ def test_associativity(rng, backend):
     assert ((a * b) * c == a * (b * c)).all()
 
 
+@pytest.mark.exhaustive
 def test_products_of_mixed_degrees_and_batches(rng, backend):
     pairs = [
         (element(rng, 20, 2, 1), element(rng, 7, 3)),
