@@ -25,10 +25,7 @@ ROWS = PartitionSpec("x")
 # One sample for each launcher, and then for each other way to reach a device or carry a derivative.
 MECHANISMS = "matmul", "multiply", "product", "closest", "rref", "osd", "commit", "small_bases"
 # Their families' tests batch these on a CPU, where they take the longest to compile.
-BATCHED_ELSEWHERE = (
-    *("prove", "sparse_solver", "sparse_lu", "decode"),
-    *("babai", "projected", "search", "reduction"),
-)
+BATCHED_ELSEWHERE = "prove", "sparse_solver", "sparse_lu", "decode", "babai", "projected", "search"
 
 pytestmark = pytest.mark.exhaustive
 

@@ -3,36 +3,35 @@ import numpy as np
 import pytest
 
 from jaxalg.lattice import babai, babai_projected, beam, closest, lll, prepare, project
+from tests import tiers
 from tests.tiers import not_on_gpu
 
 BACKENDS = "portable", "gpu"
 
 
 @pytest.mark.parametrize(
-    ("name", "also_projected"),
+    "name",
     [
-        ("babai_n16_q97", False),
-        ("babai_n64_q3329", False),
-        ("babai_n80_q28bit", True),
-        ("babai_n256_q3329_zshape", False),
-        ("ties_Z4x98", False),
-        ("ties_qary16_q7", True),
+        *(
+            tiers.on("portable serial", x)
+            for x in ("babai_n16_q97", "babai_n64_q3329", "ties_Z4x98")
+        ),
+        *["babai_n80_q28bit", "babai_n256_q3329_zshape", "ties_qary16_q7"],
     ],
 )
 @not_on_gpu
-def test_reference_lattices(name, also_projected, reference, backend):
+def test_reference_lattices(name, reference, backend):
     known = reference(f"lattice/{name}.npz")
     prepared = prepare(known["basis"])
     nearest = babai(prepared, known["targets"])
     assert nearest.ok.all()
     np.testing.assert_array_equal(nearest.coefficients, known["coeffs"])
     np.testing.assert_array_equal(nearest.residual, known["residual"])
-    if also_projected:
-        projected = babai_projected(prepared, project(prepared, known["targets"]))
-        np.testing.assert_array_equal(projected.coefficients, known["coeffs"])
+    projected = babai_projected(prepared, project(prepared, known["targets"]))
+    np.testing.assert_array_equal(projected.coefficients, known["coeffs"])
 
 
-@not_on_gpu
+@tiers.not_on_gpu
 def test_reference_bounds(reference, backend):
     known = reference("lattice/boxed_gptq_n16.npz")
     for prepared, targets in (prepare(known["R"].T), "targets"), (prepare(gram=known["H"]), "W"):
@@ -51,7 +50,7 @@ def test_reference_ambiguities(reference):
         np.testing.assert_allclose([plain.squared_norm, best.squared_norm], costs, 1e-7)
 
 
-@not_on_gpu
+@tiers.not_on_gpu
 def test_reference_cases(reference, backend):
     for case in (case for case in reference("lattice/cases.json") if "basis" in case):
         if "coeffs" not in case:
@@ -76,7 +75,7 @@ def test_reference_far_targets(reference, backend):
         np.testing.assert_array_equal(nearest.coefficients, known[f"{kind}coeffs"])
 
 
-@not_on_gpu
+@tiers.not_on_gpu
 def test_reference_research_size(reference, backend):
     known = reference("lattice/research_size.npz")
     nearest = babai(prepare(known["basis"]), known["target"])
@@ -116,13 +115,13 @@ class TestClosest:
 
     @not_on_gpu
     def test_ambiguities(self, reference, backend):
-        @jax.jit
         def fix(covariance, target):
             return closest(
                 prepare(lll(covariance=covariance).basis, covariance=covariance), target, 2
             )
 
         for known in reference("lattice/gnss_rtklib.json"):
-            found = fix(np.array(known["covariance"]), np.array(known["float_solution"]))
-            assert found.ok and found.vector[0].tolist() == known["ils_best"]
-            np.testing.assert_allclose(found.squared_norm[0], known["ils_cost_exact"], 1e-7)
+            for f in fix, jax.jit(fix):
+                found = f(np.array(known["covariance"]), np.array(known["float_solution"]))
+                assert found.ok and found.vector[0].tolist() == known["ils_best"]
+                np.testing.assert_allclose(found.squared_norm[0], known["ils_cost_exact"], 1e-7)
