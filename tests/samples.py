@@ -295,10 +295,10 @@ SAMPLES = {
         needs_x64=True,
     ),
     "commit": Sample(
-        "stark.commit stark.MerkleTree stark.Opening stark.leaf_rows stark.verify stark.keccak256",
+        "stark.commit stark.MerkleTree stark.Opening stark.leaf_rows stark.verify",
         _opened,
         lambda rng: (base(rng, 2, 4), rng.integers(0, 2, (), np.int32)),
-        "merkle_leaves merkle_levels sponge_permutation",
+        "merkle_leaves merkle_levels sponge_digest sponge_permutation",
         needs_x64=True,
     ),
     "poseidon2": Sample(
@@ -326,10 +326,10 @@ SAMPLES = {
         needs_x64=True,
     ),
     "transcript": Sample(
-        "stark.Transcript",
+        "stark.Transcript stark.keccak256",
         lambda transcript, data: transcript.append(data).draw(2),
         lambda rng: (stark.Transcript(rng.bytes(rng.integers(136))), bits(rng, 90)),
-        "keccak_absorb",
+        "duplex sponge_digest",
         needs_x64=True,
     ),
     "deep": Sample(

@@ -117,17 +117,18 @@ def choose(
     *args: Any,
     cooperative: bool = False,
     one_bit: bool = False,
+    **static: Any,
 ) -> T:
     """`kernel(threads, *args)` on a GPU that can run it, and `portable(*args)` elsewhere.
 
     A `cooperative` kernel's threads talk to each other, so it cannot run one thread at a time.
     A `one_bit` kernel needs tensor cores for bits, which cards after Hopper only imitate.
-    Every traced value that `portable` reads must be among the arguments.
+    Every traced value that `portable` reads must be among `args`. Both versions get `static`.
     """
     args = vary_like(args, args)
 
     def run(f: Callable[..., T], *args: Any) -> T:
-        return vary_like(f(*args), args)
+        return vary_like(f(*args, **static), args)
 
     def on_gpu(*args: Any) -> T:
         from jaxalg._backend.cuda import CUDA

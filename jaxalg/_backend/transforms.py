@@ -68,12 +68,13 @@ def vary_like(tree: T, others: Any) -> T:
     return jax.tree.map(vary, tree)
 
 
-def on_own_shard(f: Callable[..., T], *args: Any) -> T:
+def on_own_shard(f: Callable[..., T], *args: Any, **static: Any) -> T:
     """`f(*args)` for `f` with no collectives, traced as if it were not under `shard_map`.
 
     Its loops then need not track which values vary over the mesh, which inside kernels they cannot.
     """
     leaves = jax.tree.leaves(args)
+    f = functools.partial(f, **static) if static else f
     if not any(map(_varying_axes, leaves)):
         return f(*args)
     shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype), args)

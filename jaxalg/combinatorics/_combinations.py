@@ -1,6 +1,5 @@
 """Subsets and multisets of a given size, through the combinatorial number system."""
 
-import functools
 import math
 
 import jax
@@ -126,10 +125,7 @@ def _rank(binomials: jax.Array, items: jax.Array, n: int) -> tuple[jax.Array, ja
 def _unrank(binomials: jax.Array, starts: jax.Array, run: int, n: int, k: int) -> jax.Array:
     if binomials.size == 0:
         return jnp.full_like(starts, -1, jnp.int32, shape=(starts.size * run, k))
-    portable, kernel = (
-        functools.partial(f, run=run, n=n) for f in (_search, _combinations_gpu.unrank)
-    )
-    return choose(portable, kernel, binomials, starts)
+    return choose(_search, _combinations_gpu.unrank, binomials, starts, run=run, n=n)
 
 
 def _search(binomials: jax.Array, starts: jax.Array, *, run: int, n: int) -> jax.Array:

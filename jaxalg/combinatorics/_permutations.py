@@ -1,6 +1,5 @@
 """Ordered selections, through Lehmer's code."""
 
-import functools
 import math
 
 import jax
@@ -51,9 +50,7 @@ class Permutations(Selections):
     def _items(self, starts: jax.Array, run: int) -> jax.Array:
         if not 0 < self.k <= self.n:
             return jnp.full_like(starts, -1, jnp.int32, shape=(starts.size * run, self.k))
-        portable = functools.partial(_by_arrays, run=run, n=self.n, k=self.k)
-        kernel = functools.partial(_by_threads, run=run, n=self.n, k=self.k)
-        return choose(portable, kernel, starts)
+        return choose(_by_arrays, _by_threads, starts, run=run, n=self.n, k=self.k)
 
     def _ranks(self, items: jax.Array) -> tuple[jax.Array, jax.Array]:
         """A digit counts the numbers under its entry that no earlier entry took."""

@@ -142,8 +142,7 @@ Sizes = tuple[int, tuple[int, ...], int]  # the length of a run, the radices, an
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(2,))
 def _look_up(table: jax.Array, starts: jax.Array, sizes: Sizes) -> jax.Array:
-    portable, kernel = (functools.partial(f, sizes=sizes) for f in (_digits, _digits_by_threads))
-    return choose(portable, kernel, table, starts)
+    return choose(_digits, _digits_by_threads, table, starts, sizes=sizes)
 
 
 @_look_up.defjvp

@@ -140,6 +140,14 @@ def test_transcript_under_scan(rng, backend):
     ]
 
 
+def test_both_transcripts_hash_alike(rng):
+    """A challenger under lambda_vm's rules gives the words of a squeeze, each as big-endian."""
+    message = rng.bytes(8 * 40)
+    _, digest = Transcript(message[:13]).append(message[13:]).squeeze()
+    _, words = stark.Challenger(stark.LambdaVM()).observe(message).draw_indices(2**32, 4)
+    assert words.tolist() == (np.asarray(digest).view(">u8") % 2**32).tolist()
+
+
 def test_challenges(rng):
     table = Ext3(awkward(rng, 2, 9, 3))
     transcript = Transcript(b"abc").append(b"").append(table)

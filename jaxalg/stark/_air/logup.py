@@ -63,8 +63,8 @@ def _logup(n: FieldArray, d: FieldArray) -> FieldArray:
     if not d.size:
         return (n * d).sum(axis=0)
     field, fractions = field_of(n, d), broadcast((planes_of(n), planes_of(d)), d.shape)
-    portable, kernel = (functools.partial(f, field=field) for f in (_by_rows, _by_threads))
-    top, bottom = (from_planes(x, field) for x in choose(portable, kernel, fractions))
+    sums = choose(_by_rows, _by_threads, fractions, field=field)
+    top, bottom = (from_planes(x, field) for x in sums)
     return (top / bottom).cumsum()
 
 

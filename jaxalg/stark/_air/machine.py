@@ -46,12 +46,9 @@ def composition(
         registers: of the program.
         base: its field.
     """
-    portable, kernel = (
-        functools.partial(f, registers=registers, base=base)
-        for f in (_composition_by_chunks, machine_gpu.composition)
-    )
+    portable = functools.partial(on_own_shard, _composition_by_chunks)
     arrays = program, jnp.stack(weights, 1), selectors, tables, jnp.int32(step)
-    return choose(functools.partial(on_own_shard, portable), kernel, *arrays)
+    return choose(portable, machine_gpu.composition, *arrays, registers=registers, base=base)
 
 
 @jit("pieces", "registers", "base")
@@ -59,11 +56,8 @@ def values(
     program: Program, tables: Tables, pieces: int, registers: int, base: PrimeField
 ) -> jax.Array:
     """Each piece of a program `for_values`, on each row of the tables."""
-    portable, kernel = (
-        functools.partial(f, pieces=pieces, registers=registers, base=base)
-        for f in (_values_by_chunks, machine_gpu.values)
-    )
-    return choose(functools.partial(on_own_shard, portable), kernel, program, tables)
+    versions = functools.partial(on_own_shard, _values_by_chunks), machine_gpu.values
+    return choose(*versions, program, tables, pieces=pieces, registers=registers, base=base)
 
 
 def _composition_by_chunks(

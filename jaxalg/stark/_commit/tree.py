@@ -11,7 +11,7 @@ from jaxalg._types import Integer
 from jaxalg.stark._commit import tree_gpu
 from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
-from jaxalg.stark._hash.sponge import CHUNK, digests_of, parents_of
+from jaxalg.stark._hash.sponge import CHUNK, digests_of_chunk, parents_of
 
 
 def hash_leaves(
@@ -19,17 +19,17 @@ def hash_leaves(
 ) -> jax.Array:
     """The leaves of columns of shape (width, rows), in a heap of their own or in a given one."""
     arrays = planes, jax.tree.map(jnp.int32, extent), nodes
-    portable = functools.partial(on_own_shard, functools.partial(_leaves_by_chunks, layout=layout))
-    kernel = functools.partial(tree_gpu.leaves_by_threads, layout=layout)
-    return choose(portable, kernel, *arrays) if planes[0].size else portable(*arrays)
+    portable = functools.partial(on_own_shard, _leaves_by_chunks)
+    if not planes[0].size:
+        return portable(*arrays, layout=layout)
+    return choose(portable, tree_gpu.leaves_by_threads, *arrays, layout=layout)
 
 
 @jit("layout")
 def hash_levels(nodes: jax.Array, layout: TreeLayout, extent: Extent) -> jax.Array:
     """The heap with all nodes above the leaves."""
-    portable = functools.partial(on_own_shard, functools.partial(_levels_by_chunks, layout=layout))
-    kernel = functools.partial(tree_gpu.levels_by_threads, layout=layout)
-    return choose(portable, kernel, jax.tree.map(jnp.int32, extent), nodes)
+    versions = functools.partial(on_own_shard, _levels_by_chunks), tree_gpu.levels_by_threads
+    return choose(*versions, jax.tree.map(jnp.int32, extent), nodes, layout=layout)
 
 
 def hash_tree(
@@ -86,7 +86,7 @@ def _leaves_by_chunks(
             used = len(planes) * extent.columns
             k, place = divide(lax.iota(jnp.int32, len(words)), used)
             words = words[k * width + place] if layout.rows_per_leaf > 1 else words
-        digests = digests_of(hash, hash.word(words), extent.rows_per_leaf * used, hash.permuted)
+        digests = digests_of_chunk(hash, hash.word(words), extent.rows_per_leaf * used).T
         return _put(nodes, places[0], items < extent.leaves, digests)
 
     nodes = jnp.zeros_like(layout.heap()) if nodes is None else nodes

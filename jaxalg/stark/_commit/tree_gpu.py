@@ -10,7 +10,7 @@ from jaxalg._backend import Ref, Team, Threads, divide, loop, when
 from jaxalg._types import Integer
 from jaxalg.stark._commit.layout import Extent, TreeLayout
 from jaxalg.stark._field import Planes
-from jaxalg.stark._hash.sponge import Words
+from jaxalg.stark._hash.sponge import Words, digest_in_thread
 
 TEAMS, MEMBERS = 512, 128  # nearly as many as an H100 runs at once
 
@@ -29,7 +29,6 @@ def _leaf(
     hash, length = layout.hash, jnp.int32(rows * width)
 
     def word(i: jax.Array) -> jax.Array:
-        i = jnp.minimum(i, length - 1)
         k, place = (0, i) if layout.rows_per_leaf == 1 else divide(i, width)
         column, plane = divide(place, len(planes))
         value, *others = (x[column, row(k)] for x in planes)
@@ -37,13 +36,7 @@ def _leaf(
             value = lax.select(plane == index, other, value)
         return hash.word(value)
 
-    def absorb(block: jax.Array, state: Words) -> Words:
-        first = block * hash.rate
-        left = length - first
-        outer = (hash.absorbed(state[k], word(first + k), k, left) for k in range(hash.rate))
-        return hash.permute(threads, constants, [*outer, *state[hash.rate :]])
-
-    return loop(hash.blocks(length), absorb, [hash.base.constant(0)] * hash.width)[: hash.digest]
+    return digest_in_thread(hash, threads, constants, word, length)
 
 
 def leaves_by_threads(

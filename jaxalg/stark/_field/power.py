@@ -143,10 +143,8 @@ def inverse(a: Planes, field: Field) -> Planes:
     columns = ceil_div(x.size, group)
     # Ones stand in for zeros, which would wipe out their whole group.
     table = pad_to(x.ravel(), group * columns).reshape(group, columns)
-    portable, kernel = (
-        functools.partial(f, base=field.base) for f in (_invert_columns, _invert_columns_by_threads)
-    )
-    inverses = choose(portable, kernel, jnp.maximum(table, 1))
+    table = jnp.maximum(table, 1)
+    inverses = choose(_invert_columns, _invert_columns_by_threads, table, base=field.base)
     return (jnp.where(x == 0, 0, inverses.ravel()[: x.size].reshape(x.shape)),)
 
 

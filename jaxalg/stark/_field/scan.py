@@ -4,7 +4,6 @@ A row is cut into segments. One pass finds their totals, a short scan of those s
 segment starts, and a second pass runs on from there.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -44,8 +43,8 @@ def scan(a: Planes, operation: Operation, field: Field, only_total: bool = False
         )
 
     def run_from(starts: Planes) -> Planes:
-        portable, kernel = (functools.partial(f, combine=combine) for f in (_run, _run_by_threads))
-        return choose(portable, kernel, segments, tuple(x.ravel() for x in starts))
+        starts = tuple(x.ravel() for x in starts)
+        return choose(_run, _run_by_threads, segments, starts, combine=combine)
 
     def double_the_reach(k: jax.Array, totals: Planes) -> Planes:
         """Hillis and Steele's scan."""

@@ -74,7 +74,6 @@ def commit_layers(
     # In this order a shorter layer's 1 / x are the first of a longer one's.
     inverses = coset(capacity, 1, hash.base).power(-1, capacity // 2).points(bit_reversed=True)
     options: Any = {"scheme": scheme, "has_lower": lower is not None}
-    portable, kernel = (functools.partial(f, **options) for f in (_by_chunks, _by_threads))
 
     def one_layer(k: jax.Array, state: tuple[Challenger, Layers]) -> tuple[Challenger, Layers]:
         challenger, (values, nodes, caps, witnesses) = state
@@ -95,7 +94,8 @@ def commit_layers(
         def fold_in_half(turn: jax.Array, values: jax.Array) -> jax.Array:
             pairs = jnp.where((2 << turn) <= arity, length >> (turn + 1), 0)
             zeta = jnp.stack([*beta, plan.inverse_offsets[k]])
-            return choose(portable, kernel, values, inverses, zeta, jnp.stack([pairs, turn]))
+            arrays = values, inverses, zeta, jnp.stack([pairs, turn])
+            return choose(_by_chunks, _by_threads, *arrays, **options)
 
         values = loop(widest.bit_length() - 1, fold_in_half, values)
         return challenger, Layers(values, nodes, caps.at[k].set(from_words(top)), witnesses)

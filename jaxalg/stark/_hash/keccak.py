@@ -1,22 +1,20 @@
 """Keccak-256, the sponge with the original padding, which differs from SHA-3's."""
 
 import dataclasses
-import functools
 import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import lax
 
-from jaxalg._backend import Ref, Threads, choose, jit, loop, on_own_shard
-from jaxalg._bits import ceil_div, pad_to, swap_groups
+from jaxalg._backend import Ref, Threads, jit
+from jaxalg._bits import pad_to, swap_groups
 from jaxalg._types import ArrayLike, Integer
 from jaxalg.stark._field import PrimeField, as_bytes, from_words, to_words
 from jaxalg.stark._field.goldilocks import GOLDILOCKS
 from jaxalg.stark._hash import keccak_f, keccak_gpu
 from jaxalg.stark._hash.keccak_f import CONSTANTS, DIGEST, LANES, RATE
-from jaxalg.stark._hash.sponge import CHUNK, Hash, Words
+from jaxalg.stark._hash.sponge import Hash, Words, digests_of
 
 BLOCK = 8 * RATE  # bytes
 
@@ -130,38 +128,21 @@ def padding(length: jax.Array | int) -> jax.Array:
     return first_bit | (last_bit << 7)
 
 
+class _KeccakOfPadded(Keccak):
+    """For bytes. They bring their own padding, since it may start inside a word."""
+
+    def blocks(self, length: Integer) -> Integer:
+        return length // self.rate
+
+    def absorbed(self, old: jax.Array, new: jax.Array, k: Integer, left: jax.Array) -> jax.Array:
+        return old ^ new
+
+
 @jit()
 def _keccak256(messages: ArrayLike) -> jax.Array:
     *batch, length = messages.shape
     count, blocks = math.prod(batch), length // BLOCK + 1
-    padded = pad_to(messages, blocks * BLOCK).reshape(count, blocks, BLOCK)
-    padded |= jnp.pad(padding(length % BLOCK)[None, None], [(0, 0), (blocks - 1, 0), (0, 0)])
-    states = absorb(jnp.zeros((count, LANES), jnp.uint64), to_lanes(padded), jnp.int32(blocks))
-    return from_words(states[:, :DIGEST]).reshape(*batch, 8 * DIGEST)
-
-
-@jit()
-def absorb(states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
-    """States (m, LANES) after the first `count` of their blocks (m, ..., RATE)."""
-    if not len(states):
-        return states
-    portable = functools.partial(on_own_shard, _absorb_by_chunks)
-    return choose(portable, keccak_gpu.absorb, states, blocks, count)
-
-
-def _absorb_by_chunks(states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
-    chunks = ceil_div(len(states), CHUNK)
-    size = ceil_div(len(states), chunks)
-
-    def in_chunks(x: jax.Array) -> jax.Array:
-        x = pad_to(jnp.moveaxis(x, 0, -1), chunks * size)
-        return jnp.moveaxis(x.reshape(*x.shape[:-1], chunks, size), -2, 0)
-
-    def sponge(chunk: tuple[jax.Array, jax.Array]) -> jax.Array:
-        def one_block(k: jax.Array, a: jax.Array) -> jax.Array:
-            return keccak_f.permuted(a ^ jnp.pad(chunk[1][k], [(0, LANES - RATE), (0, 0)]))
-
-        return loop(count, one_block, chunk[0]).T
-
-    results = lax.map(sponge, (in_chunks(states), in_chunks(blocks)))
-    return results.reshape(-1, LANES)[: len(states)]
+    padded = pad_to(messages, blocks * BLOCK).reshape(count, blocks * BLOCK)
+    padded |= jnp.pad(padding(length % BLOCK)[None], [(0, 0), ((blocks - 1) * BLOCK, 0)])
+    digests = digests_of(_KeccakOfPadded(), to_lanes(padded).T, blocks * RATE)
+    return from_words(digests).reshape(*batch, 8 * DIGEST)

@@ -1,14 +1,12 @@
-"""The Keccak sponge in a thread's registers, with one instruction for each half of a lane."""
+"""Keccak-f[1600] in a thread's registers, with one instruction for each half of a lane."""
 
 import itertools
-import operator
 from collections.abc import Sequence
 
 import jax
-import jax.numpy as jnp
 
 from jaxalg._backend import Limbs, Number, Ref, Threads, loop
-from jaxalg.stark._hash.keccak_f import CONSTANTS, LANES, RATE, ROTATIONS, ROUNDS, SOURCES
+from jaxalg.stark._hash.keccak_f import LANES, ROTATIONS, ROUNDS, SOURCES
 
 Lanes = list[jax.Array]
 
@@ -59,18 +57,3 @@ def permute(threads: Threads, constants: Ref, lanes: Lanes) -> Lanes:
         return threads.arithmetic.in_limbs(rounds, [*a, *own])
 
     return loop(ROUNDS // UNROLL, step, lanes)
-
-
-def absorb(threads: Threads, states: jax.Array, blocks: jax.Array, count: jax.Array) -> jax.Array:
-    def keccak_absorb(
-        i: jax.Array, constants: Ref, states: Ref, blocks: Ref, count: Ref, out: Ref
-    ) -> None:
-        def one_block(k: jax.Array, state: Lanes) -> Lanes:
-            mixed = map(operator.xor, state, threads.load(blocks, (i, k, 0), RATE))
-            return permute(threads, constants, [*mixed, *state[RATE:]])
-
-        threads.store(out, (i, 0), loop(count[0], one_block, threads.load(states, (i, 0), LANES)))
-
-    inputs = [jnp.asarray(CONSTANTS), states, blocks, count[None]]
-    shape = jax.ShapeDtypeStruct(states.shape, jnp.uint64)
-    return threads.for_each(len(states), keccak_absorb, inputs, [shape])[0]

@@ -4,6 +4,7 @@ A state is `width` words of a field's size. A batch of them has shape (width, me
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import jax
@@ -99,6 +100,16 @@ class Hash:
         return digest
 
 
+def _by_chunks(f: Callable[..., jax.Array], batch: jax.Array, *shared: jax.Array) -> jax.Array:
+    """`f(batch, *shared)`, for a chunk of the messages at a time."""
+    count = batch.shape[1]
+    chunks = ceil_div(count, CHUNK)
+    size = ceil_div(count, chunks)
+    padded = pad_to(batch, chunks * size).reshape(-1, chunks, size).swapaxes(0, 1)
+    results = lax.map(lambda chunk: f(chunk, *shared), padded)
+    return lax.collapse(results.swapaxes(0, 1), 1)[:, :count]
+
+
 @jit("hash")
 def permutations(hash: Hash, states: jax.Array) -> jax.Array:
     def by_threads(threads: Threads, states: jax.Array) -> jax.Array:
@@ -111,33 +122,68 @@ def permutations(hash: Hash, states: jax.Array) -> jax.Array:
         shape = jax.ShapeDtypeStruct(states.shape, states.dtype)
         return threads.for_each(count, sponge_permutation, inputs, [shape])[0]
 
-    def by_chunks(states: jax.Array) -> jax.Array:
-        chunks = ceil_div(count, CHUNK)
-        size = ceil_div(count, chunks)
-        padded = pad_to(states, chunks * size).reshape(-1, chunks, size).swapaxes(0, 1)
-        return lax.collapse(lax.map(hash.permuted, padded).swapaxes(0, 1), 1)[:, :count]
-
     if not (count := states.shape[1]):
         return states
-    return choose(functools.partial(on_own_shard, by_chunks), by_threads, states)
+    portable = functools.partial(on_own_shard, functools.partial(_by_chunks, hash.permuted))
+    return choose(portable, by_threads, states)
 
 
-def digests_of(hash: Hash, words: jax.Array, length: Integer, permute: Any = None) -> jax.Array:
-    """From the first `length` words of shape (most, messages), to (messages, digest).
+@jit("hash")
+def digests_of(hash: Hash, words: jax.Array, length: Integer) -> jax.Array:
+    """From the first `length` words of shape (most, messages), to (messages, digest)."""
 
-    A caller that has made its chunks gives `hash.permuted` for `permute`.
-    """
+    def by_threads(threads: Threads, words: jax.Array, length: jax.Array) -> jax.Array:
+        def sponge_digest(i: jax.Array, constants: Ref, words: Ref, length: Ref, out: Ref) -> None:
+            def word(k: jax.Array) -> jax.Array:
+                return words[jnp.maximum(k, 0), i]
+
+            threads.store(out, (i, 0), digest_in_thread(hash, threads, constants, word, length[0]))
+
+        inputs = [jnp.asarray(hash.constants()), words, length[None]]
+        return threads.for_each(len(shape), sponge_digest, inputs, [shape])[0]
+
+    def by_chunks(words: jax.Array, length: jax.Array) -> jax.Array:
+        return _by_chunks(functools.partial(digests_of_chunk, hash), words, length).T
+
+    shape = jax.ShapeDtypeStruct((words.shape[1], hash.digest), words.dtype)
+    if not words.size:
+        empty = digests_of_chunk(hash, jnp.zeros((0, 1), words.dtype), 0).T
+        return vary_like(jnp.broadcast_to(empty, shape.shape), words)
+    return choose(functools.partial(on_own_shard, by_chunks), by_threads, words, jnp.int32(length))
+
+
+def digests_of_chunk(hash: Hash, words: jax.Array, length: Integer) -> jax.Array:
+    """The sponge in portable code. The digests have shape (digest, messages)."""
     (most, count), rate = words.shape, hash.rate
-    room, permute = max(hash.blocks(most), 1), permute or functools.partial(permutations, hash)
+    room = max(hash.blocks(most), 1)
     blocks = pad_to(words, room * rate, count).reshape(room, rate, count)
     places = lax.broadcasted_iota(jnp.int32, (rate, count), 0)
 
     def absorb(k: jax.Array, states: jax.Array) -> jax.Array:
         outer = hash.absorbed(states[:rate], blocks[k], places, length - k * rate)
-        return permute(jnp.concatenate([outer, states[rate:]]))
+        return hash.permuted(jnp.concatenate([outer, states[rate:]]))
 
-    empty = vary_like(jnp.zeros((hash.width, count), words.dtype), words)
-    return loop(hash.blocks(length), absorb, empty)[: hash.digest].T
+    empty = jnp.zeros((hash.width, count), words.dtype)
+    return loop(hash.blocks(length), absorb, empty)[: hash.digest]
+
+
+def digest_in_thread(
+    hash: Hash,
+    threads: Threads,
+    constants: Ref,
+    word: Callable[[jax.Array], jax.Array],
+    length: jax.Array,
+) -> Words:
+    """The sponge in a kernel, for the message of `word(k)`. An empty one asks for word -1."""
+
+    def absorb(block: jax.Array, state: Words) -> Words:
+        first = block * hash.rate
+        left = length - first
+        words = (word(jnp.minimum(first + k, length - 1)) for k in range(hash.rate))
+        outer = (hash.absorbed(state[k], x, k, left) for k, x in enumerate(words))
+        return hash.permute(threads, constants, [*outer, *state[hash.rate :]])
+
+    return loop(hash.blocks(length), absorb, [hash.base.constant(0)] * hash.width)[: hash.digest]
 
 
 def parents_of(hash: Hash, left: jax.Array, right: jax.Array, permute: Any = None) -> jax.Array:

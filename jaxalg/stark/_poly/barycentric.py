@@ -205,9 +205,8 @@ def weighted_sums(evals: FieldArray, terms: FieldArray, stride: int = 1) -> Fiel
     field, (*columns, _), (*points, n) = field_of(evals, terms), evals.shape, terms.shape
     values = planes_of(evals.reshape(math.prod(columns), n, stride))
     weights = planes_of(terms.reshape(math.prod(points), n))
-    portable = functools.partial(_sums_by_chunks, base=field.base)
-    kernel = functools.partial(barycentric_gpu.weighted_sums, base=field.base)
-    sums = [choose(portable, kernel, x, weights) for x in values]
+    versions = _sums_by_chunks, barycentric_gpu.weighted_sums
+    sums = [choose(*versions, x, weights, base=field.base) for x in values]
     return from_planes(combine_planes(sums, field), field).reshape((*columns, *points))
 
 

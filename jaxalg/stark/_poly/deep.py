@@ -1,6 +1,5 @@
 """The DEEP quotient, which is a polynomial just if the claimed openings are right."""
 
-import functools
 import math
 
 import jax
@@ -110,10 +109,7 @@ def _matmul(a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:
     """The product of a small matrix and a wide one."""
     if not a.size:
         return jnp.zeros_like(b, shape=(len(a), b.shape[1]))
-    portable, kernel = (
-        functools.partial(f, base=base) for f in (_matmul_by_rows, _matmul_by_threads)
-    )
-    return choose(portable, kernel, a, b)
+    return choose(_matmul_by_rows, _matmul_by_threads, a, b, base=base)
 
 
 def _matmul_by_rows(a: jax.Array, b: jax.Array, base: PrimeField) -> jax.Array:

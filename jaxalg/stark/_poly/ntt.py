@@ -191,10 +191,9 @@ def _evaluate(coefficients: F, transform: Transform) -> F:
 
 @jit("transform")
 def _on_plane(x: jax.Array, transform: Transform) -> jax.Array:
-    portable = functools.partial(by_squares, transform=transform)
     if not ntt_gpu.applies(x, transform):
-        return portable(x)
-    return choose(portable, functools.partial(ntt_gpu.by_passes, transform=transform), x)
+        return by_squares(x, transform)
+    return choose(by_squares, ntt_gpu.by_passes, x, transform=transform)
 
 
 def _stretched(coefficients: F, factor: FieldArray | None) -> F:

@@ -1,7 +1,5 @@
 """Proofs of work. A puzzle is a sponge, and the place in it that takes a witness."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -67,10 +65,7 @@ def works(
 
 @jit("hash", "bits")
 def least_witness(hash: Hash, sponge: jax.Array, place: jax.Array, bits: int) -> jax.Array:
-    portable, kernel = (
-        functools.partial(f, hash=hash, bits=bits) for f in (_by_batches, _by_threads)
-    )
-    return choose(portable, kernel, sponge, place)
+    return choose(_by_batches, _by_threads, sponge, place, hash=hash, bits=bits)
 
 
 def _by_batches(sponge: jax.Array, place: jax.Array, hash: Hash, bits: int) -> jax.Array:

@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jaxalg._backend import jit
+from jaxalg._backend import eager, jit
 from jaxalg._bits import pad_to
 from jaxalg._checks import require_x64
-from jaxalg._types import ArrayLike
+from jaxalg._types import ArrayLike, Integer
 from jaxalg._values import Record, restore_wide
 from jaxalg.stark._field import (
     Ext3,
@@ -26,16 +26,11 @@ from jaxalg.stark._field import (
     named_field,
 )
 from jaxalg.stark._field.planes import long_residue
-from jaxalg.stark._hash.keccak import (
-    BLOCK,
-    absorb,
-    keccak256,
-    padding,
-    to_lanes,
-)
-from jaxalg.stark._hash.keccak_f import DIGEST, LANES
+from jaxalg.stark._hash.keccak import BLOCK, Keccak, keccak256, padding, to_lanes
+from jaxalg.stark._hash.keccak_f import DIGEST, LANES, RATE
 from jaxalg.stark._poly.domain import power_of_two
 from jaxalg.stark._protocol.challenger import MAX_DRAW
+from jaxalg.stark._protocol.duplex import Request, exchange
 from jaxalg.stark._types import AnyFieldArray, FieldName
 
 Shape = int | Sequence[int]
@@ -213,20 +208,33 @@ def _start(data: jax.Array) -> tuple[jax.Array, ...]:
     return _append(state, jnp.zeros(BLOCK, jnp.uint8), count, data)
 
 
-@jit()
 def _append(
     state: jax.Array, pending: jax.Array, count: jax.Array, data: jax.Array
 ) -> tuple[jax.Array, ...]:
-    room = pad_to(pending, (len(data) // BLOCK + 2) * BLOCK)
-    blocks = lax.dynamic_update_slice_in_dim(room, data, count, 0).reshape(-1, BLOCK)
+    """In two programs, so that messages of many lengths share that of the sponge."""
+    lanes, full, pending, count = _in_blocks(pending, count, data)
+    return _absorbed(state, lanes, full), pending, count
+
+
+@jit()
+def _in_blocks(pending: jax.Array, count: jax.Array, data: jax.Array) -> tuple[jax.Array, ...]:
+    """The lanes of all the bytes, how many blocks they fill, and the next block with its count."""
+    room = eager.room_for(len(data) // BLOCK + 2, least=4)
+    joined = lax.dynamic_update_slice_in_dim(pad_to(pending, room * BLOCK), data, count, 0)
     full, count = divmod(count + len(data), BLOCK)
-    return absorb(state[None], to_lanes(blocks)[None], full)[0], blocks[full], count
+    return to_lanes(joined), full, joined.reshape(room, BLOCK)[full], count
+
+
+@jit()
+def _absorbed(state: jax.Array, lanes: jax.Array, blocks: Integer) -> jax.Array:
+    """By a `Challenger`'s sponge. Between blocks it has no word in its rate, and none to give."""
+    request = Request(taken=blocks * RATE)
+    return exchange(Keccak(), jnp.pad(state, (0, 2)), lanes, request, room=1)[0][:LANES]
 
 
 @jit()
 def _digest(state: jax.Array, pending: jax.Array, count: jax.Array) -> jax.Array:
-    last = to_lanes(pending | padding(count))
-    return from_words(absorb(state[None], last[None, None], jnp.int32(1))[0, :DIGEST])[::-1]
+    return from_words(_absorbed(state, to_lanes(pending | padding(count)), 1)[:DIGEST])[::-1]
 
 
 @jit("shape", "base")

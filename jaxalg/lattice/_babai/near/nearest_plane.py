@@ -45,8 +45,7 @@ def nearest_plane(
         rest: asks for the residual.
     """
     versions = _portable, nearest_plane_gpu.nearest_plane
-    portable, kernel = (functools.partial(f, careful=careful, rest=rest) for f in versions)
-    return Pass(*choose(portable, kernel, planes, y, box))
+    return Pass(*choose(*versions, planes, y, box, careful=careful, rest=rest))
 
 
 def rough_pass(planes: Planes, y: jax.Array, box: Box | None) -> Pass:
