@@ -49,7 +49,7 @@ def draws(sample, count):
     return [jax.device_put(sample.draw(np.random.default_rng(seed))) for seed in range(count)]
 
 
-def unoptimized(f, **options):
+def quick_jit(f, **options):
     """For one side of a comparison. The other is optimized, so a CPU can spare LLVM."""
     spared = {"xla_backend_optimization_level": 0} if default_device().platform == "cpu" else {}
     return jax.jit(f, compiler_options=spared, **options)
@@ -94,7 +94,7 @@ def test_it_traces_under_shard_map_with_no_callback_or_collective(sample):
 @each_launcher
 def test_scan(sample):
     members = draws(sample, 2)
-    scanned = unoptimized(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
+    scanned = quick_jit(lambda xs: jax.lax.map(lambda args: sample.f(*args), xs))
     _assert_same_bits(scanned(stack(members)), stack([sample.f(*args) for args in members]))
 
 
@@ -122,7 +122,7 @@ def test_shard_map(sample):
     expected = stack([sample.f(*shared, x) for x in lasts])
     f = sharded(sample.f, devices, len(shared) + 1)
     args = *jax.device_get(shared), stack(lasts)
-    compiled = unoptimized(f).lower(*args).compile()
+    compiled = quick_jit(f).lower(*args).compile()
     assert not compiler.collectives_in(compiled.as_text())
     _assert_same_bits(compiled(*args), expected)
 
@@ -137,7 +137,7 @@ def test_automatic_mesh(sample):
         spec = PartitionSpec(*"xy"[: x.ndim])
         return jax.lax.with_sharding_constraint(x, NamedSharding(mesh, spec))
 
-    f = unoptimized(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
+    f = quick_jit(lambda batch: jax.vmap(sample.f)(*jax.tree.map(split, batch)))
     batch = jax.device_put(stack(members), NamedSharding(mesh, PartitionSpec()))
     _assert_same_bits(f(batch), stack([sample.f(*args) for args in members]))
 
@@ -147,7 +147,7 @@ def test_a_mesh_that_only_jit_names(sample):
     """The arguments are on the host, so nothing shows a mesh while the function is traced."""
     devices = jax.devices("cpu")[:2]
     sharding = NamedSharding(Mesh(devices, "x"), ROWS)
-    f = unoptimized(jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
+    f = quick_jit(jax.vmap(sample.f), in_shardings=sharding, out_shardings=sharding)
     with jax.default_device(devices[0]):
         members = draws(sample, 2)
         _assert_same_bits(f(*stack(members)), stack([sample.f(*args) for args in members]))
@@ -174,7 +174,7 @@ def test_a_derivative_keeps_the_results_and_is_zero_for_discrete_ones(sample):
         return t + sum(x.astype(t.dtype).sum() for x in jax.tree.leaves(results)), results
 
     (args,) = draws(sample, 1)
-    slope, results = unoptimized(jax.grad(total, has_aux=True))(np.float32(0.5))
+    slope, results = quick_jit(jax.grad(total, has_aux=True))(np.float32(0.5))
     assert slope == 1
     _assert_same_bits(results, sample.f(*args))
 
@@ -286,7 +286,7 @@ def test_a_gpu_runs_the_kernels_with_the_bits_of_a_cpu(sample):
     compiled = jax.jit(f).lower(*args).compile()
     assert set(kernels_in(compiled.as_text())) == set(sample.kernels.split())
     with jax.default_device(cpu := jax.devices("cpu")[0]), jaxalg.implementation("xla"):
-        one = unoptimized(sample.f)
+        one = quick_jit(sample.f)
         expected = stack([stack([one(*jax.device_put(x, cpu)) for x in row]) for row in grid])
     if sample.rounds:
         chex.assert_trees_all_close(jax.device_get(compiled(*args)), expected, rtol=1e-7, atol=1e-6)
